@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Record headers, nonces and inner plaintext: RFC 9147 4 and RFC 6347 4.1. */
+#ifndef _KDTLS_CORE_RECORD_H
+#define _KDTLS_CORE_RECORD_H
+
+#include "cipher.h"
+
+enum kdtls_content_type {
+	KDTLS_CHANGE_CIPHER_SPEC = 20,
+	KDTLS_ALERT = 21,
+	KDTLS_HANDSHAKE = 22,
+	KDTLS_APPLICATION_DATA = 23,
+	KDTLS_ACK = 26,
+};
+
+#define KDTLS_EPOCH_1_2 1
+#define KDTLS_EPOCH_HANDSHAKE 2
+#define KDTLS_EPOCH_APPLICATION 3
+
+/* The classic header is that of DTLS 1.2, and of epoch 0 in DTLS 1.3. */
+#define KDTLS_CLASSIC_HEADER_LEN 13
+/* The unified header as we send it: 16 sequence bits and a length. */
+#define KDTLS_UNIFIED_HEADER_LEN 5
+#define KDTLS_UNIFIED_EPOCH_MASK 0x03
+#define KDTLS_MASK_SAMPLE_LEN 16
+#define KDTLS_MAX_CIPHERTEXT (DTLS_MAX_RECORD + 256)
+#define KDTLS_AAD_1_2_LEN 13
+
+/**
+ * struct kdtls_header - a parsed record header
+ * @unified: which of the two formats it has
+ * @type: the content type; classic only
+ * @version: classic only
+ * @epoch: all 16 bits if classic, the low 2 if unified
+ * @seq: classic only; see kdtls_header_unmask()
+ * @seq_offset: where the masked sequence bits are; unified only
+ * @seq_len: 1 or 2 bytes of them; unified only
+ * @len: of the header
+ * @body_len: of what follows it
+ */
+struct kdtls_header {
+	bool unified;
+	u8 type;
+	u16 version;
+	u16 epoch;
+	u64 seq;
+	u16 seq_offset;
+	u8 seq_len;
+	unsigned int len;
+	unsigned int body_len;
+};
+
+static inline bool kdtls_is_unified(u8 first_byte)
+{
+	return (first_byte & 0xe0) == 0x20;
+}
+
+static inline bool kdtls_is_classic(u8 first_byte)
+{
+	return (first_byte >= KDTLS_CHANGE_CIPHER_SPEC && first_byte <= KDTLS_APPLICATION_DATA) ||
+	       first_byte == KDTLS_ACK;
+}
+
+/*
+ * Parses the record at @record, from which @left bytes remain in its datagram,
+ * and reads only its header. @cid_len is the length of the connection ID that
+ * unified headers carry, or 0. After -EBADMSG, the rest of the datagram is void.
+ */
+int kdtls_header_parse(struct kdtls_header *header, const u8 *record, size_t left, u8 cid_len);
+
+/* Applies @mask to the sequence bits of @record in place, and returns them. */
+u16 kdtls_header_unmask(const struct kdtls_header *header, u8 *record, const u8 mask[2]);
+
+/* Writes an unmasked header; seal the record, then call kdtls_unified_mask(). */
+void kdtls_unified_write(u8 *record, u64 epoch, u64 seq, u16 body_len);
+void kdtls_unified_mask(u8 *record, const u8 mask[2]);
+
+void kdtls_classic_write(u8 *record, u8 type, u16 epoch, u64 seq, u16 body_len);
+
+/* The number closest to @expected that ends in the @seq_len bytes @bits. */
+u64 kdtls_seq_expand(u64 expected, u16 bits, unsigned int seq_len);
+
+/*
+ * @number is the sequence number in DTLS 1.3. In DTLS 1.2 it is the explicit
+ * nonce, or without one, kdtls_number_1_2(); a short IV is padded with zeros.
+ */
+void kdtls_nonce(u8 nonce[KDTLS_NONCE_LEN], const u8 iv[KDTLS_NONCE_LEN], u64 number);
+
+static inline u64 kdtls_number_1_2(u16 epoch, u64 seq)
+{
+	return (u64)epoch << 48 | seq;
+}
+
+void kdtls_aad_1_2(u8 aad[KDTLS_AAD_1_2_LEN], u64 number, u8 type, u16 version, u16 content_len);
+
+/* Finds the type behind DTLS 1.3 content. Returns the content's length, or -EBADMSG. */
+int kdtls_inner_parse(const u8 *inner, unsigned int len, u8 *type);
+
+#endif /* _KDTLS_CORE_RECORD_H */

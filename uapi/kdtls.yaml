@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR MIT)
+name: kdtls
+protocol: genetlink-legacy
+version: 1
+uapi-header: linux/kdtls_netlink.h
+doc: The DTLS sockets and counters of a network namespace. Needs no privilege.
+
+attribute-sets:
+  - name: socket
+    attributes:
+      - name: pad
+        type: pad
+      - name: inode
+        type: u64
+        doc: As in /proc/PID/fd.
+      - name: uid
+        type: u32
+      - name: family
+        type: u16
+        doc: AF_INET or AF_INET6.
+      - name: local-address
+        type: binary
+        doc: 4 bytes for AF_INET and 16 for AF_INET6.
+      - name: local-port
+        type: u16
+        byte-order: big-endian
+      - name: peer-address
+        type: binary
+        doc: Absent, as is the peer's port, unless the socket is connected.
+      - name: peer-port
+        type: u16
+        byte-order: big-endian
+      - name: ifindex
+        type: u32
+        doc: Absent unless the socket is bound to a device.
+      - name: info
+        type: binary
+        doc: struct dtls_info, which may grow.
+      - name: counters
+        type: binary
+        sub-type: u64
+        doc: Indexed by enum dtls_stat, which may grow. Aligned to 4 bytes only.
+  - name: stats
+    attributes:
+      - name: sockets
+        type: u32
+        doc: How many are open.
+      - name: counters
+        type: binary
+        sub-type: u64
+        doc: As a socket's, summed since the module or the namespace came up.
+
+operations:
+  list:
+    - name: socket-get
+      doc: List the sockets.
+      attribute-set: socket
+      dump:
+        reply:
+          attributes: [inode, uid, family, local-address, local-port, peer-address,
+                       peer-port, ifindex, info, counters]
+    - name: stats-get
+      doc: Read the counters.
+      attribute-set: stats
+      do:
+        reply:
+          attributes: [sockets, counters]

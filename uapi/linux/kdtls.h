@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR MIT) */
+/*
+ * DTLS sockets: socket(AF_INET or AF_INET6, SOCK_DGRAM, IPPROTO_DTLS).
+ *
+ * Every struct has one layout on 32 and 64 bits and only ever grows at its
+ * end: the option length is its version. Unknown flags and non-zero reserved
+ * bytes give EINVAL.
+ */
+#ifndef _UAPI_LINUX_KDTLS_H
+#define _UAPI_LINUX_KDTLS_H
+
+#include <linux/types.h>
+
+#define IPPROTO_DTLS 254
+#define SOL_DTLS 254
+
+/* Socket options at SOL_DTLS. The value is an int unless a type is named. */
+#define DTLS_ABI 1 /* get: DTLS_ABI_MAGIC | revision */
+#define DTLS_INFO 2 /* get: struct dtls_info */
+#define DTLS_STATS 3 /* get: __u64[], indexed by enum dtls_stat */
+#define DTLS_MAX_PAYLOAD 4 /* get: the largest record that is not fragmented */
+#define DTLS_SEGMENT 5 /* as UDP_SEGMENT; also a control message (__u16) */
+#define DTLS_GRO 6 /* as UDP_GRO; also a control message (int) */
+#define DTLS_PADDING 7 /* pad DTLS 1.3 records to a multiple of this */
+#define DTLS_REKEY 8 /* set: DTLS_REKEY_* flags */
+#define DTLS_KEY_LIMITS 9 /* struct dtls_key_limits */
+#define DTLS_RETRANSMIT_MS 10 /* the first timeout of a control message */
+#define DTLS_TICKET 11 /* get: takes the oldest NewSessionTicket body */
+
+/* For the library that runs the handshake */
+#define DTLS_HANDSHAKE 32 /* control message: __u32, DTLS_HANDSHAKE_* */
+#define DTLS_TX_KEY 33 /* set: struct dtls_key */
+#define DTLS_RX_KEY 34 /* set: struct dtls_key */
+#define DTLS_PEER_VALIDATED 35 /* 1: the peer has proved its address */
+#define DTLS_ESTABLISH 36 /* set: 1 ends the handshake for good */
+
+#define DTLS_ABI_MAGIC 0x4b440000
+#define DTLS_ABI_MAGIC_MASK 0x7fff0000
+#define DTLS_ABI_REVISION 1
+
+#define DTLS_MAX_RECORD 16384
+
+/* The receive flag that asks for handshake records; it has MSG_OOB's value. */
+#define MSG_DTLS_HANDSHAKE 0x1
+
+/* What a send with the DTLS_HANDSHAKE control message carries */
+#define DTLS_HANDSHAKE_DATAGRAM 0 /* records, sent as one datagram */
+#define DTLS_HANDSHAKE_LAST_FLIGHT 1 /* DTLS 1.2: the same, and kept for resending */
+#define DTLS_HANDSHAKE_TICKET 2 /* DTLS 1.3: a NewSessionTicket body */
+
+#define DTLS_REKEY_PEER 0x1 /* also ask the peer to update its key */
+
+#define DTLS_PROTOCOL_1_2 0xfefd
+#define DTLS_PROTOCOL_1_3 0xfefc
+
+enum dtls_role {
+	DTLS_ROLE_CLIENT = 1,
+	DTLS_ROLE_SERVER,
+};
+
+enum dtls_cipher {
+	DTLS_CIPHER_AES_128_GCM = 1,
+	DTLS_CIPHER_AES_256_GCM,
+	DTLS_CIPHER_CHACHA20_POLY1305,
+	DTLS_CIPHER_AES_128_CCM,
+	/* DTLS 1.2 only */
+	DTLS_CIPHER_AES_256_CCM,
+	DTLS_CIPHER_AES_128_CCM_8,
+	DTLS_CIPHER_AES_256_CCM_8,
+};
+
+/**
+ * struct dtls_key - one direction's key, set once and never readable
+ * @version: DTLS_PROTOCOL_*
+ * @suite: the IANA number of the cipher suite, for reports only
+ * @cipher: enum dtls_cipher
+ * @role: enum dtls_role of this end
+ * @epoch: 1 in DTLS 1.2. 3 in DTLS 1.3, or 2 for the client's handshake secret,
+ *	which a server installs for receiving after the epoch 3 one
+ * @secret_len: bytes used in @secret
+ * @message_seq: in epoch 3, one more than that of this direction's Finished;
+ *	otherwise 0
+ * @record_limit: for sending, the most content that the peer takes in a record
+ *	(at least 64), or 0 for DTLS_MAX_RECORD; for receiving, 0
+ * @flags: none yet
+ * @secret: the traffic secret in DTLS 1.3; the write key and then the write IV
+ *	in DTLS 1.2. The rest is zero
+ */
+struct dtls_key {
+	__u16 version;
+	__u16 suite;
+	__u8 cipher;
+	__u8 role;
+	__u8 epoch;
+	__u8 secret_len;
+	__u16 message_seq;
+	__u16 record_limit;
+	__u32 flags;
+	__u8 secret[64];
+};
+
+/**
+ * struct dtls_key_limits - how far one key is used
+ * @blocks: 16-byte cipher blocks that a send key may seal
+ * @forgeries: records that may fail to authenticate under a receive key
+ *
+ * Zero, or a value above the cipher's own limit, means that limit.
+ */
+struct dtls_key_limits {
+	__aligned_u64 blocks;
+	__aligned_u64 forgeries;
+};
+
+enum dtls_state {
+	DTLS_STATE_UNCONNECTED,
+	DTLS_STATE_LISTENING,
+	DTLS_STATE_HANDSHAKE,
+	DTLS_STATE_ESTABLISHED,
+	DTLS_STATE_FAILED,
+};
+
+#define DTLS_INFO_ALERT_RECEIVED 0x01 /* alert_received is valid */
+#define DTLS_INFO_ALERT_SENT 0x02 /* alert_sent is valid */
+#define DTLS_INFO_UNACKNOWLEDGED 0x04 /* a ticket or KeyUpdate awaits its ACK */
+#define DTLS_INFO_KEY_EXPIRING 0x08 /* the reason for EPOLLPRI */
+
+/**
+ * struct dtls_info - the state of a socket
+ * @state: enum dtls_state
+ * @role: as installed, or 0
+ * @cipher: as installed, or 0
+ * @tickets: how many DTLS_TICKET can take
+ * @version: as installed, or 0
+ * @suite: as installed, or 0
+ * @flags: DTLS_INFO_*
+ * @alert_received: the description of the peer's closing or fatal alert
+ * @alert_sent: the description of this end's closing or fatal alert
+ * @reserved: zero
+ * @error: the errno that ended the connection, in DTLS_STATE_FAILED
+ * @last_rx_ms: milliseconds since the last authenticated record, or else
+ *	since the socket was made
+ * @tx_epoch: the epoch that seals, or 0
+ * @rx_epoch: the peer's newest epoch, or 0
+ * @tx_blocks: cipher blocks sealed in @tx_epoch
+ * @driver: the crypto API driver of the AEAD, NUL-terminated
+ */
+struct dtls_info {
+	__u8 state;
+	__u8 role;
+	__u8 cipher;
+	__u8 tickets;
+	__u16 version;
+	__u16 suite;
+	__u32 flags;
+	__u8 alert_received;
+	__u8 alert_sent;
+	__u16 reserved;
+	__u32 error;
+	__u32 last_rx_ms;
+	__aligned_u64 tx_epoch;
+	__aligned_u64 rx_epoch;
+	__aligned_u64 tx_blocks;
+	char driver[64];
+};
+
+/* Counters of a socket (DTLS_STATS) and of a network namespace (netlink) */
+enum dtls_stat {
+	DTLS_STAT_HANDSHAKES, /* connections established */
+	DTLS_STAT_TX_RECORDS, /* application records sealed */
+	DTLS_STAT_TX_BYTES, /* their content */
+	DTLS_STAT_TX_BATCHES, /* the packets, GSO or not, that carried them */
+	DTLS_STAT_TX_ERRORS, /* packets that the IP layer refused or dropped */
+	DTLS_STAT_TX_REKEYS,
+	DTLS_STAT_TX_RETRANSMITS, /* control records sent again */
+	DTLS_STAT_RX_RECORDS, /* non-empty application records opened */
+	DTLS_STAT_RX_BYTES, /* their content */
+	DTLS_STAT_RX_BATCHES, /* packets queued, GRO or not */
+	DTLS_STAT_RX_REKEYS,
+	DTLS_STAT_RX_REPLAYS, /* authentic, but seen before or too old */
+	DTLS_STAT_RX_FORGERIES, /* failed decryptions, trials included */
+	DTLS_STAT_RX_INVALID, /* records that are malformed or have no key */
+	DTLS_STAT_RX_JUNK, /* packets that are not DTLS, or are for nobody */
+	DTLS_STAT_RX_QUEUE_DROPS, /* packets dropped unopened for lack of room */
+	DTLS_STAT_RX_DATA_DROPS, /* records opened, then dropped for lack of room */
+	DTLS_STAT_RX_RESYNCS, /* lost sequence numbers found again */
+	DTLS_STAT_HELLO_DROPS, /* hellos that a listener had no room for */
+	DTLS_STAT_ICMP_ERRORS,
+	__DTLS_STAT_COUNT
+};
+
+#endif /* _UAPI_LINUX_KDTLS_H */
