@@ -1,0 +1,293 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libkdtls runs the handshake of a kernel DTLS socket. After that the descriptor
+ * needs no library: use read(), write() and close().
+ *
+ * A call that fails returns -1 or NULL, sets errno, and fills *err unless err is
+ * NULL. The library never prints, exits or raises a signal, and needs no set-up.
+ * Every descriptor that it makes is close-on-exec.
+ */
+#ifndef KDTLS_H
+#define KDTLS_H
+
+#include <stddef.h>
+#include <sys/socket.h>
+
+#include <linux/kdtls.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct kdtls_config;
+struct kdtls_listener;
+struct kdtls_session;
+
+/* Later versions may add kinds. */
+enum kdtls_error_kind {
+	KDTLS_ERROR_SYSTEM = 1, /* a system call or an allocation failed */
+	KDTLS_ERROR_USAGE, /* a wrong argument, setting or order of calls */
+	KDTLS_ERROR_MODULE, /* the kernel module is missing or does not fit */
+	KDTLS_ERROR_FILE, /* a certificate, key or other file cannot be used */
+	KDTLS_ERROR_RESOLVE, /* the host or port is unknown */
+	KDTLS_ERROR_NETWORK, /* the peer is unreachable, or the address is taken */
+	KDTLS_ERROR_TIMEOUT, /* the handshake passed its deadline */
+	KDTLS_ERROR_VERIFY, /* this end does not trust the peer */
+	KDTLS_ERROR_ALERT, /* the peer gave up, with an alert */
+	KDTLS_ERROR_PROTOCOL, /* the ends have nothing in common, or the peer is faulty */
+	KDTLS_ERROR_AGAIN /* nothing yet (EAGAIN), or a signal came (EINTR) */
+};
+
+/**
+ * struct kdtls_error - why a call failed
+ * @kind: enum kdtls_error_kind
+ * @errnum: the errno; never 0
+ * @alert: the alert received (KDTLS_ERROR_ALERT) or sent (other kinds), or -1
+ * @reserved: zero
+ * @text: one printable sentence with the cause and the remedy, and no full stop
+ */
+struct kdtls_error {
+	int kind;
+	int errnum;
+	int alert;
+	int reserved[5];
+	char text[480];
+};
+
+/* The library's version, its OpenSSL and the protocols that it speaks, for people to read. */
+const char *kdtls_version(void);
+
+/*
+ * Clients
+ */
+
+/*
+ * Connects to @port (a number or a service name) of @host, verifies the server,
+ * and returns an established, blocking socket. A NULL @config trusts the system's
+ * roots. The host's addresses share one deadline, and a signal does not end the wait.
+ */
+int kdtls_dial(struct kdtls_config *config, const char *host, const char *port,
+	       struct kdtls_error *err);
+
+/*
+ * As kdtls_dial(). Unless they are NULL, @ticket is offered as by
+ * kdtls_session_resume(), and *@session is set to the finished session, to be freed.
+ */
+int kdtls_dial_session(struct kdtls_config *config, const char *host, const char *port,
+		       const void *ticket, size_t ticket_len, struct kdtls_session **session,
+		       struct kdtls_error *err);
+
+/*
+ * Servers. A listener runs many handshakes at once, inside kdtls_accept(). One
+ * thread at a time may use it. After fork() the child's copy works too, and
+ * leaves the handshakes that were under way to the parent.
+ */
+
+/* Listens on @address; NULL and "::" mean every IPv4 and IPv6 address. */
+struct kdtls_listener *kdtls_listen(struct kdtls_config *config, const char *address,
+				    const char *port, struct kdtls_error *err);
+
+/*
+ * Returns the next established connection as a blocking socket. Waits up to
+ * @timeout_ms: -1 is for ever, and 0 never blocks. When the time is up or a signal
+ * handler has run, the error is KDTLS_ERROR_AGAIN. A peer's failure is never this
+ * call's. Unless @session is NULL, it is set to the finished session, to be freed.
+ */
+int kdtls_accept(struct kdtls_listener *listener, int timeout_ms, struct kdtls_session **session,
+		 struct kdtls_error *err);
+
+/*
+ * A descriptor that is readable whenever kdtls_accept() has work, timers
+ * included. Only poll it; if edge-triggered, accept until KDTLS_ERROR_AGAIN.
+ */
+int kdtls_listener_fd(struct kdtls_listener *listener);
+
+/* The listening socket, for getsockname() and options. It stays the listener's. */
+int kdtls_listener_socket(const struct kdtls_listener *listener);
+
+typedef void kdtls_failure_fn(void *arg, const struct sockaddr *peer, socklen_t peer_len,
+			      const struct kdtls_error *err);
+
+/* Has kdtls_accept() call @report for each failed handshake. It must not use the listener. */
+void kdtls_listener_on_failure(struct kdtls_listener *listener, kdtls_failure_fn *report,
+			       void *arg);
+
+/* Ends the unfinished handshakes. Accepted sockets live on. Takes NULL. */
+void kdtls_listener_free(struct kdtls_listener *listener);
+
+/*
+ * Configuration. One thread builds it. Its first use freezes it: from then on any
+ * thread may use it, in either role, and a change gives EBUSY.
+ */
+
+struct kdtls_config *kdtls_config_new(struct kdtls_error *err);
+
+/* Sessions and listeners keep what they need, so this may come first. Takes NULL. */
+void kdtls_config_free(struct kdtls_config *config);
+
+/*
+ * Trusts the certificates in @file (PEM or DER), in place of the system's roots.
+ * A server then demands a client certificate.
+ */
+int kdtls_config_add_ca(struct kdtls_config *config, const char *file, struct kdtls_error *err);
+
+/*
+ * Trusts the certificate with this SHA-256 fingerprint: 64 hex digits, with or
+ * without colons. Its issuer, name and dates are checked only if a CA is added too.
+ * A server then demands a client certificate.
+ */
+int kdtls_config_add_fingerprint(struct kdtls_config *config, const char *sha256,
+				 struct kdtls_error *err);
+
+/*
+ * Adds this end's certificate, with its chain, and its key (PEM or DER). A NULL
+ * @key_file means @chain_file. A server chooses among several by the name that the
+ * client asks for; otherwise the first is used.
+ */
+int kdtls_config_add_certificate(struct kdtls_config *config, const char *chain_file,
+				 const char *key_file, struct kdtls_error *err);
+
+#define KDTLS_PSK_MAX 256
+
+/*
+ * Adds a pre-shared key of 4 to KDTLS_PSK_MAX bytes. A server accepts any that it
+ * has. A client offers its first, and without a CA or fingerprint accepts nothing else.
+ */
+int kdtls_config_add_psk(struct kdtls_config *config, const char *identity, const void *key,
+			 size_t key_len, struct kdtls_error *err);
+
+/* Adds the key of each IDENTITY:HEX line in @file, or none of them. */
+int kdtls_config_add_psk_file(struct kdtls_config *config, const char *file,
+			      struct kdtls_error *err);
+
+/* Writes the key, of at most @size bytes, and returns its length, or 0 if there is none. */
+typedef size_t kdtls_psk_fn(void *arg, const char *identity, unsigned char *key, size_t size);
+
+/*
+ * Has a server ask @lookup for identities that were not added. It runs in the
+ * thread of the handshake, maybe twice for one, and before the peer has proved anything.
+ */
+int kdtls_config_set_psk_lookup(struct kdtls_config *config, kdtls_psk_fn *lookup, void *arg,
+				struct kdtls_error *err);
+
+/* Returns 0, or -1 with errno set. */
+typedef int kdtls_socket_fn(void *arg, int fd, int family);
+
+/* Has kdtls_dial() and kdtls_listen() call @prepare on each socket before connect() or bind(). */
+int kdtls_config_set_socket_hook(struct kdtls_config *config, kdtls_socket_fn *prepare, void *arg,
+				 struct kdtls_error *err);
+
+/* Colons or commas separate the items of a list, and the first is preferred. */
+enum kdtls_text_option {
+	KDTLS_PEER_NAME = 1, /* what the peer's certificate must name, in place of the host */
+	KDTLS_CIPHERS, /* list of cipher suites, by IANA name */
+	KDTLS_GROUPS, /* list of key exchange groups, such as X25519MLKEM768 */
+	KDTLS_ALPN, /* list of application protocols */
+	KDTLS_SRTP_PROFILES, /* list for use_srtp, such as SRTP_AEAD_AES_128_GCM */
+	KDTLS_INSECURE_KEYLOG /* a file to which every secret is appended, for Wireshark */
+};
+
+/* Copies @value. An option that this version lacks gives ENOPROTOOPT. */
+int kdtls_config_set_text(struct kdtls_config *config, enum kdtls_text_option option,
+			  const char *value, struct kdtls_error *err);
+
+enum kdtls_number_option {
+	KDTLS_PROTOCOL = 101, /* only DTLS_PROTOCOL_1_3 or DTLS_PROTOCOL_1_2; 0 (default) is both */
+	KDTLS_TIMEOUT_MS, /* a handshake's deadline: 1 to 3,600,000; 30,000 */
+	KDTLS_RETRANSMIT_MS, /* the first retransmission timeout: 10 to 60,000; 400 */
+	KDTLS_MAX_HANDSHAKES, /* that a listener runs at once: 1 to 65,536; 512 */
+	KDTLS_TICKETS, /* that a server issues: 0 (no resumption) to 4; 1 */
+	KDTLS_INSECURE_SKIP_VERIFY, /* 1 accepts any certificate, and from a client none */
+	KDTLS_INSECURE_SKIP_COOKIE /* 1 has a server work for addresses that are not proved */
+};
+
+/* An option that this version lacks gives ENOPROTOOPT. */
+int kdtls_config_set_number(struct kdtls_config *config, enum kdtls_number_option option,
+			    long value, struct kdtls_error *err);
+
+/*
+ * Sessions: one handshake on the caller's own socket, and then what it agreed.
+ * One thread at a time may use a session.
+ */
+
+/* A blocking DTLS socket of AF_INET or AF_INET6, or an error that explains a missing module. */
+int kdtls_socket(int family, struct kdtls_error *err);
+
+/*
+ * Prepares a handshake on @fd, a connected or accepted DTLS socket, which stays
+ * the caller's. @role is free of who connected. @peer_name is the host name or IP
+ * address that the peer's certificate must have; NULL means KDTLS_PEER_NAME. A
+ * client needs one, unless it trusts only fingerprints or a pre-shared key.
+ */
+struct kdtls_session *kdtls_session_new(struct kdtls_config *config, int fd, enum dtls_role role,
+					const char *peer_name, struct kdtls_error *err);
+
+/*
+ * Offers a ticket from kdtls_session_ticket(), before a client's first step. One
+ * that has expired, or was got under another name or other trust, leads to a full handshake.
+ */
+int kdtls_session_resume(struct kdtls_session *session, const void *ticket, size_t ticket_len,
+			 struct kdtls_error *err);
+
+/*
+ * Advances the handshake and never blocks. Returns 1 once the socket is
+ * established. Returns 0 to be called again when the socket has one of the poll()
+ * *@events, or after *@timeout_ms, which is never negative. After -1 only close
+ * the socket. A child of fork() cannot continue its parent's handshake (EPERM).
+ */
+int kdtls_session_step(struct kdtls_session *session, short *events, int *timeout_ms,
+		       struct kdtls_error *err);
+
+/* Steps and waits until the socket is established, and returns 0. */
+int kdtls_session_run(struct kdtls_session *session, struct kdtls_error *err);
+
+/* Those marked come from the peer: escape them before printing. */
+enum kdtls_fact {
+	KDTLS_FACT_PROTOCOL = 201, /* "DTLS 1.3" or "DTLS 1.2" */
+	KDTLS_FACT_CIPHER, /* the suite's IANA name */
+	KDTLS_FACT_GROUP, /* of the key exchange */
+	KDTLS_FACT_ALPN,
+	KDTLS_FACT_SRTP_PROFILE,
+	KDTLS_FACT_SERVER_NAME, /* that the client asked for; from the peer */
+	KDTLS_FACT_PSK_IDENTITY, /* whose key the peer has proved to hold; from the peer */
+	KDTLS_FACT_PEER_SUBJECT, /* of the peer's certificate, in the ASCII form of RFC 2253 */
+	KDTLS_FACT_PEER_FINGERPRINT /* its SHA-256, as AB:CD:... */
+};
+
+/* A string that lives as long as the established session, or NULL if there is no such fact. */
+const char *kdtls_session_fact(const struct kdtls_session *session, enum kdtls_fact fact);
+
+/* 1 if the established session was resumed, or else 0. */
+int kdtls_session_resumed(const struct kdtls_session *session);
+
+/*
+ * The DER of the peer's certificate (@index 0) or of the chain that it sent (1 and
+ * up; not after resumption), or NULL. It lives as long as the established session.
+ */
+const void *kdtls_session_certificate(const struct kdtls_session *session, unsigned int index,
+				      size_t *len);
+
+/* Exports keying material (RFC 5705). A NULL @context is none, which in 1.2 is not an empty one. */
+int kdtls_session_export(struct kdtls_session *session, const char *label, const void *context,
+			 size_t context_len, void *out, size_t out_len, struct kdtls_error *err);
+
+/*
+ * Returns a client's ticket, which any process can resume with and which is as
+ * secret as a key. It lives as long as the session. In DTLS 1.3 it follows the
+ * handshake: the socket must still be open, and the call waits up to @timeout_ms
+ * (-1 is for ever), then gives KDTLS_ERROR_AGAIN. ENODATA means that none will come.
+ */
+const void *kdtls_session_ticket(struct kdtls_session *session, int timeout_ms, size_t *len,
+				 struct kdtls_error *err);
+
+/*
+ * Leaves the socket alone. A session holds secrets and about 100 KB, so free it as
+ * soon as it has told you what you need. Takes NULL.
+ */
+void kdtls_session_free(struct kdtls_session *session);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* KDTLS_H */
