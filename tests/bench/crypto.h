@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* What the cases that use OpenSSL share. */
+#ifndef BENCH_CRYPTO_H
+#define BENCH_CRYPTO_H
+
+#include <openssl/err.h>
+
+#include "bench.h"
+
+/* A DTLS 1.3 record: a unified header with a length, content, its type, and a tag */
+#define RECORD_HEADER 5
+#define RECORD_TAG 16
+#define RECORD_OVERHEAD (RECORD_HEADER + 1 + RECORD_TAG)
+
+static inline void insist(bool success, const char *what)
+{
+	if (success)
+		return;
+	ERR_print_errors_fp(stderr);
+	errx(1, "%s failed", what);
+}
+
+#endif

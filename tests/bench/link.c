@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+/* Sockets in the two namespaces that link.sh joins. */
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <sched.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "bench.h"
+
+#define SOCKET_BUFFER (8 << 20)
+
+void set_option(int fd, int level, int name, int value)
+{
+	if (setsockopt(fd, level, name, &value, sizeof(value)))
+		err(1, "option %d at level %d", name, level);
+}
+
+static int bound_socket(const char *namespace, const char *host, int type, int protocol)
+{
+	struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr.s_addr = inet_addr(host) };
+	/* A lost message must end the run, not hang it. */
+	struct timeval patience = { .tv_sec = 10 };
+	int net = must(open(namespace, O_RDONLY), namespace);
+	int fd;
+
+	must(setns(net, CLONE_NEWNET), "setns");
+	close(net);
+	fd = must(socket(AF_INET, type, protocol), "socket");
+	set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, SOCKET_BUFFER);
+	set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, SOCKET_BUFFER);
+	must(setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)), "SO_RCVTIMEO");
+	must(bind(fd, (struct sockaddr *)&address, sizeof(address)), "bind");
+	return fd;
+}
+
+static void bind_both(struct flow *flow, int type, int protocol)
+{
+	flow->sender = bound_socket("/run/netns/sender", "192.0.2.1", type, protocol);
+	flow->receiver = bound_socket("/run/netns/receiver", "192.0.2.2", type, protocol);
+}
+
+static void connect_to(int fd, int peer)
+{
+	struct sockaddr_in address;
+	socklen_t len = sizeof(address);
+
+	must(getsockname(peer, (struct sockaddr *)&address, &len), "getsockname");
+	must(connect(fd, (struct sockaddr *)&address, len), "connect");
+}
+
+void connect_datagrams(struct flow *flow, int protocol)
+{
+	bind_both(flow, SOCK_DGRAM, protocol);
+	connect_to(flow->sender, flow->receiver);
+	connect_to(flow->receiver, flow->sender);
+}
+
+void connect_stream(struct flow *flow)
+{
+	int listener;
+
+	bind_both(flow, SOCK_STREAM, IPPROTO_TCP);
+	listener = flow->receiver;
+	must(listen(listener, 1), "listen");
+	connect_to(flow->sender, listener);
+	flow->receiver = must(accept(listener, NULL, NULL), "accept");
+	close(listener);
+	set_option(flow->sender, IPPROTO_TCP, TCP_NODELAY, 1);
+}

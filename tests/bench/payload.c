@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: MIT
+/* What is sent, and the check of every byte that arrives. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench.h"
+
+uint8_t payload[ROUND_BYTES];
+
+void payload_init(void)
+{
+	for (size_t i = 0; i < sizeof(payload); i++)
+		payload[i] = random();
+}
+
+/* Returns a round's messages, back to back. Each begins with its number. */
+const uint8_t *next_messages(struct flow *flow)
+{
+	for (int i = 0; i < ROUND_MESSAGES; i++, flow->sent++)
+		memcpy(payload + i * flow->size, &flow->sent, sizeof(flow->sent));
+	return payload;
+}
+
+void check_message(struct flow *flow, const uint8_t *data, size_t len)
+{
+	const uint8_t *expected = payload + flow->received % ROUND_MESSAGES * flow->size;
+
+	if (len != flow->size || memcmp(data, expected, len))
+		errx(1, "message %" PRIu64 " is lost or altered", flow->received);
+	flow->received++;
+}
+
+void check_stream(size_t offset, const uint8_t *data, size_t len)
+{
+	if (!len || len > ROUND_BYTES - offset || memcmp(data, payload + offset, len))
+		errx(1, "the stream is cut or altered after byte %zu", offset);
+}

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+/* Rounds of plain system calls, so that UDP, kTLS and kdtls run the same code. */
+#include <string.h>
+#include <sys/socket.h>
+
+#include "bench.h"
+
+void send_all(int fd, const void *data, size_t len)
+{
+	if ((size_t)must(send(fd, data, len, 0), "send") != len)
+		errx(1, "a send was short");
+}
+
+/* The only control message that a case asks for is UDP_GRO or DTLS_GRO. */
+static void receive_batch(int fd, struct batch *batch)
+{
+	union {
+		struct cmsghdr header;
+		char space[CMSG_SPACE(sizeof(int))];
+	} control;
+	struct iovec iov = { batch->data, sizeof(batch->data) };
+	struct msghdr msg = {
+		.msg_iov = &iov,
+		.msg_iovlen = 1,
+		.msg_control = &control,
+		.msg_controllen = sizeof(control),
+	};
+	int segment;
+
+	batch->left = must(recvmsg(fd, &msg, 0), "recvmsg");
+	batch->next = batch->data;
+	segment = batch->left;
+	if (CMSG_FIRSTHDR(&msg))
+		memcpy(&segment, CMSG_DATA(CMSG_FIRSTHDR(&msg)), sizeof(segment));
+	batch->segment = segment;
+}
+
+size_t next_datagram(int fd, struct batch *batch, uint8_t **data)
+{
+	size_t len;
+
+	if (!batch->left)
+		receive_batch(fd, batch);
+	len = batch->left < batch->segment ? batch->left : batch->segment;
+	*data = batch->next;
+	batch->next += len;
+	batch->left -= len;
+	return len;
+}
+
+void single_round(struct flow *flow)
+{
+	const uint8_t *messages = next_messages(flow);
+	uint8_t data[MAX_MESSAGE];
+
+	for (int i = 0; i < ROUND_MESSAGES; i++)
+		send_all(flow->sender, messages + i * flow->size, flow->size);
+	for (int i = 0; i < ROUND_MESSAGES; i++)
+		check_message(flow, data, must(recv(flow->receiver, data, flow->size, 0), "recv"));
+}
+
+static void point_at(struct mmsghdr *msgs, struct iovec *iovs, const uint8_t *data, size_t size)
+{
+	for (int i = 0; i < ROUND_MESSAGES; i++) {
+		iovs[i] = (struct iovec){ (void *)(data + i * size), size };
+		msgs[i].msg_hdr = (struct msghdr){ .msg_iov = &iovs[i], .msg_iovlen = 1 };
+	}
+}
+
+void mmsg_round(struct flow *flow)
+{
+	static uint8_t data[ROUND_MESSAGES * MAX_MESSAGE];
+	struct mmsghdr msgs[ROUND_MESSAGES];
+	struct iovec iovs[ROUND_MESSAGES];
+
+	point_at(msgs, iovs, next_messages(flow), flow->size);
+	if (must(sendmmsg(flow->sender, msgs, ROUND_MESSAGES, 0), "sendmmsg") != ROUND_MESSAGES)
+		errx(1, "sendmmsg was short");
+
+	point_at(msgs, iovs, data, flow->size);
+	if (must(recvmmsg(flow->receiver, msgs, ROUND_MESSAGES, 0, NULL), "recvmmsg") !=
+	    ROUND_MESSAGES)
+		errx(1, "recvmmsg was short");
+	for (int i = 0; i < ROUND_MESSAGES; i++)
+		check_message(flow, iovs[i].iov_base, msgs[i].msg_len);
+}
+
+/* The sockets must be set to segment and to join. */
+void batch_round(struct flow *flow)
+{
+	static struct batch batch;
+
+	send_all(flow->sender, next_messages(flow), ROUND_MESSAGES * flow->size);
+	for (int i = 0; i < ROUND_MESSAGES; i++) {
+		uint8_t *data;
+		size_t len = next_datagram(flow->receiver, &batch, &data);
+
+		check_message(flow, data, len);
+	}
+}
+
+void send_stream(struct flow *flow, size_t call_size)
+{
+	for (size_t offset = 0; offset < ROUND_BYTES; offset += call_size)
+		send_all(flow->sender, payload + offset, call_size);
+}
+
+void receive_stream(struct flow *flow)
+{
+	static struct batch batch;
+
+	for (size_t offset = 0; offset < ROUND_BYTES; offset += batch.left) {
+		receive_batch(flow->receiver, &batch);
+		check_stream(offset, batch.data, batch.left);
+	}
+}
