@@ -3,7 +3,7 @@
 
 static void advance(struct kdtls_replay *replay, u64 seq)
 {
-	u64 word = (replay->next + 63) / 64;
+	u64 word = replay->next / 64 + (replay->next % 64 != 0);
 	u64 last = seq / 64;
 
 	if (last >= word + KDTLS_REPLAY_WORDS)

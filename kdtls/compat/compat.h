@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* One face for the interfaces that differ between kernels. */
+#ifndef _KDTLS_COMPAT_COMPAT_H
+#define _KDTLS_COMPAT_COMPAT_H
+
+#include <net/inet_sock.h>
+#include <net/ipv6.h>
+#include <net/sock.h>
+
+#include "probed.h"
+
+#if !defined(KDTLS_HAVE_SANE_HEADERS) || defined(KDTLS_HAVE_NONSENSE)
+#error "The compile probes do not work with this kernel's headers; see *.probe.log"
+#endif
+
+#if !IS_ENABLED(CONFIG_IPV6)
+#error "kdtls needs a kernel with CONFIG_IPV6"
+#endif
+
+/* The parameters of proto_ops.accept after its two sockets, and what they hold */
+#ifdef KDTLS_HAVE_ACCEPT_ARG
+#define KDTLS_ACCEPT_PARAMS struct proto_accept_arg *arg
+#define KDTLS_ACCEPT_FLAGS (arg->flags)
+#define KDTLS_ACCEPT_KERN (arg->kern)
+#else
+#define KDTLS_ACCEPT_PARAMS int flags, bool kern
+#define KDTLS_ACCEPT_FLAGS flags
+#define KDTLS_ACCEPT_KERN kern
+#endif
+
+#ifdef KDTLS_HAVE_PINFO_OFFSET
+#define KDTLS_PINFO_OFFSET(offset) .ipv6_pinfo_offset = (offset),
+#else
+#define KDTLS_PINFO_OFFSET(offset)
+#endif
+
+#ifdef KDTLS_HAVE_SPLICE_EOF
+#define KDTLS_SPLICE_EOF_OP(function) .splice_eof = (function),
+#else
+#define KDTLS_SPLICE_EOF_OP(function)
+#endif
+
+/* Spliced data always reaches sendmsg, marked with KDTLS_MSG_SPLICED. */
+#ifdef KDTLS_HAVE_SENDPAGE
+#define KDTLS_MSG_SPLICED MSG_SENDPAGE_NOPOLICY
+#define KDTLS_SENDPAGE_OP .sendpage = kdtls_sendpage,
+
+static inline ssize_t kdtls_sendpage(struct socket *sock, struct page *page, int offset,
+				     size_t size, int flags)
+{
+	struct bio_vec vec = { .bv_page = page, .bv_offset = offset, .bv_len = size };
+	struct msghdr msg = { .msg_flags = flags | KDTLS_MSG_SPLICED };
+
+	if (flags & MSG_SENDPAGE_NOTLAST)
+		msg.msg_flags |= MSG_MORE;
+	iov_iter_bvec(&msg.msg_iter, WRITE, &vec, 1, size);
+	return sock->ops->sendmsg(sock, &msg, size);
+}
+
+/* User space can set the flag here, but cannot make such an iterator. */
+static inline bool kdtls_msg_is_spliced(const struct msghdr *msg)
+{
+	return (msg->msg_flags & KDTLS_MSG_SPLICED) && iov_iter_is_bvec(&msg->msg_iter);
+}
+#else
+#define KDTLS_SENDPAGE_OP
+
+static inline bool kdtls_msg_is_spliced(const struct msghdr *msg)
+{
+	return msg->msg_flags & MSG_SPLICE_PAGES;
+}
+#endif
+
+#ifdef KDTLS_HAVE_INET_FLAGS
+#define kdtls_inet_cmsg_flags(sk) inet_cmsg_flags(inet_sk(sk))
+#define kdtls_inet_recverr(sk) inet_test_bit(RECVERR, sk)
+
+static inline void kdtls_inet_copy_flags(struct sock *to, const struct sock *from)
+{
+	inet_sk(to)->inet_flags = READ_ONCE(inet_sk(from)->inet_flags);
+}
+#else
+#define kdtls_inet_cmsg_flags(sk) (inet_sk(sk)->cmsg_flags)
+#define kdtls_inet_recverr(sk) (inet_sk(sk)->recverr)
+
+static inline void kdtls_inet_copy_flags(struct sock *to, const struct sock *from)
+{
+	inet_sk(to)->cmsg_flags = inet_sk(from)->cmsg_flags;
+	inet_sk(to)->recverr = inet_sk(from)->recverr;
+	inet_sk(to)->freebind = inet_sk(from)->freebind;
+}
+#endif
+
+#ifdef KDTLS_HAVE_INET6_FLAGS
+#define kdtls_inet6_recverr(sk) inet6_test_bit(RECVERR6, sk)
+#define kdtls_inet6_dontfrag(sk) inet6_test_bit(DONTFRAG, sk)
+#else
+#define kdtls_inet6_recverr(sk) (inet6_sk(sk)->recverr)
+#define kdtls_inet6_dontfrag(sk) (inet6_sk(sk)->dontfrag)
+#endif
+
+#endif /* _KDTLS_COMPAT_COMPAT_H */

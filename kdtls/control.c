@@ -1,0 +1,339 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The receiving side, the timers and the options all want things sent, but must not
+ * wait for a sender. They post an event, which the holder of tx.lock handles before
+ * it lets go.
+ */
+#include "sock.h"
+
+static int send_alert(struct kdtls_sock *dsk, enum kdtls_alert_level level, enum kdtls_alert alert)
+{
+	struct sk_buff *skb = kdtls_datagram_new(KDTLS_ALERT_LEN + kdtls_record_overhead(dsk));
+	const u8 content[KDTLS_ALERT_LEN] = { level, alert };
+	int err;
+
+	if (!skb)
+		return -ENOMEM;
+	err = kdtls_datagram_seal(dsk, skb, KDTLS_ALERT, content, sizeof(content));
+	if (err) {
+		kfree_skb(skb);
+		return err;
+	}
+	return kdtls_datagram_send(dsk, skb);
+}
+
+static void send_last_alert(struct kdtls_sock *dsk, enum kdtls_alert_level level,
+			    enum kdtls_alert alert)
+{
+	if (kdtls_test(dsk, KDTLS_ALERT_SENT))
+		return;
+	send_alert(dsk, level, alert);
+	WRITE_ONCE(dsk->alert_sent, alert);
+	/* Pairs with kdtls_get_info(). */
+	smp_mb__before_atomic();
+	set_bit(KDTLS_ALERT_SENT, &dsk->flags);
+}
+
+/* Appends an ACK to @skb, if there is anything to acknowledge. */
+int kdtls_control_seal_ack(struct kdtls_sock *dsk, struct sk_buff *skb)
+{
+	const struct kdtls_ack_list *acks = dsk->control.acks;
+	u8 content[KDTLS_ACK_LEN(KDTLS_ACK_CAPACITY)];
+	unsigned int count;
+
+	lockdep_assert_held(&dsk->control.lock);
+
+	if (!acks)
+		return 0;
+	count = acks->count;
+	while (KDTLS_ACK_LEN(count) > dsk->tx.record_limit)
+		count--;
+	return kdtls_datagram_seal(dsk, skb, KDTLS_ACK, content,
+				   kdtls_ack_write(content, acks, count));
+}
+
+static void send_ack(struct kdtls_sock *dsk)
+{
+	struct sk_buff *skb;
+
+	skb = kdtls_datagram_new(KDTLS_ACK_LEN(KDTLS_ACK_CAPACITY) + kdtls_record_overhead(dsk));
+	if (!skb)
+		return;
+	if (kdtls_control_seal_ack(dsk, skb) || !skb->len)
+		kfree_skb(skb);
+	else
+		kdtls_datagram_send(dsk, skb);
+}
+
+static bool key_is_worn(const struct kdtls_sock *dsk)
+{
+	u64 limit = READ_ONCE(dsk->options.limits.blocks);
+
+	return dsk->tx.blocks >= limit - limit / 4;
+}
+
+static int finish_update(struct kdtls_sock *dsk)
+{
+	struct kdtls_key *next = kdtls_key_next(dsk->tx.key);
+
+	if (IS_ERR(next))
+		return PTR_ERR(next);
+	kdtls_set_tx_key(dsk, next);
+	clear_bit(KDTLS_UPDATING, &dsk->flags);
+	kdtls_count(dsk, DTLS_STAT_TX_REKEYS, 1);
+	return 0;
+}
+
+static int start_update(struct kdtls_sock *dsk)
+{
+	bool ask_peer;
+	int err;
+
+	/* Cleared first: a wish that comes from here on gets an update of its own. */
+	clear_bit(KDTLS_WANT_UPDATE, &dsk->flags);
+	/* A second request must wait for the answer to the first, which serves both. */
+	ask_peer = test_and_clear_bit(KDTLS_WANT_PEER_UPDATE, &dsk->flags) &&
+		   !test_and_set_bit(KDTLS_PEER_ASKED, &dsk->flags);
+
+	err = kdtls_flight_add_update(dsk, ask_peer);
+	if (err) {
+		if (ask_peer) {
+			clear_bit(KDTLS_PEER_ASKED, &dsk->flags);
+			set_bit(KDTLS_WANT_PEER_UPDATE, &dsk->flags);
+		}
+		set_bit(KDTLS_WANT_UPDATE, &dsk->flags);
+		return err;
+	}
+	set_bit(KDTLS_UPDATING, &dsk->flags);
+	return 0;
+}
+
+/* With nothing in flight, the last KeyUpdate is done and the next may start (RFC 9147 8). */
+static int review_idle_flight(struct kdtls_sock *dsk)
+{
+	bool changed = kdtls_test(dsk, KDTLS_IN_FLIGHT);
+	int err = 0;
+
+	if (kdtls_test(dsk, KDTLS_UPDATING)) {
+		err = finish_update(dsk);
+		if (err)
+			return err;
+	}
+
+	if (!kdtls_is_1_3(dsk) || dsk->control.message_seq > U16_MAX)
+		set_bit(KDTLS_LAST_KEY, &dsk->flags);
+	else if ((kdtls_test(dsk, KDTLS_WANT_UPDATE) || key_is_worn(dsk)) &&
+		 !kdtls_test(dsk, KDTLS_SHUT_WR))
+		err = start_update(dsk);
+
+	if (changed) {
+		cancel_delayed_work(&dsk->control.timer);
+		clear_bit(KDTLS_DORMANT, &dsk->flags);
+		if (list_empty(&dsk->control.flight))
+			clear_bit(KDTLS_IN_FLIGHT, &dsk->flags);
+		kdtls_wake(dsk, EPOLLOUT | EPOLLWRNORM | EPOLLWRBAND);
+	}
+	return err;
+}
+
+static void review_flight(struct kdtls_sock *dsk, unsigned long events)
+{
+	struct kdtls_control *control = &dsk->control;
+
+	if (list_empty(&control->flight)) {
+		/* Short of memory, the old key is still good: try again later. */
+		if (review_idle_flight(dsk))
+			mod_delayed_work(kdtls_workqueue, &control->timer, HZ / 10);
+		events &= ~BIT(KDTLS_EVENT_TIMEOUT);
+	}
+	if ((events & BIT(KDTLS_EVENT_TRAFFIC)) && test_and_clear_bit(KDTLS_DORMANT, &dsk->flags))
+		control->tries = 0;
+	if (!list_empty(&control->flight) && (!control->tries || events & BIT(KDTLS_EVENT_TIMEOUT)))
+		kdtls_flight_send(dsk);
+
+	if (kdtls_test(dsk, KDTLS_LAST_KEY) && key_is_worn(dsk) &&
+	    !test_and_set_bit(KDTLS_EXPIRING, &dsk->flags))
+		kdtls_wake(dsk, EPOLLPRI);
+}
+
+static void handle_events(struct kdtls_sock *dsk)
+{
+	struct kdtls_control *control = &dsk->control;
+	unsigned long events = xchg(&control->events, 0);
+
+	lockdep_assert_held(&dsk->tx.lock);
+
+	if (kdtls_failure(dsk)) {
+		if (dsk->tx.key && READ_ONCE(control->fatal_alert))
+			send_last_alert(dsk, KDTLS_ALERT_FATAL, control->fatal_alert);
+		kdtls_control_purge(dsk);
+		return;
+	}
+	if (!dsk->tx.key)
+		return;
+
+	if (events & BIT(KDTLS_EVENT_FLUSH))
+		kdtls_tx_flush_stale(dsk);
+	if (events & BIT(KDTLS_EVENT_LAST_FLIGHT))
+		kdtls_last_flight_resend(dsk);
+	if ((events & BIT(KDTLS_EVENT_RENEGOTIATION)) && !kdtls_test(dsk, KDTLS_SHUT_WR))
+		send_alert(dsk, KDTLS_ALERT_WARNING, KDTLS_ALERT_NO_RENEGOTIATION);
+
+	mutex_lock(&control->lock);
+	if (events & BIT(KDTLS_EVENT_ACK))
+		send_ack(dsk);
+	if (kdtls_is_established(dsk))
+		review_flight(dsk, events);
+	mutex_unlock(&control->lock);
+}
+
+void kdtls_tx_lock(struct kdtls_sock *dsk)
+{
+	mutex_lock(&dsk->tx.lock);
+}
+
+void kdtls_tx_unlock(struct kdtls_sock *dsk)
+{
+	if (unlikely(READ_ONCE(dsk->control.events)))
+		handle_events(dsk);
+	mutex_unlock(&dsk->tx.lock);
+
+	/*
+	 * Pairs with kdtls_control_kick(): either it gets the lock, or we see its event.
+	 * A worker takes those, so that a busy peer cannot keep this task here.
+	 */
+	smp_mb();
+	if (unlikely(READ_ONCE(dsk->control.events)))
+		mod_delayed_work(kdtls_workqueue, &dsk->tx.work, 0);
+}
+
+/* The caller either holds tx.lock, or sees to a kdtls_control_kick(). */
+void kdtls_control_post(struct kdtls_sock *dsk, enum kdtls_event event)
+{
+	/* What the event tells of is visible before it; pairs with handle_events()'s xchg(). */
+	smp_mb__before_atomic();
+	set_bit(event, &dsk->control.events);
+}
+
+/* Has the posted events handled: here, or by whoever holds tx.lock. */
+void kdtls_control_kick(struct kdtls_sock *dsk)
+{
+	if (likely(!READ_ONCE(dsk->control.events)))
+		return;
+	/* Pairs with kdtls_tx_unlock(). */
+	smp_mb();
+	if (mutex_trylock(&dsk->tx.lock))
+		kdtls_tx_unlock(dsk);
+}
+
+static void run_from_worker(struct kdtls_sock *dsk, enum kdtls_event event)
+{
+	if (kdtls_test(dsk, KDTLS_RELEASING))
+		return;
+	kdtls_control_post(dsk, event);
+	kdtls_control_kick(dsk);
+}
+
+static void flush_worker(struct work_struct *work)
+{
+	run_from_worker(container_of(work, struct kdtls_sock, tx.work.work), KDTLS_EVENT_FLUSH);
+}
+
+static void timeout_worker(struct work_struct *work)
+{
+	run_from_worker(container_of(work, struct kdtls_sock, control.timer.work),
+			KDTLS_EVENT_TIMEOUT);
+}
+
+void kdtls_control_init(struct kdtls_sock *dsk)
+{
+	mutex_init(&dsk->tx.lock);
+	INIT_DELAYED_WORK(&dsk->tx.work, flush_worker);
+	dsk->tx.ip_id = get_random_u32();
+
+	mutex_init(&dsk->control.lock);
+	INIT_DELAYED_WORK(&dsk->control.timer, timeout_worker);
+	INIT_LIST_HEAD(&dsk->control.flight);
+	INIT_LIST_HEAD(&dsk->control.last_flight);
+}
+
+void kdtls_control_after_send(struct kdtls_sock *dsk)
+{
+	lockdep_assert_held(&dsk->tx.lock);
+
+	if (unlikely(kdtls_test(dsk, KDTLS_DORMANT)))
+		kdtls_control_post(dsk, KDTLS_EVENT_TRAFFIC);
+	else if (unlikely(key_is_worn(dsk)) &&
+		 !kdtls_test_any(dsk, BIT(KDTLS_IN_FLIGHT) | BIT(KDTLS_EXPIRING)))
+		kdtls_control_post(dsk, KDTLS_EVENT_REVIEW);
+}
+
+/* Any number of wishes made before the next KeyUpdate starts are met by that one. */
+void kdtls_control_want_update(struct kdtls_sock *dsk, bool peer_too)
+{
+	if (peer_too) {
+		set_bit(KDTLS_WANT_PEER_UPDATE, &dsk->flags);
+		/* start_update() must not see the second flag without the first. */
+		smp_mb__after_atomic();
+	}
+	set_bit(KDTLS_WANT_UPDATE, &dsk->flags);
+	kdtls_control_post(dsk, KDTLS_EVENT_REVIEW);
+}
+
+/* Earlier numbers are repeated in each ACK, in case one was lost, until @afresh. */
+void kdtls_control_acknowledge(struct kdtls_sock *dsk, struct kdtls_record_number number,
+			       bool afresh)
+{
+	struct kdtls_control *control = &dsk->control;
+
+	mutex_lock(&control->lock);
+	if (!control->acks)
+		control->acks = kzalloc(sizeof(*control->acks), GFP_KERNEL_ACCOUNT);
+	/* Without memory there is no ACK, and the peer asks again. */
+	if (control->acks) {
+		if (afresh)
+			control->acks->count = 0;
+		kdtls_ack_add(control->acks, number);
+		kdtls_control_post(dsk, KDTLS_EVENT_ACK);
+	}
+	mutex_unlock(&control->lock);
+}
+
+void kdtls_control_abort(struct kdtls_sock *dsk, int error, enum kdtls_alert alert)
+{
+	lockdep_assert_held(&dsk->rx.lock);
+
+	if (kdtls_failure(dsk))
+		return;
+	WRITE_ONCE(dsk->control.fatal_alert, alert);
+	kdtls_fail(dsk, error);
+}
+
+/* Ends the sending direction. ACKs go on, so that the peer can still rekey its own. */
+void kdtls_control_close(struct kdtls_sock *dsk)
+{
+	lockdep_assert_held(&dsk->tx.lock);
+
+	if (test_and_set_bit(KDTLS_SHUT_WR, &dsk->flags))
+		return;
+	if (kdtls_is_established(dsk) && !kdtls_failure(dsk)) {
+		kdtls_tx_flush(dsk);
+		send_last_alert(dsk, KDTLS_ALERT_WARNING, KDTLS_ALERT_CLOSE_NOTIFY);
+	}
+}
+
+/* Frees all that the sending side holds, its key included. */
+void kdtls_control_purge(struct kdtls_sock *dsk)
+{
+	struct kdtls_control *control = &dsk->control;
+
+	kdtls_tx_purge(dsk);
+	kdtls_last_flight_purge(dsk);
+	cancel_delayed_work(&control->timer);
+
+	mutex_lock(&control->lock);
+	kdtls_flight_purge(dsk);
+	kfree(control->acks);
+	control->acks = NULL;
+	mutex_unlock(&control->lock);
+}

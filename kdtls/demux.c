@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* From a tunnel's packet to its socket. Nothing here is authenticated. */
+#include <linux/ip.h>
+#include <linux/udp.h>
+#include <net/dsfield.h>
+
+#include "sock.h"
+#include "tunnel.h"
+
+/* Fills in @flow and the control block, or returns false if nobody could answer. */
+static bool read_headers(struct sk_buff *skb, struct kdtls_flow *flow)
+{
+	struct kdtls_origin origin = { .stamp = skb->tstamp, .mark = skb->mark };
+	struct kdtls_skb_cb *cb = kdtls_skb_cb(skb);
+	bool unicast;
+
+	if (ip_hdr(skb)->version == 4) {
+		const struct iphdr *ip = ip_hdr(skb);
+
+		ipv6_addr_set_v4mapped(ip->daddr, &flow->local);
+		ipv6_addr_set_v4mapped(ip->saddr, &flow->peer);
+		origin.ifindex = skb->skb_iif;
+		origin.tos = ip->tos;
+		origin.ttl = ip->ttl;
+		unicast = !ipv4_is_multicast(ip->daddr) && !ipv4_is_lbcast(ip->daddr);
+	} else {
+		const struct ipv6hdr *ip = ipv6_hdr(skb);
+
+		flow->local = ip->daddr;
+		flow->peer = ip->saddr;
+		origin.ifindex = inet6_iif(skb);
+		flow->scope = ipv6_iface_scope_id(&ip->saddr, origin.ifindex);
+		origin.tos = ipv6_get_dsfield(ip);
+		origin.ttl = ip->hop_limit;
+		/* A mapped address on the wire would pass for an IPv4 peer. */
+		unicast = !ipv6_addr_is_multicast(&ip->daddr) && !ipv6_addr_v4mapped(&ip->saddr);
+	}
+	flow->peer_port = udp_hdr(skb)->source;
+
+	cb->origin = origin;
+	cb->arrival = jiffies;
+	cb->resume = 0;
+	cb->datagram_len = skb_is_gso(skb) ? skb_shinfo(skb)->gso_size : skb->len;
+	return unicast && flow->peer_port && skb->pkt_type != PACKET_BROADCAST;
+}
+
+/* The tunnel filters by device, unless SO_BINDTODEVICE came too late for that. */
+static bool device_matches(const struct kdtls_sock *dsk, const struct sk_buff *skb)
+{
+	int bound = READ_ONCE(dsk->inet.sk.sk_bound_dev_if);
+
+	return likely(!bound) || bound == kdtls_skb_cb(skb)->origin.ifindex ||
+	       bound == READ_ONCE(dsk->tunnel->udp->sk->sk_bound_dev_if);
+}
+
+static void deliver(struct kdtls_sock *dsk, struct sk_buff *skb)
+{
+	if (unlikely(!device_matches(dsk, skb))) {
+		kdtls_count(dsk, DTLS_STAT_RX_JUNK, 1);
+		kfree_skb(skb);
+		return;
+	}
+	kdtls_rx_enqueue(dsk, skb);
+}
+
+/*
+ * A flow has two sockets while a peer connects anew. Only their keys can tell
+ * whose a record is, so both get it.
+ */
+static void deliver_all(struct kdtls_flow_entry *entry, struct sk_buff *skb)
+{
+	struct kdtls_flow_entry *next;
+	struct sk_buff *clone;
+
+	for (; unlikely(next = kdtls_flow_next(entry)); entry = next) {
+		clone = skb_clone(skb, GFP_ATOMIC);
+		if (clone)
+			deliver(kdtls_entry_sk(entry), clone);
+	}
+	deliver(kdtls_entry_sk(entry), skb);
+}
+
+static bool take_hello(struct kdtls_sock *listener, const struct kdtls_flow *flow,
+		       struct sk_buff *skb)
+{
+	unsigned int len = min(skb->len, kdtls_skb_cb(skb)->datagram_len);
+	u8 start[KDTLS_HELLO_SNIFF_LEN];
+	struct kdtls_hello_id id = {};
+	const u8 *random;
+
+	if (!device_matches(listener, skb) ||
+	    skb_copy_bits(skb, 0, start, min_t(unsigned int, len, sizeof(start))) ||
+	    !kdtls_hello_sniff(start, len, &random))
+		return false;
+
+	if (random) {
+		id.known = true;
+		memcpy(id.random, random, sizeof(id.random));
+	}
+	return kdtls_listener_offer(listener, flow, &id, skb);
+}
+
+void kdtls_demux(struct kdtls_tunnel *tunnel, struct sk_buff *skb)
+{
+	struct kdtls_flow flow = { .tunnel = tunnel };
+	struct kdtls_flow_entry *entry = NULL;
+	const u8 *first;
+	u8 copy;
+
+	first = skb_header_pointer(skb, 0, 1, &copy);
+	if (unlikely(!first || !read_headers(skb, &flow)))
+		goto junk;
+	if (unlikely(*first == KDTLS_HANDSHAKE) && tunnel->listener &&
+	    take_hello(tunnel->listener, &flow, skb))
+		return;
+
+	entry = kdtls_flow_first(KDTLS_CONNECTIONS, &flow);
+	if (unlikely(!entry))
+		goto junk;
+	/* A batch's first byte says nothing of its other datagrams. */
+	if (unlikely(!kdtls_is_unified(*first) && !kdtls_is_classic(*first) && !skb_is_gso(skb)))
+		goto junk;
+	deliver_all(entry, skb);
+	return;
+
+junk:
+	if (entry)
+		kdtls_count(kdtls_entry_sk(entry), DTLS_STAT_RX_JUNK, 1);
+	else
+		kdtls_net_count(tunnel->net, DTLS_STAT_RX_JUNK, 1);
+	kfree_skb(skb);
+}

@@ -1,0 +1,322 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/security.h>
+#include <net/tcp_states.h>
+
+#include "sock.h"
+#include "tunnel.h"
+
+/* One peer's share of the queue: a large hello and a few repeats of it. */
+#define HELLO_PACKETS 16
+/* Room for a two-datagram hello from each of a burst of peers, if SO_RCVBUF gives less. */
+#define HELLO_BYTES SZ_8K
+#define HELLO_BURST 256U
+
+#define INHERITED_SOCK_FLAGS                                                                 \
+	(BIT(SOCK_LINGER) | BIT(SOCK_LOCALROUTE) | BIT(SOCK_RCVTSTAMP) | BIT(SOCK_RCVTSTAMPNS) | \
+	 BIT(SOCK_TSTAMP_NEW) | BIT(SOCK_RXQ_OVFL) | BIT(SOCK_RCVMARK) |                     \
+	 BIT(SOCK_SELECT_ERR_QUEUE) | BIT(SOCK_KEEPOPEN))
+
+/**
+ * struct kdtls_hello - a peer that waits for accept; covered by the tunnel's lock
+ * @entry: in the table of hellos
+ * @queue: in the listener's queue
+ * @id: which hello it is
+ * @packets: what the peer has sent
+ * @bytes: the memory of this and of @packets
+ * @rcu: see struct kdtls_flow_entry
+ */
+struct kdtls_hello {
+	struct kdtls_flow_entry entry;
+	struct list_head queue;
+	struct kdtls_hello_id id;
+	struct sk_buff_head packets;
+	unsigned int bytes;
+	struct rcu_head rcu;
+};
+
+static bool same_hello(const struct kdtls_hello_id *a, const struct kdtls_hello_id *b)
+{
+	return !a->known || !b->known || !memcmp(a->random, b->random, sizeof(a->random));
+}
+
+static void hello_free(struct kdtls_listener *listener, struct kdtls_hello *hello)
+{
+	kdtls_flow_remove(KDTLS_HELLOS, &hello->entry);
+	list_del(&hello->queue);
+	WRITE_ONCE(listener->count, listener->count - 1);
+	listener->bytes -= hello->bytes;
+	__skb_queue_purge(&hello->packets);
+	kfree_rcu(hello, rcu);
+}
+
+static struct kdtls_hello *hello_new(struct kdtls_sock *dsk, const struct kdtls_flow *flow)
+{
+	struct kdtls_listener *listener = &dsk->listener;
+	struct kdtls_hello *hello;
+
+	if (listener->count >= READ_ONCE(dsk->inet.sk.sk_max_ack_backlog))
+		return NULL;
+	hello = kzalloc(sizeof(*hello), GFP_ATOMIC | __GFP_NOWARN);
+	if (!hello)
+		return NULL;
+
+	hello->entry.flow = *flow;
+	if (kdtls_flow_add(KDTLS_HELLOS, &hello->entry)) {
+		kfree(hello);
+		return NULL;
+	}
+	__skb_queue_head_init(&hello->packets);
+	list_add_tail(&hello->queue, &listener->hellos);
+	WRITE_ONCE(listener->count, listener->count + 1);
+	return hello;
+}
+
+static bool queue_is_full(const struct kdtls_sock *dsk)
+{
+	const struct sock *sk = &dsk->inet.sk;
+	unsigned int burst = min(READ_ONCE(sk->sk_max_ack_backlog), HELLO_BURST) * HELLO_BYTES;
+
+	return dsk->listener.bytes > max_t(unsigned int, READ_ONCE(sk->sk_rcvbuf), burst);
+}
+
+/* Whether a connection on @flow is the one that this piece of a hello belongs to. */
+static bool belongs_to_connection(const struct kdtls_flow *flow, const struct kdtls_hello_id *id)
+{
+	struct kdtls_flow_entry *entry;
+
+	for (entry = kdtls_flow_first(KDTLS_CONNECTIONS, flow); entry;
+	     entry = kdtls_flow_next(entry)) {
+		struct kdtls_sock *dsk = kdtls_entry_sk(entry);
+
+		if (!same_hello(&dsk->hello, id))
+			continue;
+		if (dsk->hello.known || !kdtls_is_established(dsk)) {
+			if (id->known)
+				dsk->hello = *id;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Consumes @skb, a piece of a ClientHello, unless it is for an existing connection. */
+bool kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
+			  const struct kdtls_hello_id *id, struct sk_buff *skb)
+{
+	struct kdtls_flow_entry *entry = kdtls_flow_first(KDTLS_HELLOS, flow);
+	struct kdtls_hello *hello = entry ? container_of(entry, struct kdtls_hello, entry) : NULL;
+	unsigned int bytes = skb->truesize + sizeof(*hello);
+	struct sock *sk = &dsk->inet.sk;
+
+	/* A piece without the random most likely follows the piece that waits here. */
+	if ((id->known || !hello) && belongs_to_connection(flow, id))
+		return false;
+
+	if (hello && !same_hello(&hello->id, id)) {
+		hello_free(&dsk->listener, hello);
+		hello = NULL;
+	}
+	if (queue_is_full(dsk))
+		goto drop;
+	if (!hello)
+		hello = hello_new(dsk, flow);
+	if (!hello || skb_queue_len(&hello->packets) >= HELLO_PACKETS)
+		goto drop;
+
+	if (id->known)
+		hello->id = *id;
+	hello->bytes += bytes;
+	dsk->listener.bytes += bytes;
+	__skb_queue_tail(&hello->packets, skb);
+	sk->sk_data_ready(sk);
+	return true;
+
+drop:
+	kdtls_count(dsk, DTLS_STAT_HELLO_DROPS, 1);
+	atomic_inc(&sk->sk_drops);
+	kfree_skb_reason(skb, SKB_DROP_REASON_SOCKET_RCVBUFF);
+	return true;
+}
+
+/*
+ * Ends the other connections on the socket's flow. A live one is spared until
+ * this one is established, since anybody can send a hello (RFC 9147 5.11).
+ */
+void kdtls_supersede(struct kdtls_sock *dsk)
+{
+	struct kdtls_flow_entry *entry, *next;
+
+	if (!dsk->entry.listed)
+		return;
+
+	for (entry = kdtls_flow_first(KDTLS_CONNECTIONS, &dsk->entry.flow); entry; entry = next) {
+		struct kdtls_sock *other = kdtls_entry_sk(entry);
+		bool live = kdtls_is_established(other) && !kdtls_failure(other);
+
+		next = kdtls_flow_next(entry);
+		if (other == dsk || (live && !kdtls_is_established(dsk)))
+			continue;
+		kdtls_fail(other, ECONNRESET);
+		kdtls_flow_remove(KDTLS_CONNECTIONS, entry);
+	}
+}
+
+int kdtls_listen(struct socket *sock, int backlog)
+{
+	struct sock *sk = sock->sk;
+	struct kdtls_sock *dsk = kdtls_sk(sk);
+	int err = -EINVAL;
+
+	lock_sock(sk);
+	if (dsk->state != DTLS_STATE_UNCONNECTED && dsk->state != DTLS_STATE_LISTENING)
+		goto unlock;
+	err = kdtls_ensure_bound(dsk);
+	if (err)
+		goto unlock;
+
+	WRITE_ONCE(sk->sk_max_ack_backlog, max(backlog, 1));
+	WRITE_ONCE(sk->sk_state, TCP_LISTEN);
+	WRITE_ONCE(dsk->state, DTLS_STATE_LISTENING);
+	spin_lock_bh(&dsk->tunnel->lock);
+	dsk->tunnel->listener = dsk;
+	spin_unlock_bh(&dsk->tunnel->lock);
+unlock:
+	release_sock(sk);
+	return err;
+}
+
+void kdtls_listener_stop(struct kdtls_sock *dsk)
+{
+	struct kdtls_hello *hello, *next;
+	struct sock *sk = &dsk->inet.sk;
+
+	sock_owned_by_me(sk);
+
+	spin_lock_bh(&dsk->tunnel->lock);
+	dsk->tunnel->listener = NULL;
+	list_for_each_entry_safe(hello, next, &dsk->listener.hellos, queue)
+		hello_free(&dsk->listener, hello);
+	spin_unlock_bh(&dsk->tunnel->lock);
+
+	WRITE_ONCE(sk->sk_state, TCP_CLOSE);
+	WRITE_ONCE(dsk->state, DTLS_STATE_UNCONNECTED);
+	sk->sk_state_change(sk);
+}
+
+static void inherit_socket_options(struct sock *child, const struct sock *sk)
+{
+	child->sk_flags |= sk->sk_flags & INHERITED_SOCK_FLAGS;
+	child->sk_userlocks = sk->sk_userlocks & SOCK_BUF_LOCK_MASK;
+	child->sk_reuse = sk->sk_reuse;
+	child->sk_sndbuf = READ_ONCE(sk->sk_sndbuf);
+	child->sk_rcvbuf = READ_ONCE(sk->sk_rcvbuf);
+	child->sk_sndtimeo = READ_ONCE(sk->sk_sndtimeo);
+	child->sk_rcvtimeo = READ_ONCE(sk->sk_rcvtimeo);
+	child->sk_lingertime = READ_ONCE(sk->sk_lingertime);
+	child->sk_mark = READ_ONCE(sk->sk_mark);
+	child->sk_priority = READ_ONCE(sk->sk_priority);
+	child->sk_bound_dev_if = READ_ONCE(sk->sk_bound_dev_if);
+	child->sk_max_pacing_rate = READ_ONCE(sk->sk_max_pacing_rate);
+	child->sk_pacing_rate = READ_ONCE(sk->sk_pacing_rate);
+	child->sk_ipv6only = sk->sk_ipv6only;
+}
+
+static void inherit(struct kdtls_sock *child, struct kdtls_sock *dsk)
+{
+	struct sock *sk = &dsk->inet.sk;
+
+	inherit_socket_options(&child->inet.sk, sk);
+	kdtls_inet_copy_flags(&child->inet.sk, sk);
+	child->inet.tos = READ_ONCE(dsk->inet.tos);
+	child->inet.uc_ttl = READ_ONCE(dsk->inet.uc_ttl);
+	child->inet.pmtudisc = READ_ONCE(dsk->inet.pmtudisc);
+	child->inet.inet_num = dsk->inet.inet_num;
+	child->inet.inet_sport = dsk->inet.inet_sport;
+	if (sk->sk_family == AF_INET6) {
+		/* It holds no pointer: the options that would add one are refused. */
+		child->inet6 = dsk->inet6;
+		child->inet.pinet6 = &child->inet6;
+	}
+	child->options = dsk->options;
+	security_sk_clone(sk, &child->inet.sk);
+}
+
+/* Made in the accepting task, whose cgroup pays for it. After a failure, @sock still frees it. */
+static int create_child(struct kdtls_sock *dsk, struct socket *sock, bool kern)
+{
+	struct sock *sk = &dsk->inet.sk;
+	struct kdtls_sock *child;
+	struct sock *child_sk;
+
+	child_sk = sk_alloc(sock_net(sk), sk->sk_family, GFP_KERNEL, sk->sk_prot, kern);
+	if (!child_sk)
+		return -ENOMEM;
+	sock_init_data(sock, child_sk);
+	child_sk->sk_protocol = sk->sk_protocol;
+	child_sk->sk_destruct = sk->sk_destruct;
+
+	child = kdtls_sk(child_sk);
+	child->flags = BIT(KDTLS_ACCEPTED) | BIT(KDTLS_UNVALIDATED);
+	child->tunnel = kdtls_tunnel_get(dsk->tunnel);
+	inherit(child, dsk);
+	security_sock_graft(child_sk, sock);
+	return kdtls_sock_init(child_sk);
+}
+
+/* One step under the lock, so that each packet finds either the hello or the child. */
+static int hand_over(struct kdtls_listener *listener, struct kdtls_sock *child)
+{
+	struct kdtls_hello *hello;
+	struct sk_buff *skb;
+	int err;
+
+	hello = list_first_entry_or_null(&listener->hellos, struct kdtls_hello, queue);
+	if (!hello)
+		return -ECONNABORTED;
+
+	child->hello = hello->id;
+	kdtls_set_flow(child, &hello->entry.flow);
+	err = kdtls_flow_add(KDTLS_CONNECTIONS, &child->entry);
+	if (err)
+		return err;
+	kdtls_supersede(child);
+
+	while ((skb = __skb_dequeue(&hello->packets)))
+		kdtls_rx_enqueue(child, skb);
+	hello_free(listener, hello);
+	return 0;
+}
+
+static bool accept_is_ready(struct kdtls_sock *dsk)
+{
+	return READ_ONCE(dsk->listener.count) || READ_ONCE(dsk->state) != DTLS_STATE_LISTENING;
+}
+
+int kdtls_accept(struct socket *sock, struct socket *new_sock, KDTLS_ACCEPT_PARAMS)
+{
+	struct sock *sk = sock->sk;
+	long timeout = sock_rcvtimeo(sk, KDTLS_ACCEPT_FLAGS & O_NONBLOCK);
+	struct kdtls_sock *dsk = kdtls_sk(sk);
+	unsigned long since = jiffies;
+	int err;
+
+	lock_sock(sk);
+	while (!accept_is_ready(dsk)) {
+		release_sock(sk);
+		err = kdtls_wait(dsk, accept_is_ready, timeout, since);
+		if (err)
+			return err;
+		lock_sock(sk);
+	}
+
+	err = -EINVAL;
+	if (dsk->state == DTLS_STATE_LISTENING)
+		err = create_child(dsk, new_sock, KDTLS_ACCEPT_KERN);
+	if (!err) {
+		spin_lock_bh(&dsk->tunnel->lock);
+		err = hand_over(&dsk->listener, kdtls_sk(new_sock->sk));
+		spin_unlock_bh(&dsk->tunnel->lock);
+	}
+	release_sock(sk);
+	return err;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Listening: the queue of hellos, and accept. */
+#ifndef _KDTLS_LISTENER_H
+#define _KDTLS_LISTENER_H
+
+#include "compat/compat.h"
+#include "core/message.h"
+#include "flow.h"
+
+struct kdtls_sock;
+
+/**
+ * struct kdtls_hello_id - tells a repeated ClientHello from a new one
+ * @known: whether the fragment that holds @random has been seen
+ * @random: the hello's random, which a retry keeps
+ */
+struct kdtls_hello_id {
+	bool known;
+	u8 random[KDTLS_RANDOM_LEN];
+};
+
+/**
+ * struct kdtls_listener - covered by the tunnel's lock
+ * @hellos: one for each peer that waits for accept, oldest first
+ * @count: how many; also read without the lock
+ * @bytes: the memory that they hold
+ */
+struct kdtls_listener {
+	struct list_head hellos;
+	unsigned int count;
+	unsigned int bytes;
+};
+
+int kdtls_listen(struct socket *sock, int backlog);
+int kdtls_accept(struct socket *sock, struct socket *new_sock, KDTLS_ACCEPT_PARAMS);
+void kdtls_listener_stop(struct kdtls_sock *dsk);
+bool kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
+			  const struct kdtls_hello_id *id, struct sk_buff *skb);
+void kdtls_supersede(struct kdtls_sock *dsk);
+
+#endif /* _KDTLS_LISTENER_H */

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/module.h>
+
+#include "scratch.h"
+#include "sock.h"
+
+struct workqueue_struct *kdtls_workqueue __read_mostly;
+
+static int __init kdtls_init(void)
+{
+	int err;
+
+	/* Unbound, so that opening a backlog does not compete with the CPU that receives it. */
+	kdtls_workqueue = alloc_workqueue("kdtls", WQ_UNBOUND, 0);
+	if (!kdtls_workqueue)
+		return -ENOMEM;
+	err = kdtls_flow_tables_init();
+	if (err)
+		goto destroy_workqueue;
+	err = kdtls_net_register();
+	if (err)
+		goto destroy_tables;
+	err = kdtls_netlink_register();
+	if (err)
+		goto unregister_net;
+	err = kdtls_protocols_register();
+	if (err)
+		goto unregister_netlink;
+	return 0;
+
+unregister_netlink:
+	kdtls_netlink_unregister();
+unregister_net:
+	kdtls_net_unregister();
+destroy_tables:
+	kdtls_flow_tables_destroy();
+destroy_workqueue:
+	destroy_workqueue(kdtls_workqueue);
+	return err;
+}
+
+static void __exit kdtls_exit(void)
+{
+	/* This waits for a grace period, and so for the tunnels' last callbacks. */
+	kdtls_protocols_unregister();
+	kdtls_netlink_unregister();
+	kdtls_net_unregister();
+	kdtls_flow_tables_destroy();
+	destroy_workqueue(kdtls_workqueue);
+	kdtls_scratch_free_all();
+}
+
+module_init(kdtls_init);
+module_exit(kdtls_exit);
+
+MODULE_DESCRIPTION("DTLS sockets");
+MODULE_LICENSE("GPL");
+/* An alias is built from its arguments' spelling, so SOCK_DGRAM has to be a 2. */
+MODULE_ALIAS_NET_PF_PROTO_TYPE(PF_INET, IPPROTO_DTLS, 2);
+MODULE_ALIAS_NET_PF_PROTO_TYPE(PF_INET6, IPPROTO_DTLS, 2);

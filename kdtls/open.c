@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Opening one record: its key, its number, its tag and the replay window. */
+#include "sock.h"
+
+/* One segment lifetime, for records that a new key has overtaken */
+#define OLD_KEY_LIFETIME (120 * HZ)
+
+/* The longest run of lost records after which the sequence number is found again */
+#define SEARCH_GAP BIT(20)
+#define TRIAL_COST (NSEC_PER_SEC / 250)
+#define SEARCH_OVERDRAFT NSEC_PER_SEC
+#define SEARCH_SHARE 16
+
+static struct kdtls_key **key_slot(struct kdtls_rx *rx, u64 epoch)
+{
+	return &rx->keys[epoch & KDTLS_UNIFIED_EPOCH_MASK];
+}
+
+static void drop_key(struct kdtls_key **slot)
+{
+	kdtls_key_free(*slot);
+	*slot = NULL;
+}
+
+void kdtls_rx_free_keys(struct kdtls_rx *rx)
+{
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(rx->keys); i++)
+		drop_key(&rx->keys[i]);
+}
+
+static void note_expiry(struct kdtls_rx *rx, unsigned long expires)
+{
+	if (!rx->next_expiry || time_before(expires, rx->next_expiry))
+		rx->next_expiry = expires;
+}
+
+void kdtls_rx_expire_key_later(struct kdtls_rx *rx, struct kdtls_key *key, unsigned long lifetime)
+{
+	key->expires = (jiffies + lifetime) | 1;
+	note_expiry(rx, key->expires);
+}
+
+void kdtls_rx_expire_keys(struct kdtls_rx *rx)
+{
+	struct kdtls_key **slot;
+
+	rx->next_expiry = 0;
+	for (slot = rx->keys; slot < rx->keys + ARRAY_SIZE(rx->keys); slot++) {
+		if (!*slot || !(*slot)->expires)
+			continue;
+		if (time_after(jiffies, (*slot)->expires))
+			drop_key(slot);
+		else
+			note_expiry(rx, (*slot)->expires);
+	}
+}
+
+static int derive_successor(struct kdtls_rx *rx)
+{
+	struct kdtls_key **slot = key_slot(rx, rx->epoch + 1);
+	struct kdtls_key *next;
+
+	/* It is kept from now on, and so is its count of forgeries. */
+	if (*slot)
+		return 0;
+	next = kdtls_key_next(*key_slot(rx, rx->epoch));
+	if (IS_ERR(next))
+		return PTR_ERR(next);
+	*slot = next;
+	return 0;
+}
+
+/* Makes the successor the newest key. The old one stays until the peer has moved on. */
+int kdtls_rx_next_epoch(struct kdtls_sock *dsk)
+{
+	struct kdtls_rx *rx = &dsk->rx;
+	int err = derive_successor(rx);
+
+	lockdep_assert_held(&rx->lock);
+
+	if (err)
+		return err;
+	WRITE_ONCE(rx->epoch, rx->epoch + 1);
+	drop_key(key_slot(rx, rx->epoch + 1));
+	kdtls_ticket_abandon(rx);
+	clear_bit(KDTLS_PEER_ASKED, &dsk->flags);
+	kdtls_count(dsk, DTLS_STAT_RX_REKEYS, 1);
+	return 0;
+}
+
+static struct kdtls_key *find_key(struct kdtls_rx *rx, unsigned int epoch_bits)
+{
+	struct kdtls_key **slot = key_slot(rx, epoch_bits);
+
+	if (likely(slot == key_slot(rx, rx->epoch)))
+		return *slot;
+	if (slot == key_slot(rx, rx->epoch + 1))
+		return derive_successor(rx) ? NULL : *slot;
+
+	if (*slot && (*slot)->expires && time_after(jiffies, (*slot)->expires))
+		drop_key(slot);
+	/* The handshake's key is rarely needed, so it is only a secret until then. */
+	if (*slot && !(*slot)->request && kdtls_key_prepare(*slot))
+		return NULL;
+	return *slot;
+}
+
+/* RFC 9147 4.5.3. Returns whether @key is still there. */
+static bool count_forgery(struct kdtls_sock *dsk, struct kdtls_key *key)
+{
+	u64 limit = READ_ONCE(dsk->options.limits.forgeries);
+	struct kdtls_rx *rx = &dsk->rx;
+
+	kdtls_count(dsk, DTLS_STAT_RX_FORGERIES, 1);
+	if (++key->forgeries >= limit) {
+		if (key->epoch < rx->epoch)
+			drop_key(key_slot(rx, key->epoch));
+		else
+			kdtls_control_abort(dsk, EBADMSG, KDTLS_ALERT_BAD_RECORD_MAC);
+		return false;
+	}
+
+	/* A new key renews the allowance for searches too. */
+	if ((key->forgeries >= limit / 2 || key->trials > limit / SEARCH_SHARE / 2) &&
+	    key->epoch >= rx->epoch && kdtls_is_1_3(dsk) &&
+	    !kdtls_test_any(dsk, BIT(KDTLS_PEER_ASKED) | BIT(KDTLS_WANT_PEER_UPDATE)))
+		kdtls_control_want_update(dsk, true);
+	return true;
+}
+
+static int decrypt_1_3(struct kdtls_key *key, struct kdtls_reader *reader, u64 seq)
+{
+	const struct kdtls_header *header = &reader->header;
+
+	return kdtls_key_decrypt(key, seq, reader->scratch, header->len,
+				 header->body_len - key->cipher->tag_len);
+}
+
+static bool may_search(struct kdtls_sock *dsk, const struct kdtls_key *key,
+		       const struct kdtls_header *header)
+{
+	struct kdtls_rx *rx = &dsk->rx;
+	u64 now = ktime_get_ns();
+
+	/* A search over 8 bits is 256 times as long: not for junk that merely claims them. */
+	if (key->epoch < rx->epoch || (header->seq_len == 1 && !rx->short_seq))
+		return false;
+	rx->search_paid = max(rx->search_paid, now);
+	return rx->search_paid < now + SEARCH_OVERDRAFT;
+}
+
+/*
+ * After a long enough gap, the nearest number with the right low bits is too small.
+ * Tries the larger ones, and returns whether one has opened the record.
+ */
+static noinline bool search(struct kdtls_sock *dsk, struct kdtls_key *key,
+			    struct kdtls_reader *reader, u64 *seq)
+{
+	u64 allowance = READ_ONCE(dsk->options.limits.forgeries) / SEARCH_SHARE;
+	const struct kdtls_header *header = &reader->header;
+	u64 span = 1ULL << 8 * header->seq_len;
+	u64 last = key->replay.next + SEARCH_GAP;
+	struct kdtls_rx *rx = &dsk->rx;
+
+	if (!count_forgery(dsk, key) || !may_search(dsk, key, header))
+		return false;
+
+	while ((*seq += span) <= last && key->trials < allowance) {
+		rx->search_paid += TRIAL_COST;
+		reader->budget--;
+		/* Each attempt overwrites the ciphertext. */
+		if (skb_copy_bits(rx->skb, reader->offset + header->len,
+				  reader->scratch + header->len, header->body_len))
+			return false;
+		if (!decrypt_1_3(key, reader, *seq)) {
+			kdtls_count(dsk, DTLS_STAT_RX_RESYNCS, 1);
+			return true;
+		}
+		key->trials++;
+		if (!count_forgery(dsk, key))
+			return false;
+		cond_resched();
+	}
+	return false;
+}
+
+static bool invalid(struct kdtls_sock *dsk)
+{
+	kdtls_count(dsk, DTLS_STAT_RX_INVALID, 1);
+	return false;
+}
+
+/* Only now, with the tag checked, so that a forger neither moves the window nor probes it. */
+static bool accept_number(struct kdtls_sock *dsk, struct kdtls_key *key,
+			  struct kdtls_reader *reader, u64 seq)
+{
+	if (unlikely(!kdtls_replay_accept(&key->replay, seq))) {
+		kdtls_count(dsk, DTLS_STAT_RX_REPLAYS, 1);
+		return false;
+	}
+	reader->number.epoch = key->epoch;
+	reader->number.seq = seq;
+	WRITE_ONCE(dsk->rx.last_record, jiffies);
+	return true;
+}
+
+static noinline void first_use(struct kdtls_sock *dsk, struct kdtls_key *key)
+{
+	struct kdtls_rx *rx = &dsk->rx;
+	unsigned int i;
+
+	/*
+	 * OpenSSL changes its key without waiting for our ACK, and may never resend a
+	 * KeyUpdate that was lost. A record under the next key proves that there was one.
+	 */
+	if (key->epoch > rx->epoch && !kdtls_rx_next_epoch(dsk)) {
+		rx->message_seq++;
+		rx->update_skipped = true;
+	}
+
+	for (i = 0; i < ARRAY_SIZE(rx->keys); i++) {
+		struct kdtls_key *old = rx->keys[i];
+
+		if (old && old->epoch < key->epoch && !old->expires)
+			kdtls_rx_expire_key_later(rx, old, OLD_KEY_LIFETIME);
+	}
+}
+
+static bool open_1_3(struct kdtls_sock *dsk, struct kdtls_reader *reader)
+{
+	const struct kdtls_header *header = &reader->header;
+	u8 *inner = reader->scratch + header->len;
+	struct kdtls_key *key;
+	u8 mask[2];
+	u64 seq;
+	int len;
+
+	key = header->unified ? find_key(&dsk->rx, header->epoch) : NULL;
+	if (unlikely(!key || header->body_len <= key->cipher->tag_len))
+		return invalid(dsk);
+
+	kdtls_key_mask(key, inner, mask);
+	seq = kdtls_seq_expand(key->replay.next, kdtls_header_unmask(header, reader->scratch, mask),
+			       header->seq_len);
+	if (unlikely(decrypt_1_3(key, reader, seq)) && !search(dsk, key, reader, &seq))
+		return false;
+
+	if (unlikely(!key->replay.next))
+		first_use(dsk, key);
+	if (unlikely(header->seq_len == 1))
+		dsk->rx.short_seq = true;
+	if (!accept_number(dsk, key, reader, seq))
+		return false;
+
+	len = kdtls_inner_parse(inner, header->body_len - key->cipher->tag_len, &reader->type);
+	if (unlikely(len < 0))
+		return invalid(dsk);
+	reader->record.data = inner;
+	reader->record.len = len;
+	return true;
+}
+
+static bool open_1_2(struct kdtls_sock *dsk, struct kdtls_reader *reader)
+{
+	struct kdtls_key *key = *key_slot(&dsk->rx, KDTLS_EPOCH_1_2);
+	u64 number = kdtls_number_1_2(KDTLS_EPOCH_1_2, reader->header.seq);
+	const struct kdtls_header *header = &reader->header;
+	const struct kdtls_cipher *cipher = key->cipher;
+	int len = header->body_len - cipher->explicit_len - cipher->tag_len;
+	u8 *aad = reader->scratch + cipher->explicit_len;
+	u64 nonce = number;
+
+	if (unlikely(header->unified || header->epoch != KDTLS_EPOCH_1_2 ||
+		     header->version != DTLS_PROTOCOL_1_2 || len < 0 || len > DTLS_MAX_RECORD))
+		return invalid(dsk);
+
+	/* The sender is free to choose its explicit nonce, and OpenSSL starts at random. */
+	if (cipher->explicit_len)
+		nonce = get_unaligned_be64(reader->scratch + header->len);
+	kdtls_aad_1_2(aad, number, header->type, header->version, len);
+	if (unlikely(kdtls_key_decrypt(key, nonce, aad, KDTLS_AAD_1_2_LEN, len))) {
+		count_forgery(dsk, key);
+		return false;
+	}
+
+	reader->type = header->type;
+	reader->record.data = aad + KDTLS_AAD_1_2_LEN;
+	reader->record.len = len;
+	return accept_number(dsk, key, reader, header->seq);
+}
+
+/* Returns whether the reader's record is authentic and new, and if so fills the reader in. */
+bool kdtls_open(struct kdtls_sock *dsk, struct kdtls_reader *reader)
+{
+	lockdep_assert_held(&dsk->rx.lock);
+
+	return kdtls_is_1_3(dsk) ? open_1_3(dsk, reader) : open_1_2(dsk, reader);
+}

@@ -1,0 +1,305 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* recvmsg and its relatives: from opened records to the application. */
+#include <net/compat.h>
+#include <net/inet_common.h>
+#include <net/ip.h>
+
+#include "sock.h"
+
+/* As for UDP_GRO, whose users size their buffers by these */
+#define GRO_RECORDS 64
+#define GRO_BYTES U16_MAX
+
+#define SOCKET_CMSG_FLAGS (BIT(SOCK_RCVTSTAMP) | BIT(SOCK_RXQ_OVFL) | BIT(SOCK_RCVMARK))
+
+/* The socket layer makes these from a packet, and a record no longer has one. */
+static void put_socket_cmsgs(struct sock *sk, struct msghdr *msg, const struct kdtls_origin *origin)
+{
+	struct sk_buff *skb = alloc_skb(0, GFP_KERNEL);
+
+	if (!skb) {
+		msg->msg_flags |= MSG_CTRUNC;
+		return;
+	}
+	skb->tstamp = origin->stamp;
+	skb->mark = origin->mark;
+	sock_skb_set_dropcount(sk, skb);
+	sock_recv_cmsgs(msg, sk, skb);
+	consume_skb(skb);
+}
+
+static void put_int_cmsg(struct msghdr *msg, int level, int type, int value)
+{
+	put_cmsg(msg, level, type, sizeof(value), &value);
+}
+
+static void put_ip_cmsgs(struct kdtls_sock *dsk, struct msghdr *msg, struct kdtls_origin *origin)
+{
+	unsigned long wanted = kdtls_inet_cmsg_flags(&dsk->inet.sk);
+	struct in_pktinfo info = { .ipi_ifindex = origin->ifindex };
+
+	if (wanted & IP_CMSG_PKTINFO) {
+		info.ipi_addr.s_addr = kdtls_v4(&dsk->entry.flow.local);
+		info.ipi_spec_dst = info.ipi_addr;
+		put_cmsg(msg, SOL_IP, IP_PKTINFO, sizeof(info), &info);
+	}
+	if (wanted & IP_CMSG_TTL)
+		put_int_cmsg(msg, SOL_IP, IP_TTL, origin->ttl);
+	if (wanted & IP_CMSG_TOS)
+		put_cmsg(msg, SOL_IP, IP_TOS, sizeof(origin->tos), &origin->tos);
+}
+
+static noinline void put_cmsgs(struct kdtls_sock *dsk, struct msghdr *msg,
+			       struct kdtls_origin origin)
+{
+	struct in6_pktinfo info = { dsk->entry.flow.local, origin.ifindex };
+	struct sock *sk = &dsk->inet.sk;
+
+	if (sk->sk_flags & SOCKET_CMSG_FLAGS)
+		put_socket_cmsgs(sk, msg, &origin);
+	if (dsk->inet6.rxopt.bits.rxinfo)
+		put_cmsg(msg, SOL_IPV6, IPV6_PKTINFO, sizeof(info), &info);
+
+	if (kdtls_flow_is_v4(&dsk->entry.flow)) {
+		put_ip_cmsgs(dsk, msg, &origin);
+		return;
+	}
+	if (dsk->inet6.rxopt.bits.rxhlim)
+		put_int_cmsg(msg, SOL_IPV6, IPV6_HOPLIMIT, origin.ttl);
+	if (dsk->inet6.rxopt.bits.rxtclass)
+		put_int_cmsg(msg, SOL_IPV6, IPV6_TCLASS, origin.tos);
+}
+
+static void describe(struct kdtls_sock *dsk, struct msghdr *msg, const struct kdtls_origin *origin)
+{
+	struct sock *sk = &dsk->inet.sk;
+
+	if (msg->msg_name)
+		kdtls_name_peer(dsk, msg);
+	if (unlikely((sk->sk_flags & SOCKET_CMSG_FLAGS) || kdtls_inet_cmsg_flags(sk) ||
+		     dsk->inet6.rxopt.all))
+		put_cmsgs(dsk, msg, *origin);
+}
+
+static int copy_record(struct msghdr *msg, const struct kdtls_record *record, int flags)
+{
+	unsigned int len = min_t(size_t, record->len, msg_data_left(msg));
+
+	if (unlikely(copy_to_iter(record->data, len, &msg->msg_iter) != len))
+		return -EFAULT;
+	if (unlikely(len < record->len))
+		msg->msg_flags |= MSG_TRUNC;
+	return flags & MSG_TRUNC ? record->len : len;
+}
+
+/* The next application record: one that was kept, or else one opened just now. */
+static struct kdtls_record *next_data(struct kdtls_sock *dsk, struct kdtls_reader *reader)
+{
+	struct kdtls_record *record = kdtls_queue_first(&dsk->rx.data);
+	int err;
+
+	if (record)
+		return record;
+	err = kdtls_rx_open_data(dsk, reader);
+	return err ? ERR_PTR(err) : &reader->record;
+}
+
+static void consume(struct kdtls_sock *dsk, struct kdtls_reader *reader,
+		    const struct kdtls_record *record)
+{
+	if (record != &reader->record)
+		kdtls_queue_drop_first(&dsk->rx.data);
+}
+
+/* Without room for the control message, the boundaries between records would be lost. */
+static bool may_join(const struct kdtls_sock *dsk, const struct msghdr *msg)
+{
+	size_t header = msg->msg_flags & MSG_CMSG_COMPAT ? sizeof(struct compat_cmsghdr) :
+							   sizeof(struct cmsghdr);
+
+	return READ_ONCE(dsk->options.gro) && msg->msg_control &&
+	       msg->msg_controllen >= header + sizeof(int);
+}
+
+/* Appends records to a first one of @size, and returns the total. */
+static int join_records(struct kdtls_sock *dsk, struct kdtls_reader *reader, struct msghdr *msg,
+			const struct kdtls_origin *first, unsigned int size)
+{
+	unsigned int count = 1, total = size;
+	struct kdtls_record *record;
+
+	while (total == count * size && count < GRO_RECORDS && msg_data_left(msg)) {
+		record = next_data(dsk, reader);
+		if (IS_ERR(record))
+			break;
+		if (record->len > size || record->len > msg_data_left(msg) ||
+		    total + record->len > GRO_BYTES || record->origin.tos != first->tos ||
+		    record->origin.ttl != first->ttl || copy_record(msg, record, 0) < 0) {
+			if (record == &reader->record)
+				kdtls_rx_keep(dsk, record);
+			break;
+		}
+		total += record->len;
+		count++;
+		consume(dsk, reader, record);
+	}
+	if (count > 1)
+		put_int_cmsg(msg, SOL_DTLS, DTLS_GRO, size);
+	return total;
+}
+
+static int receive_data(struct kdtls_sock *dsk, struct kdtls_reader *reader, struct msghdr *msg,
+			int flags)
+{
+	struct kdtls_record *record = next_data(dsk, reader);
+	struct kdtls_origin origin;
+	int ret;
+
+	if (IS_ERR(record))
+		return PTR_ERR(record);
+
+	origin = record->origin;
+	ret = copy_record(msg, record, flags);
+	consume(dsk, reader, record);
+	if (unlikely(ret < 0))
+		return ret;
+	if (may_join(dsk, msg) && !(msg->msg_flags & MSG_TRUNC))
+		ret = join_records(dsk, reader, msg, &origin, ret);
+	describe(dsk, msg, &origin);
+	return ret;
+}
+
+/* For MSG_PEEK, which must keep what it opens, and for the handshake's records. */
+static int receive_queued(struct kdtls_sock *dsk, struct kdtls_reader *reader, struct msghdr *msg,
+			  int flags)
+{
+	struct kdtls_queue *queue = flags & MSG_DTLS_HANDSHAKE ? &dsk->rx.handshake : &dsk->rx.data;
+	struct kdtls_record *record;
+	int ret;
+
+	ret = kdtls_rx_fill(dsk, reader, queue);
+	if (ret)
+		return ret;
+
+	record = kdtls_queue_first(queue);
+	ret = copy_record(msg, record, flags);
+	if (ret >= 0)
+		describe(dsk, msg, &record->origin);
+	if (!(flags & MSG_PEEK))
+		kdtls_queue_drop_first(queue);
+	return ret;
+}
+
+static bool at_end(const struct kdtls_sock *dsk)
+{
+	return kdtls_test_any(dsk, BIT(KDTLS_PEER_CLOSED) | BIT(KDTLS_SHUT_RD));
+}
+
+/* One turn. -EAGAIN means that nothing was found, though more may wait to be opened. */
+static int try_receive(struct kdtls_sock *dsk, struct msghdr *msg, int flags)
+{
+	bool handshake = flags & MSG_DTLS_HANDSHAKE;
+	struct kdtls_reader reader;
+	int ret;
+
+	ret = kdtls_need_state(dsk, handshake ? DTLS_STATE_HANDSHAKE : DTLS_STATE_ESTABLISHED);
+	if (unlikely(ret))
+		return kdtls_failure(dsk) ?: ret;
+	/* An ICMP error comes before the data, as in UDP; the connection's end comes after it. */
+	if (unlikely(READ_ONCE(dsk->inet.sk.sk_err)) && !kdtls_failure(dsk)) {
+		ret = sock_error(&dsk->inet.sk);
+		if (ret && !kdtls_failure(dsk))
+			return ret;
+	}
+
+	kdtls_reader_begin(&reader);
+	if (unlikely(flags & (MSG_PEEK | MSG_DTLS_HANDSHAKE)))
+		ret = receive_queued(dsk, &reader, msg, flags);
+	else
+		ret = receive_data(dsk, &reader, msg, flags);
+	kdtls_reader_end(&reader);
+
+	if (ret != -EAGAIN)
+		return ret;
+	if (kdtls_failure(dsk))
+		return kdtls_take_error(dsk);
+	return at_end(dsk) && (reader.budget > 0 || kdtls_test(dsk, KDTLS_SHUT_RD)) ? 0 : ret;
+}
+
+static struct kdtls_queue *visible_queue(struct kdtls_sock *dsk)
+{
+	return kdtls_is_established(dsk) ? &dsk->rx.data : &dsk->rx.handshake;
+}
+
+static bool receive_is_ready(struct kdtls_sock *dsk)
+{
+	return kdtls_rx_has_unopened(dsk) || READ_ONCE(visible_queue(dsk)->count) || at_end(dsk) ||
+	       READ_ONCE(dsk->inet.sk.sk_err) || kdtls_failure(dsk);
+}
+
+static bool handshake_is_ready(struct kdtls_sock *dsk)
+{
+	return receive_is_ready(dsk) || READ_ONCE(dsk->state) != DTLS_STATE_HANDSHAKE;
+}
+
+int kdtls_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
+{
+	struct sock *sk = sock->sk;
+	struct kdtls_sock *dsk = kdtls_sk(sk);
+	unsigned long since = jiffies;
+	int ret;
+
+	BUILD_BUG_ON(MSG_DTLS_HANDSHAKE != MSG_OOB);
+	if (unlikely(flags & MSG_ERRQUEUE))
+		return inet_recv_error(sk, msg, len, &msg->msg_namelen);
+
+	for (;;) {
+		kdtls_rx_lock(dsk);
+		ret = try_receive(dsk, msg, flags);
+		kdtls_rx_unlock(dsk);
+		if (likely(ret != -EAGAIN))
+			return ret;
+
+		ret = kdtls_wait(dsk, flags & MSG_DTLS_HANDSHAKE ? handshake_is_ready : receive_is_ready,
+				 sock_rcvtimeo(sk, flags & MSG_DONTWAIT), since);
+		if (ret)
+			return ret;
+	}
+}
+
+/* SIOCINQ: the length of the record that the next receive would give, or 0. */
+int kdtls_rx_next_len(struct kdtls_sock *dsk)
+{
+	struct kdtls_reader reader;
+	struct kdtls_queue *queue;
+	int len = 0;
+
+	kdtls_rx_lock(dsk);
+	kdtls_reader_begin(&reader);
+	queue = visible_queue(dsk);
+	if (!kdtls_rx_fill(dsk, &reader, queue))
+		len = kdtls_queue_first(queue)->len;
+	kdtls_reader_end(&reader);
+	kdtls_rx_unlock(dsk);
+	return len;
+}
+
+/* With @exact, what waits is opened first, so that junk is not called readable. */
+__poll_t kdtls_rx_poll(struct kdtls_sock *dsk, bool exact)
+{
+	bool readable = kdtls_rx_has_unopened(dsk);
+	__poll_t events = 0;
+
+	if (READ_ONCE(visible_queue(dsk)->count))
+		readable = true;
+	else if (readable && exact)
+		readable = kdtls_rx_next_len(dsk);
+
+	if (readable)
+		events |= EPOLLIN | EPOLLRDNORM;
+	if (at_end(dsk) || kdtls_failure(dsk))
+		events |= EPOLLIN | EPOLLRDNORM | EPOLLRDHUP;
+	if (READ_ONCE(dsk->rx.tickets.count))
+		events |= EPOLLMSG;
+	return events;
+}

@@ -1,0 +1,371 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Packets wait as ciphertext, and are opened record by record in a private buffer:
+ * by the task that wants them if it comes soon, and otherwise by a worker. Softirqs
+ * often cannot use the CPU's cipher instructions, and a packet's pages may be a file's.
+ */
+#include "scratch.h"
+#include "sock.h"
+#include "tunnel.h"
+
+#define OPEN_DELAY msecs_to_jiffies(10)
+/* Records that one turn looks at, good or bad */
+#define READER_BUDGET 256
+/* Covers a record of the usual MTU in one copy, and is cheap for a run of tiny ones. */
+#define FIRST_COPY 2048U
+#define EARLY_BYTES SZ_64K
+
+static bool above_watermark(const struct sock *sk)
+{
+	return atomic_read(&sk->sk_rmem_alloc) > READ_ONCE(sk->sk_rcvbuf) / 2;
+}
+
+/* Consumes @skb, and charges it to this socket alone, so that no peer can starve another. */
+void kdtls_rx_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb)
+{
+	struct sock *sk = &dsk->inet.sk;
+
+	lockdep_assert_held(&dsk->tunnel->lock);
+
+	if (unlikely(kdtls_failure(dsk))) {
+		kdtls_count(dsk, DTLS_STAT_RX_JUNK, 1);
+		kfree_skb(skb);
+		return;
+	}
+	if (unlikely(atomic_read(&sk->sk_rmem_alloc) > READ_ONCE(sk->sk_rcvbuf))) {
+		kdtls_count(dsk, DTLS_STAT_RX_QUEUE_DROPS, 1);
+		atomic_inc(&sk->sk_drops);
+		kfree_skb_reason(skb, SKB_DROP_REASON_SOCKET_RCVBUFF);
+		return;
+	}
+
+	if (unlikely(kdtls_test(dsk, KDTLS_UNVALIDATED)))
+		atomic64_add(3 * skb->len, &dsk->credit);
+	kdtls_count(dsk, DTLS_STAT_RX_BATCHES, 1);
+	skb_set_owner_r(skb, sk);
+	spin_lock(&sk->sk_receive_queue.lock);
+	__skb_queue_tail(&sk->sk_receive_queue, skb);
+	spin_unlock(&sk->sk_receive_queue.lock);
+
+	if (unlikely(above_watermark(sk)))
+		mod_delayed_work(kdtls_workqueue, &dsk->rx.work, 0);
+	else
+		queue_delayed_work(kdtls_workqueue, &dsk->rx.work, OPEN_DELAY);
+	sk->sk_data_ready(sk);
+}
+
+/* Needs no lock. If it says no, what was opened meanwhile is visible to the caller. */
+bool kdtls_rx_has_unopened(struct kdtls_sock *dsk)
+{
+	if (!skb_queue_empty_lockless(&dsk->inet.sk.sk_receive_queue))
+		return true;
+	/* Pairs with take_packet(). */
+	smp_rmb();
+	/* Pairs with drop_packet(). */
+	return smp_load_acquire(&dsk->rx.skb);
+}
+
+static void drop_packet(struct kdtls_rx *rx)
+{
+	struct sk_buff *skb = rx->skb;
+
+	/* Pairs with kdtls_rx_has_unopened(). */
+	smp_store_release(&rx->skb, NULL);
+	consume_skb(skb);
+}
+
+static struct sk_buff *take_packet(struct kdtls_sock *dsk)
+{
+	struct sk_buff_head *queue = &dsk->inet.sk.sk_receive_queue;
+	struct kdtls_rx *rx = &dsk->rx;
+	struct sk_buff *skb;
+
+	spin_lock_bh(&queue->lock);
+	skb = skb_peek(queue);
+	if (skb) {
+		WRITE_ONCE(rx->skb, skb);
+		/* Pairs with kdtls_rx_has_unopened(). */
+		smp_wmb();
+		__skb_unlink(skb, queue);
+	}
+	spin_unlock_bh(&queue->lock);
+	rx->offset = skb ? kdtls_skb_cb(skb)->resume : 0;
+	return skb;
+}
+
+/* Returns the packet that holds the next record. */
+static struct sk_buff *current_packet(struct kdtls_sock *dsk)
+{
+	struct kdtls_rx *rx = &dsk->rx;
+
+	lockdep_assert_held(&rx->lock);
+
+	if (unlikely(kdtls_failure(dsk)))
+		return NULL;
+	if (rx->skb) {
+		if (rx->offset < rx->skb->len)
+			return rx->skb;
+		drop_packet(rx);
+	}
+	return take_packet(dsk);
+}
+
+/* Copies the next record to the scratch buffer, and steps over it. */
+static bool fetch_record(struct kdtls_rx *rx, struct kdtls_reader *reader)
+{
+	struct kdtls_header *header = &reader->header;
+	unsigned int offset = rx->offset, left, copied, size;
+	const struct sk_buff *skb = rx->skb;
+	unsigned int datagram_len = kdtls_skb_cb(skb)->datagram_len;
+
+	left = min(skb->len - offset, datagram_len - offset % datagram_len);
+	copied = min(left, FIRST_COPY);
+
+	/* Where a header makes no sense, the rest of the datagram goes with it. */
+	rx->offset = offset + left;
+	if (unlikely(skb_copy_bits(skb, offset, reader->scratch, copied) ||
+		     kdtls_header_parse(header, reader->scratch, left, 0)))
+		return false;
+
+	size = header->len + header->body_len;
+	rx->offset = offset + size;
+	reader->offset = offset;
+	reader->record.origin = kdtls_skb_cb(skb)->origin;
+	return size <= copied ||
+	       !skb_copy_bits(skb, offset + copied, reader->scratch + copied, size - copied);
+}
+
+/*
+ * Deals with one record. Returns 1 if that leaves application data in the reader,
+ * 0 if not, and -EAGAIN if no record waits or the turn is over.
+ */
+static int step(struct kdtls_sock *dsk, struct kdtls_reader *reader)
+{
+	if (unlikely(reader->budget <= 0) || !current_packet(dsk))
+		return -EAGAIN;
+	if (!reader->scratch) {
+		reader->scratch = kdtls_scratch_get();
+		if (unlikely(!reader->scratch))
+			return -ENOMEM;
+	}
+
+	reader->budget--;
+	if (unlikely(!fetch_record(&dsk->rx, reader))) {
+		kdtls_count(dsk, DTLS_STAT_RX_INVALID, 1);
+		return 0;
+	}
+	return kdtls_dispatch(dsk, reader);
+}
+
+/* Opens the next application record into the reader, where the next call overwrites it. */
+int kdtls_rx_open_data(struct kdtls_sock *dsk, struct kdtls_reader *reader)
+{
+	int ret;
+
+	do {
+		ret = step(dsk, reader);
+	} while (!ret);
+	return ret < 0 ? ret : 0;
+}
+
+/* A full queue costs only this record: it has been authenticated and has moved the window. */
+void kdtls_rx_keep(struct kdtls_sock *dsk, const struct kdtls_record *record)
+{
+	struct sock *sk = &dsk->inet.sk;
+
+	lockdep_assert_held(&dsk->rx.lock);
+
+	if (!kdtls_queue_copy(&dsk->rx.data, record, READ_ONCE(sk->sk_rcvbuf))) {
+		kdtls_count(dsk, DTLS_STAT_RX_DATA_DROPS, 1);
+		atomic_inc(&sk->sk_drops);
+	}
+}
+
+static int step_and_keep(struct kdtls_sock *dsk, struct kdtls_reader *reader)
+{
+	int ret = step(dsk, reader);
+
+	if (ret > 0)
+		kdtls_rx_keep(dsk, &reader->record);
+	return min(ret, 0);
+}
+
+/* Opens records until @queue has one. */
+int kdtls_rx_fill(struct kdtls_sock *dsk, struct kdtls_reader *reader, struct kdtls_queue *queue)
+{
+	int err = 0;
+
+	while (!queue->count && !err)
+		err = step_and_keep(dsk, reader);
+	return err;
+}
+
+void kdtls_reader_begin(struct kdtls_reader *reader)
+{
+	reader->scratch = NULL;
+	reader->budget = READER_BUDGET;
+}
+
+void kdtls_reader_end(struct kdtls_reader *reader)
+{
+	if (reader->scratch)
+		kdtls_scratch_put(reader->scratch);
+}
+
+/* Sets aside the reader's record, still sealed, until there is a key. */
+void kdtls_rx_hold(struct kdtls_sock *dsk, const struct kdtls_reader *reader)
+{
+	unsigned int size = reader->header.len + reader->header.body_len;
+	struct kdtls_rx *rx = &dsk->rx;
+	struct sk_buff *skb = NULL;
+
+	if (rx->early_bytes < EARLY_BYTES)
+		skb = alloc_skb(size, GFP_KERNEL | __GFP_NOWARN);
+	if (!skb) {
+		kdtls_count(dsk, DTLS_STAT_RX_INVALID, 1);
+		return;
+	}
+	skb_put_data(skb, reader->scratch, size);
+	*kdtls_skb_cb(skb) = *kdtls_skb_cb(rx->skb);
+	kdtls_skb_cb(skb)->datagram_len = size;
+	kdtls_skb_cb(skb)->resume = 0;
+	rx->early_bytes += skb->truesize;
+	__skb_queue_tail(&rx->early, skb);
+}
+
+/* Puts the held records back at the front, followed by the rest of the current packet. */
+void kdtls_rx_release_held(struct kdtls_sock *dsk)
+{
+	struct sock *sk = &dsk->inet.sk;
+	struct kdtls_rx *rx = &dsk->rx;
+	struct sk_buff *skb;
+
+	lockdep_assert_held(&rx->lock);
+
+	if (skb_queue_empty(&rx->early))
+		return;
+	skb_queue_walk(&rx->early, skb)
+		skb_set_owner_r(skb, sk);
+	rx->early_bytes = 0;
+
+	spin_lock_bh(&sk->sk_receive_queue.lock);
+	if (rx->skb) {
+		/* It has records left, or kdtls_rx_unlock() would have dropped it. */
+		kdtls_skb_cb(rx->skb)->resume = rx->offset;
+		__skb_queue_head(&sk->sk_receive_queue, rx->skb);
+		WRITE_ONCE(rx->skb, NULL);
+	}
+	skb_queue_splice_init(&rx->early, &sk->sk_receive_queue);
+	spin_unlock_bh(&sk->sk_receive_queue.lock);
+
+	queue_delayed_work(kdtls_workqueue, &rx->work, OPEN_DELAY);
+	sk->sk_data_ready(sk);
+}
+
+/* Frees all but what has been opened for user space. */
+static void purge_sealed(struct kdtls_sock *dsk)
+{
+	struct kdtls_rx *rx = &dsk->rx;
+
+	skb_queue_purge(&dsk->inet.sk.sk_receive_queue);
+	drop_packet(rx);
+	__skb_queue_purge(&rx->early);
+	rx->early_bytes = 0;
+	kdtls_ticket_abandon(rx);
+	kdtls_rx_free_keys(rx);
+}
+
+void kdtls_rx_purge(struct kdtls_sock *dsk)
+{
+	struct kdtls_rx *rx = &dsk->rx;
+
+	lockdep_assert_held(&rx->lock);
+
+	purge_sealed(dsk);
+	kdtls_queue_purge(&rx->data);
+	kdtls_queue_purge(&rx->handshake);
+	kdtls_queue_purge(&rx->tickets);
+}
+
+void kdtls_rx_lock(struct kdtls_sock *dsk)
+{
+	mutex_lock(&dsk->rx.lock);
+}
+
+void kdtls_rx_unlock(struct kdtls_sock *dsk)
+{
+	struct kdtls_rx *rx = &dsk->rx;
+
+	if (rx->skb && rx->offset == rx->skb->len)
+		drop_packet(rx);
+	/* Old keys go when the connection is next used, so that an idle one needs no timer. */
+	if (unlikely(rx->next_expiry) && time_after(jiffies, rx->next_expiry))
+		kdtls_rx_expire_keys(rx);
+	if (unlikely(kdtls_failure(dsk)))
+		purge_sealed(dsk);
+	rx->unsent_acks = 0;
+	mutex_unlock(&rx->lock);
+	kdtls_control_kick(dsk);
+}
+
+static bool is_overdue(struct kdtls_sock *dsk, const struct sk_buff *skb)
+{
+	return time_after_eq(jiffies, kdtls_skb_cb(skb)->arrival + OPEN_DELAY) ||
+	       above_watermark(&dsk->inet.sk);
+}
+
+/* Returns the time until more is due, or a negative number if nothing waits. */
+static long open_overdue(struct kdtls_sock *dsk, struct kdtls_reader *reader)
+{
+	struct sk_buff *skb;
+	int err;
+
+	while ((skb = current_packet(dsk))) {
+		if (!is_overdue(dsk, skb))
+			return max((long)(kdtls_skb_cb(skb)->arrival + OPEN_DELAY - jiffies), 0L);
+		err = step_and_keep(dsk, reader);
+		/* With its budget spent it queues up behind the other connections. */
+		if (err)
+			return err == -EAGAIN ? 0 : OPEN_DELAY;
+	}
+	return -1;
+}
+
+static void rx_worker(struct work_struct *work)
+{
+	struct kdtls_sock *dsk = container_of(work, struct kdtls_sock, rx.work.work);
+	struct kdtls_rx *rx = &dsk->rx;
+	struct kdtls_reader reader;
+	long delay = OPEN_DELAY;
+	bool readable;
+
+	if (kdtls_test(dsk, KDTLS_RELEASING))
+		return;
+
+	if (mutex_trylock(&rx->lock)) {
+		kdtls_reader_begin(&reader);
+		delay = open_overdue(dsk, &reader);
+		kdtls_reader_end(&reader);
+		readable = kdtls_is_established(dsk) ? rx->data.count : rx->handshake.count;
+		kdtls_rx_unlock(dsk);
+		/* A reader whose turn ran out on junk relies on this wake-up. */
+		if (readable)
+			dsk->inet.sk.sk_data_ready(&dsk->inet.sk);
+	}
+	if (delay >= 0)
+		queue_delayed_work(kdtls_workqueue, &rx->work, delay);
+	cond_resched();
+}
+
+void kdtls_rx_init(struct kdtls_sock *dsk)
+{
+	struct kdtls_rx *rx = &dsk->rx;
+
+	mutex_init(&rx->lock);
+	rx->last_record = jiffies;
+	kdtls_queue_init(&rx->data);
+	kdtls_queue_init(&rx->handshake);
+	kdtls_queue_init(&rx->tickets);
+	__skb_queue_head_init(&rx->early);
+	INIT_DELAYED_WORK(&rx->work, rx_worker);
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The private buffer in which a record is opened. */
+#ifndef _KDTLS_SCRATCH_H
+#define _KDTLS_SCRATCH_H
+
+#include "core/record.h"
+
+#define KDTLS_SCRATCH_LEN (KDTLS_CLASSIC_HEADER_LEN + KDTLS_MAX_CIPHERTEXT)
+
+u8 *kdtls_scratch_get(void);
+void kdtls_scratch_put(u8 *scratch);
+void kdtls_scratch_free_all(void);
+
+#endif /* _KDTLS_SCRATCH_H */

@@ -1,0 +1,422 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* sendmsg: from the application's bytes to records. */
+#include <net/ip.h>
+
+#include "sock.h"
+
+/* The most that one call cuts into records */
+#define CALL_BYTES SZ_64K
+#define CALL_RECORDS 128U
+/* How long a spliced tail waits for more; with the timer's slack, at most 200 ms */
+#define TAIL_DELAY msecs_to_jiffies(160)
+
+/**
+ * struct send_request - one call's parameters
+ * @marks: for its packets
+ * @segment: the record size, or 0 for a single record
+ * @handshake: whether it has the DTLS_HANDSHAKE control message
+ * @kind: that message's value
+ * @spliced: whether it is a piece of a byte stream
+ * @more: whether the last record is unfinished
+ */
+struct send_request {
+	struct kdtls_marks marks;
+	unsigned int segment;
+	bool handshake;
+	u32 kind;
+	bool spliced;
+	bool more;
+};
+
+static int cmsg_int(const struct cmsghdr *cmsg, int lowest, int highest, int *value)
+{
+	if (cmsg->cmsg_len != CMSG_LEN(sizeof(int)))
+		return -EINVAL;
+	*value = *(const int *)CMSG_DATA(cmsg);
+	return *value < lowest || *value > highest ? -EINVAL : 0;
+}
+
+static int parse_dtls_cmsg(const struct cmsghdr *cmsg, struct send_request *request)
+{
+	int kind = 0, err;
+
+	switch (cmsg->cmsg_type) {
+	case DTLS_SEGMENT:
+		if (cmsg->cmsg_len != CMSG_LEN(sizeof(u16)))
+			return -EINVAL;
+		request->segment = *(const u16 *)CMSG_DATA(cmsg);
+		return request->segment > DTLS_MAX_RECORD ? -EINVAL : 0;
+	case DTLS_HANDSHAKE:
+		err = cmsg_int(cmsg, DTLS_HANDSHAKE_DATAGRAM, DTLS_HANDSHAKE_TICKET, &kind);
+		request->handshake = true;
+		request->kind = kind;
+		return err;
+	default:
+		return -EINVAL;
+	}
+}
+
+static int parse_ip_cmsg(const struct cmsghdr *cmsg, struct kdtls_marks *marks)
+{
+	int value = 0, err = 0;
+
+	switch (cmsg->cmsg_type) {
+	case IP_TOS:
+		if (cmsg->cmsg_len == CMSG_LEN(sizeof(u8)))
+			value = *(const u8 *)CMSG_DATA(cmsg);
+		else
+			err = cmsg_int(cmsg, 0, U8_MAX, &value);
+		marks->tos = value;
+		return err;
+	case IP_TTL:
+		err = cmsg_int(cmsg, 1, U8_MAX, &value);
+		marks->ttl = value;
+		return err;
+	default:
+		return -EINVAL;
+	}
+}
+
+static int parse_ipv6_cmsg(const struct cmsghdr *cmsg, struct kdtls_marks *marks)
+{
+	int value, err;
+
+	if (cmsg->cmsg_type != IPV6_TCLASS && cmsg->cmsg_type != IPV6_HOPLIMIT)
+		return -EINVAL;
+	err = cmsg_int(cmsg, -1, U8_MAX, &value);
+	/* -1 asks for the socket's own value. */
+	if (err || value < 0)
+		return err;
+	if (cmsg->cmsg_type == IPV6_TCLASS)
+		marks->tos = value;
+	else
+		marks->ttl = value;
+	return 0;
+}
+
+/* As in UDP, messages of other levels are ignored, and so are the other IP version's. */
+static int parse_cmsgs(struct kdtls_sock *dsk, struct msghdr *msg, struct send_request *request)
+{
+	struct sockcm_cookie cookie = { .mark = request->marks.mark };
+	bool v4 = kdtls_flow_is_v4(&dsk->entry.flow);
+	struct cmsghdr *cmsg;
+	int err;
+
+	err = sock_cmsg_send(&dsk->inet.sk, msg, &cookie);
+	if (err)
+		return err;
+	request->marks.mark = cookie.mark;
+
+	for_each_cmsghdr(cmsg, msg) {
+		if (!CMSG_OK(msg, cmsg))
+			return -EINVAL;
+		if (cmsg->cmsg_level == SOL_DTLS)
+			err = parse_dtls_cmsg(cmsg, request);
+		else if (cmsg->cmsg_level == SOL_IP && v4)
+			err = parse_ip_cmsg(cmsg, &request->marks);
+		else if (cmsg->cmsg_level == SOL_IPV6 && !v4)
+			err = parse_ipv6_cmsg(cmsg, &request->marks);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static int parse_request(struct kdtls_sock *dsk, struct msghdr *msg, struct send_request *request)
+{
+	if (unlikely(msg->msg_flags & MSG_OOB))
+		return -EOPNOTSUPP;
+	if (unlikely(READ_ONCE(dsk->state) < DTLS_STATE_HANDSHAKE))
+		return -ENOTCONN;
+
+	kdtls_marks_init(dsk, &request->marks);
+	request->segment = READ_ONCE(dsk->options.segment);
+	request->spliced = kdtls_msg_is_spliced(msg);
+	request->more = msg->msg_flags & MSG_MORE;
+	return msg->msg_controllen ? parse_cmsgs(dsk, msg, request) : 0;
+}
+
+static bool key_is_spent(struct kdtls_sock *dsk)
+{
+	return READ_ONCE(dsk->tx.blocks) >= READ_ONCE(dsk->options.limits.blocks) &&
+	       kdtls_is_established(dsk);
+}
+
+/* Whether a send has no new key to wait for. */
+bool kdtls_tx_may_seal(struct kdtls_sock *dsk)
+{
+	return !key_is_spent(dsk) || kdtls_test(dsk, KDTLS_LAST_KEY);
+}
+
+static bool buffer_has_room(struct sock *sk)
+{
+	return sk_wmem_alloc_get(sk) < READ_ONCE(sk->sk_sndbuf);
+}
+
+static bool send_is_ready(struct kdtls_sock *dsk)
+{
+	struct sock *sk = &dsk->inet.sk;
+
+	return (buffer_has_room(sk) && kdtls_tx_may_seal(dsk)) || READ_ONCE(sk->sk_err) ||
+	       kdtls_failure(dsk) || kdtls_test(dsk, KDTLS_SHUT_WR);
+}
+
+/* All that can refuse a send is checked before it spends a sequence number. */
+static int check_send(struct kdtls_sock *dsk, const struct msghdr *msg,
+		      const struct send_request *request)
+{
+	enum dtls_state needed = request->handshake ? DTLS_STATE_HANDSHAKE : DTLS_STATE_ESTABLISHED;
+	int err = kdtls_need_state(dsk, needed);
+
+	if (unlikely(err))
+		return kdtls_failure(dsk) ?: err;
+	if (unlikely(msg->msg_name && msg->msg_namelen))
+		err = kdtls_check_destination(dsk, msg);
+	if (!err)
+		err = kdtls_take_error(dsk);
+	if (unlikely(err))
+		return err;
+	if (unlikely(kdtls_test(dsk, KDTLS_SHUT_WR)))
+		return -EPIPE;
+	if (unlikely(key_is_spent(dsk)))
+		return kdtls_test(dsk, KDTLS_LAST_KEY) ? -EKEYEXPIRED : -EAGAIN;
+	return likely(buffer_has_room(&dsk->inet.sk)) ? 0 : -EAGAIN;
+}
+
+/* Drops tx.lock while it waits. */
+static int wait_to_send(struct kdtls_sock *dsk, const struct msghdr *msg,
+			const struct send_request *request)
+{
+	struct sock *sk = &dsk->inet.sk;
+	unsigned long since = jiffies;
+	int err;
+
+	while (unlikely((err = check_send(dsk, msg, request)) == -EAGAIN)) {
+		kdtls_batch_end(dsk);
+		kdtls_control_after_send(dsk);
+		sk_set_bit(SOCKWQ_ASYNC_NOSPACE, sk);
+		kdtls_tx_unlock(dsk);
+		err = kdtls_wait(dsk, send_is_ready, sock_sndtimeo(sk, msg->msg_flags & MSG_DONTWAIT),
+				 since);
+		kdtls_tx_lock(dsk);
+		if (err)
+			break;
+	}
+	return err;
+}
+
+static void cork_discard(struct kdtls_cork *cork)
+{
+	kfree(cork->data);
+	cork->data = NULL;
+	cork->len = 0;
+}
+
+static int cork_append(struct kdtls_cork *cork, struct iov_iter *from, unsigned int len)
+{
+	if (!cork->data)
+		cork->data = kmalloc(DTLS_MAX_RECORD, GFP_KERNEL_ACCOUNT);
+	if (!cork->data)
+		return -ENOMEM;
+	if (!copy_from_iter_full(cork->data + cork->len, len, from))
+		return -EFAULT;
+	cork->len += len;
+	cork->touched = jiffies;
+	return 0;
+}
+
+/* Adds a record of @len bytes, which start with those in the cork. */
+static int add_record(struct kdtls_sock *dsk, struct iov_iter *from, unsigned int len)
+{
+	struct kdtls_cork *cork = &dsk->tx.cork;
+	unsigned int corked = min(cork->len, len);
+	int err = kdtls_batch_add(dsk, cork->data, corked, from, len);
+
+	if (unlikely(corked) && !err) {
+		cork->len -= corked;
+		memmove(cork->data, cork->data + corked, cork->len);
+	}
+	return err;
+}
+
+static bool record_fits(const struct kdtls_sock *dsk, unsigned int len)
+{
+	return len + kdtls_record_overhead(dsk) <= dsk->tx.batch.route.room;
+}
+
+/*
+ * Decides the size of the records and, in *@total, how much they hold together
+ * with the cork. Only a stream may be taken in part.
+ */
+static int plan_records(struct kdtls_sock *dsk, struct send_request *request, size_t *total)
+{
+	const struct kdtls_route *route = &dsk->tx.batch.route;
+	unsigned int size = request->segment, most;
+
+	if (request->spliced && !size)
+		size = kdtls_max_payload(dsk, route);
+
+	if (!size || (*total <= size && !request->spliced)) {
+		if (*total > dsk->tx.record_limit || !(record_fits(dsk, *total) || route->may_fragment))
+			return -EMSGSIZE;
+		return DTLS_MAX_RECORD + 1;
+	}
+
+	if (size > dsk->tx.record_limit || !record_fits(dsk, size))
+		return -EMSGSIZE;
+	if (request->spliced) {
+		/* Whole records, and at least one byte of this call's. */
+		most = dsk->tx.cork.len + min_t(unsigned int, CALL_BYTES, CALL_RECORDS * size);
+		if (*total > most) {
+			*total = rounddown(most, size);
+			request->more = true;
+		}
+	} else if (*total > CALL_BYTES) {
+		return -EMSGSIZE;
+	} else if (*total > CALL_RECORDS * size) {
+		return -EINVAL;
+	}
+	return size;
+}
+
+/* Returns how many bytes it took from @from, or if none, an error. */
+static int add_records(struct kdtls_sock *dsk, struct iov_iter *from, struct send_request *request)
+{
+	struct kdtls_cork *cork = &dsk->tx.cork;
+	size_t offered = iov_iter_count(from);
+	size_t left = cork->len + offered;
+	int size, err = 0;
+	bool is_empty;
+
+	size = plan_records(dsk, request, &left);
+	if (unlikely(size < 0)) {
+		/* As in UDP, the pieces of a message that is too long go with it. */
+		if (!request->spliced)
+			cork_discard(cork);
+		return size;
+	}
+
+	is_empty = !left && !request->spliced;
+	for (; left >= size && !err; left -= size)
+		err = add_record(dsk, from, size);
+
+	if (!err && request->more && left > cork->len) {
+		cork->spliced = request->spliced;
+		err = cork_append(cork, from, left - cork->len);
+	} else if (!err && !request->more && (left || is_empty)) {
+		err = add_record(dsk, from, left);
+	}
+
+	offered -= iov_iter_count(from);
+	if (unlikely(err)) {
+		if (!request->spliced)
+			cork_discard(cork);
+		request->more = false;
+		return offered ?: err;
+	}
+	return offered;
+}
+
+/* Makes the cork a record as it stands. */
+static void uncork(struct kdtls_sock *dsk)
+{
+	struct kdtls_cork *cork = &dsk->tx.cork;
+	struct kdtls_marks marks;
+
+	kdtls_marks_init(dsk, &marks);
+	if (cork->len && !kdtls_batch_begin(dsk, &marks)) {
+		kdtls_batch_add(dsk, cork->data, cork->len, NULL, cork->len);
+		kdtls_batch_end(dsk);
+	}
+	cork_discard(cork);
+}
+
+static int send_data(struct kdtls_sock *dsk, struct msghdr *msg, struct send_request *request)
+{
+	struct kdtls_cork *cork = &dsk->tx.cork;
+	int ret, err;
+
+	/* One send is one record, whatever a splice has left. */
+	if (unlikely(cork->len) && cork->spliced && !request->spliced)
+		uncork(dsk);
+
+	ret = kdtls_batch_begin(dsk, &request->marks);
+	if (unlikely(ret))
+		return ret;
+	ret = add_records(dsk, &msg->msg_iter, request);
+	if (unlikely(cork->data) && !cork->len && !request->more)
+		cork_discard(cork);
+
+	if (ret >= 0 && ((msg->msg_flags & MSG_BATCH) || (request->spliced && request->more))) {
+		kdtls_batch_pause(dsk);
+	} else {
+		err = kdtls_batch_end(dsk);
+		/* A stream's offset must count what was sealed: sending it again would repeat it. */
+		if (unlikely(err) && ret >= 0 && !request->spliced)
+			ret = err;
+	}
+	kdtls_control_after_send(dsk);
+	return ret;
+}
+
+int kdtls_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
+{
+	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
+	struct send_request request = {};
+	int ret;
+
+	kdtls_tx_lock(dsk);
+	ret = parse_request(dsk, msg, &request) ?: wait_to_send(dsk, msg, &request);
+	if (unlikely(ret))
+		kdtls_batch_end(dsk);
+	else if (unlikely(request.handshake))
+		ret = kdtls_handshake_send(dsk, request.kind, &msg->msg_iter) ?: len;
+	else
+		ret = send_data(dsk, msg, &request);
+	kdtls_tx_unlock(dsk);
+	return ret;
+}
+
+/* Sends all that earlier calls have left waiting. */
+void kdtls_tx_flush(struct kdtls_sock *dsk)
+{
+	lockdep_assert_held(&dsk->tx.lock);
+
+	uncork(dsk);
+	kdtls_batch_end(dsk);
+}
+
+void kdtls_splice_eof(struct socket *sock)
+{
+	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
+
+	kdtls_tx_lock(dsk);
+	if (dsk->tx.cork.spliced)
+		uncork(dsk);
+	kdtls_batch_end(dsk);
+	kdtls_tx_unlock(dsk);
+}
+
+/* Sends what has waited too long for a call that was promised. */
+void kdtls_tx_flush_stale(struct kdtls_sock *dsk)
+{
+	struct kdtls_tx *tx = &dsk->tx;
+
+	lockdep_assert_held(&tx->lock);
+
+	if (tx->cork.spliced && time_after_eq(jiffies, tx->cork.touched + TAIL_DELAY))
+		uncork(dsk);
+	if (time_after_eq(jiffies, tx->batch.touched + KDTLS_BATCH_DELAY))
+		kdtls_batch_end(dsk);
+	if (tx->batch.skb || (tx->cork.spliced && tx->cork.len))
+		queue_delayed_work(kdtls_workqueue, &tx->work, KDTLS_BATCH_DELAY);
+}
+
+void kdtls_tx_purge(struct kdtls_sock *dsk)
+{
+	lockdep_assert_held(&dsk->tx.lock);
+
+	cork_discard(&dsk->tx.cork);
+	kdtls_batch_discard(dsk);
+	kdtls_set_tx_key(dsk, NULL);
+}

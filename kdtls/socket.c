@@ -1,0 +1,350 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A socket's life: creation, waiting, failure, shutdown and release. */
+#include <asm/ioctls.h>
+#include <linux/module.h>
+#include <net/inet_common.h>
+#include <net/protocol.h>
+#include <net/transp_v6.h>
+
+#include "sock.h"
+#include "tunnel.h"
+
+#define DEFAULT_RETRANSMIT_MS 1000
+
+/* Even after a failure, the socket is fit for release. */
+int kdtls_sock_init(struct sock *sk)
+{
+	struct kdtls_sock *dsk = kdtls_sk(sk);
+	int err;
+
+	sock_set_flag(sk, SOCK_RCU_FREE);
+	dsk->net = kdtls_net(sock_net(sk));
+	if (!kdtls_test(dsk, KDTLS_ACCEPTED))
+		dsk->options.retransmit_ms = DEFAULT_RETRANSMIT_MS;
+	INIT_LIST_HEAD(&dsk->listener.hellos);
+	kdtls_control_init(dsk);
+	kdtls_rx_init(dsk);
+
+	err = xa_alloc(&dsk->net->sockets, &dsk->id, dsk, xa_limit_31b, GFP_KERNEL);
+	if (err)
+		return -ENOMEM;
+	atomic_inc(&dsk->net->socket_count);
+	return 0;
+}
+
+void kdtls_wake(struct kdtls_sock *dsk, __poll_t events)
+{
+	struct sock *sk = &dsk->inet.sk;
+	struct socket_wq *wq;
+
+	rcu_read_lock();
+	wq = rcu_dereference(sk->sk_wq);
+	if (skwq_has_sleeper(wq))
+		wake_up_interruptible_poll(&wq->wait, events);
+	if (events & EPOLLOUT)
+		sk_wake_async(sk, SOCK_WAKE_SPACE, POLL_OUT);
+	if (events & EPOLLPRI)
+		sk_wake_async(sk, SOCK_WAKE_WAITD, POLL_PRI);
+	rcu_read_unlock();
+}
+
+/*
+ * Sleeps until @ready, which is called without locks. @timeout runs from @since, so
+ * that a caller who is woken in vain again and again still keeps it.
+ */
+int kdtls_wait(struct kdtls_sock *dsk, bool (*ready)(struct kdtls_sock *dsk), long timeout,
+	       unsigned long since)
+{
+	long left = timeout;
+
+	if (timeout != MAX_SCHEDULE_TIMEOUT)
+		left -= (long)(jiffies - since);
+	if (left <= 0)
+		return -EAGAIN;
+
+	cond_resched();
+	if (!signal_pending(current)) {
+		left = wait_event_interruptible_timeout(*sk_sleep(&dsk->inet.sk), ready(dsk), left);
+		if (left >= 0)
+			return left ? 0 : -EAGAIN;
+	}
+	return sock_intr_errno(timeout);
+}
+
+/* Ends the connection for good. It never sleeps: a worker wipes the keys. */
+void kdtls_fail(struct kdtls_sock *dsk, int error)
+{
+	struct sock *sk = &dsk->inet.sk;
+
+	if (cmpxchg(&dsk->error, 0, error))
+		return;
+	WRITE_ONCE(sk->sk_err, error);
+	kdtls_control_post(dsk, KDTLS_EVENT_FAILED);
+	mod_delayed_work(kdtls_workqueue, &dsk->rx.work, 0);
+	sk_error_report(sk);
+	sk->sk_state_change(sk);
+}
+
+/* The connection's end, every time; or else an ICMP error, once. */
+int kdtls_take_error(struct kdtls_sock *dsk)
+{
+	int err = sock_error(&dsk->inet.sk);
+
+	return kdtls_failure(dsk) ?: err;
+}
+
+static __poll_t connection_poll(struct kdtls_sock *dsk, bool exact)
+{
+	__poll_t events = kdtls_rx_poll(dsk, exact);
+	struct sock *sk = &dsk->inet.sk;
+	bool cannot_send;
+
+	if (kdtls_failure(dsk))
+		events |= EPOLLERR | EPOLLHUP;
+	if (READ_ONCE(sk->sk_err) || !skb_queue_empty_lockless(&sk->sk_error_queue))
+		events |= EPOLLERR | (sock_flag(sk, SOCK_SELECT_ERR_QUEUE) ? EPOLLPRI : 0);
+	if ((events & EPOLLRDHUP) && kdtls_test(dsk, KDTLS_SHUT_WR))
+		events |= EPOLLHUP;
+	if (kdtls_test(dsk, KDTLS_EXPIRING))
+		events |= EPOLLPRI;
+
+	cannot_send = kdtls_failure(dsk) || kdtls_test(dsk, KDTLS_SHUT_WR);
+	if (cannot_send || (sock_writeable(sk) && kdtls_tx_may_seal(dsk)))
+		events |= EPOLLOUT | EPOLLWRNORM | EPOLLWRBAND;
+	else
+		sk_set_bit(SOCKWQ_ASYNC_NOSPACE, sk);
+	return events;
+}
+
+static __poll_t kdtls_poll(struct file *file, struct socket *sock, poll_table *wait)
+{
+	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
+	bool blocking = file && !(file->f_flags & O_NONBLOCK);
+
+	sock_poll_wait(file, sock, wait);
+	if (READ_ONCE(dsk->state) == DTLS_STATE_LISTENING)
+		return READ_ONCE(dsk->listener.count) ? EPOLLIN | EPOLLRDNORM : 0;
+	return connection_poll(dsk, blocking && poll_requested_events(wait) &
+							(EPOLLIN | EPOLLRDNORM));
+}
+
+static int kdtls_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
+{
+	int __user *result = (int __user *)arg;
+	struct sock *sk = sock->sk;
+
+	if (cmd != SIOCINQ && cmd != SIOCOUTQ)
+		return sk->sk_family == AF_INET ? inet_ioctl(sock, cmd, arg) :
+						  inet6_ioctl(sock, cmd, arg);
+	if (READ_ONCE(kdtls_sk(sk)->state) == DTLS_STATE_LISTENING)
+		return -EINVAL;
+	return put_user(cmd == SIOCINQ ? kdtls_rx_next_len(kdtls_sk(sk)) : sk_wmem_alloc_get(sk),
+			result);
+}
+
+static void close_sending(struct kdtls_sock *dsk)
+{
+	kdtls_tx_lock(dsk);
+	kdtls_control_close(dsk);
+	kdtls_tx_unlock(dsk);
+}
+
+static int kdtls_shutdown(struct socket *sock, int how)
+{
+	struct sock *sk = sock->sk;
+	struct kdtls_sock *dsk = kdtls_sk(sk);
+	int err = 0;
+
+	if (how != SHUT_RD && how != SHUT_WR && how != SHUT_RDWR)
+		return -EINVAL;
+
+	lock_sock(sk);
+	if (dsk->state == DTLS_STATE_UNCONNECTED) {
+		err = -ENOTCONN;
+	} else if (dsk->state == DTLS_STATE_LISTENING) {
+		if (how != SHUT_WR)
+			kdtls_listener_stop(dsk);
+	} else {
+		if (how != SHUT_WR)
+			set_bit(KDTLS_SHUT_RD, &dsk->flags);
+		if (how != SHUT_RD)
+			close_sending(dsk);
+		sk->sk_state_change(sk);
+	}
+	release_sock(sk);
+	return err;
+}
+
+static bool tail_is_done(struct kdtls_sock *dsk)
+{
+	return kdtls_failure(dsk) || kdtls_test(dsk, KDTLS_PEER_CLOSED) ||
+	       (kdtls_test(dsk, KDTLS_CONFIRMED) && !kdtls_test(dsk, KDTLS_IN_FLIGHT));
+}
+
+static void kdtls_close(struct sock *sk, long linger)
+{
+	struct kdtls_sock *dsk = kdtls_sk(sk);
+
+	/* Before close_notify, after which the peer would ignore a repeated ticket. */
+	if (linger && kdtls_is_established(dsk)) {
+		kdtls_tx_lock(dsk);
+		kdtls_tx_flush(dsk);
+		kdtls_tx_unlock(dsk);
+		kdtls_wait(dsk, tail_is_done, linger, jiffies);
+	}
+	close_sending(dsk);
+	sk_common_release(sk);
+}
+
+static void stop_workers(struct kdtls_sock *dsk)
+{
+	int pass;
+
+	/* One that started before the flag was set may queue another; no later one can. */
+	set_bit(KDTLS_RELEASING, &dsk->flags);
+	for (pass = 0; pass < 2; pass++) {
+		cancel_delayed_work_sync(&dsk->rx.work);
+		cancel_delayed_work_sync(&dsk->tx.work);
+		cancel_delayed_work_sync(&dsk->control.timer);
+	}
+}
+
+static void kdtls_destroy(struct sock *sk)
+{
+	struct kdtls_sock *dsk = kdtls_sk(sk);
+
+	if (dsk->id) {
+		xa_erase(&dsk->net->sockets, dsk->id);
+		atomic_dec(&dsk->net->socket_count);
+	}
+
+	/* Once no packet and no other socket can find it, only its own workers are left. */
+	lock_sock(sk);
+	if (dsk->state == DTLS_STATE_LISTENING) {
+		kdtls_listener_stop(dsk);
+	} else if (dsk->tunnel) {
+		spin_lock_bh(&dsk->tunnel->lock);
+		kdtls_flow_remove(KDTLS_CONNECTIONS, &dsk->entry);
+		spin_unlock_bh(&dsk->tunnel->lock);
+	}
+	stop_workers(dsk);
+
+	/* The plain unlocks leave posted events alone. */
+	mutex_lock(&dsk->rx.lock);
+	kdtls_rx_purge(dsk);
+	mutex_unlock(&dsk->rx.lock);
+	mutex_lock(&dsk->tx.lock);
+	kdtls_control_purge(dsk);
+	mutex_unlock(&dsk->tx.lock);
+
+	if (dsk->tunnel)
+		kdtls_put_port(sk);
+	skb_queue_purge(&sk->sk_error_queue);
+	sk_dst_reset(sk);
+	release_sock(sk);
+}
+
+/* The socket is in none of the IP layer's tables, but sk_common_release() insists. */
+static void kdtls_unhash(struct sock *sk)
+{
+}
+
+/* clang-format off */
+#define KDTLS_PROTO(proto_name) {			\
+	.name = proto_name,				\
+	.owner = THIS_MODULE,				\
+	.obj_size = sizeof(struct kdtls_sock),		\
+	.init = kdtls_sock_init,			\
+	.close = kdtls_close,				\
+	.destroy = kdtls_destroy,			\
+	.unhash = kdtls_unhash,				\
+	.get_port = kdtls_get_port,			\
+	.put_port = kdtls_put_port,			\
+	KDTLS_PINFO_OFFSET(offsetof(struct kdtls_sock, inet6)) \
+}
+/* clang-format on */
+
+static struct proto proto_v4 = KDTLS_PROTO("DTLS");
+static struct proto proto_v6 = KDTLS_PROTO("DTLSv6");
+
+/* clang-format off */
+#define KDTLS_SHARED_OPS			\
+	.owner = THIS_MODULE,			\
+	.connect = kdtls_connect,		\
+	.listen = kdtls_listen,			\
+	.accept = kdtls_accept,			\
+	.shutdown = kdtls_shutdown,		\
+	.poll = kdtls_poll,			\
+	.ioctl = kdtls_ioctl,			\
+	.setsockopt = kdtls_setsockopt,		\
+	.getsockopt = kdtls_getsockopt,		\
+	.sendmsg = kdtls_sendmsg,		\
+	.recvmsg = kdtls_recvmsg,		\
+	.socketpair = sock_no_socketpair,	\
+	.mmap = sock_no_mmap,			\
+	KDTLS_SENDPAGE_OP			\
+	KDTLS_SPLICE_EOF_OP(kdtls_splice_eof)
+/* clang-format on */
+
+static const struct proto_ops ops_v4 = {
+	.family = PF_INET,
+	.release = inet_release,
+	.bind = inet_bind,
+	.getname = inet_getname,
+	KDTLS_SHARED_OPS
+};
+
+static const struct proto_ops ops_v6 = {
+	.family = PF_INET6,
+	.release = inet6_release,
+	.bind = inet6_bind,
+	.getname = inet6_getname,
+	KDTLS_SHARED_OPS
+};
+
+static struct inet_protosw protosw_v4 = {
+	.type = SOCK_DGRAM,
+	.protocol = IPPROTO_DTLS,
+	.prot = &proto_v4,
+	.ops = &ops_v4,
+};
+
+static struct inet_protosw protosw_v6 = {
+	.type = SOCK_DGRAM,
+	.protocol = IPPROTO_DTLS,
+	.prot = &proto_v6,
+	.ops = &ops_v6,
+};
+
+int __init kdtls_protocols_register(void)
+{
+	int err;
+
+	BUILD_BUG_ON(offsetofend(struct kdtls_sock, inet6) != sizeof(struct kdtls_sock));
+
+	err = proto_register(&proto_v4, 1);
+	if (err)
+		return err;
+	err = proto_register(&proto_v6, 1);
+	if (err)
+		goto unregister_v4;
+	err = inet6_register_protosw(&protosw_v6);
+	if (err)
+		goto unregister_v6;
+	inet_register_protosw(&protosw_v4);
+	return 0;
+
+unregister_v6:
+	proto_unregister(&proto_v6);
+unregister_v4:
+	proto_unregister(&proto_v4);
+	return err;
+}
+
+void kdtls_protocols_unregister(void)
+{
+	inet_unregister_protosw(&protosw_v4);
+	inet6_unregister_protosw(&protosw_v6);
+	proto_unregister(&proto_v6);
+	proto_unregister(&proto_v4);
+}

@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <net/ip.h>
+#include <net/udp.h>
+
+#include "sock.h"
+#include "tunnel.h"
+
+static bool has_packets(struct sock *udp)
+{
+	return !skb_queue_empty_lockless(&udp->sk_receive_queue) ||
+	       !skb_queue_empty_lockless(&udp_sk(udp)->reader_queue);
+}
+
+static void drain_packets(struct kdtls_tunnel *tunnel, struct sock *udp)
+{
+	struct sk_buff *skb;
+	int err;
+
+	/* Each other CPU adds one packet at most before it waits for the lock. */
+	while (has_packets(udp)) {
+		skb = skb_recv_udp(udp, MSG_DONTWAIT, &err);
+		if (!skb)
+			continue;
+
+		/* UDP kept scratch data here, and leaves the checksum to its reader. */
+		skb->dev = NULL;
+		if (unlikely(udp_lib_checksum_complete(skb))) {
+			kdtls_net_count(tunnel->net, DTLS_STAT_RX_JUNK, 1);
+			kfree_skb_reason(skb, SKB_DROP_REASON_UDP_CSUM);
+			continue;
+		}
+		kdtls_demux(tunnel, skb);
+	}
+}
+
+static void drain_errors(struct kdtls_tunnel *tunnel, struct sock *udp)
+{
+	struct sk_buff *skb;
+
+	/* Not sock_dequeue_err_skb(), which would call us again. */
+	while ((skb = skb_dequeue(&udp->sk_error_queue)))
+		kdtls_icmp(tunnel, skb);
+	WRITE_ONCE(udp->sk_err, 0);
+}
+
+static __always_inline void with_tunnel(struct sock *udp,
+					void (*drain)(struct kdtls_tunnel *, struct sock *))
+{
+	struct kdtls_tunnel *tunnel;
+
+	rcu_read_lock();
+	tunnel = rcu_dereference_sk_user_data(udp);
+	if (likely(tunnel)) {
+		spin_lock_bh(&tunnel->lock);
+		drain(tunnel, udp);
+		spin_unlock_bh(&tunnel->lock);
+	}
+	rcu_read_unlock();
+}
+
+/* Not encap_rcv, which never sees a GRO batch and skips cgroup ingress filters. */
+static void tunnel_data_ready(struct sock *udp)
+{
+	with_tunnel(udp, drain_packets);
+}
+
+static void tunnel_error_report(struct sock *udp)
+{
+	with_tunnel(udp, drain_errors);
+}
+
+static int configure(struct kdtls_tunnel *tunnel, const struct sock *sk)
+{
+	struct socket *sock = tunnel->udp;
+	struct sock *udp = sock->sk;
+	int on = 1;
+
+	SOCK_INODE(sock)->i_uid = sk->sk_uid;
+	udp->sk_uid = sk->sk_uid;
+	udp->sk_bound_dev_if = READ_ONCE(sk->sk_bound_dev_if);
+	udp->sk_ipv6only = sk->sk_ipv6only;
+	/* It is drained at once; the DTLS sockets' buffers are the limit. */
+	udp->sk_rcvbuf = SZ_16M;
+#ifdef CONFIG_NET_RX_BUSY_POLL
+	/* Reading must not poll the device from within its own softirq. */
+	udp->sk_ll_usec = 0;
+#endif
+	/* The DTLS socket's bind has already judged the address. */
+	ip_sock_set_freebind(udp);
+	ip_sock_set_recverr(udp);
+	if (udp->sk_family == AF_INET6)
+		ip6_sock_set_recverr(udp);
+
+	rcu_assign_sk_user_data(udp, tunnel);
+	udp->sk_data_ready = tunnel_data_ready;
+	udp->sk_error_report = tunnel_error_report;
+	return sock->ops->setsockopt(sock, SOL_UDP, UDP_GRO, KERNEL_SOCKPTR(&on), sizeof(on));
+}
+
+static int bind_udp(struct socket *udp, const struct sock *sk, unsigned short port)
+{
+	struct sockaddr_in6 v6 = { .sin6_family = AF_INET6, .sin6_port = htons(port) };
+	struct sockaddr_in v4 = { .sin_family = AF_INET, .sin_port = htons(port) };
+
+	if (sk->sk_family == AF_INET) {
+		v4.sin_addr.s_addr = sk->sk_rcv_saddr;
+		return kernel_bind(udp, (struct sockaddr *)&v4, sizeof(v4));
+	}
+	v6.sin6_addr = sk->sk_v6_rcv_saddr;
+	return kernel_bind(udp, (struct sockaddr *)&v6, sizeof(v6));
+}
+
+static void destroy(struct kdtls_tunnel *tunnel)
+{
+	struct sock *udp = tunnel->udp->sk;
+
+	rcu_assign_sk_user_data(udp, NULL);
+	/* Others may hold the socket for longer than the module lives: leave a stock callback. */
+	WRITE_ONCE(udp->sk_data_ready, udp->sk_state_change);
+	WRITE_ONCE(udp->sk_error_report, udp->sk_state_change);
+	sock_release(tunnel->udp);
+	kfree_rcu(tunnel, rcu);
+}
+
+static struct kdtls_tunnel *create(struct kdtls_sock *dsk, unsigned short port)
+{
+	struct sock *sk = &dsk->inet.sk;
+	struct kdtls_tunnel *tunnel;
+	int err;
+
+	tunnel = kzalloc(sizeof(*tunnel), GFP_KERNEL_ACCOUNT);
+	if (!tunnel)
+		return ERR_PTR(-ENOMEM);
+	spin_lock_init(&tunnel->lock);
+	INIT_LIST_HEAD(&tunnel->orphan);
+	tunnel->net = dsk->net;
+	tunnel->users = 1;
+
+	err = sock_create_kern(sock_net(sk), sk->sk_family, SOCK_DGRAM, IPPROTO_UDP, &tunnel->udp);
+	if (err) {
+		kfree(tunnel);
+		return ERR_PTR(err);
+	}
+	err = configure(tunnel, sk) ?: bind_udp(tunnel->udp, sk, port);
+	if (err) {
+		destroy(tunnel);
+		return ERR_PTR(err);
+	}
+	return tunnel;
+}
+
+static bool same_binding(const struct sock *udp, const struct sock *sk, unsigned short port)
+{
+	if (udp->sk_num != port || udp->sk_family != sk->sk_family ||
+	    udp->sk_bound_dev_if != READ_ONCE(sk->sk_bound_dev_if) ||
+	    !uid_eq(udp->sk_uid, sk->sk_uid))
+		return false;
+	if (sk->sk_family == AF_INET)
+		return udp->sk_rcv_saddr == sk->sk_rcv_saddr;
+	return udp->sk_ipv6only == sk->sk_ipv6only &&
+	       ipv6_addr_equal(&udp->sk_v6_rcv_saddr, &sk->sk_v6_rcv_saddr);
+}
+
+static struct kdtls_tunnel *adopt(struct kdtls_sock *dsk, unsigned short port)
+{
+	struct kdtls_tunnel *tunnel, *found = NULL;
+
+	mutex_lock(&dsk->net->tunnel_lock);
+	list_for_each_entry(tunnel, &dsk->net->orphans, orphan) {
+		if (same_binding(tunnel->udp->sk, &dsk->inet.sk, port)) {
+			list_del_init(&tunnel->orphan);
+			tunnel->users++;
+			found = tunnel;
+			break;
+		}
+	}
+	mutex_unlock(&dsk->net->tunnel_lock);
+	return found;
+}
+
+/* Gives the tunnel for the socket's address and @port, or for any port if that is 0. */
+struct kdtls_tunnel *kdtls_tunnel_bind(struct kdtls_sock *dsk, unsigned short port)
+{
+	struct kdtls_tunnel *tunnel = port ? adopt(dsk, port) : NULL;
+
+	return tunnel ?: create(dsk, port);
+}
+
+/* Catches up with an SO_BINDTODEVICE that came after bind, unless others use the tunnel. */
+int kdtls_tunnel_follow_device(struct kdtls_sock *dsk)
+{
+	int ifindex = READ_ONCE(dsk->inet.sk.sk_bound_dev_if);
+	struct kdtls_tunnel *tunnel = dsk->tunnel;
+	int err = 0;
+
+	mutex_lock(&tunnel->net->tunnel_lock);
+	if (tunnel->users == 1 && tunnel->udp->sk->sk_bound_dev_if != ifindex)
+		err = sock_bindtoindex(tunnel->udp->sk, ifindex, true);
+	mutex_unlock(&tunnel->net->tunnel_lock);
+	return err;
+}
+
+struct kdtls_tunnel *kdtls_tunnel_get(struct kdtls_tunnel *tunnel)
+{
+	mutex_lock(&tunnel->net->tunnel_lock);
+	tunnel->users++;
+	mutex_unlock(&tunnel->net->tunnel_lock);
+	return tunnel;
+}
+
+void kdtls_tunnel_put(struct kdtls_tunnel *tunnel, bool bound_it)
+{
+	struct kdtls_net *knet = tunnel->net;
+
+	/* Destroyed under the lock: who finds no orphan then finds the port free. */
+	mutex_lock(&knet->tunnel_lock);
+	if (!--tunnel->users) {
+		list_del(&tunnel->orphan);
+		destroy(tunnel);
+	} else if (bound_it) {
+		list_add(&tunnel->orphan, &knet->orphans);
+	}
+	mutex_unlock(&knet->tunnel_lock);
+}
