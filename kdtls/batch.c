@@ -159,7 +159,8 @@ int kdtls_batch_add(struct kdtls_sock *dsk, const u8 *head, unsigned int head_le
 	content = record + kdtls_content_offset(dsk);
 	if (unlikely(head_len))
 		memcpy(content, head, head_len);
-	if (len > head_len && unlikely(!copy_from_iter_full(content + head_len, len - head_len, rest)))
+	if (len > head_len &&
+	    unlikely(!copy_from_iter_full(content + head_len, len - head_len, rest)))
 		err = -EFAULT;
 	else
 		err = kdtls_seal(dsk, record, KDTLS_APPLICATION_DATA, len, padding);
@@ -174,7 +175,8 @@ int kdtls_batch_add(struct kdtls_sock *dsk, const u8 *head, unsigned int head_le
 		batch->size = size;
 	batch->content += len;
 	/* GSO can neither fragment a segment nor pass through IPsec. */
-	batch->closed = size < batch->size || size > batch->route.room || dst_xfrm(batch->route.dst);
+	batch->closed = size < batch->size || size > batch->route.room ||
+			dst_xfrm(batch->route.dst);
 	return 0;
 }
 

@@ -45,7 +45,7 @@ enum kdtls_event {
  */
 struct kdtls_control {
 	unsigned long events;
-	struct mutex lock;
+	struct mutex lock; /* innermost of the socket's mutexes */
 	struct kdtls_ack_list *acks;
 	struct list_head flight;
 	struct delayed_work timer;

@@ -27,8 +27,8 @@ static void hand_up_opened(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 
 	memmove(content, reader->record.data, len);
 	reader->record.data = content;
-	kdtls_classic_write(reader->scratch, reader->type, min_t(u64, reader->number.epoch, U16_MAX),
-			    reader->number.seq, len);
+	kdtls_classic_write(reader->scratch, reader->type,
+			    min_t(u64, reader->number.epoch, U16_MAX), reader->number.seq, len);
 	hand_up(dsk, reader, reader->scratch, KDTLS_CLASSIC_HEADER_LEN + len);
 }
 
@@ -178,15 +178,16 @@ static void receive_messages_1_3(struct kdtls_sock *dsk, struct kdtls_reader *re
 static void receive_message_1_2(struct kdtls_sock *dsk, const struct kdtls_record *record)
 {
 	u8 renegotiation = dsk->suite.role == DTLS_ROLE_SERVER ? KDTLS_CLIENT_HELLO :
-								  KDTLS_HELLO_REQUEST;
+								 KDTLS_HELLO_REQUEST;
 	struct kdtls_fragment fragment;
 
 	if (kdtls_fragment_parse(&fragment, record->data, record->len) < 0 ||
 	    (fragment.type != KDTLS_FINISHED && fragment.type != renegotiation))
 		count_invalid(dsk);
 	else if (!fragment.offset)
-		kdtls_control_post(dsk, fragment.type == KDTLS_FINISHED ? KDTLS_EVENT_LAST_FLIGHT :
-									  KDTLS_EVENT_RENEGOTIATION);
+		kdtls_control_post(dsk, fragment.type == KDTLS_FINISHED ?
+						KDTLS_EVENT_LAST_FLIGHT :
+						KDTLS_EVENT_RENEGOTIATION);
 }
 
 static noinline void receive_control(struct kdtls_sock *dsk, struct kdtls_reader *reader)
@@ -220,7 +221,8 @@ static noinline bool admit_unusual(struct kdtls_sock *dsk, const struct kdtls_re
 	if (reader->number.epoch == KDTLS_EPOCH_HANDSHAKE)
 		return reader->type == KDTLS_HANDSHAKE;
 	if ((kdtls_is_1_3(dsk) || reader->type != KDTLS_HANDSHAKE) &&
-	    !test_and_set_bit(KDTLS_CONFIRMED, &dsk->flags) && sock_flag(&dsk->inet.sk, SOCK_LINGER))
+	    !test_and_set_bit(KDTLS_CONFIRMED, &dsk->flags) &&
+	    sock_flag(&dsk->inet.sk, SOCK_LINGER))
 		dsk->inet.sk.sk_state_change(&dsk->inet.sk);
 
 	/*

@@ -24,7 +24,8 @@ static bool is_well_formed(const struct dtls_key *desc, const struct kdtls_ciphe
 {
 	u8 epoch = desc->version == DTLS_PROTOCOL_1_2 ? KDTLS_EPOCH_1_2 : KDTLS_EPOCH_APPLICATION;
 
-	if (!cipher || desc->flags || desc->secret_len != kdtls_cipher_secret_len(cipher, desc->version) ||
+	if (!cipher || desc->flags ||
+	    desc->secret_len != kdtls_cipher_secret_len(cipher, desc->version) ||
 	    memchr_inv(desc->secret + desc->secret_len, 0, sizeof(desc->secret) - desc->secret_len))
 		return false;
 	if (desc->role != DTLS_ROLE_CLIENT && desc->role != DTLS_ROLE_SERVER)
@@ -46,7 +47,8 @@ static u64 digest(const struct dtls_key *desc, const struct kdtls_cipher *cipher
 
 	net_get_random_once(&key, sizeof(key));
 	return siphash(desc->secret,
-		       desc->version == DTLS_PROTOCOL_1_2 ? cipher->key_len : desc->secret_len, &key);
+		       desc->version == DTLS_PROTOCOL_1_2 ? cipher->key_len : desc->secret_len,
+		       &key);
 }
 
 static int check_key(struct kdtls_sock *dsk, const struct dtls_key *desc,

@@ -11,9 +11,9 @@
 #define HELLO_BYTES SZ_8K
 #define HELLO_BURST 256U
 
-#define INHERITED_SOCK_FLAGS                                                                 \
+#define INHERITED_SOCK_FLAGS                                                                     \
 	(BIT(SOCK_LINGER) | BIT(SOCK_LOCALROUTE) | BIT(SOCK_RCVTSTAMP) | BIT(SOCK_RCVTSTAMPNS) | \
-	 BIT(SOCK_TSTAMP_NEW) | BIT(SOCK_RXQ_OVFL) | BIT(SOCK_RCVMARK) |                     \
+	 BIT(SOCK_TSTAMP_NEW) | BIT(SOCK_RXQ_OVFL) | BIT(SOCK_RCVMARK) |                         \
 	 BIT(SOCK_SELECT_ERR_QUEUE) | BIT(SOCK_KEEPOPEN))
 
 /**
@@ -292,10 +292,10 @@ static bool accept_is_ready(struct kdtls_sock *dsk)
 	return READ_ONCE(dsk->listener.count) || READ_ONCE(dsk->state) != DTLS_STATE_LISTENING;
 }
 
-int kdtls_accept(struct socket *sock, struct socket *new_sock, KDTLS_ACCEPT_PARAMS)
+int kdtls_accept(struct socket *sock, struct socket *new_sock, int flags, bool kern)
 {
 	struct sock *sk = sock->sk;
-	long timeout = sock_rcvtimeo(sk, KDTLS_ACCEPT_FLAGS & O_NONBLOCK);
+	long timeout = sock_rcvtimeo(sk, flags & O_NONBLOCK);
 	struct kdtls_sock *dsk = kdtls_sk(sk);
 	unsigned long since = jiffies;
 	int err;
@@ -311,7 +311,7 @@ int kdtls_accept(struct socket *sock, struct socket *new_sock, KDTLS_ACCEPT_PARA
 
 	err = -EINVAL;
 	if (dsk->state == DTLS_STATE_LISTENING)
-		err = create_child(dsk, new_sock, KDTLS_ACCEPT_KERN);
+		err = create_child(dsk, new_sock, kern);
 	if (!err) {
 		spin_lock_bh(&dsk->tunnel->lock);
 		err = hand_over(&dsk->listener, kdtls_sk(new_sock->sk));

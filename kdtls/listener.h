@@ -32,7 +32,6 @@ struct kdtls_listener {
 };
 
 int kdtls_listen(struct socket *sock, int backlog);
-int kdtls_accept(struct socket *sock, struct socket *new_sock, KDTLS_ACCEPT_PARAMS);
 void kdtls_listener_stop(struct kdtls_sock *dsk);
 bool kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
 			  const struct kdtls_hello_id *id, struct sk_buff *skb);

@@ -26,7 +26,7 @@ struct kdtls_net {
 	struct kdtls_stats __percpu *stats;
 	struct xarray sockets;
 	atomic_t socket_count;
-	struct mutex tunnel_lock;
+	struct mutex tunnel_lock; /* never taken on the data path */
 	struct list_head orphans;
 };
 

@@ -260,7 +260,8 @@ int kdtls_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags
 		if (likely(ret != -EAGAIN))
 			return ret;
 
-		ret = kdtls_wait(dsk, flags & MSG_DTLS_HANDSHAKE ? handshake_is_ready : receive_is_ready,
+		ret = kdtls_wait(dsk,
+				 flags & MSG_DTLS_HANDSHAKE ? handshake_is_ready : receive_is_ready,
 				 sock_rcvtimeo(sk, flags & MSG_DONTWAIT), since);
 		if (ret)
 			return ret;

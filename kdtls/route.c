@@ -34,9 +34,9 @@ static struct dst_entry *look_up_v4(struct sock *sk, struct kdtls_flow *flow,
 	struct rtable *rt;
 
 	flowi4_init_output(&fl4, READ_ONCE(sk->sk_bound_dev_if), marks->mark,
-			   marks->tos & ~INET_ECN_MASK, scope, IPPROTO_UDP, 0, kdtls_v4(&flow->peer),
-			   kdtls_v4(&flow->local), flow->peer_port, inet_sk(sk)->inet_sport,
-			   sk->sk_uid);
+			   marks->tos & ~INET_ECN_MASK, scope, IPPROTO_UDP, 0,
+			   kdtls_v4(&flow->peer), kdtls_v4(&flow->local), flow->peer_port,
+			   inet_sk(sk)->inet_sport, sk->sk_uid);
 	security_sk_classify_flow(sk, flowi4_to_flowi_common(&fl4));
 	rt = ip_route_output_flow(sock_net(sk), &fl4, sk);
 	if (IS_ERR(rt))
@@ -116,9 +116,9 @@ static struct dst_entry *get_dst(struct kdtls_sock *dsk, const struct kdtls_mark
 
 	tx->dst_mark = marks->mark;
 	tx->dst_dscp = dscp;
-	WRITE_ONCE(tx->dst_cookie,
-		   kdtls_flow_is_v4(&flow) ? 0 :
-					     rt6_get_cookie(container_of(dst, struct rt6_info, dst)));
+	WRITE_ONCE(tx->dst_cookie, kdtls_flow_is_v4(&flow) ?
+					   0 :
+					   rt6_get_cookie(container_of(dst, struct rt6_info, dst)));
 	sk_dst_set(sk, dst_clone(dst));
 	return dst;
 }

@@ -115,7 +115,7 @@ struct kdtls_ticket_state {
  *	while there is any
  */
 struct kdtls_rx {
-	struct mutex lock;
+	struct mutex lock; /* outside tx.lock */
 	struct sk_buff *skb;
 	unsigned int offset;
 	struct kdtls_key *keys[KDTLS_UNIFIED_EPOCH_MASK + 1];

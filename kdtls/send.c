@@ -5,7 +5,7 @@
 #include "sock.h"
 
 /* The most that one call cuts into records */
-#define CALL_BYTES SZ_64K
+#define CALL_BYTES 65536U
 #define CALL_RECORDS 128U
 /* How long a spliced tail waits for more; with the timer's slack, at most 200 ms */
 #define TAIL_DELAY msecs_to_jiffies(160)
@@ -196,8 +196,8 @@ static int wait_to_send(struct kdtls_sock *dsk, const struct msghdr *msg,
 		kdtls_control_after_send(dsk);
 		sk_set_bit(SOCKWQ_ASYNC_NOSPACE, sk);
 		kdtls_tx_unlock(dsk);
-		err = kdtls_wait(dsk, send_is_ready, sock_sndtimeo(sk, msg->msg_flags & MSG_DONTWAIT),
-				 since);
+		err = kdtls_wait(dsk, send_is_ready,
+				 sock_sndtimeo(sk, msg->msg_flags & MSG_DONTWAIT), since);
 		kdtls_tx_lock(dsk);
 		if (err)
 			break;
@@ -257,7 +257,8 @@ static int plan_records(struct kdtls_sock *dsk, struct send_request *request, si
 		size = kdtls_max_payload(dsk, route);
 
 	if (!size || (*total <= size && !request->spliced)) {
-		if (*total > dsk->tx.record_limit || !(record_fits(dsk, *total) || route->may_fragment))
+		if (*total > dsk->tx.record_limit ||
+		    !(record_fits(dsk, *total) || route->may_fragment))
 			return -EMSGSIZE;
 		return DTLS_MAX_RECORD + 1;
 	}
@@ -266,14 +267,14 @@ static int plan_records(struct kdtls_sock *dsk, struct send_request *request, si
 		return -EMSGSIZE;
 	if (request->spliced) {
 		/* Whole records, and at least one byte of this call's. */
-		most = dsk->tx.cork.len + min_t(unsigned int, CALL_BYTES, CALL_RECORDS * size);
+		most = dsk->tx.cork.len + min_t(unsigned int, CALL_BYTES, CALL_RECORDS *size);
 		if (*total > most) {
 			*total = rounddown(most, size);
 			request->more = true;
 		}
 	} else if (*total > CALL_BYTES) {
 		return -EMSGSIZE;
-	} else if (*total > CALL_RECORDS * size) {
+	} else if (DIV_ROUND_UP(*total, size) > CALL_RECORDS) {
 		return -EINVAL;
 	}
 	return size;
@@ -351,7 +352,7 @@ static int send_data(struct kdtls_sock *dsk, struct msghdr *msg, struct send_req
 		kdtls_batch_pause(dsk);
 	} else {
 		err = kdtls_batch_end(dsk);
-		/* A stream's offset must count what was sealed: sending it again would repeat it. */
+		/* A stream's offset counts what was sealed, or a retry would repeat it. */
 		if (unlikely(err) && ret >= 0 && !request->spliced)
 			ret = err;
 	}

@@ -223,8 +223,7 @@ void kdtls_set_limits(struct kdtls_sock *dsk, struct dtls_key_limits limits);
 
 /* sockopt.c */
 int kdtls_setsockopt(struct socket *sock, int level, int name, sockptr_t value, unsigned int len);
-int kdtls_getsockopt(struct socket *sock, int level, int name, char __user *value,
-		     int __user *len);
+int kdtls_getsockopt(struct socket *sock, int level, int name, char __user *value, int __user *len);
 void kdtls_get_info(struct kdtls_sock *dsk, struct dtls_info *info);
 void kdtls_get_stats(struct kdtls_sock *dsk, u64 *stats);
 

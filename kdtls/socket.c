@@ -124,8 +124,8 @@ static __poll_t kdtls_poll(struct file *file, struct socket *sock, poll_table *w
 	sock_poll_wait(file, sock, wait);
 	if (READ_ONCE(dsk->state) == DTLS_STATE_LISTENING)
 		return READ_ONCE(dsk->listener.count) ? EPOLLIN | EPOLLRDNORM : 0;
-	return connection_poll(dsk, blocking && poll_requested_events(wait) &
-							(EPOLLIN | EPOLLRDNORM));
+	return connection_poll(dsk,
+			       blocking && poll_requested_events(wait) & (EPOLLIN | EPOLLRDNORM));
 }
 
 static int kdtls_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
@@ -260,19 +260,17 @@ static void kdtls_unhash(struct sock *sk)
 	.unhash = kdtls_unhash,				\
 	.get_port = kdtls_get_port,			\
 	.put_port = kdtls_put_port,			\
-	KDTLS_PINFO_OFFSET(offsetof(struct kdtls_sock, inet6)) \
+	KDTLS_PINFO_OFFSET				\
 }
-/* clang-format on */
 
 static struct proto proto_v4 = KDTLS_PROTO("DTLS");
 static struct proto proto_v6 = KDTLS_PROTO("DTLSv6");
 
-/* clang-format off */
 #define KDTLS_SHARED_OPS			\
 	.owner = THIS_MODULE,			\
 	.connect = kdtls_connect,		\
 	.listen = kdtls_listen,			\
-	.accept = kdtls_accept,			\
+	.accept = kdtls_accept_op,		\
 	.shutdown = kdtls_shutdown,		\
 	.poll = kdtls_poll,			\
 	.ioctl = kdtls_ioctl,			\
@@ -283,8 +281,7 @@ static struct proto proto_v6 = KDTLS_PROTO("DTLSv6");
 	.socketpair = sock_no_socketpair,	\
 	.mmap = sock_no_mmap,			\
 	KDTLS_SENDPAGE_OP			\
-	KDTLS_SPLICE_EOF_OP(kdtls_splice_eof)
-/* clang-format on */
+	KDTLS_SPLICE_EOF_OP
 
 static const struct proto_ops ops_v4 = {
 	.family = PF_INET,
@@ -301,6 +298,8 @@ static const struct proto_ops ops_v6 = {
 	.getname = inet6_getname,
 	KDTLS_SHARED_OPS
 };
+
+/* clang-format on */
 
 static struct inet_protosw protosw_v4 = {
 	.type = SOCK_DGRAM,

@@ -56,7 +56,8 @@ bool kdtls_ticket_receive(struct kdtls_sock *dsk, const struct kdtls_fragment *f
 	}
 
 	if (ticket->record)
-		memcpy((u8 *)(ticket->record + 1) + fragment->offset, fragment->body, fragment->len);
+		memcpy((u8 *)(ticket->record + 1) + fragment->offset, fragment->body,
+		       fragment->len);
 	ticket->have = max(ticket->have, fragment->offset + fragment->len);
 	if (ticket->have == ticket->len)
 		finish(dsk);

@@ -24,7 +24,7 @@ struct kdtls_sock;
  * The users hold the namespace, and the last one closes @udp before it returns.
  */
 struct kdtls_tunnel {
-	spinlock_t lock;
+	spinlock_t lock; /* inside all of a DTLS socket's mutexes */
 	struct kdtls_sock *listener;
 	struct socket *udp;
 	struct kdtls_net *net;

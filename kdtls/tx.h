@@ -62,7 +62,7 @@ struct kdtls_cork {
  * @work: flushes those two when no send does, and runs leftover control events
  */
 struct kdtls_tx {
-	struct mutex lock;
+	struct mutex lock; /* inside rx.lock, outside control.lock */
 	struct kdtls_key *key;
 	u64 epoch;
 	u64 blocks;

@@ -17,27 +17,29 @@
 #error "kdtls needs a kernel with CONFIG_IPV6"
 #endif
 
-/* The parameters of proto_ops.accept after its two sockets, and what they hold */
+int kdtls_accept(struct socket *sock, struct socket *new_sock, int flags, bool kern);
+
 #ifdef KDTLS_HAVE_ACCEPT_ARG
-#define KDTLS_ACCEPT_PARAMS struct proto_accept_arg *arg
-#define KDTLS_ACCEPT_FLAGS (arg->flags)
-#define KDTLS_ACCEPT_KERN (arg->kern)
+static inline int kdtls_accept_op(struct socket *sock, struct socket *new_sock,
+				  struct proto_accept_arg *arg)
+{
+	return kdtls_accept(sock, new_sock, arg->flags, arg->kern);
+}
 #else
-#define KDTLS_ACCEPT_PARAMS int flags, bool kern
-#define KDTLS_ACCEPT_FLAGS flags
-#define KDTLS_ACCEPT_KERN kern
+#define kdtls_accept_op kdtls_accept
 #endif
 
+/* Initializers for the members that only some kernels have */
 #ifdef KDTLS_HAVE_PINFO_OFFSET
-#define KDTLS_PINFO_OFFSET(offset) .ipv6_pinfo_offset = (offset),
+#define KDTLS_PINFO_OFFSET .ipv6_pinfo_offset = offsetof(struct kdtls_sock, inet6),
 #else
-#define KDTLS_PINFO_OFFSET(offset)
+#define KDTLS_PINFO_OFFSET
 #endif
 
 #ifdef KDTLS_HAVE_SPLICE_EOF
-#define KDTLS_SPLICE_EOF_OP(function) .splice_eof = (function),
+#define KDTLS_SPLICE_EOF_OP .splice_eof = kdtls_splice_eof,
 #else
-#define KDTLS_SPLICE_EOF_OP(function)
+#define KDTLS_SPLICE_EOF_OP
 #endif
 
 /* Spliced data always reaches sendmsg, marked with KDTLS_MSG_SPLICED. */
