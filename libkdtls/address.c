@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: MIT
+#include <netinet/in.h>
+#include <unistd.h>
+
+#include "address.h"
+
+/* getaddrinfo() takes a number modulo 65,536. */
+static bool is_out_of_range(const char *port)
+{
+	char *end;
+	long number = strtol(port, &end, 10);
+
+	return !*end && (end == port || number < 0 || number > UINT16_MAX);
+}
+
+struct addrinfo *kdtls_resolve(const char *host, const char *port, int flags,
+			       struct kdtls_error *err)
+{
+	struct addrinfo hints = { .ai_socktype = SOCK_DGRAM, .ai_flags = flags }, *addresses;
+	int result;
+
+	if (!host || !port) {
+		kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL, "a host and a port are needed");
+		return NULL;
+	}
+	result = is_out_of_range(port) ? EAI_SERVICE : getaddrinfo(host, port, &hints, &addresses);
+	if (!result)
+		return addresses;
+	if (result == EAI_SERVICE)
+		kdtls_fail(err, KDTLS_ERROR_RESOLVE, EINVAL,
+			   "'%s' is not a UDP port; give a number up to 65535 or a service name",
+			   port);
+	else if (result == EAI_SYSTEM)
+		kdtls_fail_errno(err, "look up the host");
+	else
+		kdtls_fail(err, KDTLS_ERROR_RESOLVE, ENXIO,
+			   "cannot resolve '%s': %s; check the name and the resolver", host,
+			   gai_strerror(result));
+	return NULL;
+}
+
+void kdtls_close(int fd)
+{
+	int errnum = errno;
+
+	if (fd >= 0)
+		close(fd);
+	errno = errnum;
+}
+
+int kdtls_open_socket(const struct kdtls_config *config, int family, struct kdtls_error *err)
+{
+	int fd = kdtls_socket(family, err), off = 0;
+
+	if (fd < 0)
+		return -1;
+	if (family == AF_INET6)
+		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof(off));
+	errno = ECANCELED;
+	if (config->socket_hook && config->socket_hook(config->socket_hook_arg, fd, family)) {
+		kdtls_fail_errno(err, "prepare the socket");
+		kdtls_close(fd);
+		return -1;
+	}
+	return fd;
+}

@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: MIT
+/* A configuration's life and its plain options. */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "config.h"
+#include "library.h"
+
+#define DEFAULT_TIMEOUT_MS 30000
+#define DEFAULT_MAX_HANDSHAKES 512
+#define MAX_ALPN_LIST 4096
+
+struct kdtls_config *kdtls_config_new(struct kdtls_error *err)
+{
+	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
+	struct kdtls_config *config = calloc(1, sizeof(*config));
+
+	if (!config) {
+		kdtls_fail_memory(err);
+		return NULL;
+	}
+	config->ctx = SSL_CTX_new(DTLS_method());
+	if (!config->ctx) {
+		free(config);
+		kdtls_fail(err, KDTLS_ERROR_SYSTEM, ENOMEM, "cannot start OpenSSL: %s",
+			   kdtls_openssl_reason());
+		return NULL;
+	}
+	config->refs = 1;
+	pthread_mutex_init(&config->lock, NULL);
+	kdtls_suites_default(&config->suites);
+	config->keylog_fd = -1;
+	config->timeout_ms = DEFAULT_TIMEOUT_MS;
+	config->max_handshakes = DEFAULT_MAX_HANDSHAKES;
+	config->tickets = 1;
+	return config;
+}
+
+void kdtls_config_free(struct kdtls_config *config)
+{
+	int errnum = errno;
+
+	if (!config || atomic_fetch_sub(&config->refs, 1) > 1)
+		return;
+	SSL_CTX_free(config->ctx);
+	X509_STORE_free(config->system_roots);
+	X509_STORE_free(config->cas);
+	kdtls_credentials_free(config);
+	kdtls_psks_free(config);
+	if (config->keylog_fd >= 0)
+		close(config->keylog_fd);
+	pthread_mutex_destroy(&config->lock);
+	free(config->pins);
+	free(config->peer_name);
+	free(config->alpn);
+	free(config);
+	errno = errnum;
+}
+
+int kdtls_config_check_open(const struct kdtls_config *config, struct kdtls_error *err)
+{
+	if (!config)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+				  "there is no configuration; make one with kdtls_config_new()");
+	if (config->frozen)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EBUSY,
+				  "a configuration cannot change once it is used; make a new one");
+	return 0;
+}
+
+int kdtls_policy_add(u8 policy[KDTLS_DIGEST_LEN], const char *tag, const void *data, size_t len,
+		     struct kdtls_error *err)
+{
+	EVP_MD_CTX *hash = EVP_MD_CTX_new();
+	bool done = hash && EVP_DigestInit_ex(hash, EVP_sha256(), NULL) &&
+		    EVP_DigestUpdate(hash, policy, KDTLS_DIGEST_LEN) &&
+		    EVP_DigestUpdate(hash, tag, strlen(tag) + 1) &&
+		    EVP_DigestUpdate(hash, data, len) && EVP_DigestFinal_ex(hash, policy, NULL);
+
+	EVP_MD_CTX_free(hash);
+	return done ? 0 : kdtls_fail_memory(err);
+}
+
+int kdtls_config_set_socket_hook(struct kdtls_config *config, kdtls_socket_fn *prepare, void *arg,
+				 struct kdtls_error *err)
+{
+	if (kdtls_config_check_open(config, err))
+		return -1;
+	config->socket_hook = prepare;
+	config->socket_hook_arg = arg;
+	return 0;
+}
+
+static int set_peer_name(struct kdtls_config *config, const char *name, struct kdtls_error *err)
+{
+	char *copy = strdup(name);
+
+	if (!copy)
+		return kdtls_fail_memory(err);
+	free(config->peer_name);
+	config->peer_name = copy;
+	return 0;
+}
+
+/* The wire format has a length where the list has a separator, and one more in front. */
+static int set_alpn(struct kdtls_config *config, const char *list, struct kdtls_error *err)
+{
+	size_t size = strlen(list) + 1, len;
+	u8 *wire = malloc(size);
+
+	if (!wire)
+		return kdtls_fail_memory(err);
+	for (size_t at = 0; at < size; at += len + 1) {
+		len = strcspn(list + at, KDTLS_LIST_SEPARATORS);
+		if (!len || len > UINT8_MAX || size > MAX_ALPN_LIST) {
+			free(wire);
+			return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+					  "an ALPN list takes names of 1 to 255 bytes, %d in all",
+					  MAX_ALPN_LIST);
+		}
+		wire[at] = len;
+		memcpy(wire + at + 1, list + at, len);
+	}
+	free(config->alpn);
+	config->alpn = wire;
+	config->alpn_len = size;
+	return 0;
+}
+
+static bool apply_groups(SSL_CTX *ctx, const char *list)
+{
+	return SSL_CTX_set1_groups_list(ctx, list);
+}
+
+static bool apply_srtp_profiles(SSL_CTX *ctx, const char *list)
+{
+	return !SSL_CTX_set_tlsext_use_srtp(ctx, list);
+}
+
+static int set_openssl_list(struct kdtls_config *config, bool (*apply)(SSL_CTX *, const char *),
+			    const char *list, const char *kind, struct kdtls_error *err)
+{
+	char *colons = strdup(list);
+	bool applied;
+
+	if (!colons)
+		return kdtls_fail_memory(err);
+	for (char *at = colons; (at = strchr(at, ',')); at++)
+		*at = ':';
+	applied = apply(config->ctx, colons);
+	free(colons);
+	if (applied)
+		return 0;
+	return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+			  "'%s' has a name that OpenSSL " OPENSSL_VERSION_STR " lacks; list %s",
+			  list, kind);
+}
+
+static int set_keylog(struct kdtls_config *config, const char *path, struct kdtls_error *err)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK,
+		      0600);
+	struct stat status;
+
+	if (fd < 0)
+		return kdtls_fail(err, KDTLS_ERROR_FILE, errno,
+				  "cannot write the key log %s: %m; check the path", path);
+	/* Writing to a pipe could raise SIGPIPE. */
+	if (fstat(fd, &status) || S_ISFIFO(status.st_mode)) {
+		close(fd);
+		return kdtls_fail(err, KDTLS_ERROR_FILE, EINVAL,
+				  "the key log %s is a pipe; name a file", path);
+	}
+	if (config->keylog_fd >= 0)
+		close(config->keylog_fd);
+	config->keylog_fd = fd;
+	return 0;
+}
+
+static int fail_option(int option, struct kdtls_error *err)
+{
+	return kdtls_fail(err, KDTLS_ERROR_USAGE, ENOPROTOOPT,
+			  "this call has no option %d in libkdtls " KDTLS_VERSION, option);
+}
+
+int kdtls_config_set_text(struct kdtls_config *config, enum kdtls_text_option option,
+			  const char *value, struct kdtls_error *err)
+{
+	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
+
+	if (kdtls_config_check_open(config, err))
+		return -1;
+	if (!value || !*value)
+		return kdtls_fail(
+			err, KDTLS_ERROR_USAGE, EINVAL,
+			"a name, list or path is empty; give one or leave the option out");
+	switch (option) {
+	case KDTLS_PEER_NAME:
+		return set_peer_name(config, value, err);
+	case KDTLS_CIPHERS:
+		return kdtls_suites_parse(&config->suites, value, err);
+	case KDTLS_GROUPS:
+		return set_openssl_list(config, apply_groups, value, "groups such as X25519:P-256",
+					err);
+	case KDTLS_ALPN:
+		return set_alpn(config, value, err);
+	case KDTLS_SRTP_PROFILES:
+		return set_openssl_list(config, apply_srtp_profiles, value,
+					"profiles such as SRTP_AEAD_AES_128_GCM", err);
+	case KDTLS_INSECURE_KEYLOG:
+		return set_keylog(config, value, err);
+	}
+	return fail_option(option, err);
+}
+
+static int set_protocol(struct kdtls_config *config, long protocol, struct kdtls_error *err)
+{
+	if (protocol && protocol != DTLS_PROTOCOL_1_2 && protocol != DTLS_PROTOCOL_1_3)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+				  "the protocol must be DTLS_PROTOCOL_1_3, DTLS_PROTOCOL_1_2 or 0");
+	if (protocol == DTLS_PROTOCOL_1_3 && !KDTLS_HAVE_1_3)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EPROTONOSUPPORT,
+				  KDTLS_LACKS_1_3 "; build it with 4.1 or later for DTLS 1.3");
+	config->protocol = protocol;
+	return 0;
+}
+
+static int set_within(int *setting, long value, long min, long max, const char *what,
+		      struct kdtls_error *err)
+{
+	if (value < min || value > max)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL, "%s must be %ld to %ld, not %ld",
+				  what, min, max, value);
+	*setting = value;
+	return 0;
+}
+
+int kdtls_config_set_number(struct kdtls_config *config, enum kdtls_number_option option,
+			    long value, struct kdtls_error *err)
+{
+	if (kdtls_config_check_open(config, err))
+		return -1;
+	switch (option) {
+	case KDTLS_PROTOCOL:
+		return set_protocol(config, value, err);
+	case KDTLS_TIMEOUT_MS:
+		return set_within(&config->timeout_ms, value, 1, 3600000,
+				  "the handshake's milliseconds", err);
+	case KDTLS_RETRANSMIT_MS:
+		return set_within(&config->retransmit_ms, value, 10, 60000,
+				  "the milliseconds before a retransmission", err);
+	case KDTLS_MAX_HANDSHAKES:
+		return set_within(&config->max_handshakes, value, 1, 65536,
+				  "the number of handshakes", err);
+	case KDTLS_TICKETS:
+		return set_within(&config->tickets, value, 0, 4, "the number of tickets", err);
+	case KDTLS_INSECURE_SKIP_VERIFY:
+		return set_within(&config->skip_verify, value, 0, 1, "a switch", err);
+	case KDTLS_INSECURE_SKIP_COOKIE:
+		return set_within(&config->skip_cookie, value, 0, 1, "a switch", err);
+	}
+	return fail_option(option, err);
+}

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef LIBKDTLS_CONFIG_H
+#define LIBKDTLS_CONFIG_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include <openssl/sha.h>
+
+#include "pem.h"
+#include "suites.h"
+
+#define KDTLS_DIGEST_LEN SHA256_DIGEST_LENGTH
+#define KDTLS_MAX_NAME 255
+
+/* A certificate of this end. @chain does not hold @leaf. */
+struct kdtls_credential {
+	X509 *leaf;
+	struct stack_st_X509 *chain;
+	EVP_PKEY *key;
+};
+
+struct kdtls_psk;
+
+/**
+ * struct kdtls_config - settings, and the SSL_CTX that is made from them
+ * @refs: the application's, and one for each session and listener
+ * @lock: covers freezing and the loading of @system_roots; nothing is locked under it
+ * @frozen: set once, by the first use
+ * @ctx: for both roles
+ * @default_security: the callback of OpenSSL's that ours defers to
+ * @system_roots: loaded by the first client that needs them
+ * @cas: the trusted certificates, or NULL
+ * @pins: the trusted fingerprints
+ * @pin_count: how many
+ * @credentials: in the order added
+ * @credential_count: how many
+ * @psks: a tsearch() tree, by identity
+ * @first_psk: the one that a client offers
+ * @psk_lookup: the application's, or NULL
+ * @psk_lookup_arg: for it
+ * @psk_suite: once frozen, a DTLS 1.3 suite with the hash that the keys are used with
+ * @socket_hook: the application's, or NULL
+ * @socket_hook_arg: for it
+ * @policy: a digest of whom this end trusts and who it is, which tickets are tied to
+ * @suites: those wanted; once frozen, those offered
+ * @peer_name: KDTLS_PEER_NAME, or NULL
+ * @alpn: in wire format, or NULL
+ * @alpn_len: its length
+ * @keylog_fd: KDTLS_INSECURE_KEYLOG, or -1
+ * @protocol: KDTLS_PROTOCOL
+ * @timeout_ms: KDTLS_TIMEOUT_MS
+ * @retransmit_ms: KDTLS_RETRANSMIT_MS, or 0 if it was not set
+ * @max_handshakes: KDTLS_MAX_HANDSHAKES
+ * @tickets: KDTLS_TICKETS
+ * @skip_verify: KDTLS_INSECURE_SKIP_VERIFY
+ * @skip_cookie: KDTLS_INSECURE_SKIP_COOKIE
+ *
+ * One thread writes the settings until @frozen is set. After that they are only
+ * read, without a lock. The last reference frees everything.
+ */
+struct kdtls_config {
+	atomic_uint refs;
+	pthread_mutex_t lock; /* see above */
+	atomic_bool frozen;
+	SSL_CTX *ctx;
+	int (*default_security)(const SSL *ssl, const SSL_CTX *ctx, int op, int bits, int nid,
+				void *other, void *arg);
+	X509_STORE *system_roots;
+	X509_STORE *cas;
+	u8 (*pins)[KDTLS_DIGEST_LEN];
+	size_t pin_count;
+	struct kdtls_credential *credentials;
+	size_t credential_count;
+	void *psks;
+	const struct kdtls_psk *first_psk;
+	kdtls_psk_fn *psk_lookup;
+	void *psk_lookup_arg;
+	const struct kdtls_suite *psk_suite;
+	kdtls_socket_fn *socket_hook;
+	void *socket_hook_arg;
+	u8 policy[KDTLS_DIGEST_LEN];
+	struct kdtls_suite_list suites;
+	char *peer_name;
+	u8 *alpn;
+	size_t alpn_len;
+	int keylog_fd;
+	int protocol;
+	int timeout_ms;
+	int retransmit_ms;
+	int max_handshakes;
+	int tickets;
+	int skip_verify;
+	int skip_cookie;
+};
+
+static inline bool kdtls_config_has_psk(const struct kdtls_config *config)
+{
+	return config->first_psk || config->psk_lookup;
+}
+
+static inline bool kdtls_config_has_trust(const struct kdtls_config *config)
+{
+	return config->cas || config->pin_count;
+}
+
+/* config.c */
+int kdtls_config_check_open(const struct kdtls_config *config, struct kdtls_error *err);
+/* Mixes @data into a digest such as @config->policy. */
+int kdtls_policy_add(u8 policy[KDTLS_DIGEST_LEN], const char *tag, const void *data, size_t len,
+		     struct kdtls_error *err);
+
+/* context.c: freezes @config, or makes the default one, and returns a reference to free. */
+struct kdtls_config *kdtls_config_use(struct kdtls_config *config, enum dtls_role role,
+				      struct kdtls_error *err);
+
+/* credentials.c */
+int kdtls_credentials_attach(struct kdtls_config *config, struct kdtls_error *err);
+void kdtls_credentials_free(struct kdtls_config *config);
+
+/* psk.c */
+void kdtls_psks_attach(struct kdtls_config *config);
+void kdtls_psks_free(struct kdtls_config *config);
+
+/* trust.c */
+void kdtls_trust_attach(struct kdtls_config *config);
+/* Loads the system's roots if a client would need them. The caller holds @config->lock. */
+int kdtls_trust_load_roots(struct kdtls_config *config, struct kdtls_error *err);
+
+#endif /* LIBKDTLS_CONFIG_H */

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: MIT
+/* Freezing a configuration: its settings go into the SSL_CTX. */
+#include <openssl/rand.h>
+
+#include "session.h"
+
+/* 112 bits: RSA keys of 2,048 bits or more, and no SHA-1. */
+#define SECURITY_LEVEL 2
+/* For DTLS 1.2 clients that resume by session ID. Tickets need no state. */
+#define SESSION_CACHE_SIZE 1024
+#define LONGEST_SUITE_NAME 64
+
+static bool is_usable(const struct kdtls_config *config, const struct kdtls_suite *suite)
+{
+	if (config->protocol && config->protocol != kdtls_suite_version(suite))
+		return false;
+	if (suite->kind == KDTLS_SUITE_PSK)
+		return kdtls_config_has_psk(config);
+	if (suite->kind == KDTLS_SUITE_1_3 && config->psk_suite)
+		return kdtls_suite_cipher(suite)->hash_len ==
+		       kdtls_suite_cipher(config->psk_suite)->hash_len;
+	return true;
+}
+
+/* A DTLS 1.3 key belongs to one hash, and peers assume SHA-256: RFC 8446 4.2.11. */
+static const struct kdtls_suite *choose_psk_suite(const struct kdtls_suite_list *list)
+{
+	const struct kdtls_suite *other = NULL;
+
+	for (unsigned int i = 0; i < list->count; i++) {
+		if (list->suites[i]->kind != KDTLS_SUITE_1_3)
+			continue;
+		if (kdtls_suite_cipher(list->suites[i])->hash_len == SHA256_DIGEST_LENGTH)
+			return list->suites[i];
+		other = list->suites[i];
+	}
+	return other;
+}
+
+static int keep_usable_suites(struct kdtls_config *config, struct kdtls_error *err)
+{
+	struct kdtls_suite_list usable = {};
+
+	config->psk_suite = kdtls_config_has_psk(config) ? choose_psk_suite(&config->suites) : NULL;
+	for (unsigned int i = 0; i < config->suites.count; i++) {
+		if (is_usable(config, config->suites.suites[i]))
+			usable.suites[usable.count++] = config->suites.suites[i];
+	}
+	if (!usable.count)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL, "%s; %s",
+				  "no cipher suite named fits the other settings",
+				  "a suite belongs to one DTLS version, and PSK suites need a key");
+	config->suites = usable;
+	return 0;
+}
+
+/* Writes OpenSSL's names for the suites of @version, and tells whether there are any. */
+static bool list_suites(const struct kdtls_suite_list *list, u16 version, char *names)
+{
+	char *end = names;
+
+	*end = '\0';
+	for (unsigned int i = 0; i < list->count; i++) {
+		if (kdtls_suite_version(list->suites[i]) == version)
+			end += sprintf(end, "%s%s", end == names ? "" : ":",
+				       OPENSSL_cipher_name(list->suites[i]->name));
+	}
+	return end != names;
+}
+
+/* A version is offered exactly if one of its suites is. */
+static int apply_suites(struct kdtls_config *config, struct kdtls_error *err)
+{
+	char names_1_3[KDTLS_MAX_SUITES * LONGEST_SUITE_NAME], names_1_2[sizeof(names_1_3)];
+	bool has_1_3 = list_suites(&config->suites, DTLS_PROTOCOL_1_3, names_1_3);
+	bool has_1_2 = list_suites(&config->suites, DTLS_PROTOCOL_1_2, names_1_2);
+	SSL_CTX *ctx = config->ctx;
+
+	if (SSL_CTX_set_ciphersuites(ctx, names_1_3) &&
+	    (!has_1_2 || SSL_CTX_set_cipher_list(ctx, names_1_2)) &&
+	    SSL_CTX_set_min_proto_version(ctx, has_1_2 ? DTLS_PROTOCOL_1_2 : DTLS_PROTOCOL_1_3) &&
+	    SSL_CTX_set_max_proto_version(ctx, has_1_3 ? DTLS_PROTOCOL_1_3 : DTLS_PROTOCOL_1_2))
+		return 0;
+	return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+			  "OpenSSL refuses the cipher suites (%s); name others",
+			  kdtls_openssl_reason());
+}
+
+/* Lets a CCM_8 suite that was named through, without lowering the level for all else. */
+static int check_security(const SSL *ssl, const SSL_CTX *ctx, int op, int bits, int nid,
+			  void *other, void *arg)
+{
+	const struct kdtls_config *config = arg;
+
+	if ((op & SSL_SECOP_OTHER_TYPE) == SSL_SECOP_OTHER_CIPHER && kdtls_suite_of(other))
+		return 1;
+	return config->default_security(ssl, ctx, op, bits, nid, other, NULL);
+}
+
+/* A socket has one peer address, so a random number ties the cookie to it. */
+static int make_cookie(SSL *ssl, unsigned char *cookie, unsigned int *len)
+{
+	struct kdtls_session *session = kdtls_session_of(ssl);
+
+	if (!session->has_cookie && RAND_bytes(session->cookie, sizeof(session->cookie)) != 1)
+		return 0;
+	session->has_cookie = true;
+	memcpy(cookie, session->cookie, sizeof(session->cookie));
+	*len = sizeof(session->cookie);
+	return 1;
+}
+
+static int check_cookie(SSL *ssl, const unsigned char *cookie, unsigned int len)
+{
+	struct kdtls_session *session = kdtls_session_of(ssl);
+
+	if (!session->has_cookie || len != sizeof(session->cookie) ||
+	    CRYPTO_memcmp(cookie, session->cookie, len))
+		return 0;
+	return !kdtls_session_validate(session);
+}
+
+static int choose_alpn(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_len,
+		       const unsigned char *offered, unsigned int offered_len, void *arg)
+{
+	const struct kdtls_config *config = arg;
+
+	if (SSL_select_next_proto((unsigned char **)chosen, chosen_len, config->alpn,
+				  config->alpn_len, offered, offered_len) != OPENSSL_NPN_NEGOTIATED)
+		return SSL_TLSEXT_ERR_ALERT_FATAL;
+	return SSL_TLSEXT_ERR_OK;
+}
+
+static void apply_options(struct kdtls_config *config)
+{
+	SSL_CTX *ctx = config->ctx;
+
+	SSL_CTX_set_security_level(ctx, SECURITY_LEVEL);
+	if (!config->default_security)
+		config->default_security = SSL_CTX_get_security_callback(ctx);
+	SSL_CTX_set_security_callback(ctx, check_security);
+	SSL_CTX_set0_security_ex_data(ctx, config);
+
+	SSL_CTX_clear_options(ctx, SSL_OP_ENABLE_MIDDLEBOX_COMPAT);
+	SSL_CTX_set_options(ctx, SSL_OP_NO_QUERY_MTU | SSL_OP_NO_RENEGOTIATION);
+	SSL_CTX_set_options(ctx, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
+	/* Servers without RFC 5746 are safe to use, as this end never renegotiates. */
+	SSL_CTX_set_options(ctx, SSL_OP_LEGACY_SERVER_CONNECT);
+	SSL_CTX_set_mode(ctx, SSL_MODE_NO_AUTO_CHAIN);
+	SSL_CTX_set_dh_auto(ctx, 1);
+
+	SSL_CTX_set_num_tickets(ctx, config->tickets);
+	SSL_CTX_sess_set_cache_size(ctx, SESSION_CACHE_SIZE);
+	SSL_CTX_set_session_cache_mode(ctx, config->tickets ? SSL_SESS_CACHE_SERVER :
+							      SSL_SESS_CACHE_OFF);
+
+	SSL_CTX_set_cookie_generate_cb(ctx, make_cookie);
+	SSL_CTX_set_cookie_verify_cb(ctx, check_cookie);
+	SSL_CTX_set_keylog_callback(ctx, kdtls_keys_note_secret);
+	SSL_CTX_set_msg_callback(ctx, kdtls_output_note_message);
+	if (config->alpn)
+		SSL_CTX_set_alpn_select_cb(ctx, choose_alpn, config);
+}
+
+static int freeze(struct kdtls_config *config, struct kdtls_error *err)
+{
+	if (config->frozen)
+		return 0;
+	apply_options(config);
+	if (keep_usable_suites(config, err) || apply_suites(config, err) ||
+	    kdtls_credentials_attach(config, err))
+		return -1;
+	if (config->alpn && SSL_CTX_set_alpn_protos(config->ctx, config->alpn, config->alpn_len))
+		return kdtls_fail_memory(err);
+	if (config->skip_verify && kdtls_policy_add(config->policy, "insecure", "", 0, err))
+		return -1;
+	if (config->first_psk && kdtls_policy_add(config->policy, "psk", "", 0, err))
+		return -1;
+	kdtls_psks_attach(config);
+	kdtls_trust_attach(config);
+	config->frozen = true;
+	return 0;
+}
+
+static int check_server(const struct kdtls_config *config, struct kdtls_error *err)
+{
+	if (config->credential_count || kdtls_config_has_psk(config))
+		return 0;
+	return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+			  "a server needs a certificate and its key, or a pre-shared key");
+}
+
+struct kdtls_config *kdtls_config_use(struct kdtls_config *config, enum dtls_role role,
+				      struct kdtls_error *err)
+{
+	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
+	int failed;
+
+	if (config)
+		config->refs++;
+	else
+		config = kdtls_config_new(err);
+	if (!config)
+		return NULL;
+
+	pthread_mutex_lock(&config->lock);
+	if (role == DTLS_ROLE_SERVER)
+		failed = check_server(config, err) ?: freeze(config, err);
+	else
+		failed = freeze(config, err) ?: kdtls_trust_load_roots(config, err);
+	pthread_mutex_unlock(&config->lock);
+	if (!failed)
+		return config;
+	kdtls_config_free(config);
+	return NULL;
+}

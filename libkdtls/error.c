@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: MIT
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <openssl/err.h>
+
+#include "error.h"
+
+/* One entry of OpenSSL's error queue, in a list that starts with the oldest. */
+struct kdtls_queued {
+	struct kdtls_queued *next;
+	unsigned long code;
+	char *file;
+	char *function;
+	char *data;
+	int line;
+};
+
+int kdtls_fail(struct kdtls_error *err, int kind, int errnum, const char *fmt, ...)
+{
+	struct kdtls_error made = { .kind = kind, .errnum = errnum, .alert = -1 };
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(made.text, sizeof(made.text), fmt, args);
+	va_end(args);
+	/* A name from a file or a peer must not drive a terminal or forge a log line. */
+	for (char *at = made.text; *at; at++) {
+		if ((u8)*at < ' ' || *at == 0x7f)
+			*at = '?';
+	}
+	return kdtls_fail_as(err, &made);
+}
+
+int kdtls_fail_as(struct kdtls_error *err, const struct kdtls_error *cause)
+{
+	if (err)
+		*err = *cause;
+	errno = cause->errnum;
+	return -1;
+}
+
+int kdtls_fail_memory(struct kdtls_error *err)
+{
+	return kdtls_fail(err, KDTLS_ERROR_SYSTEM, ENOMEM, "out of memory");
+}
+
+int kdtls_fail_errno(struct kdtls_error *err, const char *action)
+{
+	return kdtls_fail(err, KDTLS_ERROR_SYSTEM, errno, "cannot %s: %m%s", action,
+			  errno == EMFILE ? "; raise the limit with ulimit -n" : "");
+}
+
+const char *kdtls_openssl_reason(void)
+{
+	return ERR_reason_error_string(ERR_peek_error()) ?: "internal error";
+}
+
+struct kdtls_queued *kdtls_queue_take(void)
+{
+	struct kdtls_queued *head = NULL, **tail = &head;
+	const char *file, *function, *data;
+	unsigned long code;
+	int line, flags;
+
+	while ((code = ERR_get_error_all(&file, &line, &function, &data, &flags))) {
+		struct kdtls_queued *entry = calloc(1, sizeof(*entry));
+
+		if (!entry)
+			continue;
+		entry->code = code;
+		entry->line = line;
+		entry->file = strdup(file);
+		entry->function = strdup(function);
+		entry->data = flags & ERR_TXT_STRING ? strdup(data) : NULL;
+		*tail = entry;
+		tail = &entry->next;
+	}
+	return head;
+}
+
+void kdtls_queue_restore(struct kdtls_queued **queued)
+{
+	int errnum = errno;
+
+	ERR_clear_error();
+	while (*queued) {
+		struct kdtls_queued *entry = *queued;
+
+		ERR_new();
+		ERR_set_debug(entry->file, entry->line, entry->function);
+		ERR_set_error(ERR_GET_LIB(entry->code),
+			      ERR_GET_REASON(entry->code) | ERR_GET_RFLAGS(entry->code),
+			      entry->data ? "%s" : NULL, entry->data);
+		*queued = entry->next;
+		free(entry->file);
+		free(entry->function);
+		free(entry->data);
+		free(entry);
+	}
+	errno = errnum;
+}

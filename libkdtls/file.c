@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+#include <fcntl.h>
+#include <iconv.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include <openssl/crypto.h>
+
+#include "file.h"
+
+#define FIRST_SIZE 4096
+/* Room for a million pre-shared keys. */
+#define MAX_SIZE (128 << 20)
+
+int kdtls_file_fail(const struct kdtls_file *file, struct kdtls_error *err, const char *fmt, ...)
+{
+	char fault[sizeof(err->text)];
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(fault, sizeof(fault), fmt, args);
+	va_end(args);
+	return kdtls_fail(err, KDTLS_ERROR_FILE, EINVAL, "the %s file %s %s", file->what,
+			  file->path, fault);
+}
+
+/* Does not trust the size that stat() gives, so that a pipe works too. */
+static int read_all(struct kdtls_file *file, int fd)
+{
+	size_t size = 0;
+	ssize_t got;
+
+	do {
+		if (file->len == size) {
+			char *larger;
+
+			if (size == MAX_SIZE)
+				return -EFBIG;
+			size = size ? 2 * size : FIRST_SIZE;
+			larger = OPENSSL_clear_realloc(file->data, file->len, size + 1);
+			if (!larger)
+				return -ENOMEM;
+			file->data = larger;
+		}
+		got = TEMP_FAILURE_RETRY(read(fd, file->data + file->len, size - file->len));
+		if (got < 0)
+			return -errno;
+		file->len += got;
+	} while (got);
+	file->data[file->len] = '\0';
+	return 0;
+}
+
+static int convert_to_utf8(struct kdtls_file *file, const char *encoding)
+{
+	size_t size = 2 * file->len, in_left = file->len, out_left = size;
+	char *text = OPENSSL_zalloc(size + 1), *in = file->data, *out = text;
+	iconv_t converter;
+	int result = 0;
+
+	if (!text)
+		return -ENOMEM;
+	converter = iconv_open("UTF-8", encoding);
+	if (converter == (iconv_t)-1 ||
+	    iconv(converter, &in, &in_left, &out, &out_left) == (size_t)-1)
+		result = -EILSEQ;
+	if (converter != (iconv_t)-1)
+		iconv_close(converter);
+	kdtls_file_release(file);
+	file->data = text;
+	file->len = size - out_left;
+	return result;
+}
+
+static int apply_byte_order_mark(struct kdtls_file *file)
+{
+	if (!strncmp(file->data, "\xff\xfe", 2) || !strncmp(file->data, "\xfe\xff", 2))
+		return convert_to_utf8(file, "UTF-16");
+	/* Blanked, not removed, so that the whole buffer is still wiped. */
+	if (!strncmp(file->data, "\xef\xbb\xbf", 3))
+		memset(file->data, ' ', 3);
+	return 0;
+}
+
+int kdtls_file_read(struct kdtls_file *file, const char *path, const char *what,
+		    struct kdtls_error *err)
+{
+	int fd, errnum;
+
+	*file = (struct kdtls_file){ .path = path, .what = what };
+	if (!path)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL, "no %s file was named", what);
+	fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	errnum = fd < 0 ? errno : -(read_all(file, fd) ?: apply_byte_order_mark(file));
+	if (fd >= 0)
+		close(fd);
+	if (!errnum)
+		return 0;
+	errno = errnum;
+	return kdtls_fail(err, KDTLS_ERROR_FILE, errnum, "cannot read the %s file %s: %m; check %s",
+			  what, path, errnum == EACCES ? "its owner and mode" : "the path");
+}
+
+void kdtls_file_release(struct kdtls_file *file)
+{
+	OPENSSL_clear_free(file->data, file->len);
+	file->data = NULL;
+	file->len = 0;
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* Reading the small files of a configuration, which may hold secrets. */
+#ifndef LIBKDTLS_FILE_H
+#define LIBKDTLS_FILE_H
+
+#include "error.h"
+
+/**
+ * struct kdtls_file - a file's content
+ * @path: the caller's string
+ * @what: the file's purpose, for messages
+ * @data: with a NUL after it; text that had a byte-order mark is now plain UTF-8
+ * @len: of @data
+ */
+struct kdtls_file {
+	const char *path;
+	const char *what;
+	char *data;
+	size_t len;
+};
+
+/* Release @file whatever this returns. */
+int kdtls_file_read(struct kdtls_file *file, const char *path, const char *what,
+		    struct kdtls_error *err);
+void kdtls_file_release(struct kdtls_file *file);
+
+/* Fails with "the WHAT file PATH ", and then @fmt. */
+__printf(3, 4) int kdtls_file_fail(const struct kdtls_file *file, struct kdtls_error *err,
+				   const char *fmt, ...);
+
+#endif /* LIBKDTLS_FILE_H */

@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: MIT
+/* What the peer sends during a handshake. */
+#include "session.h"
+
+bool kdtls_input_feed(struct kdtls_session *session, const struct kdtls_plain *plain, u16 version)
+{
+	const struct kdtls_protection *protection = &session->private;
+	struct kdtls_plain copy = *plain;
+	u8 record[KDTLS_RECORD_SIZE];
+	int len;
+
+	if (!plain->epoch)
+		protection = NULL;
+	else if (plain->epoch == KDTLS_EPOCH_HANDSHAKE)
+		protection = &session->rx.handshake;
+	/* Numbered afresh, so that no forged number can move OpenSSL's replay window. */
+	copy.seq = session->private_seq[plain->epoch]++;
+	len = kdtls_seal(protection, &copy, record);
+	if (!protection)
+		put_unaligned_be16(version, record + 1);
+	return len > 0 && BIO_write(SSL_get_rbio(session->ssl), record, len) == len;
+}
+
+static int give_to_openssl(struct kdtls_session *session, const struct kdtls_plain *plain,
+			   u16 version)
+{
+	if (!kdtls_input_feed(session, plain, version))
+		return kdtls_session_fail_memory(session);
+	return kdtls_step_openssl(session);
+}
+
+/* The epoch of the messages that OpenSSL now waits for. */
+static u16 awaited_epoch(const struct kdtls_session *session)
+{
+	if (session->tx.handshake.cipher)
+		return KDTLS_EPOCH_HANDSHAKE;
+	return session->rx.installed ? KDTLS_EPOCH_1_2 : 0;
+}
+
+static int take_fragments(struct kdtls_session *session, const struct kdtls_plain *record,
+			  u16 version)
+{
+	struct kdtls_plain one = *record;
+	struct kdtls_fragment fragment;
+
+	for (size_t at = 0; at < record->len; at += one.len) {
+		int len = kdtls_fragment_parse(&fragment, record->content + at, record->len - at);
+
+		if (len < 0)
+			break;
+		one.content = record->content + at;
+		one.len = len;
+		if (fragment.message_seq < session->answered) {
+			/* Older flights than the one answered are only late copies. */
+			if (session->answered == session->rx.next_message)
+				kdtls_step_peer_repeated(session);
+		} else if (fragment.message_seq >= session->rx.next_message &&
+			   session->state == KDTLS_STATE_RUNNING &&
+			   record->epoch == awaited_epoch(session)) {
+			if (give_to_openssl(session, &one, version))
+				return -1;
+		}
+	}
+	return 0;
+}
+
+/* OpenSSL 4.1.0 takes most ACKs for a fatal error, so it sees none. */
+static void take_ack(struct kdtls_session *session, const struct kdtls_plain *ack)
+{
+	if (ack->epoch < KDTLS_EPOCH_HANDSHAKE)
+		return;
+	kdtls_flight_take_ack(&session->flight, ack->content, ack->len);
+	if (session->state == KDTLS_STATE_CONFIRMING &&
+	    kdtls_flight_acknowledged(&session->flight)) {
+		session->state = KDTLS_STATE_FINISHING;
+		kdtls_flight_clear(&session->flight);
+	}
+}
+
+static int take_alert(struct kdtls_session *session, const struct kdtls_plain *alert)
+{
+	bool peer_has_keys = session->replay.next || session->rx.installed;
+	u8 level, description;
+
+	if (alert->len != KDTLS_ALERT_LEN || (!alert->epoch && peer_has_keys))
+		return 0;
+	level = alert->content[0];
+	description = alert->content[1];
+
+	/* The server has said all it had to and closed, and only its ACK was lost. */
+	if (description == KDTLS_ALERT_CLOSE_NOTIFY && alert->epoch == KDTLS_EPOCH_APPLICATION &&
+	    session->state == KDTLS_STATE_CONFIRMING) {
+		session->state = KDTLS_STATE_FINISHING;
+		kdtls_flight_clear(&session->flight);
+		return 0;
+	}
+	if (description == KDTLS_ALERT_USER_CANCELED ||
+	    (level == KDTLS_ALERT_WARNING && description != KDTLS_ALERT_CLOSE_NOTIFY &&
+	     session->version != DTLS_PROTOCOL_1_3))
+		return 0;
+	return kdtls_explain_alert(session, description);
+}
+
+static int take_plain(struct kdtls_session *session, const struct kdtls_plain *plain, u16 version)
+{
+	if (plain->len > DTLS_MAX_RECORD)
+		return 0;
+	session->heard = true;
+	switch (plain->type) {
+	case KDTLS_HANDSHAKE:
+		return take_fragments(session, plain, version);
+	case KDTLS_CHANGE_CIPHER_SPEC:
+		if (session->version != DTLS_PROTOCOL_1_2 || session->rx.installed ||
+		    plain->len != 1)
+			return 0;
+		return give_to_openssl(session, plain, version);
+	case KDTLS_ALERT:
+		return take_alert(session, plain);
+	case KDTLS_ACK:
+		take_ack(session, plain);
+		return 0;
+	default:
+		return 0;
+	}
+}
+
+/*
+ * OpenSSL logs the peer's handshake secret only when a record of epoch 2 arrives,
+ * and it is needed to open the first one. A record that cannot be authentic does it.
+ */
+static int provoke_handshake_secret(struct kdtls_session *session)
+{
+	u8 dummy[KDTLS_UNIFIED_HEADER_LEN + 1 + KDTLS_MAX_TAG_LEN] = {};
+
+	kdtls_unified_write(dummy, KDTLS_EPOCH_HANDSHAKE, 0, 1 + KDTLS_MAX_TAG_LEN);
+	if (BIO_write(SSL_get_rbio(session->ssl), dummy, sizeof(dummy)) <= 0)
+		return kdtls_session_fail_memory(session);
+	if (kdtls_step_openssl(session))
+		return -1;
+	if (session->rx.handshake.cipher)
+		return 0;
+	return kdtls_session_fail(session, KDTLS_ERROR_SYSTEM, ENOKEY, "%s; %s",
+				  "OpenSSL withholds the peer's handshake secret",
+				  "use the OpenSSL that libkdtls was released with");
+}
+
+static int take_sealed(struct kdtls_session *session, const struct kdtls_header *header, u8 *record)
+{
+	struct kdtls_plain plain;
+
+	if (!session->rx.handshake.cipher && provoke_handshake_secret(session))
+		return -1;
+	if (!kdtls_open(&session->rx.handshake, header, record, session->replay.next, &plain) ||
+	    !kdtls_replay_accept(&session->replay, plain.seq))
+		return 0;
+	if (plain.type == KDTLS_HANDSHAKE)
+		kdtls_ack_add(&session->received,
+			      (struct kdtls_record_number){ plain.epoch, plain.seq });
+	/* Only who read the ServerHello has this key. */
+	return kdtls_session_validate(session) ?: take_plain(session, &plain, DTLS_PROTOCOL_1_2);
+}
+
+/* The peer will send again what does not fit. */
+static void hold(struct kdtls_session *session, const u8 *record, size_t len)
+{
+	struct kdtls_blob *slot = &session->held[session->held_count];
+
+	if (kdtls_is_server(session) || session->held_count == KDTLS_MAX_HELD)
+		return;
+	slot->data = OPENSSL_memdup(record, len);
+	slot->len = len;
+	session->held_count += !!slot->data;
+}
+
+void kdtls_input_drop_held(struct kdtls_session *session)
+{
+	while (session->held_count)
+		OPENSSL_free(session->held[--session->held_count].data);
+}
+
+/* Whether the real ServerHello has passed, and not just a HelloRetryRequest. */
+static bool hellos_are_over(const struct kdtls_session *session)
+{
+	return session->version == DTLS_PROTOCOL_1_2 || session->tx.handshake.cipher;
+}
+
+static int take_record(struct kdtls_session *session, u8 *record, size_t len)
+{
+	struct kdtls_header header;
+	struct kdtls_plain plain;
+
+	if (kdtls_header_parse(&header, record, len, 0) || header.epoch > KDTLS_EPOCH_APPLICATION)
+		return 0;
+	/* Epoch 2 never has the classic header, which would mean that the kernel opened it. */
+	if (header.epoch == KDTLS_EPOCH_HANDSHAKE ? !header.unified : header.unified)
+		return 0;
+	if (!hellos_are_over(session) &&
+	    (header.unified || header.type == KDTLS_CHANGE_CIPHER_SPEC)) {
+		hold(session, record, len);
+		return 0;
+	}
+	if (header.unified)
+		return session->tx.handshake.cipher ? take_sealed(session, &header, record) : 0;
+
+	plain = (struct kdtls_plain){ header.type, header.epoch, header.seq, record + header.len,
+				      header.body_len };
+	return take_plain(session, &plain, header.version);
+}
+
+int kdtls_input_record(struct kdtls_session *session, u8 *record, size_t len)
+{
+	if (take_record(session, record, len))
+		return -1;
+	if (!hellos_are_over(session))
+		return 0;
+	for (unsigned int i = 0; i < session->held_count; i++) {
+		if (take_record(session, session->held[i].data, session->held[i].len))
+			return -1;
+	}
+	kdtls_input_drop_held(session);
+	return 0;
+}

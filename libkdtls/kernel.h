@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Everything that a handshake asks of the kernel: see docs/handshake.md. None of
+ * it blocks. Unless it takes a struct kdtls_error, a function returns -errno.
+ */
+#ifndef LIBKDTLS_KERNEL_H
+#define LIBKDTLS_KERNEL_H
+
+#include <sys/types.h>
+
+#include "error.h"
+
+/* Monotonic milliseconds. */
+int64_t kdtls_now(void);
+
+/* Fails unless @fd is a socket of a module that this library can use. */
+int kdtls_kernel_check(int fd, struct kdtls_error *err);
+
+/* Options at SOL_DTLS. A get sets *@len. */
+int kdtls_kernel_set(int fd, int option, const void *value, socklen_t len);
+int kdtls_kernel_get(int fd, int option, void *value, socklen_t *len);
+
+/* @kind is one of DTLS_HANDSHAKE_*. */
+int kdtls_kernel_send(int fd, u32 kind, const void *data, size_t len);
+/* One record, or 0 after the peer's close_notify. */
+ssize_t kdtls_kernel_receive(int fd, void *record, size_t size);
+
+static inline int kdtls_kernel_set_int(int fd, int option, int value)
+{
+	return kdtls_kernel_set(fd, option, &value, sizeof(value));
+}
+
+/* The errors that ICMP can cause, and so anybody on the path. */
+static inline bool kdtls_is_icmp_error(int errnum)
+{
+	return errnum == ECONNREFUSED || errnum == EHOSTUNREACH || errnum == ENETUNREACH ||
+	       errnum == EHOSTDOWN || errnum == ENONET || errnum == ENOPROTOOPT ||
+	       errnum == EACCES || errnum == EPROTO || errnum == EMSGSIZE;
+}
+
+#endif /* LIBKDTLS_KERNEL_H */

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* What the OpenSSL that the library is built with can do. */
+#ifndef LIBKDTLS_LIBRARY_H
+#define LIBKDTLS_LIBRARY_H
+
+#include <openssl/ssl.h>
+
+#if defined(DTLS1_3_VERSION) && !defined(OPENSSL_NO_DTLS1_3)
+#define KDTLS_HAVE_1_3 1
+#else
+#define KDTLS_HAVE_1_3 0
+#endif
+
+#define KDTLS_LACKS_1_3 \
+	"this libkdtls speaks only DTLS 1.2, as it was built with OpenSSL " OPENSSL_VERSION_STR
+
+#endif /* LIBKDTLS_LIBRARY_H */

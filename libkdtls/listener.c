@@ -1,0 +1,438 @@
+// SPDX-License-Identifier: MIT
+/* A listening socket, and the handshakes with the peers that it has taken in. */
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/param.h>
+#include <sys/queue.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "address.h"
+#include "session.h"
+
+#define BACKLOG 1024
+/* A handshake has this long before a new peer may take its place. */
+#define GRACE_MS 1000
+/* How long to leave new peers waiting when descriptors or memory have run out. */
+#define SHORTAGE_MS 100
+#define EVENTS_A_ROUND 64
+#define NEVER INT64_MAX
+
+/* A handshake under way, which owns its session's socket. It needs a step at @due. */
+struct pending {
+	TAILQ_ENTRY(pending) link;
+	struct kdtls_session *session;
+	struct sockaddr_storage peer;
+	socklen_t peer_len;
+	int64_t started;
+	int64_t due;
+	u32 events;
+};
+
+TAILQ_HEAD(pending_list, pending);
+
+/**
+ * struct kdtls_listener - see kdtls.h
+ * @config: a reference
+ * @socket: listening and non-blocking
+ * @epoll: watches @socket, @timer and each handshake's socket
+ * @timer: expires at the earliest of @paused_until and the handshakes' times
+ * @owner: the process that @epoll, @timer and the handshakes belong to
+ * @pending: the handshakes, oldest first
+ * @count: how many
+ * @paused_until: unless 0, @socket is not watched, and new peers wait in the kernel
+ * @report: the application's, or NULL
+ * @report_arg: for it
+ *
+ * One thread at a time uses a listener, so it has no lock. An event of @epoll only
+ * marks a handshake as due, and a round steps those that are.
+ */
+struct kdtls_listener {
+	struct kdtls_config *config;
+	int socket;
+	int epoll;
+	int timer;
+	pid_t owner;
+	struct pending_list pending;
+	int count;
+	int64_t paused_until;
+	kdtls_failure_fn *report;
+	void *report_arg;
+};
+
+static int watch(struct kdtls_listener *listener, int operation, int fd, u32 events, void *tag)
+{
+	struct epoll_event event = { .events = events, .data.ptr = tag };
+
+	return epoll_ctl(listener->epoll, operation, fd, &event);
+}
+
+static void pause_until(struct kdtls_listener *listener, int64_t until)
+{
+	if (!until != !listener->paused_until)
+		watch(listener, EPOLL_CTL_MOD, listener->socket, until ? 0 : EPOLLIN, listener);
+	listener->paused_until = until;
+}
+
+/* Returns the session, whose socket is now the caller's. */
+static struct kdtls_session *detach(struct kdtls_listener *listener, struct pending *pending)
+{
+	struct kdtls_session *session = pending->session;
+
+	/* A child shares its parent's epoll instance, and must leave it as it is. */
+	if (listener->owner == getpid()) {
+		watch(listener, EPOLL_CTL_DEL, session->fd, 0, NULL);
+		pause_until(listener, 0);
+	}
+	TAILQ_REMOVE(&listener->pending, pending, link);
+	listener->count--;
+	free(pending);
+	return session;
+}
+
+static void report(struct kdtls_listener *listener, const struct pending *pending,
+		   const struct kdtls_error *error)
+{
+	if (listener->report && error)
+		listener->report(listener->report_arg, (const struct sockaddr *)&pending->peer,
+				 pending->peer_len, error);
+}
+
+static void drop(struct kdtls_listener *listener, struct pending *pending,
+		 const struct kdtls_error *error)
+{
+	struct kdtls_session *session;
+
+	report(listener, pending, error);
+	session = detach(listener, pending);
+	kdtls_close(session->fd);
+	kdtls_session_free(session);
+}
+
+static void drop_all(struct kdtls_listener *listener)
+{
+	while (listener->count)
+		drop(listener, TAILQ_FIRST(&listener->pending), NULL);
+}
+
+/* Puts @fd in the place of *@slot, under the number that the application may know. */
+static int replace_fd(int *slot, int fd)
+{
+	int result;
+
+	if (fd < 0 || *slot < 0) {
+		*slot = MAX(*slot, fd);
+		return fd < 0 ? -1 : 0;
+	}
+	result = dup3(fd, *slot, O_CLOEXEC);
+	kdtls_close(fd);
+	return result < 0 ? -1 : 0;
+}
+
+/* Gives this process its own event descriptors: at first, and after a fork. */
+static int adopt(struct kdtls_listener *listener, struct kdtls_error *err)
+{
+	if (listener->owner == getpid())
+		return 0;
+	drop_all(listener);
+	listener->paused_until = 0;
+	if (replace_fd(&listener->epoll, epoll_create1(EPOLL_CLOEXEC)) ||
+	    replace_fd(&listener->timer, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) ||
+	    watch(listener, EPOLL_CTL_ADD, listener->timer, EPOLLIN, NULL) ||
+	    watch(listener, EPOLL_CTL_ADD, listener->socket, EPOLLIN, listener))
+		return kdtls_fail_errno(err, "set up the listener's events");
+	listener->owner = getpid();
+	return 0;
+}
+
+/* Ends the oldest handshake, by choice one with an unproved address, or pauses until it may. */
+static bool make_room(struct kdtls_listener *listener)
+{
+	struct kdtls_error error;
+	struct pending *victim;
+
+	TAILQ_FOREACH(victim, &listener->pending, link)
+	{
+		if (!victim->session->validated)
+			break;
+	}
+	victim = victim ?: TAILQ_FIRST(&listener->pending);
+	if (kdtls_now() < victim->started + GRACE_MS) {
+		pause_until(listener, victim->started + GRACE_MS);
+		return false;
+	}
+	kdtls_fail(&error, KDTLS_ERROR_TIMEOUT, ENOBUFS,
+		   "the handshake was too slow while %d were under way; allow more at once",
+		   listener->count);
+	drop(listener, victim, &error);
+	return true;
+}
+
+static void start(struct kdtls_listener *listener, struct pending *pending, int fd)
+{
+	struct kdtls_error error;
+
+	pending->started = kdtls_now();
+	pending->events = EPOLLIN;
+	pending->session = kdtls_session_new(listener->config, fd, DTLS_ROLE_SERVER, NULL, &error);
+	if (!pending->session) {
+		report(listener, pending, &error);
+		kdtls_close(fd);
+		free(pending);
+		return;
+	}
+	TAILQ_INSERT_TAIL(&listener->pending, pending, link);
+	listener->count++;
+	if (watch(listener, EPOLL_CTL_ADD, fd, pending->events, pending)) {
+		kdtls_fail_errno(&error, "watch the client's socket");
+		drop(listener, pending, &error);
+	}
+}
+
+/* Takes in one new peer, so that those under way never wait behind a flood of hellos. */
+static int admit(struct kdtls_listener *listener, struct kdtls_error *err)
+{
+	struct pending *pending;
+	int fd;
+
+	if (listener->count >= listener->config->max_handshakes && !make_room(listener))
+		return 0;
+	pending = calloc(1, sizeof(*pending));
+	if (!pending)
+		return kdtls_fail_memory(err);
+	pending->peer_len = sizeof(pending->peer);
+	fd = accept4(listener->socket, (struct sockaddr *)&pending->peer, &pending->peer_len,
+		     SOCK_CLOEXEC);
+	if (fd >= 0) {
+		start(listener, pending, fd);
+		return 0;
+	}
+	free(pending);
+	if (errno == EBADF || errno == EINVAL)
+		return kdtls_fail_errno(err, "accept on the listening socket");
+	if ((errno == EMFILE || errno == ENFILE) && listener->count)
+		make_room(listener);
+	else if (errno != EAGAIN)
+		pause_until(listener, kdtls_now() + SHORTAGE_MS);
+	return 0;
+}
+
+/* Returns the session if that has established it. */
+static struct kdtls_session *step(struct kdtls_listener *listener, struct pending *pending)
+{
+	struct kdtls_error error;
+	int result, timeout_ms;
+	short polled;
+	u32 events;
+
+	result = kdtls_session_step(pending->session, &polled, &timeout_ms, &error);
+	if (result > 0)
+		return detach(listener, pending);
+	if (result < 0) {
+		drop(listener, pending, &error);
+		return NULL;
+	}
+	pending->due = kdtls_now() + timeout_ms;
+	events = (polled & POLLIN ? EPOLLIN : 0) | (polled & POLLOUT ? EPOLLOUT : 0);
+	if (events != pending->events &&
+	    !watch(listener, EPOLL_CTL_MOD, pending->session->fd, events, pending))
+		pending->events = events;
+	return NULL;
+}
+
+/* Stops at the first that is established. The timer brings the caller back for the rest. */
+static struct kdtls_session *step_due(struct kdtls_listener *listener)
+{
+	struct pending *pending = TAILQ_FIRST(&listener->pending);
+	struct kdtls_session *established = NULL;
+	int64_t now = kdtls_now();
+
+	while (pending && !established) {
+		struct pending *next = TAILQ_NEXT(pending, link);
+
+		if (pending->due <= now)
+			established = step(listener, pending);
+		pending = next;
+	}
+	return established;
+}
+
+/* Setting the timer also takes back an expiry, so it is never read. */
+static void set_timer(struct kdtls_listener *listener)
+{
+	int64_t next = listener->paused_until ?: NEVER;
+	struct itimerspec when = {};
+	struct pending *pending;
+
+	TAILQ_FOREACH(pending, &listener->pending, link)
+	next = MIN(next, pending->due);
+	if (next != NEVER) {
+		when.it_value.tv_sec = next / 1000;
+		/* A time of zero would stop it. */
+		when.it_value.tv_nsec = next % 1000 * 1000000 + 1;
+	}
+	timerfd_settime(listener->timer, TFD_TIMER_ABSTIME, &when, NULL);
+}
+
+static int run_round(struct kdtls_listener *listener, int timeout_ms,
+		     struct kdtls_session **established, struct kdtls_error *err)
+{
+	struct epoll_event events[EVENTS_A_ROUND];
+	int count = epoll_wait(listener->epoll, events, EVENTS_A_ROUND, timeout_ms), failed = 0;
+	bool peer_waits = false;
+
+	if (count < 0 && errno == EINTR)
+		return kdtls_fail(err, KDTLS_ERROR_AGAIN, EINTR, "a signal came before a client");
+	if (count < 0)
+		return kdtls_fail_errno(err, "wait for clients");
+	for (int i = 0; i < count; i++) {
+		if (events[i].data.ptr == listener)
+			peer_waits = true;
+		else if (events[i].data.ptr)
+			((struct pending *)events[i].data.ptr)->due = 0;
+	}
+	if (listener->paused_until && kdtls_now() >= listener->paused_until)
+		pause_until(listener, 0);
+	if (peer_waits)
+		failed = admit(listener, err);
+	if (!failed)
+		*established = step_due(listener);
+	set_timer(listener);
+	return failed;
+}
+
+/* An edge-triggered caller will hear nothing more of the work that is left over. */
+static void renew_readiness(struct kdtls_listener *listener)
+{
+	struct itimerspec at_once = { .it_value.tv_nsec = 1 };
+	struct pollfd self = { .fd = listener->epoll, .events = POLLIN };
+
+	if (poll(&self, 1, 0) > 0)
+		timerfd_settime(listener->timer, TFD_TIMER_ABSTIME, &at_once, NULL);
+}
+
+int kdtls_accept(struct kdtls_listener *listener, int timeout_ms, struct kdtls_session **session,
+		 struct kdtls_error *err)
+{
+	int64_t deadline = kdtls_now() + timeout_ms;
+	struct kdtls_session *established = NULL;
+	int fd;
+
+	if (session)
+		*session = NULL;
+	if (!listener)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL, "there is no listener");
+	if (adopt(listener, err))
+		return -1;
+	do {
+		int left = timeout_ms < 0 ? -1 : MAX(deadline - kdtls_now(), 0);
+
+		if (run_round(listener, left, &established, err))
+			return -1;
+	} while (!established && (timeout_ms < 0 || kdtls_now() < deadline));
+	if (!established) {
+		renew_readiness(listener);
+		return kdtls_fail(err, KDTLS_ERROR_AGAIN, EAGAIN, "no client has connected yet");
+	}
+
+	fd = established->fd;
+	if (session)
+		*session = established;
+	else
+		kdtls_session_free(established);
+	return fd;
+}
+
+static const char *bind_remedy(int errnum)
+{
+	if (errnum == EADDRINUSE)
+		return "stop what has the port, or choose another";
+	if (errnum == EACCES)
+		return "choose a port above 1023, or grant CAP_NET_BIND_SERVICE";
+	return "give an address of this machine";
+}
+
+static int open_listening(const struct kdtls_config *config, const char *host, const char *port,
+			  struct kdtls_error *err)
+{
+	struct addrinfo *addresses = kdtls_resolve(host, port, AI_PASSIVE, err), *each;
+	int fd = -1;
+
+	for (each = addresses; each && fd < 0; each = each->ai_next) {
+		fd = kdtls_open_socket(config, each->ai_family, err);
+		if (fd >= 0 && (bind(fd, each->ai_addr, each->ai_addrlen) || listen(fd, BACKLOG) ||
+				fcntl(fd, F_SETFL, O_NONBLOCK))) {
+			kdtls_fail(err, KDTLS_ERROR_NETWORK, errno,
+				   "cannot listen on %s port %s: %m; %s", host, port,
+				   bind_remedy(errno));
+			kdtls_close(fd);
+			fd = -1;
+		}
+	}
+	if (addresses)
+		freeaddrinfo(addresses);
+	return fd;
+}
+
+static int set_up(struct kdtls_listener *listener, const char *address, const char *port,
+		  struct kdtls_error *err)
+{
+	const struct kdtls_config *config = listener->config;
+
+	if (!config || kdtls_trust_check_name(config, DTLS_ROLE_SERVER, config->peer_name, err))
+		return -1;
+	listener->socket = open_listening(config, address ?: "::", port, err);
+	if (listener->socket < 0 && errno == EAFNOSUPPORT && (!address || !strcmp(address, "::")))
+		listener->socket = open_listening(config, "0.0.0.0", port, err);
+	return listener->socket < 0 ? -1 : adopt(listener, err);
+}
+
+struct kdtls_listener *kdtls_listen(struct kdtls_config *config, const char *address,
+				    const char *port, struct kdtls_error *err)
+{
+	struct kdtls_listener *listener = calloc(1, sizeof(*listener));
+
+	if (!listener) {
+		kdtls_fail_memory(err);
+		return NULL;
+	}
+	listener->socket = -1;
+	listener->epoll = -1;
+	listener->timer = -1;
+	TAILQ_INIT(&listener->pending);
+	listener->config = kdtls_config_use(config, DTLS_ROLE_SERVER, err);
+	if (!set_up(listener, address, port, err))
+		return listener;
+	kdtls_listener_free(listener);
+	return NULL;
+}
+
+int kdtls_listener_fd(struct kdtls_listener *listener)
+{
+	return adopt(listener, NULL) ?: listener->epoll;
+}
+
+int kdtls_listener_socket(const struct kdtls_listener *listener)
+{
+	return listener->socket;
+}
+
+void kdtls_listener_on_failure(struct kdtls_listener *listener, kdtls_failure_fn *function,
+			       void *arg)
+{
+	listener->report = function;
+	listener->report_arg = arg;
+}
+
+void kdtls_listener_free(struct kdtls_listener *listener)
+{
+	if (!listener)
+		return;
+	drop_all(listener);
+	kdtls_close(listener->socket);
+	kdtls_close(listener->epoll);
+	kdtls_close(listener->timer);
+	kdtls_config_free(listener->config);
+	free(listener);
+}

@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: MIT
+#
+# The library, the command and the examples. A program under $(BUILD) that uses
+# the library depends on $(LIBKDTLS), and takes LIBKDTLS_CFLAGS and LIBKDTLS_LIBS.
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+# Where the installed command looks for the library; empty where the loader looks anyway.
+INSTALL_RPATH ?= $(if $(filter /usr,$(PREFIX)),,$(LIBDIR))
+
+LIBKDTLS := $(BUILD)/lib/libkdtls.so.0
+LIBKDTLS_CFLAGS := -Ilibkdtls -Iuapi
+# From one or two folders below $(BUILD), wherever the tree is.
+LIBKDTLS_LIBS := $(LIBKDTLS) -Wl,-rpath,'$$ORIGIN/../lib:$$ORIGIN/../../lib'
+
+LIBKDTLS_SOURCES := $(wildcard libkdtls/*.c) $(CORE_SOURCES)
+LIBKDTLS_OBJECTS := $(LIBKDTLS_SOURCES:%.c=$(BUILD)/obj/library/%.o)
+# Callbacks have the parameters that OpenSSL gives them, used or not.
+LIBKDTLS_COMPILE = $(CC) $(BASE_CPPFLAGS) $(LIBKDTLS_CFLAGS) $(OPENSSL_CFLAGS) \
+	-DOPENSSL_API_COMPAT=30000 -DKDTLS_VERSION='"$(VERSION)"' \
+	$(if $(filter pinned,$(OPENSSL)),-DKDTLS_PRIVATE_OPENSSL) \
+	$(CPPFLAGS) $(WARNINGS) -Wno-unused-parameter $(CFLAGS) -pthread -MMD -MP
+
+$(BUILD)/obj/library/%.o: %.c $(OPENSSL_READY)
+	@mkdir -p $(@D)
+	$(LIBKDTLS_COMPILE) -fPIC -c -o $@ $<
+
+# nodelete: OpenSSL leaves handlers for the exit of threads, which dlclose() would orphan.
+$(LIBKDTLS): $(LIBKDTLS_OBJECTS) libkdtls/libkdtls.map
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -Wl,-soname,$(@F) -Wl,-z,defs -Wl,-z,nodelete \
+		-Wl,--version-script=libkdtls/libkdtls.map -o $@ $(LIBKDTLS_OBJECTS) $(OPENSSL_LIBS)
+	ln -sf $(@F) $(@D)/libkdtls.so
+
+COMMAND_SOURCES := $(wildcard libkdtls/tools/*.c) libkdtls/hex.c
+COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/obj/command/%.o)
+NETLINK_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libnl-genl-3.0))
+NETLINK_LIBS = $(shell $(PKG_CONFIG) --libs libnl-genl-3.0)
+COMMAND_LINK = $(CC) $(CFLAGS) $(LDFLAGS) $(COMMAND_OBJECTS) $(NETLINK_LIBS)
+
+$(BUILD)/obj/command/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(LIBKDTLS_CFLAGS) $(NETLINK_CFLAGS) $(CPPFLAGS) \
+		$(WARNINGS) -Wno-unused-parameter $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/bin/kdtls: $(COMMAND_OBJECTS) $(LIBKDTLS)
+	@mkdir -p $(@D)
+	$(COMMAND_LINK) -o $@ $(LIBKDTLS_LIBS)
+
+EXAMPLES := $(patsubst libkdtls/%.c,$(BUILD)/%,$(wildcard libkdtls/examples/*.c))
+
+$(EXAMPLES): $(BUILD)/%: libkdtls/%.c $(LIBKDTLS)
+	@mkdir -p $(@D)
+	$(CC) $(LIBKDTLS_CFLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -o $@ $< $(LIBKDTLS_LIBS)
+
+PRODUCTS += $(LIBKDTLS) $(BUILD)/bin/kdtls $(EXAMPLES)
+
+# The command is linked again, since it must not look for the library beside itself.
+.PHONY: install
+install: $(LIBKDTLS) $(COMMAND_OBJECTS)
+	install -d '$(DESTDIR)$(BINDIR)' '$(DESTDIR)$(LIBDIR)/pkgconfig' '$(DESTDIR)$(INCLUDEDIR)/linux'
+	install -m 644 libkdtls/kdtls.h '$(DESTDIR)$(INCLUDEDIR)'
+	install -m 644 uapi/linux/*.h '$(DESTDIR)$(INCLUDEDIR)/linux'
+	install -m 755 $(LIBKDTLS) '$(DESTDIR)$(LIBDIR)/libkdtls.so.$(VERSION)'
+	ln -sf libkdtls.so.$(VERSION) '$(DESTDIR)$(LIBDIR)/$(notdir $(LIBKDTLS))'
+	ln -sf $(notdir $(LIBKDTLS)) '$(DESTDIR)$(LIBDIR)/libkdtls.so'
+	sed -e '/^#/d' -e 's|@PREFIX@|$(PREFIX)|' -e 's|@LIBDIR@|$(LIBDIR)|' \
+		-e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' -e 's|@VERSION@|$(VERSION)|' \
+		libkdtls/kdtls.pc.in >'$(DESTDIR)$(LIBDIR)/pkgconfig/kdtls.pc'
+	$(COMMAND_LINK) -o '$(DESTDIR)$(BINDIR)/kdtls' $(LIBKDTLS) \
+		$(if $(INSTALL_RPATH),-Xlinker -rpath='$(INSTALL_RPATH)')
+	chmod 644 '$(DESTDIR)$(LIBDIR)/pkgconfig/kdtls.pc'
+	chmod 755 '$(DESTDIR)$(BINDIR)/kdtls'
+
+-include $(LIBKDTLS_OBJECTS:.o=.d) $(COMMAND_OBJECTS:.o=.d)

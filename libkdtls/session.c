@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+/* A session's life. */
+#include <limits.h>
+#include <stdarg.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "session.h"
+
+/* OpenSSL need not fragment, as the flight does that. */
+#define OPENSSL_MTU 65535
+#define MIN_DATAGRAM 256
+
+int kdtls_session_fail(struct kdtls_session *session, int kind, int errnum, const char *fmt, ...)
+{
+	char text[sizeof(session->error.text)];
+	va_list args;
+
+	if (session->error.kind)
+		return -1;
+	va_start(args, fmt);
+	vsnprintf(text, sizeof(text), fmt, args);
+	va_end(args);
+	return kdtls_fail(&session->error, kind, errnum, "%s", text);
+}
+
+int kdtls_session_fail_memory(struct kdtls_session *session)
+{
+	return session->error.kind ? -1 : kdtls_fail_memory(&session->error);
+}
+
+int kdtls_session_validate(struct kdtls_session *session)
+{
+	int result;
+
+	if (session->validated || !kdtls_is_server(session))
+		return 0;
+	session->validated = true;
+	result = kdtls_kernel_set_int(session->fd, DTLS_PEER_VALIDATED, 1);
+	return result ? kdtls_explain_errno(session, -result) : 0;
+}
+
+int kdtls_session_check_established(const struct kdtls_session *session, struct kdtls_error *err)
+{
+	if (session && session->state == KDTLS_STATE_ESTABLISHED)
+		return 0;
+	return kdtls_fail(err, KDTLS_ERROR_USAGE, ENOTCONN,
+			  "the session is not established; finish its handshake first");
+}
+
+/* OpenSSL's own timer follows the wall clock and gives up after 12 tries, so it is not used. */
+static unsigned int never_expire(SSL *ssl, unsigned int previous_us)
+{
+	return UINT_MAX;
+}
+
+static int make_ssl(struct kdtls_session *session, struct kdtls_error *err)
+{
+	BIO *in = BIO_new(BIO_s_mem()), *out = BIO_new(BIO_s_mem());
+	SSL *ssl = SSL_new(session->config->ctx);
+
+	session->ssl = ssl;
+	if (!ssl || !in || !out || !SSL_set_app_data(ssl, session)) {
+		BIO_free(in);
+		BIO_free(out);
+		return kdtls_fail_memory(err);
+	}
+	SSL_set_bio(ssl, in, out);
+	SSL_set_mtu(ssl, OPENSSL_MTU);
+	DTLS_set_timer_cb(ssl, never_expire);
+	if (!kdtls_is_server(session)) {
+		SSL_set_connect_state(ssl);
+		return 0;
+	}
+	SSL_set_accept_state(ssl);
+	if (!session->config->skip_cookie)
+		SSL_set_options(ssl, SSL_OP_COOKIE_EXCHANGE);
+	if (!session->config->tickets)
+		SSL_set_options(ssl, SSL_OP_NO_TICKET);
+	return 0;
+}
+
+static int prepare_socket(struct kdtls_session *session, struct kdtls_error *err)
+{
+	int retransmit_ms = session->config->retransmit_ms, fd = session->fd, size;
+	struct dtls_info info = {};
+	socklen_t len = sizeof(info);
+
+	if (kdtls_kernel_check(fd, err))
+		return -1;
+	if (kdtls_kernel_get(fd, DTLS_INFO, &info, &len))
+		return kdtls_fail_errno(err, "read the socket's state");
+	if (info.state == DTLS_STATE_UNCONNECTED || info.state == DTLS_STATE_LISTENING)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, ENOTCONN,
+				  "the socket has no peer; call connect() or accept() first");
+	if (info.state != DTLS_STATE_HANDSHAKE || info.version)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EISCONN,
+				  "the socket has had its handshake; use a new one");
+
+	len = sizeof(size);
+	if (kdtls_kernel_get(fd, DTLS_MAX_PAYLOAD, &size, &len))
+		size = KDTLS_MAX_DATAGRAM;
+	session->flight.datagram_size = MAX(MIN(size, KDTLS_MAX_DATAGRAM), MIN_DATAGRAM);
+	if (retransmit_ms && kdtls_kernel_set_int(fd, DTLS_RETRANSMIT_MS, retransmit_ms))
+		return kdtls_fail_errno(err, "set the socket's retransmission timer");
+	return 0;
+}
+
+struct kdtls_session *kdtls_session_new(struct kdtls_config *config, int fd, enum dtls_role role,
+					const char *peer_name, struct kdtls_error *err)
+{
+	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
+	struct kdtls_session *session;
+
+	if (role != DTLS_ROLE_CLIENT && role != DTLS_ROLE_SERVER) {
+		kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+			   "the role must be DTLS_ROLE_CLIENT or DTLS_ROLE_SERVER");
+		return NULL;
+	}
+	session = calloc(1, sizeof(*session));
+	if (!session) {
+		kdtls_fail_memory(err);
+		return NULL;
+	}
+	session->fd = fd;
+	session->role = role;
+	session->owner = getpid();
+	session->alert_out = -1;
+	session->config = kdtls_config_use(config, role, err);
+	if (!session->config || prepare_socket(session, err) || make_ssl(session, err) ||
+	    kdtls_trust_apply(session, peer_name ?: session->config->peer_name, err)) {
+		kdtls_session_free(session);
+		return NULL;
+	}
+	return session;
+}
+
+static void wipe_direction(struct kdtls_direction *direction)
+{
+	u16 next_message = direction->next_message;
+
+	explicit_bzero(direction, sizeof(*direction));
+	direction->next_message = next_message;
+}
+
+void kdtls_session_settle(struct kdtls_session *session)
+{
+	bool established = session->state == KDTLS_STATE_ESTABLISHED;
+
+	kdtls_flight_clear(&session->flight);
+	kdtls_input_drop_held(session);
+	wipe_direction(&session->tx);
+	wipe_direction(&session->rx);
+	if (!established || kdtls_is_server(session) || session->version != DTLS_PROTOCOL_1_3)
+		explicit_bzero(&session->private, sizeof(session->private));
+	if (!established) {
+		SSL_free(session->ssl);
+		session->ssl = NULL;
+	}
+}
+
+void kdtls_session_free(struct kdtls_session *session)
+{
+	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
+	int errnum = errno;
+
+	if (!session)
+		return;
+	/* OpenSSL drops a session from its cache unless the connection was shut down. */
+	if (session->state == KDTLS_STATE_ESTABLISHED)
+		SSL_set_shutdown(session->ssl, SSL_SENT_SHUTDOWN | SSL_RECEIVED_SHUTDOWN);
+	session->state = KDTLS_STATE_FAILED;
+	kdtls_session_settle(session);
+	kdtls_facts_free(session);
+	OPENSSL_clear_free(session->ticket.data, session->ticket.len);
+	kdtls_config_free(session->config);
+	free(session);
+	errno = errnum;
+}

@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A handshake. OpenSSL makes and checks the messages, but never touches the socket:
+ *
+ * - output.c takes the plaintext of what OpenSSL writes and throws away all that it
+ *   sealed. So nothing that OpenSSL sealed can reach the wire.
+ * - flight.c numbers, packs and retransmits those records.
+ * - input.c opens the peer's records, handles ACKs, alerts and repeats, and gives
+ *   OpenSSL a private copy of each new handshake fragment.
+ * - keys.c collects the secrets and installs the kernel's.
+ */
+#ifndef LIBKDTLS_SESSION_H
+#define LIBKDTLS_SESSION_H
+
+#include <core/replay.h>
+
+#include "config.h"
+#include "flight.h"
+#include "kernel.h"
+
+#define KDTLS_COOKIE_LEN 16
+#define KDTLS_MAX_HELD 16
+#define KDTLS_FACT_COUNT (KDTLS_FACT_PEER_FINGERPRINT - KDTLS_FACT_PROTOCOL + 1)
+
+enum kdtls_state {
+	KDTLS_STATE_NEW,
+	KDTLS_STATE_RUNNING,
+	KDTLS_STATE_CONFIRMING, /* a DTLS 1.3 client awaits the ACK of its Finished */
+	KDTLS_STATE_FINISHING, /* only the last flight remains to be sent */
+	KDTLS_STATE_ESTABLISHED,
+	KDTLS_STATE_FAILED,
+};
+
+struct kdtls_blob {
+	u8 *data;
+	size_t len;
+};
+
+/**
+ * struct kdtls_direction - the secrets of one end's records
+ * @handshake: DTLS 1.3 epoch 2
+ * @handshake_secret: its secret, which a server's kernel needs of the client
+ * @secret: for struct dtls_key, until it is installed
+ * @has_secret: DTLS 1.3: OpenSSL has logged @secret
+ * @installed: the kernel was given @secret
+ * @next_message: one more than the message_seq of the last whole message
+ */
+struct kdtls_direction {
+	struct kdtls_protection handshake;
+	u8 handshake_secret[KDTLS_MAX_SECRET_LEN];
+	u8 secret[KDTLS_MAX_SECRET_LEN];
+	bool has_secret;
+	bool installed;
+	u16 next_message;
+};
+
+/**
+ * struct kdtls_session - one handshake and its result
+ * @config: a reference
+ * @fd: the caller's
+ * @role: of this end
+ * @owner: the only process that may step it
+ * @state: see there
+ * @error: the first failure; its kind is 0 until then
+ * @ssl: reads and writes memory only
+ * @peer_name: what the peer's certificate must have, or empty
+ * @policy: the configuration's, with @peer_name mixed in
+ * @version: DTLS_PROTOCOL_*, or 0 until a ServerHello has passed
+ * @hello_seen: one has passed, so that OpenSSL knows @version when it returns
+ * @tx: this end's secrets
+ * @rx: the peer's
+ * @private: seals, for OpenSSL, what the kernel opened
+ * @private_seq: the next record number that OpenSSL is given, by epoch
+ * @flight: what was sent last
+ * @answered: @rx.next_message when @flight was made; earlier messages prompt a repeat
+ * @finished_written: this end's Finished is in a flight
+ * @alert_epoch: the newest epoch that the peer can be expected to open
+ * @alert_out: the fatal alert that OpenSSL wants sent, or -1
+ * @replay: the peer's epoch 2
+ * @received: the peer's handshake records in epoch 2, for a server's ACK
+ * @held: records that came before the ServerHello that explains them
+ * @held_count: how many
+ * @heard: the peer has sent something
+ * @validated: it has proved its address
+ * @cookie: what it must echo for that
+ * @has_cookie: @cookie has been made
+ * @psk_unknown: the last identity that the client offered has no key
+ * @deadline: of the handshake; the first step sets it, unless kdtls_dial() has
+ * @sent_at: when the latest transmission of @flight began
+ * @interval_ms: from then to the next, or 0 if no timer runs
+ * @facts: by enum kdtls_fact
+ * @certificates: the peer's, in DER
+ * @certificate_count: how many
+ * @ticket: once it was asked for
+ *
+ * A session belongs to one thread at a time and has no lock. Once it has failed or
+ * is established it sends nothing more, and its secrets are wiped but for OpenSSL's
+ * and a client's @private, which the exporter and tickets need.
+ */
+struct kdtls_session {
+	struct kdtls_config *config;
+	int fd;
+	enum dtls_role role;
+	pid_t owner;
+	enum kdtls_state state;
+	struct kdtls_error error;
+	SSL *ssl;
+	char peer_name[KDTLS_MAX_NAME + 1];
+	u8 policy[KDTLS_DIGEST_LEN];
+
+	u16 version;
+	bool hello_seen;
+	struct kdtls_direction tx;
+	struct kdtls_direction rx;
+	struct kdtls_protection private;
+	u64 private_seq[KDTLS_EPOCH_APPLICATION + 1];
+
+	struct kdtls_flight flight;
+	u16 answered;
+	bool finished_written;
+	u16 alert_epoch;
+	int alert_out;
+
+	struct kdtls_replay replay;
+	struct kdtls_ack_list received;
+	struct kdtls_blob held[KDTLS_MAX_HELD];
+	unsigned int held_count;
+	bool heard;
+	bool validated;
+	u8 cookie[KDTLS_COOKIE_LEN];
+	bool has_cookie;
+	bool psk_unknown;
+
+	int64_t deadline;
+	int64_t sent_at;
+	int interval_ms;
+
+	char *facts[KDTLS_FACT_COUNT];
+	struct kdtls_blob *certificates;
+	unsigned int certificate_count;
+	struct kdtls_blob ticket;
+};
+
+static inline struct kdtls_session *kdtls_session_of(const SSL *ssl)
+{
+	return SSL_get_app_data(ssl);
+}
+
+static inline bool kdtls_is_server(const struct kdtls_session *session)
+{
+	return session->role == DTLS_ROLE_SERVER;
+}
+
+/* Unless they take a struct kdtls_error, these return 0, or -1 with @session->error set. */
+
+/* session.c */
+/* Records a failure, unless there is one already. */
+__printf(4, 5) int kdtls_session_fail(struct kdtls_session *session, int kind, int errnum,
+				      const char *fmt, ...);
+int kdtls_session_fail_memory(struct kdtls_session *session);
+int kdtls_session_validate(struct kdtls_session *session);
+int kdtls_session_check_established(const struct kdtls_session *session, struct kdtls_error *err);
+/* Lets go of all that only a running handshake needs. */
+void kdtls_session_settle(struct kdtls_session *session);
+
+/* step.c */
+/* Lets OpenSSL work on what it was given, and acts on the result. */
+int kdtls_step_openssl(struct kdtls_session *session);
+/* The peer has repeated a flight that this end has answered. */
+void kdtls_step_peer_repeated(struct kdtls_session *session);
+
+/* input.c */
+int kdtls_input_record(struct kdtls_session *session, u8 *record, size_t len);
+/* Puts a private copy of @plain where OpenSSL will read it. */
+bool kdtls_input_feed(struct kdtls_session *session, const struct kdtls_plain *plain, u16 version);
+void kdtls_input_drop_held(struct kdtls_session *session);
+
+/* output.c */
+void kdtls_output_note_message(int written, int version, int type, const void *content, size_t len,
+			       SSL *ssl, void *arg);
+/* Moves the records of epoch 0 that OpenSSL wrote to the flight, and destroys the rest. */
+int kdtls_output_collect(struct kdtls_session *session);
+/* The most content that the peer takes in a record. */
+size_t kdtls_record_limit(const struct kdtls_session *session);
+
+/* keys.c */
+void kdtls_keys_note_secret(const SSL *ssl, const char *line);
+/* Gives the kernel the key of @session->tx or @session->rx, unless it has it. */
+int kdtls_keys_install(struct kdtls_session *session, struct kdtls_direction *direction);
+int kdtls_keys_install_epoch_2(struct kdtls_session *session);
+
+/* explain.c: each records a failure. */
+int kdtls_explain_openssl(struct kdtls_session *session);
+int kdtls_explain_verify(struct kdtls_session *session, X509_STORE_CTX *store);
+int kdtls_explain_alert(struct kdtls_session *session, u8 alert);
+int kdtls_explain_timeout(struct kdtls_session *session);
+int kdtls_explain_errno(struct kdtls_session *session, int errnum);
+
+/* facts.c */
+int kdtls_facts_gather(struct kdtls_session *session);
+void kdtls_facts_free(struct kdtls_session *session);
+
+/* psk.c: the identity of the external key that is in use, or NULL. */
+const char *kdtls_psk_identity(const struct kdtls_session *session);
+
+/* trust.c */
+int kdtls_trust_check_name(const struct kdtls_config *config, enum dtls_role role, const char *name,
+			   struct kdtls_error *err);
+int kdtls_trust_apply(struct kdtls_session *session, const char *name, struct kdtls_error *err);
+
+#endif /* LIBKDTLS_SESSION_H */

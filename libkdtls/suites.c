@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: MIT
+#include <strings.h>
+
+#include "library.h"
+#include "suites.h"
+
+#define V1_3 KDTLS_SUITE_1_3
+#define CERT KDTLS_SUITE_CERTIFICATE
+#define PSK KDTLS_SUITE_PSK
+#define CHACHA DTLS_CIPHER_CHACHA20_POLY1305
+
+/*
+ * In the default order. Pre-shared keys come first, so that a peer that has one is
+ * known by it. CCM_8 has a short tag, and finite-field Diffie-Hellman is slow.
+ */
+static const struct kdtls_suite suites[] = {
+	{ "TLS_AES_128_GCM_SHA256", V1_3, DTLS_CIPHER_AES_128_GCM, false },
+	{ "TLS_AES_256_GCM_SHA384", V1_3, DTLS_CIPHER_AES_256_GCM, false },
+	{ "TLS_CHACHA20_POLY1305_SHA256", V1_3, CHACHA, false },
+	{ "TLS_AES_128_CCM_SHA256", V1_3, DTLS_CIPHER_AES_128_CCM, false },
+
+	{ "TLS_ECDHE_PSK_WITH_CHACHA20_POLY1305_SHA256", PSK, CHACHA, false },
+	{ "TLS_PSK_WITH_AES_128_GCM_SHA256", PSK, DTLS_CIPHER_AES_128_GCM, false },
+	{ "TLS_PSK_WITH_AES_256_GCM_SHA384", PSK, DTLS_CIPHER_AES_256_GCM, false },
+	{ "TLS_PSK_WITH_CHACHA20_POLY1305_SHA256", PSK, CHACHA, false },
+	{ "TLS_PSK_WITH_AES_128_CCM", PSK, DTLS_CIPHER_AES_128_CCM, false },
+	{ "TLS_PSK_WITH_AES_256_CCM", PSK, DTLS_CIPHER_AES_256_CCM, false },
+	{ "TLS_PSK_WITH_AES_128_CCM_8", PSK, DTLS_CIPHER_AES_128_CCM_8, true },
+	{ "TLS_PSK_WITH_AES_256_CCM_8", PSK, DTLS_CIPHER_AES_256_CCM_8, true },
+
+	{ "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256", CERT, DTLS_CIPHER_AES_128_GCM, false },
+	{ "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256", CERT, DTLS_CIPHER_AES_128_GCM, false },
+	{ "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384", CERT, DTLS_CIPHER_AES_256_GCM, false },
+	{ "TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384", CERT, DTLS_CIPHER_AES_256_GCM, false },
+	{ "TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256", CERT, CHACHA, false },
+	{ "TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256", CERT, CHACHA, false },
+	{ "TLS_ECDHE_ECDSA_WITH_AES_128_CCM", CERT, DTLS_CIPHER_AES_128_CCM, false },
+	{ "TLS_ECDHE_ECDSA_WITH_AES_256_CCM", CERT, DTLS_CIPHER_AES_256_CCM, false },
+	{ "TLS_ECDHE_ECDSA_WITH_AES_128_CCM_8", CERT, DTLS_CIPHER_AES_128_CCM_8, true },
+	{ "TLS_ECDHE_ECDSA_WITH_AES_256_CCM_8", CERT, DTLS_CIPHER_AES_256_CCM_8, true },
+	{ "TLS_DHE_RSA_WITH_AES_128_GCM_SHA256", CERT, DTLS_CIPHER_AES_128_GCM, true },
+	{ "TLS_DHE_RSA_WITH_AES_256_GCM_SHA384", CERT, DTLS_CIPHER_AES_256_GCM, true },
+	{ "TLS_DHE_RSA_WITH_CHACHA20_POLY1305_SHA256", CERT, CHACHA, true },
+	{ "TLS_DHE_RSA_WITH_AES_128_CCM", CERT, DTLS_CIPHER_AES_128_CCM, true },
+	{ "TLS_DHE_RSA_WITH_AES_256_CCM", CERT, DTLS_CIPHER_AES_256_CCM, true },
+};
+
+_Static_assert(ARRAY_SIZE(suites) <= KDTLS_MAX_SUITES, "a list must hold every suite");
+
+static const struct kdtls_suite *find(const char *name, size_t len)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(suites); i++) {
+		if (strlen(suites[i].name) == len && !strncasecmp(suites[i].name, name, len))
+			return &suites[i];
+	}
+	return NULL;
+}
+
+const struct kdtls_suite *kdtls_suite_of(const SSL_CIPHER *cipher)
+{
+	const char *name = cipher ? SSL_CIPHER_standard_name(cipher) : NULL;
+
+	return name ? find(name, strlen(name)) : NULL;
+}
+
+static void append(struct kdtls_suite_list *list, const struct kdtls_suite *suite)
+{
+	for (unsigned int i = 0; i < list->count; i++) {
+		if (list->suites[i] == suite)
+			return;
+	}
+	if (KDTLS_HAVE_1_3 || suite->kind != KDTLS_SUITE_1_3)
+		list->suites[list->count++] = suite;
+}
+
+void kdtls_suites_default(struct kdtls_suite_list *list)
+{
+	list->count = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(suites); i++) {
+		if (!suites[i].on_request)
+			append(list, &suites[i]);
+	}
+}
+
+int kdtls_suites_parse(struct kdtls_suite_list *list, const char *names, struct kdtls_error *err)
+{
+	struct kdtls_suite_list parsed = {};
+
+	do {
+		int len = strcspn(names, KDTLS_LIST_SEPARATORS);
+		const struct kdtls_suite *suite = find(names, len);
+
+		if (!suite)
+			return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+					  "'%.*s' is not a supported cipher suite; %s %s", len,
+					  names, "give the IANA name of an AEAD suite, such as",
+					  suites[0].name);
+		append(&parsed, suite);
+		names += len;
+	} while (*names++);
+
+	if (!parsed.count)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EPROTONOSUPPORT,
+				  KDTLS_LACKS_1_3 "; name a DTLS 1.2 suite");
+	*list = parsed;
+	return 0;
+}

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: MIT
+/* A client's tickets. docs/library.md describes the format. */
+#include <poll.h>
+#include <sys/param.h>
+
+#include "session.h"
+
+#define MAGIC "KDTLSTKT"
+#define FORMAT 1
+
+/* What precedes the DER of the SSL_SESSION. */
+struct ticket_header {
+	char magic[sizeof(MAGIC) - 1];
+	u8 format;
+	u8 policy[KDTLS_DIGEST_LEN];
+};
+
+static int fail_ticket(struct kdtls_error *err)
+{
+	return kdtls_fail(err, KDTLS_ERROR_USAGE, EBADMSG,
+			  "the ticket is damaged, or is no ticket of libkdtls; connect without it");
+}
+
+int kdtls_session_resume(struct kdtls_session *session, const void *ticket, size_t ticket_len,
+			 struct kdtls_error *err)
+{
+	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
+	const struct ticket_header *header = ticket;
+	SSL_SESSION *saved;
+	const u8 *der;
+	bool set;
+
+	if (!session || kdtls_is_server(session) || session->state != KDTLS_STATE_NEW)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+				  "only a client can offer a ticket, before its first step");
+	if (!ticket || ticket_len < sizeof(*header) || ticket_len > INT_MAX ||
+	    memcmp(header->magic, MAGIC, sizeof(header->magic)))
+		return fail_ticket(err);
+	/* A ticket only saves time, so one that does not apply is no error. */
+	if (header->format != FORMAT || memcmp(header->policy, session->policy, KDTLS_DIGEST_LEN))
+		return 0;
+	der = (const u8 *)(header + 1);
+	saved = d2i_SSL_SESSION(NULL, &der, ticket_len - sizeof(*header));
+	if (!saved)
+		return fail_ticket(err);
+	set = SSL_set_session(session->ssl, saved);
+	SSL_SESSION_free(saved);
+	return set ? 0 : kdtls_fail_memory(err);
+}
+
+static int fail_no_ticket(struct kdtls_error *err)
+{
+	return kdtls_fail(err, KDTLS_ERROR_PROTOCOL, ENODATA,
+			  "the server gave no ticket, so the next handshake will be a full one");
+}
+
+/* Returns the length of a NewSessionTicket body, or -1. */
+static int wait_for_body(int fd, int timeout_ms, u8 *body, socklen_t size, struct kdtls_error *err)
+{
+	struct pollfd socket = { .fd = fd, .events = POLLMSG | POLLRDHUP };
+	int64_t deadline = kdtls_now() + timeout_ms;
+
+	for (;;) {
+		int left = timeout_ms < 0 ? -1 : MAX(deadline - kdtls_now(), 0);
+		socklen_t len = size;
+		int result = kdtls_kernel_get(fd, DTLS_TICKET, body, &len);
+
+		if (!result)
+			return len;
+		if (result == -ERANGE || socket.revents & (POLLRDHUP | POLLHUP))
+			return fail_no_ticket(err);
+		if (result != -EAGAIN)
+			return kdtls_fail_errno(err, "read the ticket from the socket");
+		/* An ICMP error is the application's to read, and would end every poll. */
+		if (!left || socket.revents & POLLERR)
+			return kdtls_fail(err, KDTLS_ERROR_AGAIN, EAGAIN,
+					  "the server has sent no ticket yet");
+		if (poll(&socket, 1, left) < 0)
+			return kdtls_fail(err,
+					  errno == EINTR ? KDTLS_ERROR_AGAIN : KDTLS_ERROR_SYSTEM,
+					  errno, "cannot wait for the ticket: %m");
+	}
+}
+
+/* The kernel has reassembled and acknowledged the message; OpenSSL turns it into a session. */
+static int fetch_ticket_1_3(struct kdtls_session *session, int timeout_ms, struct kdtls_error *err)
+{
+	u8 body[DTLS_MAX_RECORD], content[KDTLS_MAX_DATAGRAM], unused;
+	struct kdtls_plain plain = { KDTLS_HANDSHAKE, KDTLS_EPOCH_APPLICATION, 0, content, 0 };
+	int len = wait_for_body(session->fd, timeout_ms, body, sizeof(body), err), result;
+	struct kdtls_fragment fragment = {
+		.type = KDTLS_NEW_SESSION_TICKET,
+		.message_seq = session->rx.next_message,
+		.message_len = len,
+	};
+
+	if (len < 0)
+		return -1;
+	do {
+		fragment.body = body + fragment.offset;
+		fragment.len = MIN(len - fragment.offset,
+				   sizeof(content) - KDTLS_FRAGMENT_HEADER_LEN);
+		plain.len = kdtls_fragment_write(content, &fragment);
+		if (!kdtls_input_feed(session, &plain, DTLS_PROTOCOL_1_2))
+			return kdtls_fail_memory(err);
+		result = SSL_read(session->ssl, &unused, sizeof(unused));
+		fragment.offset += fragment.len;
+	} while (fragment.offset < fragment.message_len);
+
+	if (SSL_get_error(session->ssl, result) != SSL_ERROR_WANT_READ ||
+	    session->rx.next_message == fragment.message_seq)
+		return kdtls_fail(err, KDTLS_ERROR_PROTOCOL, ENODATA,
+				  "the server's ticket is faulty (%s); connect without one",
+				  kdtls_openssl_reason());
+	return 0;
+}
+
+static int serialize(struct kdtls_session *session, struct kdtls_error *err)
+{
+	SSL_SESSION *agreed = SSL_get_session(session->ssl);
+	int len = i2d_SSL_SESSION(agreed, NULL);
+	struct ticket_header *header;
+	u8 *der;
+
+	if (!SSL_SESSION_is_resumable(agreed) || len <= 0)
+		return fail_no_ticket(err);
+	header = OPENSSL_malloc(sizeof(*header) + len);
+	if (!header)
+		return kdtls_fail_memory(err);
+	memcpy(header->magic, MAGIC, sizeof(header->magic));
+	header->format = FORMAT;
+	memcpy(header->policy, session->policy, sizeof(header->policy));
+	der = (u8 *)(header + 1);
+	i2d_SSL_SESSION(agreed, &der);
+	session->ticket = (struct kdtls_blob){ (u8 *)header, sizeof(*header) + len };
+	return 0;
+}
+
+static int make_ticket(struct kdtls_session *session, int timeout_ms, struct kdtls_error *err)
+{
+	/* It would stand for the key, but be tied to neither it nor its identity. */
+	if (kdtls_session_fact(session, KDTLS_FACT_PSK_IDENTITY))
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, ENODATA,
+				  "a connection made with a pre-shared key has no ticket");
+	if (session->version == DTLS_PROTOCOL_1_3 && fetch_ticket_1_3(session, timeout_ms, err))
+		return -1;
+	explicit_bzero(&session->private, sizeof(session->private));
+	return serialize(session, err);
+}
+
+const void *kdtls_session_ticket(struct kdtls_session *session, int timeout_ms, size_t *len,
+				 struct kdtls_error *err)
+{
+	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
+
+	if (kdtls_session_check_established(session, err))
+		return NULL;
+	if (kdtls_is_server(session) || !len) {
+		kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+			   "only a client has a ticket, and it needs room for the length");
+		return NULL;
+	}
+	if (!session->ticket.data && make_ticket(session, timeout_ms, err))
+		return NULL;
+	*len = session->ticket.len;
+	return session->ticket.data;
+}

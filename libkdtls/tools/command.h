@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT */
+/* What the parts of the kdtls command share. A fault that ends the program is reported at once. */
+#ifndef KDTLS_COMMAND_H
+#define KDTLS_COMMAND_H
+
+#include <err.h>
+#include <errno.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include <kdtls.h>
+
+#define EXIT_USAGE 2
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define __printf(string, first) __attribute__((format(printf, string, first)))
+
+#define MICROSECONDS_A_MS 1000
+#define MICROSECONDS_A_SECOND 1000000
+#define ADDRESS_TEXT_SIZE 80
+
+/* As bits, so that an option can name those that take it. */
+enum command {
+	CLIENT = 1,
+	SERVER = 2,
+	LIST = 4,
+	STATS = 8,
+};
+
+/* @config is NULL except for a client and a server. Times are in microseconds. */
+struct options {
+	const char *host;
+	const char *port;
+	struct kdtls_config *config;
+	const char *send_file;
+	const char *ticket_file;
+	int64_t wait;
+	int64_t idle;
+	double rate;
+	bool echo;
+	bool json;
+};
+
+/* main.c */
+_Noreturn __printf(1, 2) void usage_error(const char *fmt, ...);
+/* Prints the sentence, and exits with the status that fits its kind. */
+_Noreturn void fail(const struct kdtls_error *error);
+
+/* options.c: @argv starts with the command's name. */
+void options_parse(struct options *options, enum command command, int argc, char **argv);
+void options_print(enum command commands);
+
+/* Each returns the exit status. */
+int run_client(const struct options *options);
+int run_server(const struct options *options);
+int run_list(const struct options *options);
+int run_stats(const struct options *options);
+
+/* ticket_file.c */
+/* Returns the content, to be freed, or NULL if the file is missing or empty. */
+void *ticket_load(const char *path, size_t *len);
+bool ticket_save(const char *path, const void *ticket, size_t len);
+
+/* link.c: an established connection, for either role. */
+int64_t now_us(void);
+void format_address(const struct sockaddr *address, socklen_t len, char text[ADDRESS_TEXT_SIZE]);
+/* Makes @fd non-blocking and roomy, and prints what @session agreed with @peer. */
+void link_start(int fd, const char *peer, const struct kdtls_session *session);
+/* Sends one record: all of @data, or as much as the path or the peer takes in one. */
+ssize_t link_send(int fd, const void *data, size_t len);
+/* Whether the connection has ended, and the error was not just an ICMP message. */
+bool link_is_dead(int fd);
+void link_report_error(int fd, const char *peer, int errnum);
+/* Says so if records were dropped for lack of room, and closes @fd. */
+void link_close(int fd, const char *peer);
+
+/* output.c: a queue in front of standard output, so that a slow reader holds up nothing else. */
+bool output_has_room(void);
+size_t output_pending(void);
+void output_add(const void *data, size_t len);
+/* Writes what can be written without blocking. */
+void output_flush(void);
+/* Waits for room, and writes. Returns false if none came within @timeout_ms. */
+bool output_wait(int timeout_ms);
+
+#endif /* KDTLS_COMMAND_H */

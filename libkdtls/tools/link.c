@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: MIT
+#include <fcntl.h>
+#include <inttypes.h>
+#include <netdb.h>
+#include <time.h>
+
+#include "command.h"
+
+/* DTLS has no flow control, so a burst that does not fit is lost. */
+#define RECEIVE_BUFFER (4 << 20)
+
+int64_t now_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t)now.tv_sec * MICROSECONDS_A_SECOND + now.tv_nsec / 1000;
+}
+
+void format_address(const struct sockaddr *address, socklen_t len, char text[ADDRESS_TEXT_SIZE])
+{
+	char host[64] = "?", port[8] = "?";
+	const char *shown = host;
+
+	getnameinfo(address, len, host, sizeof(host), port, sizeof(port),
+		    NI_NUMERICHOST | NI_NUMERICSERV);
+	if (!strncmp(host, "::ffff:", strlen("::ffff:")) && strchr(host, '.'))
+		shown += strlen("::ffff:");
+	if (strchr(shown, ':'))
+		snprintf(text, ADDRESS_TEXT_SIZE, "[%s]:%s", shown, port);
+	else
+		snprintf(text, ADDRESS_TEXT_SIZE, "%s:%s", shown, port);
+}
+
+static void print_fact(const struct kdtls_session *session, enum kdtls_fact fact, const char *label)
+{
+	const char *text = kdtls_session_fact(session, fact);
+
+	if (!text)
+		return;
+	fputs(label, stderr);
+	for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+		/* A subject has its own escapes. */
+		if (*at < ' ' || *at > '~' ||
+		    (strchr("\\,", *at) && fact != KDTLS_FACT_PEER_SUBJECT))
+			fprintf(stderr, "\\x%02x", *at);
+		else
+			fputc(*at, stderr);
+	}
+}
+
+void link_start(int fd, const char *peer, const struct kdtls_session *session)
+{
+	int size = RECEIVE_BUFFER;
+
+	fcntl(fd, F_SETFL, O_NONBLOCK);
+	if (setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)))
+		setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size));
+
+	fprintf(stderr, "kdtls: %s: %s", peer,
+		kdtls_session_resumed(session) ? "connected (resumed)" : "connected");
+	print_fact(session, KDTLS_FACT_PROTOCOL, ", ");
+	print_fact(session, KDTLS_FACT_CIPHER, ", ");
+	print_fact(session, KDTLS_FACT_GROUP, ", group ");
+	print_fact(session, KDTLS_FACT_ALPN, ", ALPN ");
+	print_fact(session, KDTLS_FACT_SERVER_NAME, ", name ");
+	print_fact(session, KDTLS_FACT_PSK_IDENTITY, ", identity ");
+	print_fact(session, KDTLS_FACT_PEER_SUBJECT, ", peer ");
+	fputc('\n', stderr);
+}
+
+ssize_t link_send(int fd, const void *data, size_t len)
+{
+	ssize_t sent = send(fd, data, len, 0);
+	socklen_t size = sizeof(int);
+	int fits;
+
+	if (sent >= 0 || errno != EMSGSIZE ||
+	    getsockopt(fd, SOL_DTLS, DTLS_MAX_PAYLOAD, &fits, &size))
+		return sent;
+	return send(fd, data, MIN(len, (size_t)fits), 0);
+}
+
+static struct dtls_info read_info(int fd)
+{
+	struct dtls_info info = { .state = DTLS_STATE_FAILED };
+	socklen_t len = sizeof(info);
+
+	getsockopt(fd, SOL_DTLS, DTLS_INFO, &info, &len);
+	return info;
+}
+
+bool link_is_dead(int fd)
+{
+	return read_info(fd).state != DTLS_STATE_ESTABLISHED;
+}
+
+void link_report_error(int fd, const char *peer, int errnum)
+{
+	struct dtls_info info = read_info(fd);
+
+	if (errnum == ECONNRESET && info.flags & DTLS_INFO_ALERT_RECEIVED)
+		warnx("%s: the peer ended the connection with alert %u; see its log", peer,
+		      info.alert_received);
+	else if (errnum == ECONNRESET)
+		warnx("%s: the peer has connected anew", peer);
+	else if (errnum == ECONNREFUSED)
+		warnx("%s: connection refused, as the peer is gone; connect again", peer);
+	else
+		warnx("%s: %s", peer, strerror(errnum));
+}
+
+void link_close(int fd, const char *peer)
+{
+	uint64_t stats[__DTLS_STAT_COUNT] = {}, dropped;
+	socklen_t len = sizeof(stats);
+
+	getsockopt(fd, SOL_DTLS, DTLS_STATS, stats, &len);
+	dropped = stats[DTLS_STAT_RX_QUEUE_DROPS] + stats[DTLS_STAT_RX_DATA_DROPS];
+	if (dropped)
+		warnx("%s: lost at least %" PRIu64 " records that came too fast; slow the sender",
+		      peer, dropped);
+	close(fd);
+}

@@ -1,0 +1,346 @@
+// SPDX-License-Identifier: MIT
+/* From the command line to struct options and a configuration. */
+#include <getopt.h>
+
+#include "command.h"
+#include "hex.h"
+
+#define BOTH (CLIENT | SERVER)
+#define MAX_SECONDS 31536000
+/* Keeps getopt_long()'s codes apart from the characters that it returns. */
+#define FIRST_CODE 256
+
+enum option_id {
+	OPT_CA,
+	OPT_FINGERPRINT,
+	OPT_CERT,
+	OPT_KEY,
+	OPT_NAME,
+	OPT_PSK,
+	OPT_PSK_FILE,
+	OPT_DTLS,
+	OPT_CIPHERS,
+	OPT_GROUPS,
+	OPT_ALPN,
+	OPT_TIMEOUT,
+	OPT_RETRANSMIT,
+	OPT_KEYLOG,
+	OPT_INSECURE,
+	OPT_WAIT,
+	OPT_SEND_FILE,
+	OPT_RATE,
+	OPT_TICKET,
+	OPT_ECHO,
+	OPT_IDLE,
+	OPT_JSON,
+	OPT_HELP,
+	OPT_COUNT
+};
+
+/* In the order of the help. @value is NULL for a switch. */
+static const struct {
+	const char *name;
+	const char *value;
+	enum command commands;
+	const char *help;
+} table[OPT_COUNT] = {
+	[OPT_CA] = { "ca", "FILE", BOTH, "trust these CAs; a server then demands a certificate" },
+	[OPT_FINGERPRINT] = { "fingerprint", "HEX", BOTH,
+			      "trust the certificate with this SHA-256" },
+	[OPT_CERT] = { "cert", "FILE", BOTH, "this end's certificate and chain; may be repeated" },
+	[OPT_KEY] = { "key", "FILE", BOTH, "its key (default: in the certificate's file)" },
+	[OPT_NAME] = { "name", "NAME", BOTH, "what the peer's certificate must name (HOST)" },
+	[OPT_PSK] = { "psk", "IDENTITY:HEX", BOTH, "a pre-shared key" },
+	[OPT_PSK_FILE] = { "psk-file", "FILE", BOTH, "pre-shared keys, one IDENTITY:HEX a line" },
+	[OPT_DTLS] = { "dtls", "1.2|1.3", BOTH, "only this version (default: 1.3, or else 1.2)" },
+	[OPT_CIPHERS] = { "ciphers", "LIST", BOTH, "cipher suites, by IANA name, with colons" },
+	[OPT_GROUPS] = { "groups", "LIST", BOTH, "key exchange groups, such as X25519:P-256" },
+	[OPT_ALPN] = { "alpn", "LIST", BOTH, "application protocols" },
+	[OPT_TIMEOUT] = { "timeout", "SECONDS", BOTH, "the handshake's deadline (30)" },
+	[OPT_RETRANSMIT] = { "retransmit", "SECONDS", BOTH,
+			     "the first retransmission timeout (0.4)" },
+	[OPT_KEYLOG] = { "keylog", "FILE", BOTH, "append the secrets to FILE, for Wireshark" },
+	[OPT_INSECURE] = { "insecure", NULL, BOTH, "accept any certificate" },
+	[OPT_WAIT] = { "wait", "SECONDS", CLIENT, "for replies, at the end of input (1)" },
+	[OPT_SEND_FILE] = { "send-file", "FILE", CLIENT, "send FILE in place of standard input" },
+	[OPT_RATE] = { "rate", "BYTES", CLIENT, "a second at most; takes k, M, G; 0 is any (2M)" },
+	[OPT_TICKET] = { "ticket", "FILE", CLIENT,
+			 "resume with FILE, and save a new ticket there" },
+	[OPT_ECHO] = { "echo", NULL, SERVER, "also send each record back" },
+	[OPT_IDLE] = { "idle", "SECONDS", SERVER,
+		       "drop a client silent so long; 0 is never (1800)" },
+	[OPT_JSON] = { "json", NULL, LIST | STATS, "print JSON" },
+	[OPT_HELP] = { "help", NULL, BOTH | LIST | STATS, "print this help" },
+};
+
+/* An option as given. Files are read only once the whole command line has been understood. */
+struct given {
+	enum option_id id;
+	char *value;
+};
+
+static const char *heading(enum command commands)
+{
+	if (commands == BOTH)
+		return "Options of client and server";
+	if (commands == CLIENT)
+		return "Options of client";
+	if (commands == SERVER)
+		return "Options of server";
+	return commands & BOTH ? "Options of every command" : "Options of list and stats";
+}
+
+void options_print(enum command commands)
+{
+	char left[32];
+
+	puts("Usage:");
+	if (commands & CLIENT)
+		puts("  kdtls client HOST PORT     send input lines as records; print replies");
+	if (commands & SERVER)
+		puts("  kdtls server ADDRESS PORT  serve clients, and print each record received");
+	if (commands & LIST)
+		puts("  kdtls list                 the DTLS sockets of this network namespace");
+	if (commands & STATS)
+		puts("  kdtls stats                the counters of this network namespace");
+	puts("  kdtls --version");
+	for (size_t i = 0; i < OPT_COUNT; i++) {
+		if (!(table[i].commands & commands))
+			continue;
+		if (!i || table[i].commands != table[i - 1].commands)
+			printf("\n%s:\n", heading(table[i].commands));
+		snprintf(left, sizeof(left), "--%s %s", table[i].name, table[i].value ?: "");
+		printf("  %-22s%s\n", left, table[i].help);
+	}
+}
+
+/* Returns microseconds. */
+static int64_t parse_seconds(const struct given *option, double min, double max)
+{
+	char *end;
+	double seconds = strtod(option->value, &end);
+
+	if (end == option->value || *end || !(seconds >= min && seconds <= max))
+		usage_error("--%s takes %g to %.0f seconds, not '%s'", table[option->id].name, min,
+			    max, option->value);
+	return seconds * MICROSECONDS_A_SECOND + 0.5;
+}
+
+static double parse_rate(const char *text)
+{
+	char *unit;
+	double rate = strtod(text, &unit);
+
+	if (!strcmp(unit, "k") || !strcmp(unit, "K"))
+		rate *= 1e3;
+	else if (!strcmp(unit, "M"))
+		rate *= 1e6;
+	else if (!strcmp(unit, "G"))
+		rate *= 1e9;
+	else if (*unit)
+		rate = -1;
+	if (unit == text || !(rate == 0 || (rate >= 1 && rate <= 1e12)))
+		usage_error("--rate takes bytes a second, such as 500k or 10M, not '%s'", text);
+	return rate;
+}
+
+static long parse_protocol(const char *text)
+{
+	if (!strcmp(text, "1.2"))
+		return DTLS_PROTOCOL_1_2;
+	if (!strcmp(text, "1.3"))
+		return DTLS_PROTOCOL_1_3;
+	usage_error("--dtls takes 1.2 or 1.3, not '%s'", text);
+}
+
+static int add_psk(struct kdtls_config *config, char *text, struct kdtls_error *error)
+{
+	char *colon = strrchr(text, ':');
+	unsigned char key[KDTLS_PSK_MAX];
+	size_t len = sizeof(key);
+	const char *fault;
+	int failed;
+
+	if (!colon)
+		usage_error("--psk takes IDENTITY:HEX");
+	fault = kdtls_hex_decode(colon + 1, " ", key, &len);
+	if (fault)
+		usage_error("the key of --psk %s", fault);
+	*colon = '\0';
+	failed = kdtls_config_add_psk(config, text, key, len, error);
+	*colon = ':';
+	/* Takes the key out of the process list. */
+	memset(colon + 1, 'x', strlen(colon + 1));
+	explicit_bzero(key, sizeof(key));
+	return failed;
+}
+
+static int apply_setting(struct kdtls_config *config, const struct given *option,
+			 struct kdtls_error *error)
+{
+	switch (option->id) {
+	case OPT_FINGERPRINT:
+		return kdtls_config_add_fingerprint(config, option->value, error);
+	case OPT_PSK:
+		return add_psk(config, option->value, error);
+	case OPT_NAME:
+		return kdtls_config_set_text(config, KDTLS_PEER_NAME, option->value, error);
+	case OPT_CIPHERS:
+		return kdtls_config_set_text(config, KDTLS_CIPHERS, option->value, error);
+	case OPT_GROUPS:
+		return kdtls_config_set_text(config, KDTLS_GROUPS, option->value, error);
+	case OPT_ALPN:
+		return kdtls_config_set_text(config, KDTLS_ALPN, option->value, error);
+	case OPT_DTLS:
+		return kdtls_config_set_number(config, KDTLS_PROTOCOL,
+					       parse_protocol(option->value), error);
+	case OPT_TIMEOUT:
+		return kdtls_config_set_number(config, KDTLS_TIMEOUT_MS,
+					       parse_seconds(option, 0.001, 3600) / 1000, error);
+	case OPT_RETRANSMIT:
+		return kdtls_config_set_number(config, KDTLS_RETRANSMIT_MS,
+					       parse_seconds(option, 0.01, 60) / 1000, error);
+	case OPT_INSECURE:
+		return kdtls_config_set_number(config, KDTLS_INSECURE_SKIP_VERIFY, 1, error);
+	default:
+		return 0;
+	}
+}
+
+static void apply_own(struct options *options, const struct given *option)
+{
+	if (option->id == OPT_WAIT)
+		options->wait = parse_seconds(option, 0, MAX_SECONDS);
+	else if (option->id == OPT_IDLE)
+		options->idle = parse_seconds(option, 0, MAX_SECONDS);
+	else if (option->id == OPT_RATE)
+		options->rate = parse_rate(option->value);
+	else if (option->id == OPT_SEND_FILE)
+		options->send_file = option->value;
+	else if (option->id == OPT_TICKET)
+		options->ticket_file = option->value;
+	options->echo |= option->id == OPT_ECHO;
+	options->json |= option->id == OPT_JSON;
+}
+
+static size_t count_of(const struct given *given, enum option_id id)
+{
+	size_t count = 0;
+
+	for (; given->id != OPT_COUNT; given++)
+		count += given->id == id;
+	return count;
+}
+
+/* The keys go with the certificates in order. */
+static const char *next_key(const struct given **at)
+{
+	while ((*at)->id != OPT_KEY && (*at)->id != OPT_COUNT)
+		++*at;
+	return (*at)->id == OPT_KEY ? (*at)++->value : NULL;
+}
+
+static int read_files(struct kdtls_config *config, const struct given *given,
+		      struct kdtls_error *error)
+{
+	const struct given *keys = given;
+	int failed = 0;
+
+	for (; given->id != OPT_COUNT && !failed; given++) {
+		const char *path = given->value;
+
+		if (given->id == OPT_CA)
+			failed = kdtls_config_add_ca(config, path, error);
+		else if (given->id == OPT_CERT)
+			failed = kdtls_config_add_certificate(config, path, next_key(&keys), error);
+		else if (given->id == OPT_PSK_FILE)
+			failed = kdtls_config_add_psk_file(config, path, error);
+		else if (given->id == OPT_KEYLOG)
+			failed = kdtls_config_set_text(config, KDTLS_INSECURE_KEYLOG, path, error);
+	}
+	return failed;
+}
+
+static struct kdtls_config *make_config(enum command command, const struct given *given)
+{
+	size_t certs = count_of(given, OPT_CERT), keys = count_of(given, OPT_KEY);
+	struct kdtls_config *config;
+	struct kdtls_error error;
+
+	if (keys && keys != certs)
+		usage_error("give one --key for each --cert, or none");
+	if (command == SERVER && !certs && !count_of(given, OPT_PSK) &&
+	    !count_of(given, OPT_PSK_FILE))
+		usage_error("a server needs --cert and --key, or --psk or --psk-file");
+	config = kdtls_config_new(&error);
+	if (!config)
+		errx(EXIT_FAILURE, "%s", error.text);
+	for (const struct given *option = given; option->id != OPT_COUNT; option++) {
+		if (apply_setting(config, option, &error))
+			usage_error("--%s: %s", table[option->id].name, error.text);
+	}
+	if (read_files(config, given, &error))
+		fail(&error);
+	return config;
+}
+
+/* Fills @given, and ends it with OPT_COUNT. Returns how many operands there are. */
+static int scan(enum command command, int argc, char **argv, struct given *given,
+		const char *operands[2])
+{
+	struct option longs[OPT_COUNT + 1] = {};
+	int code, count = 0;
+
+	for (int i = 0; i < OPT_COUNT; i++)
+		longs[i] = (struct option){ table[i].name, !!table[i].value, NULL, FIRST_CODE + i };
+	/* The dash lets options follow operands even with POSIXLY_CORRECT set. */
+	while ((code = getopt_long(argc, argv, "-:h", longs, NULL)) != -1) {
+		if (code == 'h' || code == FIRST_CODE + OPT_HELP) {
+			options_print(command);
+			exit(EXIT_SUCCESS);
+		}
+		if (code == ':')
+			usage_error("%s needs a value", argv[optind - 1]);
+		if (code == '?' && optopt && optopt < FIRST_CODE)
+			usage_error("%s has no option -%c", argv[0], optopt);
+		if (code == '?')
+			usage_error("%s has no option %s", argv[0], argv[optind - 1]);
+		if (code == 1)
+			operands[count++ % 2] = optarg;
+		else if (table[code - FIRST_CODE].commands & command)
+			*given++ = (struct given){ code - FIRST_CODE, optarg };
+		else
+			usage_error("%s has no option --%s", argv[0],
+				    table[code - FIRST_CODE].name);
+	}
+	while (optind < argc)
+		operands[count++ % 2] = argv[optind++];
+	given->id = OPT_COUNT;
+	return count;
+}
+
+void options_parse(struct options *options, enum command command, int argc, char **argv)
+{
+	struct given *given = calloc(argc, sizeof(*given));
+	const char *operands[2] = {};
+
+	if (!given)
+		err(EXIT_FAILURE, NULL);
+	if (scan(command, argc, argv, given, operands) != (command & BOTH ? 2 : 0))
+		usage_error("%s takes %s", argv[0],
+			    command == CLIENT ? "a HOST and a PORT" :
+			    command == SERVER ? "an ADDRESS and a PORT" :
+						"no operand");
+	*options = (struct options){
+		.host = operands[0],
+		.port = operands[1],
+		.wait = MICROSECONDS_A_SECOND,
+		.idle = 1800LL * MICROSECONDS_A_SECOND,
+		.rate = 2e6,
+	};
+	for (const struct given *option = given; option->id != OPT_COUNT; option++)
+		apply_own(options, option);
+	if (command & BOTH)
+		options->config = make_config(command, given);
+	free(given);
+}
