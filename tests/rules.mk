@@ -15,6 +15,7 @@ test-setup:
 
 check: KERNELS := 6.12
 check-all: KERNELS := 6.12 6.1 debug
+check-all: HOST_TESTS += tests/vm/debug.test
 check check-all: test-setup
 	@tests/run --lint $(HOST_TESTS) $(foreach kernel,$(KERNELS),--kernel $(kernel) $(GUEST_TESTS))
 
