@@ -267,7 +267,7 @@ static int plan_records(struct kdtls_sock *dsk, struct send_request *request, si
 		return -EMSGSIZE;
 	if (request->spliced) {
 		/* Whole records, and at least one byte of this call's. */
-		most = dsk->tx.cork.len + min_t(unsigned int, CALL_BYTES, CALL_RECORDS *size);
+		most = dsk->tx.cork.len + min(size * CALL_RECORDS, CALL_BYTES);
 		if (*total > most) {
 			*total = rounddown(most, size);
 			request->more = true;
