@@ -378,12 +378,13 @@ int kdtls_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 	return ret;
 }
 
-/* Sends all that earlier calls have left waiting. */
+/* Sends what earlier calls have left waiting, but never half of a message. */
 void kdtls_tx_flush(struct kdtls_sock *dsk)
 {
 	lockdep_assert_held(&dsk->tx.lock);
 
-	uncork(dsk);
+	if (dsk->tx.cork.spliced)
+		uncork(dsk);
 	kdtls_batch_end(dsk);
 }
 
@@ -392,9 +393,7 @@ void kdtls_splice_eof(struct socket *sock)
 	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
 
 	kdtls_tx_lock(dsk);
-	if (dsk->tx.cork.spliced)
-		uncork(dsk);
-	kdtls_batch_end(dsk);
+	kdtls_tx_flush(dsk);
 	kdtls_tx_unlock(dsk);
 }
 

@@ -101,10 +101,10 @@ struct dtls_key {
 
 /**
  * struct dtls_key_limits - how far one key is used
- * @blocks: 16-byte cipher blocks that a send key may seal
+ * @blocks: 16-byte cipher blocks after which a send key seals no more data
  * @forgeries: records that may fail to authenticate under a receive key
  *
- * Zero, or a value above the cipher's own limit, means that limit.
+ * Zero, or a value above the default for the cipher, means that default.
  */
 struct dtls_key_limits {
 	__aligned_u64 blocks;
