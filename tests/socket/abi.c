@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+/* Layouts, lengths and ranges: what must never change under a compiled program. */
+#include <linux/filter.h>
+
+#include "support/peer.h"
+
+#define EXPECT_FIELD(type, field, at) RETURNS(offsetof(struct type, field), at)
+
+TEST(structs_keep_their_layout, ONCE)
+{
+	RETURNS(sizeof(struct dtls_key), 80);
+	EXPECT_FIELD(dtls_key, cipher, 4);
+	EXPECT_FIELD(dtls_key, secret_len, 7);
+	EXPECT_FIELD(dtls_key, message_seq, 8);
+	EXPECT_FIELD(dtls_key, flags, 12);
+	EXPECT_FIELD(dtls_key, secret, 16);
+
+	RETURNS(sizeof(struct dtls_key_limits), 16);
+	EXPECT_FIELD(dtls_key_limits, forgeries, 8);
+
+	RETURNS(sizeof(struct dtls_info), 112);
+	EXPECT_FIELD(dtls_info, version, 4);
+	EXPECT_FIELD(dtls_info, flags, 8);
+	EXPECT_FIELD(dtls_info, alert_received, 12);
+	EXPECT_FIELD(dtls_info, error, 16);
+	EXPECT_FIELD(dtls_info, last_rx_ms, 20);
+	EXPECT_FIELD(dtls_info, tx_epoch, 24);
+	EXPECT_FIELD(dtls_info, tx_blocks, 40);
+	EXPECT_FIELD(dtls_info, driver, 48);
+}
+
+TEST(a_socket_says_what_it_is, ONCE | EACH_FAMILY)
+{
+	int fd = dtls_socket();
+
+	RETURNS(get_int(fd, SOL_DTLS, DTLS_ABI), DTLS_ABI_MAGIC | DTLS_ABI_REVISION);
+	RETURNS(get_int(fd, SOL_SOCKET, SO_PROTOCOL), 254);
+	RETURNS(get_int(fd, SOL_SOCKET, SO_TYPE), SOCK_DGRAM);
+	RETURNS(get_int(fd, SOL_SOCKET, SO_DOMAIN), family->domain);
+	FAILS(socket(family->domain, SOCK_STREAM, IPPROTO_DTLS), EPROTONOSUPPORT);
+}
+
+TEST(a_get_fills_what_fits, ONCE)
+{
+	const int options[][2] = {
+		{ DTLS_INFO, sizeof(struct dtls_info) },
+		{ DTLS_STATS, __DTLS_STAT_COUNT * sizeof(u64) },
+		{ DTLS_KEY_LIMITS, sizeof(struct dtls_key_limits) },
+	};
+	int fd = peer_established()->dtls;
+
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+		u8 whole[512], part[512];
+		socklen_t len = sizeof(whole);
+
+		OK(getsockopt(fd, SOL_DTLS, options[i][0], whole, &len));
+		RETURNS(len, options[i][1]);
+		memcpy(part, pattern, sizeof(part));
+		len = 8;
+		OK(getsockopt(fd, SOL_DTLS, options[i][0], part, &len));
+		RETURNS(len, 8);
+		assert_memory_equal(part, whole, 8);
+		assert_memory_equal(part + 8, pattern + 8, sizeof(part) - 8);
+
+		FAILS(getsockopt(fd, SOL_DTLS, options[i][0], NULL, &len), EFAULT);
+		FAILS(getsockopt(fd, SOL_DTLS, options[i][0], part, NULL), EFAULT);
+		FAILS(getsockopt(fd, SOL_DTLS, options[i][0], part, &(socklen_t){ -1 }), EINVAL);
+	}
+}
+
+static void expect_versioned(int fd, int option, const void *value, size_t len)
+{
+	u8 longer[200] = { [199] = 1 };
+
+	memcpy(longer, value, len);
+	FAILS(setsockopt(fd, SOL_DTLS, option, longer, len - 1), EINVAL);
+	FAILS(setsockopt(fd, SOL_DTLS, option, longer, 200), EINVAL);
+	FAILS(setsockopt(fd, SOL_DTLS, option, NULL, len), EFAULT);
+	OK(setsockopt(fd, SOL_DTLS, option, longer, 199));
+}
+
+TEST(a_set_takes_a_longer_struct_if_the_excess_is_zero, ONCE)
+{
+	struct peer *peer = peer_connected(DTLS_ROLE_CLIENT);
+	struct dtls_key_limits limits = { 100000, 5000 };
+
+	expect_versioned(peer->dtls, DTLS_TX_KEY, &peer->dtls_tx, sizeof(peer->dtls_tx));
+	expect_versioned(peer->dtls, DTLS_RX_KEY, &peer->dtls_rx, sizeof(peer->dtls_rx));
+	expect_versioned(peer->dtls, DTLS_KEY_LIMITS, &limits, sizeof(limits));
+	set_int(peer->dtls, SOL_DTLS, DTLS_ESTABLISH, 1);
+	expect_quiet_and_working(peer);
+	RETURNS(limits_of(peer->dtls).blocks, limits.blocks);
+}
+
+TEST(options_have_their_defaults_and_ranges, ONCE)
+{
+	const struct {
+		int name, initial, least, most;
+	} options[] = {
+		{ DTLS_SEGMENT, 0, 0, 16384 },
+		{ DTLS_GRO, 0, 0, 1 },
+		{ DTLS_PADDING, 0, 0, 16384 },
+		{ DTLS_RETRANSMIT_MS, 1000, 10, 60000 },
+	};
+	int fd = dtls_socket();
+
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+		int name = options[i].name;
+
+		RETURNS(get_int(fd, SOL_DTLS, name), options[i].initial);
+		set_int(fd, SOL_DTLS, name, options[i].least);
+		set_int(fd, SOL_DTLS, name, options[i].most);
+		FAILS(try_set_int(fd, SOL_DTLS, name, options[i].least - 1), EINVAL);
+		FAILS(try_set_int(fd, SOL_DTLS, name, options[i].most + 1), EINVAL);
+		FAILS(setsockopt(fd, SOL_DTLS, name, "\0\0", 3), EINVAL);
+		RETURNS(get_int(fd, SOL_DTLS, name), options[i].most);
+	}
+}
+
+TEST(other_options_are_unknown, ONCE | EACH_FAMILY)
+{
+	const int unsettable[][2] = {
+		{ SOL_DTLS, 0 },
+		{ SOL_DTLS, DTLS_ABI },
+		{ SOL_DTLS, DTLS_INFO },
+		{ SOL_DTLS, DTLS_STATS },
+		{ SOL_DTLS, DTLS_MAX_PAYLOAD },
+		{ SOL_DTLS, DTLS_TICKET },
+		{ SOL_UDP, UDP_CORK },
+		{ SOL_IP, IP_OPTIONS },
+		{ SOL_IP, IP_TRANSPARENT },
+		{ SOL_IP, IP_ADD_MEMBERSHIP },
+		{ SOL_IPV6, IPV6_ADDRFORM },
+		{ SOL_IPV6, IPV6_RTHDR },
+	};
+	int fd = peer_established()->dtls, value;
+
+	for (size_t i = 0; i < ARRAY_SIZE(unsettable); i++)
+		FAILS(try_set_int(fd, unsettable[i][0], unsettable[i][1], 1), ENOPROTOOPT);
+	FAILS(getsockopt(fd, SOL_DTLS, DTLS_REKEY, &value, &(socklen_t){ sizeof(value) }),
+	      ENOPROTOOPT);
+}
+
+TEST(filters_and_zero_copy_have_no_effect, ONCE)
+{
+	struct sock_filter drop_all = BPF_STMT(BPF_RET, 0);
+	struct sock_fprog filter = { 1, &drop_all };
+	struct peer *peer = peer_established();
+
+	OK(setsockopt(peer->dtls, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)));
+	RETURNS(try_send(peer->dtls, MSG_ZEROCOPY), 1);
+	peer_expect_text(peer, "x");
+	FAILS(try_receive(peer->dtls, MSG_ERRQUEUE), EAGAIN);
+	expect_quiet_and_working(peer);
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* Network namespaces that the tests make for themselves. No packet leaves them. */
+#ifndef SOCKET_NETWORK_H
+#define SOCKET_NETWORK_H
+
+#include "harness.h"
+
+/* Where each test starts. One that changes the network enters a new namespace first. */
+int create_home_namespace(void);
+void enter_home_namespace(void);
+
+/* Returns a descriptor of the namespace, whose loopback device is up. */
+int enter_new_namespace(void);
+void enter_namespace(int namespace);
+
+/* Three namespaces joined by veth devices: near0 - left, right - far0. */
+struct path {
+	int near, router, far;
+};
+
+/* Returns in the near namespace, once packets pass both ways. */
+struct path build_path(void);
+
+void set_mtu(const char *device, int mtu);
+/* @command is one of ethtool's ETHTOOL_S* that take a value. */
+void set_offload(const char *device, u32 command, bool on);
+void write_file(const char *path, const char *text);
+
+/* Keeps all but the first 2 KB sent on the loopback device queued, and charged to the sender. */
+void stall_loopback(void);
+void release_loopback(const char *rate);
+
+#endif /* SOCKET_NETWORK_H */

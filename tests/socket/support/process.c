@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: MIT
+#include <grp.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "process.h"
+
+static pid_t children[8];
+static size_t child_count;
+
+pid_t start_child(void)
+{
+	pid_t child;
+
+	assert_true(child_count < ARRAY_SIZE(children));
+	fflush(NULL);
+	child = OK(fork());
+	if (child) {
+		children[child_count++] = child;
+		return child;
+	}
+	/* A failed check must end the child, not go on to the next test. */
+	setenv("CMOCKA_TEST_ABORT", "1", true);
+	OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
+	return 0;
+}
+
+static int reap(pid_t child)
+{
+	int status;
+
+	OK(waitpid(child, &status, 0));
+	for (size_t i = 0; i < child_count; i++) {
+		if (children[i] == child)
+			children[i] = children[--child_count];
+	}
+	return status;
+}
+
+void expect_child_success(pid_t child)
+{
+	RETURNS(reap(child), 0);
+}
+
+void kill_children(void)
+{
+	while (child_count) {
+		kill(children[0], SIGKILL);
+		reap(children[0]);
+	}
+}
+
+static bool is_asleep(pid_t process)
+{
+	char path[32], state = 0;
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", process);
+	file = fopen(path, "re");
+	assert_non_null(file);
+	RETURNS(fscanf(file, "%*d (%*[^)]) %c", &state), 1);
+	fclose(file);
+	return state == 'S';
+}
+
+void wait_until_asleep(pid_t process)
+{
+	WAIT_UNTIL(is_asleep(process));
+}
+
+void become(uid_t uid)
+{
+	OK(setgroups(0, NULL));
+	OK(setgid(uid));
+	OK(setuid(uid));
+	/* Or this process may no longer open its own files in /proc. */
+	OK(prctl(PR_SET_DUMPABLE, 1));
+	OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
+}
+
+void run(const char *format, ...)
+{
+	char command[2048];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(command, sizeof(command), format, arguments);
+	va_end(arguments);
+	check_result(system(command), 0, command, __FILE__, __LINE__);
+}
+
+void use_cpu(unsigned int index)
+{
+	static long cpus;
+	cpu_set_t set;
+
+	if (!cpus)
+		cpus = OK(sysconf(_SC_NPROCESSORS_ONLN));
+	CPU_ZERO(&set);
+	CPU_SET(index % cpus, &set);
+	OK(sched_setaffinity(0, sizeof(set), &set));
+}

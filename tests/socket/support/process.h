@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* Children, commands and CPUs. */
+#ifndef SOCKET_PROCESS_H
+#define SOCKET_PROCESS_H
+
+#include "harness.h"
+
+#define NOBODY 65534
+
+/* As fork(). The child may use any check, and ends with _exit(0). */
+pid_t start_child(void);
+void expect_child_success(pid_t child);
+void wait_until_asleep(pid_t process);
+void kill_children(void);
+
+/* For a child: gives up root and every capability. */
+void become(uid_t uid);
+
+/* Runs a shell command, which must succeed. */
+void run(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/*
+ * Local packets wait in a queue of the CPU that sent them, so a sender that
+ * migrates reorders them. Tests start on CPU 0; @index wraps around.
+ */
+void use_cpu(unsigned int index);
+
+#endif /* SOCKET_PROCESS_H */
