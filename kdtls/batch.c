@@ -120,6 +120,22 @@ static unsigned int padding_for(struct kdtls_sock *dsk, unsigned int len)
 	return len < most ? min(roundup(len + 1, multiple) - 1, most) - len : 0;
 }
 
+/* Takes from @rest all that follows the first @have bytes, or after a failure, nothing. */
+static int fill_and_seal(struct kdtls_sock *dsk, u8 *record, unsigned int have,
+			 struct iov_iter *rest, unsigned int len, unsigned int padding)
+{
+	unsigned int missing = len - have;
+	int err;
+
+	if (missing &&
+	    !copy_from_iter_full(record + kdtls_content_offset(dsk) + have, missing, rest))
+		return -EFAULT;
+	err = kdtls_seal(dsk, record, KDTLS_APPLICATION_DATA, len, padding);
+	if (unlikely(err) && missing)
+		iov_iter_revert(rest, missing);
+	return err;
+}
+
 /* Gets the route for the records that follow; an unfinished batch lends its own. */
 int kdtls_batch_begin(struct kdtls_sock *dsk, const struct kdtls_marks *marks)
 {
@@ -145,8 +161,8 @@ int kdtls_batch_add(struct kdtls_sock *dsk, const u8 *head, unsigned int head_le
 	unsigned int padding = padding_for(dsk, len);
 	unsigned int size = len + padding + kdtls_record_overhead(dsk);
 	struct kdtls_batch *batch = &dsk->tx.batch;
-	u8 *record, *content;
 	struct slot slot;
+	u8 *record;
 	int err;
 
 	lockdep_assert_held(&dsk->tx.lock);
@@ -156,14 +172,9 @@ int kdtls_batch_add(struct kdtls_sock *dsk, const u8 *head, unsigned int head_le
 		return err;
 
 	record = page_address(slot.page) + slot.offset;
-	content = record + kdtls_content_offset(dsk);
 	if (unlikely(head_len))
-		memcpy(content, head, head_len);
-	if (len > head_len &&
-	    unlikely(!copy_from_iter_full(content + head_len, len - head_len, rest)))
-		err = -EFAULT;
-	else
-		err = kdtls_seal(dsk, record, KDTLS_APPLICATION_DATA, len, padding);
+		memcpy(record + kdtls_content_offset(dsk), head, head_len);
+	err = fill_and_seal(dsk, record, head_len, rest, len, padding);
 	if (unlikely(err)) {
 		if (!slot.extends)
 			put_page(slot.page);

@@ -4,6 +4,7 @@
  * wait for a sender. They post an event, which the holder of tx.lock handles before
  * it lets go.
  */
+#include "memory.h"
 #include "sock.h"
 
 static int send_alert(struct kdtls_sock *dsk, enum kdtls_alert_level level, enum kdtls_alert alert)
@@ -45,6 +46,7 @@ int kdtls_control_seal_ack(struct kdtls_sock *dsk, struct sk_buff *skb)
 
 	if (!acks)
 		return 0;
+	dsk->control.acks_unsent = false;
 	count = acks->count;
 	while (KDTLS_ACK_LEN(count) > dsk->tx.record_limit)
 		count--;
@@ -63,6 +65,12 @@ static void send_ack(struct kdtls_sock *dsk)
 		kfree_skb(skb);
 	else
 		kdtls_datagram_send(dsk, skb);
+}
+
+void kdtls_control_warn_expiring(struct kdtls_sock *dsk)
+{
+	if (!test_and_set_bit(KDTLS_EXPIRING, &dsk->flags))
+		kdtls_wake(dsk, EPOLLPRI);
 }
 
 static bool key_is_worn(const struct kdtls_sock *dsk)
@@ -148,12 +156,13 @@ static void review_flight(struct kdtls_sock *dsk, unsigned long events)
 	}
 	if ((events & BIT(KDTLS_EVENT_TRAFFIC)) && test_and_clear_bit(KDTLS_DORMANT, &dsk->flags))
 		control->tries = 0;
-	if (!list_empty(&control->flight) && (!control->tries || events & BIT(KDTLS_EVENT_TIMEOUT)))
+	/* The peer ignores what is numbered after our close_notify. */
+	if (!list_empty(&control->flight) && !kdtls_test(dsk, KDTLS_SHUT_WR) &&
+	    (!control->tries || events & BIT(KDTLS_EVENT_TIMEOUT)))
 		kdtls_flight_send(dsk);
 
-	if (kdtls_test(dsk, KDTLS_LAST_KEY) && key_is_worn(dsk) &&
-	    !test_and_set_bit(KDTLS_EXPIRING, &dsk->flags))
-		kdtls_wake(dsk, EPOLLPRI);
+	if (kdtls_test(dsk, KDTLS_LAST_KEY) && key_is_worn(dsk))
+		kdtls_control_warn_expiring(dsk);
 }
 
 static void handle_events(struct kdtls_sock *dsk)
@@ -174,6 +183,8 @@ static void handle_events(struct kdtls_sock *dsk)
 
 	if (events & BIT(KDTLS_EVENT_FLUSH))
 		kdtls_tx_flush_stale(dsk);
+	if (time_after(jiffies, control->last_flight_expires))
+		kdtls_last_flight_purge(dsk);
 	if (events & BIT(KDTLS_EVENT_LAST_FLIGHT))
 		kdtls_last_flight_resend(dsk);
 	if ((events & BIT(KDTLS_EVENT_RENEGOTIATION)) && !kdtls_test(dsk, KDTLS_SHUT_WR))
@@ -228,10 +239,14 @@ void kdtls_control_kick(struct kdtls_sock *dsk)
 
 static void run_from_worker(struct kdtls_sock *dsk, enum kdtls_event event)
 {
+	struct mem_cgroup *memcg;
+
 	if (kdtls_test(dsk, KDTLS_RELEASING))
 		return;
+	memcg = kdtls_work_for(&dsk->inet.sk);
 	kdtls_control_post(dsk, event);
 	kdtls_control_kick(dsk);
+	set_active_memcg(memcg);
 }
 
 static void flush_worker(struct work_struct *work)
@@ -291,8 +306,9 @@ void kdtls_control_acknowledge(struct kdtls_sock *dsk, struct kdtls_record_numbe
 		control->acks = kzalloc(sizeof(*control->acks), GFP_KERNEL_ACCOUNT);
 	/* Without memory there is no ACK, and the peer asks again. */
 	if (control->acks) {
-		if (afresh)
+		if (afresh && !control->acks_unsent)
 			control->acks->count = 0;
+		control->acks_unsent = true;
 		kdtls_ack_add(control->acks, number);
 		kdtls_control_post(dsk, KDTLS_EVENT_ACK);
 	}

@@ -30,8 +30,9 @@ enum kdtls_event {
 /**
  * struct kdtls_control - where the receiving side asks the sending side for things
  * @events: enum kdtls_event; atomic
- * @lock: covers @acks and @flight. Never held across a copy from or to user space
+ * @lock: covers the next three. Never held across a copy from or to user space
  * @acks: the peer's handshake records that we acknowledge, or NULL
+ * @acks_unsent: whether one of those has not been in an ACK yet
  * @flight: fragments of our messages that the peer has not acknowledged. They are
  *	all of the current epoch, which ends only when there are none
  * @timer: retransmits @flight; armed under tx.lock
@@ -47,6 +48,7 @@ struct kdtls_control {
 	unsigned long events;
 	struct mutex lock; /* innermost of the socket's mutexes */
 	struct kdtls_ack_list *acks;
+	bool acks_unsent;
 	struct list_head flight;
 	struct delayed_work timer;
 	u8 tries;
@@ -66,6 +68,7 @@ void kdtls_tx_lock(struct kdtls_sock *dsk);
 void kdtls_tx_unlock(struct kdtls_sock *dsk);
 void kdtls_control_after_send(struct kdtls_sock *dsk);
 void kdtls_control_want_update(struct kdtls_sock *dsk, bool peer_too);
+void kdtls_control_warn_expiring(struct kdtls_sock *dsk);
 void kdtls_control_acknowledge(struct kdtls_sock *dsk, struct kdtls_record_number number,
 			       bool afresh);
 int kdtls_control_seal_ack(struct kdtls_sock *dsk, struct sk_buff *skb);

@@ -7,6 +7,12 @@
 #include "sock.h"
 #include "tunnel.h"
 
+/* Other kinds of GSO packet, as from a virtual machine, are one datagram. */
+static bool is_batch(const struct sk_buff *skb)
+{
+	return skb_is_gso(skb) && (skb_shinfo(skb)->gso_type & SKB_GSO_UDP_L4);
+}
+
 /* Fills in @flow and the control block, or returns false if nobody could answer. */
 static bool read_headers(struct sk_buff *skb, struct kdtls_flow *flow)
 {
@@ -40,7 +46,7 @@ static bool read_headers(struct sk_buff *skb, struct kdtls_flow *flow)
 	cb->origin = origin;
 	cb->arrival = jiffies;
 	cb->resume = 0;
-	cb->datagram_len = skb_is_gso(skb) ? skb_shinfo(skb)->gso_size : skb->len;
+	cb->datagram_len = is_batch(skb) ? skb_shinfo(skb)->gso_size : skb->len;
 	return unicast && flow->peer_port && skb->pkt_type != PACKET_BROADCAST;
 }
 
@@ -64,8 +70,8 @@ static void deliver(struct kdtls_sock *dsk, struct sk_buff *skb)
 }
 
 /*
- * A flow has two sockets while a peer connects anew. Only their keys can tell
- * whose a record is, so both get it.
+ * A flow has several sockets while a peer connects anew. Only their keys can tell
+ * whose a record is, so all get it.
  */
 static void deliver_all(struct kdtls_flow_entry *entry, struct sk_buff *skb)
 {
@@ -97,7 +103,8 @@ static bool take_hello(struct kdtls_sock *listener, const struct kdtls_flow *flo
 		id.known = true;
 		memcpy(id.random, random, sizeof(id.random));
 	}
-	return kdtls_listener_offer(listener, flow, &id, skb);
+	kdtls_listener_offer(listener, flow, &id, skb);
+	return true;
 }
 
 void kdtls_demux(struct kdtls_tunnel *tunnel, struct sk_buff *skb)
@@ -118,7 +125,7 @@ void kdtls_demux(struct kdtls_tunnel *tunnel, struct sk_buff *skb)
 	if (unlikely(!entry))
 		goto junk;
 	/* A batch's first byte says nothing of its other datagrams. */
-	if (unlikely(!kdtls_is_unified(*first) && !kdtls_is_classic(*first) && !skb_is_gso(skb)))
+	if (unlikely(!kdtls_is_unified(*first) && !kdtls_is_classic(*first) && !is_batch(skb)))
 		goto junk;
 	deliver_all(entry, skb);
 	return;

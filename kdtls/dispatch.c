@@ -32,13 +32,19 @@ static void hand_up_opened(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 	hand_up(dsk, reader, reader->scratch, KDTLS_CLASSIC_HEADER_LEN + len);
 }
 
+static bool is_for_library(const struct kdtls_rx *rx, const struct kdtls_header *header)
+{
+	if (!header->unified)
+		return !header->epoch && header->type != KDTLS_APPLICATION_DATA;
+	return header->epoch == KDTLS_EPOCH_HANDSHAKE && kdtls_rx_in_handshake_reach(rx);
+}
+
 /* Until the socket is established: returns whether the record is to be opened now. */
 static bool sort_early(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 {
 	const struct kdtls_header *header = &reader->header;
 
-	if (header->unified ? header->epoch == KDTLS_EPOCH_HANDSHAKE :
-			      !header->epoch && header->type != KDTLS_APPLICATION_DATA)
+	if (is_for_library(&dsk->rx, header))
 		hand_up(dsk, reader, reader->scratch, header->len + header->body_len);
 	else if (!header->unified && header->epoch != KDTLS_EPOCH_1_2)
 		count_invalid(dsk);
@@ -78,14 +84,17 @@ static void receive_alert(struct kdtls_sock *dsk, const struct kdtls_reader *rea
 	sk_wake_async(sk, SOCK_WAKE_WAITD, POLL_HUP);
 }
 
-static void receive_ack(struct kdtls_sock *dsk, const struct kdtls_record *record)
+static void receive_ack(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 {
-	int count = kdtls_ack_parse(record->data, record->len);
+	int count = kdtls_ack_parse(reader->record.data, reader->record.len);
 
-	if (count < 0)
+	if (count < 0) {
 		count_invalid(dsk);
-	else
-		kdtls_flight_acknowledged(dsk, record->data, count);
+		return;
+	}
+	/* Matching one number against a long flight costs about as much as opening a record. */
+	reader->budget -= count;
+	kdtls_flight_acknowledged(dsk, reader->record.data, count);
 }
 
 /* Returns whether the fragment may be acknowledged. */
@@ -133,6 +142,11 @@ static bool receive_fragment(struct kdtls_sock *dsk, const struct kdtls_fragment
 	/* The client repeats its final flight if our ACK was lost. */
 	if (epoch == KDTLS_EPOCH_HANDSHAKE)
 		return is_repeat;
+	/* A KeyUpdate is the last message of its epoch. */
+	if (epoch < rx->epoch && !is_repeat && !rx->update_skipped) {
+		kdtls_control_abort(dsk, EPROTO, KDTLS_ALERT_UNEXPECTED_MESSAGE);
+		return false;
+	}
 	if (fragment->type == KDTLS_KEY_UPDATE)
 		return receive_key_update(dsk, fragment, epoch, afresh);
 	if (fragment->type != KDTLS_NEW_SESSION_TICKET || dsk->suite.role != DTLS_ROLE_CLIENT) {
@@ -200,7 +214,7 @@ static noinline void receive_control(struct kdtls_sock *dsk, struct kdtls_reader
 		if (reader->type == KDTLS_ALERT)
 			receive_alert(dsk, reader);
 		else
-			receive_ack(dsk, &reader->record);
+			receive_ack(dsk, reader);
 	} else if (reader->type != KDTLS_HANDSHAKE) {
 		count_invalid(dsk);
 	} else if (is_1_3) {

@@ -159,7 +159,7 @@ int kdtls_handshake_send(struct kdtls_sock *dsk, u32 kind, struct iov_iter *from
 		return err;
 	}
 	list_add_tail(&datagram->list, &dsk->control.last_flight);
-	dsk->control.last_flight_expires = jiffies + KDTLS_TAIL_LIFETIME;
+	dsk->control.last_flight_expires = (jiffies + KDTLS_TAIL_LIFETIME) | 1;
 	return 0;
 }
 
@@ -169,8 +169,6 @@ void kdtls_last_flight_resend(struct kdtls_sock *dsk)
 
 	lockdep_assert_held(&dsk->tx.lock);
 
-	if (time_after(jiffies, dsk->control.last_flight_expires))
-		kdtls_last_flight_purge(dsk);
 	list_for_each_entry(kept, &dsk->control.last_flight, list)
 		send_datagram(dsk, kept->records, kept->len, true);
 }

@@ -81,11 +81,14 @@ static void report(struct kdtls_sock *dsk, struct sk_buff *skb)
 
 void kdtls_icmp(struct kdtls_tunnel *tunnel, struct sk_buff *skb)
 {
-	u8 origin = SKB_EXT_ERR(skb)->ee.ee_origin;
+	struct sock_extended_err *error = &SKB_EXT_ERR(skb)->ee;
 	struct kdtls_flow flow = { .tunnel = tunnel };
 	struct kdtls_flow_entry *entry;
 
-	if (origin == SO_EE_ORIGIN_ICMP || origin == SO_EE_ORIGIN_ICMP6) {
+	if (error->ee_origin == SO_EE_ORIGIN_ICMP || error->ee_origin == SO_EE_ORIGIN_ICMP6) {
+		/* On this socket EPROTO is final, and only an authenticated peer may cause it. */
+		if (error->ee_errno == EPROTO)
+			error->ee_errno = EHOSTUNREACH;
 		read_quoted_flow(skb, &flow);
 		for (entry = kdtls_flow_first(KDTLS_CONNECTIONS, &flow); entry;
 		     entry = kdtls_flow_next(entry))

@@ -163,14 +163,28 @@ int kdtls_install_rx_key(struct kdtls_sock *dsk, const struct dtls_key *desc)
 		rx->message_seq = desc->message_seq;
 		WRITE_ONCE(rx->epoch, desc->epoch);
 		kdtls_rx_release_held(dsk);
-	} else if (rx->epoch + 1 - desc->epoch <= KDTLS_UNIFIED_EPOCH_MASK) {
+	} else if (kdtls_rx_in_handshake_reach(rx)) {
 		rx->keys[desc->epoch] = key;
 		kdtls_rx_expire_key_later(rx, key, KDTLS_TAIL_LIFETIME);
 	} else {
-		/* The peer has rekeyed so often already that a later epoch has the slot. */
 		kdtls_key_free(key);
 	}
 	kdtls_rx_unlock(dsk);
+	return 0;
+}
+
+int kdtls_validate_peer(struct kdtls_sock *dsk)
+{
+	int err = kdtls_need_state(dsk, DTLS_STATE_HANDSHAKE);
+
+	sock_owned_by_me(&dsk->inet.sk);
+
+	if (err)
+		return err;
+	spin_lock_bh(&dsk->tunnel->lock);
+	if (test_and_clear_bit(KDTLS_UNVALIDATED, &dsk->flags))
+		kdtls_supersede(dsk);
+	spin_unlock_bh(&dsk->tunnel->lock);
 	return 0;
 }
 
@@ -201,7 +215,9 @@ int kdtls_establish(struct kdtls_sock *dsk)
 		kdtls_queue_purge(&dsk->rx.handshake);
 		clear_bit(KDTLS_UNVALIDATED, &dsk->flags);
 		/* In DTLS 1.2, the end that does not speak last has nothing to repeat. */
-		if (!kdtls_is_1_3(dsk) && list_empty(&dsk->control.last_flight))
+		if (!list_empty(&dsk->control.last_flight))
+			kdtls_rx_note_expiry(&dsk->rx, dsk->control.last_flight_expires);
+		else if (!kdtls_is_1_3(dsk))
 			set_bit(KDTLS_CONFIRMED, &dsk->flags);
 		kdtls_count(dsk, DTLS_STAT_HANDSHAKES, 1);
 		kdtls_control_post(dsk, KDTLS_EVENT_REVIEW);

@@ -27,6 +27,8 @@ struct crypto_cipher;
  * @seq: sending: the next sequence number
  * @forgeries: receiving: failed decryptions
  * @trials: receiving: those of them that searched for a lost sequence number
+ * @stuck_at: receiving: @replay.next at the last vain search
+ * @searches: receiving: vain searches since that last changed
  * @expires: receiving: when a replaced key is dropped, in jiffies, or 0
  * @replay: receiving: the window
  */
@@ -44,6 +46,8 @@ struct kdtls_key {
 	u64 seq;
 	u64 forgeries;
 	u64 trials;
+	u64 stuck_at;
+	unsigned int searches;
 	unsigned long expires;
 	struct kdtls_replay replay;
 };

@@ -2,6 +2,7 @@
 #include <linux/security.h>
 #include <net/tcp_states.h>
 
+#include "memory.h"
 #include "sock.h"
 #include "tunnel.h"
 
@@ -45,6 +46,7 @@ static void hello_free(struct kdtls_listener *listener, struct kdtls_hello *hell
 	list_del(&hello->queue);
 	WRITE_ONCE(listener->count, listener->count - 1);
 	listener->bytes -= hello->bytes;
+	kdtls_pool_uncharge(hello->bytes);
 	__skb_queue_purge(&hello->packets);
 	kfree_rcu(hello, rcu);
 }
@@ -79,8 +81,8 @@ static bool queue_is_full(const struct kdtls_sock *dsk)
 	return dsk->listener.bytes > max_t(unsigned int, READ_ONCE(sk->sk_rcvbuf), burst);
 }
 
-/* Whether a connection on @flow is the one that this piece of a hello belongs to. */
-static bool belongs_to_connection(const struct kdtls_flow *flow, const struct kdtls_hello_id *id)
+/* Returns the newest connection on @flow that this piece of a hello can belong to. */
+static struct kdtls_sock *find_owner(const struct kdtls_flow *flow, const struct kdtls_hello_id *id)
 {
 	struct kdtls_flow_entry *entry;
 
@@ -88,40 +90,46 @@ static bool belongs_to_connection(const struct kdtls_flow *flow, const struct kd
 	     entry = kdtls_flow_next(entry)) {
 		struct kdtls_sock *dsk = kdtls_entry_sk(entry);
 
-		if (!same_hello(&dsk->hello, id))
-			continue;
-		if (dsk->hello.known || !kdtls_is_established(dsk)) {
-			if (id->known)
-				dsk->hello = *id;
-			return true;
-		}
+		if (same_hello(&dsk->hello, id) && (dsk->hello.known || !kdtls_is_established(dsk)))
+			return dsk;
 	}
-	return false;
+	return NULL;
 }
 
-/* Consumes @skb, a piece of a ClientHello, unless it is for an existing connection. */
-bool kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
+/*
+ * Consumes @skb, a piece of a ClientHello. It goes to one socket only: any other
+ * handshake on the flow would answer it with a flight of its own.
+ */
+void kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
 			  const struct kdtls_hello_id *id, struct sk_buff *skb)
 {
 	struct kdtls_flow_entry *entry = kdtls_flow_first(KDTLS_HELLOS, flow);
 	struct kdtls_hello *hello = entry ? container_of(entry, struct kdtls_hello, entry) : NULL;
 	unsigned int bytes = skb->truesize + sizeof(*hello);
 	struct sock *sk = &dsk->inet.sk;
+	struct kdtls_sock *owner;
 
 	/* A piece without the random most likely follows the piece that waits here. */
-	if ((id->known || !hello) && belongs_to_connection(flow, id))
-		return false;
+	owner = id->known || !hello ? find_owner(flow, id) : NULL;
+	if (owner) {
+		if (id->known)
+			owner->hello = *id;
+		kdtls_rx_enqueue(owner, skb);
+		return;
+	}
 
 	if (hello && !same_hello(&hello->id, id)) {
 		hello_free(&dsk->listener, hello);
 		hello = NULL;
 	}
-	if (queue_is_full(dsk))
+	if (queue_is_full(dsk) || !kdtls_pool_charge(bytes, !dsk->listener.bytes))
 		goto drop;
 	if (!hello)
 		hello = hello_new(dsk, flow);
-	if (!hello || skb_queue_len(&hello->packets) >= HELLO_PACKETS)
+	if (!hello || skb_queue_len(&hello->packets) >= HELLO_PACKETS) {
+		kdtls_pool_uncharge(bytes);
 		goto drop;
+	}
 
 	if (id->known)
 		hello->id = *id;
@@ -129,32 +137,41 @@ bool kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
 	dsk->listener.bytes += bytes;
 	__skb_queue_tail(&hello->packets, skb);
 	sk->sk_data_ready(sk);
-	return true;
+	return;
 
 drop:
 	kdtls_count(dsk, DTLS_STAT_HELLO_DROPS, 1);
 	atomic_inc(&sk->sk_drops);
 	kfree_skb_reason(skb, SKB_DROP_REASON_SOCKET_RCVBUFF);
-	return true;
+}
+
+/* How much a connection's peer has proved: nothing, its address, or its keys. */
+static int standing(const struct kdtls_sock *dsk)
+{
+	if (kdtls_failure(dsk))
+		return 0;
+	return kdtls_is_established(dsk) ? 2 : !kdtls_test(dsk, KDTLS_UNVALIDATED);
 }
 
 /*
- * Ends the other connections on the socket's flow. A live one is spared until
- * this one is established, since anybody can send a hello (RFC 9147 5.11).
+ * Ends the other connections on the socket's flow whose peers have proved no more
+ * than its own has, since anybody can send a hello (RFC 9147 5.11). Called whenever
+ * a standing rises, this leaves a flow three connections at most.
  */
 void kdtls_supersede(struct kdtls_sock *dsk)
 {
 	struct kdtls_flow_entry *entry, *next;
 
-	if (!dsk->entry.listed)
+	lockdep_assert_held(&dsk->tunnel->lock);
+
+	if (!dsk->entry.listed || kdtls_failure(dsk))
 		return;
 
 	for (entry = kdtls_flow_first(KDTLS_CONNECTIONS, &dsk->entry.flow); entry; entry = next) {
 		struct kdtls_sock *other = kdtls_entry_sk(entry);
-		bool live = kdtls_is_established(other) && !kdtls_failure(other);
 
 		next = kdtls_flow_next(entry);
-		if (other == dsk || (live && !kdtls_is_established(dsk)))
+		if (other == dsk || standing(other) > standing(dsk))
 			continue;
 		kdtls_fail(other, ECONNRESET);
 		kdtls_flow_remove(KDTLS_CONNECTIONS, entry);
@@ -198,6 +215,7 @@ void kdtls_listener_stop(struct kdtls_sock *dsk)
 		hello_free(&dsk->listener, hello);
 	spin_unlock_bh(&dsk->tunnel->lock);
 
+	set_bit(KDTLS_STOPPED, &dsk->flags);
 	WRITE_ONCE(sk->sk_state, TCP_CLOSE);
 	WRITE_ONCE(dsk->state, DTLS_STATE_UNCONNECTED);
 	sk->sk_state_change(sk);

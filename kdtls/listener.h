@@ -33,7 +33,7 @@ struct kdtls_listener {
 
 int kdtls_listen(struct socket *sock, int backlog);
 void kdtls_listener_stop(struct kdtls_sock *dsk);
-bool kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
+void kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
 			  const struct kdtls_hello_id *id, struct sk_buff *skb);
 void kdtls_supersede(struct kdtls_sock *dsk);
 

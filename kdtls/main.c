@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/module.h>
 
+#include "memory.h"
 #include "scratch.h"
 #include "sock.h"
 
@@ -14,9 +15,12 @@ static int __init kdtls_init(void)
 	kdtls_workqueue = alloc_workqueue("kdtls", WQ_UNBOUND, 0);
 	if (!kdtls_workqueue)
 		return -ENOMEM;
-	err = kdtls_flow_tables_init();
+	err = kdtls_pool_init();
 	if (err)
 		goto destroy_workqueue;
+	err = kdtls_flow_tables_init();
+	if (err)
+		goto destroy_pool;
 	err = kdtls_net_register();
 	if (err)
 		goto destroy_tables;
@@ -34,6 +38,8 @@ unregister_net:
 	kdtls_net_unregister();
 destroy_tables:
 	kdtls_flow_tables_destroy();
+destroy_pool:
+	kdtls_pool_destroy();
 destroy_workqueue:
 	destroy_workqueue(kdtls_workqueue);
 	return err;
@@ -46,6 +52,7 @@ static void __exit kdtls_exit(void)
 	kdtls_netlink_unregister();
 	kdtls_net_unregister();
 	kdtls_flow_tables_destroy();
+	kdtls_pool_destroy();
 	destroy_workqueue(kdtls_workqueue);
 	kdtls_scratch_free_all();
 }

@@ -7,6 +7,9 @@
 
 /* The longest run of lost records after which the sequence number is found again */
 #define SEARCH_GAP BIT(20)
+/* Longer runs take longer: after this many vain searches, each also tries one more stretch. */
+#define NEAR_SEARCHES 16
+#define FAR_STRETCHES 1024
 #define TRIAL_COST (NSEC_PER_SEC / 250)
 #define SEARCH_OVERDRAFT NSEC_PER_SEC
 #define SEARCH_SHARE 16
@@ -14,6 +17,12 @@
 static struct kdtls_key **key_slot(struct kdtls_rx *rx, u64 epoch)
 {
 	return &rx->keys[epoch & KDTLS_UNIFIED_EPOCH_MASK];
+}
+
+/* A KeyUpdate alone does not replace a key: the peer goes on using it until it has our ACK. */
+static bool is_replaced(const struct kdtls_key *key)
+{
+	return key->expires;
 }
 
 static void drop_key(struct kdtls_key **slot)
@@ -30,7 +39,7 @@ void kdtls_rx_free_keys(struct kdtls_rx *rx)
 		drop_key(&rx->keys[i]);
 }
 
-static void note_expiry(struct kdtls_rx *rx, unsigned long expires)
+void kdtls_rx_note_expiry(struct kdtls_rx *rx, unsigned long expires)
 {
 	if (!rx->next_expiry || time_before(expires, rx->next_expiry))
 		rx->next_expiry = expires;
@@ -39,7 +48,7 @@ static void note_expiry(struct kdtls_rx *rx, unsigned long expires)
 void kdtls_rx_expire_key_later(struct kdtls_rx *rx, struct kdtls_key *key, unsigned long lifetime)
 {
 	key->expires = (jiffies + lifetime) | 1;
-	note_expiry(rx, key->expires);
+	kdtls_rx_note_expiry(rx, key->expires);
 }
 
 void kdtls_rx_expire_keys(struct kdtls_rx *rx)
@@ -48,12 +57,12 @@ void kdtls_rx_expire_keys(struct kdtls_rx *rx)
 
 	rx->next_expiry = 0;
 	for (slot = rx->keys; slot < rx->keys + ARRAY_SIZE(rx->keys); slot++) {
-		if (!*slot || !(*slot)->expires)
+		if (!*slot || !is_replaced(*slot))
 			continue;
 		if (time_after(jiffies, (*slot)->expires))
 			drop_key(slot);
 		else
-			note_expiry(rx, (*slot)->expires);
+			kdtls_rx_note_expiry(rx, (*slot)->expires);
 	}
 }
 
@@ -99,12 +108,20 @@ static struct kdtls_key *find_key(struct kdtls_rx *rx, unsigned int epoch_bits)
 	if (slot == key_slot(rx, rx->epoch + 1))
 		return derive_successor(rx) ? NULL : *slot;
 
-	if (*slot && (*slot)->expires && time_after(jiffies, (*slot)->expires))
+	if (*slot && is_replaced(*slot) && time_after(jiffies, (*slot)->expires))
 		drop_key(slot);
 	/* The handshake's key is rarely needed, so it is only a secret until then. */
 	if (*slot && !(*slot)->request && kdtls_key_prepare(*slot))
 		return NULL;
 	return *slot;
+}
+
+static void ask_for_new_key(struct kdtls_sock *dsk)
+{
+	if (!kdtls_is_1_3(dsk) || kdtls_test(dsk, KDTLS_LAST_KEY))
+		kdtls_control_warn_expiring(dsk);
+	else if (!kdtls_test_any(dsk, BIT(KDTLS_PEER_ASKED) | BIT(KDTLS_WANT_PEER_UPDATE)))
+		kdtls_control_want_update(dsk, true);
 }
 
 /* RFC 9147 4.5.3. Returns whether @key is still there. */
@@ -115,7 +132,7 @@ static bool count_forgery(struct kdtls_sock *dsk, struct kdtls_key *key)
 
 	kdtls_count(dsk, DTLS_STAT_RX_FORGERIES, 1);
 	if (++key->forgeries >= limit) {
-		if (key->epoch < rx->epoch)
+		if (is_replaced(key))
 			drop_key(key_slot(rx, key->epoch));
 		else
 			kdtls_control_abort(dsk, EBADMSG, KDTLS_ALERT_BAD_RECORD_MAC);
@@ -124,9 +141,8 @@ static bool count_forgery(struct kdtls_sock *dsk, struct kdtls_key *key)
 
 	/* A new key renews the allowance for searches too. */
 	if ((key->forgeries >= limit / 2 || key->trials > limit / SEARCH_SHARE / 2) &&
-	    key->epoch >= rx->epoch && kdtls_is_1_3(dsk) &&
-	    !kdtls_test_any(dsk, BIT(KDTLS_PEER_ASKED) | BIT(KDTLS_WANT_PEER_UPDATE)))
-		kdtls_control_want_update(dsk, true);
+	    key->epoch >= rx->epoch)
+		ask_for_new_key(dsk);
 	return true;
 }
 
@@ -145,10 +161,51 @@ static bool may_search(struct kdtls_sock *dsk, const struct kdtls_key *key,
 	u64 now = ktime_get_ns();
 
 	/* A search over 8 bits is 256 times as long: not for junk that merely claims them. */
-	if (key->epoch < rx->epoch || (header->seq_len == 1 && !rx->short_seq))
+	if (is_replaced(key) || (header->seq_len == 1 && !rx->short_seq))
 		return false;
 	rx->search_paid = max(rx->search_paid, now);
 	return rx->search_paid < now + SEARCH_OVERDRAFT;
+}
+
+/* Tries the numbers after *@seq that have its low bits. Returns 1 if one opens the record. */
+static int try_numbers(struct kdtls_sock *dsk, struct kdtls_key *key, struct kdtls_reader *reader,
+		       u64 *seq, u64 last)
+{
+	u64 allowance = READ_ONCE(dsk->options.limits.forgeries) / SEARCH_SHARE;
+	const struct kdtls_header *header = &reader->header;
+	u64 span = 1ULL << 8 * header->seq_len;
+	struct kdtls_rx *rx = &dsk->rx;
+
+	while (*seq + span <= last && key->trials < allowance) {
+		*seq += span;
+		rx->search_paid += TRIAL_COST;
+		reader->budget--;
+		/* Each attempt overwrites the ciphertext. */
+		if (skb_copy_bits(rx->skb, reader->offset + header->len,
+				  reader->scratch + header->len, header->body_len))
+			return -EBADMSG;
+		if (!decrypt_1_3(key, reader, *seq)) {
+			kdtls_count(dsk, DTLS_STAT_RX_RESYNCS, 1);
+			return 1;
+		}
+		key->trials++;
+		if (!count_forgery(dsk, key))
+			return -ENOKEY;
+		cond_resched();
+	}
+	return 0;
+}
+
+/* Returns how far beyond SEARCH_GAP to look as well: further each time, while nothing opens. */
+static u64 far_distance(struct kdtls_key *key)
+{
+	if (key->stuck_at != key->replay.next) {
+		key->stuck_at = key->replay.next;
+		key->searches = 0;
+	}
+	if (++key->searches <= NEAR_SEARCHES)
+		return 0;
+	return (u64)((key->searches - NEAR_SEARCHES) % FAR_STRETCHES) * SEARCH_GAP;
 }
 
 /*
@@ -158,32 +215,18 @@ static bool may_search(struct kdtls_sock *dsk, const struct kdtls_key *key,
 static noinline bool search(struct kdtls_sock *dsk, struct kdtls_key *key,
 			    struct kdtls_reader *reader, u64 *seq)
 {
-	u64 allowance = READ_ONCE(dsk->options.limits.forgeries) / SEARCH_SHARE;
-	const struct kdtls_header *header = &reader->header;
-	u64 span = 1ULL << 8 * header->seq_len;
-	u64 last = key->replay.next + SEARCH_GAP;
-	struct kdtls_rx *rx = &dsk->rx;
+	u64 last = key->replay.next + SEARCH_GAP, nearest = *seq, distance;
+	int ret;
 
-	if (!count_forgery(dsk, key) || !may_search(dsk, key, header))
+	if (!count_forgery(dsk, key) || !may_search(dsk, key, &reader->header))
 		return false;
+	ret = try_numbers(dsk, key, reader, seq, last);
+	if (ret || reader->header.seq_len == 1)
+		return ret > 0;
 
-	while ((*seq += span) <= last && key->trials < allowance) {
-		rx->search_paid += TRIAL_COST;
-		reader->budget--;
-		/* Each attempt overwrites the ciphertext. */
-		if (skb_copy_bits(rx->skb, reader->offset + header->len,
-				  reader->scratch + header->len, header->body_len))
-			return false;
-		if (!decrypt_1_3(key, reader, *seq)) {
-			kdtls_count(dsk, DTLS_STAT_RX_RESYNCS, 1);
-			return true;
-		}
-		key->trials++;
-		if (!count_forgery(dsk, key))
-			return false;
-		cond_resched();
-	}
-	return false;
+	distance = far_distance(key);
+	*seq = nearest + distance;
+	return distance && try_numbers(dsk, key, reader, seq, *seq + SEARCH_GAP) > 0;
 }
 
 static bool invalid(struct kdtls_sock *dsk)
@@ -223,7 +266,7 @@ static noinline void first_use(struct kdtls_sock *dsk, struct kdtls_key *key)
 	for (i = 0; i < ARRAY_SIZE(rx->keys); i++) {
 		struct kdtls_key *old = rx->keys[i];
 
-		if (old && old->epoch < key->epoch && !old->expires)
+		if (old && old->epoch < key->epoch && !is_replaced(old))
 			kdtls_rx_expire_key_later(rx, old, OLD_KEY_LIFETIME);
 	}
 }

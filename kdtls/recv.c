@@ -268,21 +268,25 @@ int kdtls_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags
 	}
 }
 
-/* SIOCINQ: the length of the record that the next receive would give, or 0. */
-int kdtls_rx_next_len(struct kdtls_sock *dsk)
+static int next_len_and_unlock(struct kdtls_sock *dsk)
 {
+	struct kdtls_queue *queue = visible_queue(dsk);
 	struct kdtls_reader reader;
-	struct kdtls_queue *queue;
 	int len = 0;
 
-	kdtls_rx_lock(dsk);
 	kdtls_reader_begin(&reader);
-	queue = visible_queue(dsk);
 	if (!kdtls_rx_fill(dsk, &reader, queue))
 		len = kdtls_queue_first(queue)->len;
 	kdtls_reader_end(&reader);
 	kdtls_rx_unlock(dsk);
 	return len;
+}
+
+/* SIOCINQ: the length of the record that the next receive would give, or 0. */
+int kdtls_rx_next_len(struct kdtls_sock *dsk)
+{
+	kdtls_rx_lock(dsk);
+	return next_len_and_unlock(dsk);
 }
 
 /* With @exact, what waits is opened first, so that junk is not called readable. */
@@ -291,10 +295,11 @@ __poll_t kdtls_rx_poll(struct kdtls_sock *dsk, bool exact)
 	bool readable = kdtls_rx_has_unopened(dsk);
 	__poll_t events = 0;
 
+	/* The lock's holder may have stalled. The worker wakes us for whatever it leaves. */
 	if (READ_ONCE(visible_queue(dsk)->count))
 		readable = true;
 	else if (readable && exact)
-		readable = kdtls_rx_next_len(dsk);
+		readable = mutex_trylock(&dsk->rx.lock) && next_len_and_unlock(dsk);
 
 	if (readable)
 		events |= EPOLLIN | EPOLLRDNORM;

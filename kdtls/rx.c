@@ -4,6 +4,7 @@
  * by the task that wants them if it comes soon, and otherwise by a worker. Softirqs
  * often cannot use the CPU's cipher instructions, and a packet's pages may be a file's.
  */
+#include "memory.h"
 #include "scratch.h"
 #include "sock.h"
 #include "tunnel.h"
@@ -20,6 +21,24 @@ static bool above_watermark(const struct sock *sk)
 	return atomic_read(&sk->sk_rmem_alloc) > READ_ONCE(sk->sk_rcvbuf) / 2;
 }
 
+static void uncharge_packet(struct sk_buff *skb)
+{
+	atomic_sub(skb->truesize, &skb->sk->sk_rmem_alloc);
+	kdtls_pool_uncharge(skb->truesize);
+}
+
+static bool charge_packet(struct sock *sk, struct sk_buff *skb, bool force)
+{
+	int held = atomic_read(&sk->sk_rmem_alloc);
+
+	if ((held > READ_ONCE(sk->sk_rcvbuf) && !force) ||
+	    !kdtls_pool_charge(skb->truesize, !held || force))
+		return false;
+	skb_set_owner_r(skb, sk);
+	skb->destructor = uncharge_packet;
+	return true;
+}
+
 /* Consumes @skb, and charges it to this socket alone, so that no peer can starve another. */
 void kdtls_rx_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb)
 {
@@ -32,7 +51,7 @@ void kdtls_rx_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb)
 		kfree_skb(skb);
 		return;
 	}
-	if (unlikely(atomic_read(&sk->sk_rmem_alloc) > READ_ONCE(sk->sk_rcvbuf))) {
+	if (unlikely(!charge_packet(sk, skb, false))) {
 		kdtls_count(dsk, DTLS_STAT_RX_QUEUE_DROPS, 1);
 		atomic_inc(&sk->sk_drops);
 		kfree_skb_reason(skb, SKB_DROP_REASON_SOCKET_RCVBUFF);
@@ -42,7 +61,6 @@ void kdtls_rx_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb)
 	if (unlikely(kdtls_test(dsk, KDTLS_UNVALIDATED)))
 		atomic64_add(3 * skb->len, &dsk->credit);
 	kdtls_count(dsk, DTLS_STAT_RX_BATCHES, 1);
-	skb_set_owner_r(skb, sk);
 	spin_lock(&sk->sk_receive_queue.lock);
 	__skb_queue_tail(&sk->sk_receive_queue, skb);
 	spin_unlock(&sk->sk_receive_queue.lock);
@@ -220,7 +238,7 @@ void kdtls_rx_hold(struct kdtls_sock *dsk, const struct kdtls_reader *reader)
 	struct sk_buff *skb = NULL;
 
 	if (rx->early_bytes < EARLY_BYTES)
-		skb = alloc_skb(size, GFP_KERNEL | __GFP_NOWARN);
+		skb = alloc_skb(size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!skb) {
 		kdtls_count(dsk, DTLS_STAT_RX_INVALID, 1);
 		return;
@@ -245,7 +263,7 @@ void kdtls_rx_release_held(struct kdtls_sock *dsk)
 	if (skb_queue_empty(&rx->early))
 		return;
 	skb_queue_walk(&rx->early, skb)
-		skb_set_owner_r(skb, sk);
+		charge_packet(sk, skb, true);
 	rx->early_bytes = 0;
 
 	spin_lock_bh(&sk->sk_receive_queue.lock);
@@ -299,8 +317,10 @@ void kdtls_rx_unlock(struct kdtls_sock *dsk)
 	if (rx->skb && rx->offset == rx->skb->len)
 		drop_packet(rx);
 	/* Old keys go when the connection is next used, so that an idle one needs no timer. */
-	if (unlikely(rx->next_expiry) && time_after(jiffies, rx->next_expiry))
+	if (unlikely(rx->next_expiry) && time_after(jiffies, rx->next_expiry)) {
 		kdtls_rx_expire_keys(rx);
+		kdtls_control_post(dsk, KDTLS_EVENT_REVIEW);
+	}
 	if (unlikely(kdtls_failure(dsk)))
 		purge_sealed(dsk);
 	rx->unsent_acks = 0;
@@ -337,21 +357,24 @@ static void rx_worker(struct work_struct *work)
 	struct kdtls_rx *rx = &dsk->rx;
 	struct kdtls_reader reader;
 	long delay = OPEN_DELAY;
+	struct mem_cgroup *memcg;
 	bool readable;
 
 	if (kdtls_test(dsk, KDTLS_RELEASING))
 		return;
 
+	memcg = kdtls_work_for(&dsk->inet.sk);
 	if (mutex_trylock(&rx->lock)) {
 		kdtls_reader_begin(&reader);
 		delay = open_overdue(dsk, &reader);
 		kdtls_reader_end(&reader);
 		readable = kdtls_is_established(dsk) ? rx->data.count : rx->handshake.count;
 		kdtls_rx_unlock(dsk);
-		/* A reader whose turn ran out on junk relies on this wake-up. */
-		if (readable)
+		/* A reader whose turn ran out on junk, or a poll that found us here, needs this. */
+		if (readable || kdtls_test(dsk, KDTLS_PEER_CLOSED))
 			dsk->inet.sk.sk_data_ready(&dsk->inet.sk);
 	}
+	set_active_memcg(memcg);
 	if (delay >= 0)
 		queue_delayed_work(kdtls_workqueue, &rx->work, delay);
 	cond_resched();

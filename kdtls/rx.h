@@ -102,7 +102,7 @@ struct kdtls_ticket_state {
  * @short_seq: whether the peer has used 8-bit sequence numbers
  * @unsent_acks: records acknowledged since the lock was taken
  * @last_record: when one last authenticated, in jiffies; also read without the lock
- * @next_expiry: the earliest of the keys' expiry times, or 0
+ * @next_expiry: when a key or the last flight next expires, or 0
  * @search_paid: when past searches for a lost number are paid off, in nanoseconds
  * @closed_at: the number of the peer's close_notify, if KDTLS_PEER_CLOSED
  * @data: application records that have been opened; bounded by SO_RCVBUF
@@ -157,6 +157,12 @@ struct kdtls_reader {
 	struct kdtls_record record;
 };
 
+/* Whether the two bits of epoch 2 still mean that epoch, and not the newest one's successor. */
+static inline bool kdtls_rx_in_handshake_reach(const struct kdtls_rx *rx)
+{
+	return rx->epoch + 1 < KDTLS_EPOCH_HANDSHAKE + ARRAY_SIZE(rx->keys);
+}
+
 /* queue.c */
 struct kdtls_record *kdtls_record_new(unsigned int len);
 void kdtls_queue_init(struct kdtls_queue *queue);
@@ -190,6 +196,7 @@ void kdtls_rx_purge(struct kdtls_sock *dsk);
 bool kdtls_open(struct kdtls_sock *dsk, struct kdtls_reader *reader);
 int kdtls_rx_next_epoch(struct kdtls_sock *dsk);
 void kdtls_rx_expire_key_later(struct kdtls_rx *rx, struct kdtls_key *key, unsigned long lifetime);
+void kdtls_rx_note_expiry(struct kdtls_rx *rx, unsigned long expires);
 void kdtls_rx_expire_keys(struct kdtls_rx *rx);
 void kdtls_rx_free_keys(struct kdtls_rx *rx);
 

@@ -280,6 +280,23 @@ static int plan_records(struct kdtls_sock *dsk, struct send_request *request, si
 	return size;
 }
 
+/* The result of a call that has sealed @taken bytes and then met @err. */
+static int partly_sent(struct kdtls_sock *dsk, const struct send_request *request, int taken,
+		       int err)
+{
+	struct sock *sk = &dsk->inet.sk;
+
+	/* These concern the next record, which the caller will try again. */
+	if (err == -EFAULT || err == -ENOMEM)
+		return taken;
+	if (!request->spliced)
+		return err;
+	/* A stream's offset counts what was sealed, or a retry would repeat it. */
+	WRITE_ONCE(sk->sk_err, -err);
+	sk_error_report(sk);
+	return taken;
+}
+
 /* Returns how many bytes it took from @from, or if none, an error. */
 static int add_records(struct kdtls_sock *dsk, struct iov_iter *from, struct send_request *request)
 {
@@ -313,7 +330,7 @@ static int add_records(struct kdtls_sock *dsk, struct iov_iter *from, struct sen
 		if (!request->spliced)
 			cork_discard(cork);
 		request->more = false;
-		return offered ?: err;
+		return offered ? partly_sent(dsk, request, offered, err) : err;
 	}
 	return offered;
 }
@@ -352,9 +369,8 @@ static int send_data(struct kdtls_sock *dsk, struct msghdr *msg, struct send_req
 		kdtls_batch_pause(dsk);
 	} else {
 		err = kdtls_batch_end(dsk);
-		/* A stream's offset counts what was sealed, or a retry would repeat it. */
-		if (unlikely(err) && ret >= 0 && !request->spliced)
-			ret = err;
+		if (unlikely(err) && ret >= 0)
+			ret = ret ? partly_sent(dsk, request, ret, err) : err;
 	}
 	kdtls_control_after_send(dsk);
 	return ret;

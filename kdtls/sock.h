@@ -39,6 +39,7 @@
 
 enum kdtls_flag {
 	KDTLS_ACCEPTED, /* came from a listener, and did not bind its tunnel */
+	KDTLS_STOPPED, /* has been a listener */
 	KDTLS_UNVALIDATED, /* sending spends credit */
 	KDTLS_TX_KEYED,
 	KDTLS_RX_KEYED,
@@ -51,7 +52,7 @@ enum kdtls_flag {
 	KDTLS_IN_FLIGHT, /* the flight is not empty */
 	KDTLS_DORMANT, /* ... but its timer has given up until there is traffic */
 	KDTLS_LAST_KEY, /* the send key can have no successor */
-	KDTLS_EXPIRING, /* ... and is wearing out */
+	KDTLS_EXPIRING, /* a key that cannot be replaced is wearing out */
 	KDTLS_SHUT_RD,
 	KDTLS_SHUT_WR,
 	KDTLS_PEER_CLOSED,
@@ -218,6 +219,7 @@ void kdtls_name_peer(struct kdtls_sock *dsk, struct msghdr *msg);
 /* install.c */
 int kdtls_install_tx_key(struct kdtls_sock *dsk, const struct dtls_key *desc);
 int kdtls_install_rx_key(struct kdtls_sock *dsk, const struct dtls_key *desc);
+int kdtls_validate_peer(struct kdtls_sock *dsk);
 int kdtls_establish(struct kdtls_sock *dsk);
 void kdtls_set_limits(struct kdtls_sock *dsk, struct dtls_key_limits limits);
 

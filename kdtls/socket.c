@@ -124,6 +124,8 @@ static __poll_t kdtls_poll(struct file *file, struct socket *sock, poll_table *w
 	sock_poll_wait(file, sock, wait);
 	if (READ_ONCE(dsk->state) == DTLS_STATE_LISTENING)
 		return READ_ONCE(dsk->listener.count) ? EPOLLIN | EPOLLRDNORM : 0;
+	if (READ_ONCE(dsk->state) == DTLS_STATE_UNCONNECTED && kdtls_test(dsk, KDTLS_STOPPED))
+		return EPOLLOUT | EPOLLWRNORM | EPOLLHUP;
 	return connection_poll(dsk,
 			       blocking && poll_requested_events(wait) & (EPOLLIN | EPOLLRDNORM));
 }
@@ -177,8 +179,10 @@ static int kdtls_shutdown(struct socket *sock, int how)
 
 static bool tail_is_done(struct kdtls_sock *dsk)
 {
+	bool resending = kdtls_test(dsk, KDTLS_IN_FLIGHT) && !kdtls_test(dsk, KDTLS_SHUT_WR);
+
 	return kdtls_failure(dsk) || kdtls_test(dsk, KDTLS_PEER_CLOSED) ||
-	       (kdtls_test(dsk, KDTLS_CONFIRMED) && !kdtls_test(dsk, KDTLS_IN_FLIGHT));
+	       (kdtls_test(dsk, KDTLS_CONFIRMED) && !resending);
 }
 
 static void kdtls_close(struct sock *sk, long linger)

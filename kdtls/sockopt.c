@@ -66,7 +66,7 @@ static int set_limits(struct kdtls_sock *dsk, sockptr_t value, unsigned int len)
 	kdtls_tx_lock(dsk);
 	kdtls_set_limits(dsk, limits);
 	clear_bit(KDTLS_EXPIRING, &dsk->flags);
-	kdtls_control_post(dsk, KDTLS_EVENT_REVIEW);
+	kdtls_control_post(dsk, KDTLS_EVENT_TRAFFIC);
 	kdtls_tx_unlock(dsk);
 	kdtls_wake(dsk, EPOLLOUT | EPOLLWRNORM | EPOLLWRBAND);
 	return 0;
@@ -107,7 +107,6 @@ static int set_ranged(u16 *option, int value, int lowest, int highest)
 static int set_int(struct kdtls_sock *dsk, int name, int value)
 {
 	struct kdtls_options *options = &dsk->options;
-	int err;
 
 	switch (name) {
 	case DTLS_SEGMENT:
@@ -122,10 +121,7 @@ static int set_int(struct kdtls_sock *dsk, int name, int value)
 	case DTLS_REKEY:
 		return rekey(dsk, value);
 	case DTLS_PEER_VALIDATED:
-		err = value == 1 ? kdtls_need_state(dsk, DTLS_STATE_HANDSHAKE) : -EINVAL;
-		if (!err)
-			clear_bit(KDTLS_UNVALIDATED, &dsk->flags);
-		return err;
+		return value == 1 ? kdtls_validate_peer(dsk) : -EINVAL;
 	case DTLS_ESTABLISH:
 		return value == 1 ? kdtls_establish(dsk) : -EINVAL;
 	default:
