@@ -147,7 +147,6 @@ static void apply_options(struct kdtls_config *config)
 	/* Servers without RFC 5746 are safe to use, as this end never renegotiates. */
 	SSL_CTX_set_options(ctx, SSL_OP_LEGACY_SERVER_CONNECT);
 	SSL_CTX_set_mode(ctx, SSL_MODE_NO_AUTO_CHAIN);
-	SSL_CTX_set_dh_auto(ctx, 1);
 
 	SSL_CTX_set_num_tickets(ctx, config->tickets);
 	SSL_CTX_sess_set_cache_size(ctx, SESSION_CACHE_SIZE);

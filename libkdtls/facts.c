@@ -72,7 +72,7 @@ static const char *group_name(struct kdtls_session *session)
 {
 	int exchange = SSL_CIPHER_get_kx_nid(SSL_get_pending_cipher(session->ssl)), group;
 
-	if (exchange == NID_kx_psk || exchange == NID_kx_dhe ||
+	if (exchange == NID_kx_psk ||
 	    (session->version == DTLS_PROTOCOL_1_2 && SSL_session_reused(session->ssl)))
 		return NULL;
 	group = SSL_get_negotiated_group(session->ssl);

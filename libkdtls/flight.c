@@ -43,24 +43,30 @@ bool kdtls_flight_add(struct kdtls_flight *flight, const struct kdtls_plain *pla
 	return true;
 }
 
+size_t kdtls_fragment_cut(u8 *content, size_t size, struct kdtls_fragment *rest)
+{
+	struct kdtls_fragment front = *rest;
+
+	front.len = MIN(rest->len, size - KDTLS_FRAGMENT_HEADER_LEN);
+	rest->offset += front.len;
+	rest->body += front.len;
+	rest->len -= front.len;
+	return kdtls_fragment_write(content, &front);
+}
+
 bool kdtls_flight_add_message(struct kdtls_flight *flight, const struct kdtls_fragment *message,
 			      u16 epoch, u16 version, size_t record_limit)
 {
 	size_t room = MIN(record_limit, flight->datagram_size - KDTLS_RECORD_OVERHEAD);
-	struct kdtls_fragment fragment = *message;
+	struct kdtls_fragment rest = *message;
 	u8 content[KDTLS_MAX_DATAGRAM];
 	struct kdtls_plain plain = { .type = KDTLS_HANDSHAKE, .epoch = epoch, .content = content };
-	size_t left = message->len;
 
 	do {
-		fragment.len = MIN(left, room - KDTLS_FRAGMENT_HEADER_LEN);
-		plain.len = kdtls_fragment_write(content, &fragment);
+		plain.len = kdtls_fragment_cut(content, room, &rest);
 		if (!kdtls_flight_add(flight, &plain, version))
 			return false;
-		fragment.offset += fragment.len;
-		fragment.body += fragment.len;
-		left -= fragment.len;
-	} while (left);
+	} while (rest.len);
 	return true;
 }
 

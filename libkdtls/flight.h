@@ -58,6 +58,9 @@ struct kdtls_flight {
 	u64 sealed_base;
 };
 
+/* Moves as much of @rest as fits in @size bytes to @content, and returns the length there. */
+size_t kdtls_fragment_cut(u8 *content, size_t size, struct kdtls_fragment *rest);
+
 /* Both return false if memory is short. No fragment's record holds more than @record_limit. */
 bool kdtls_flight_add(struct kdtls_flight *flight, const struct kdtls_plain *plain, u16 version);
 bool kdtls_flight_add_message(struct kdtls_flight *flight, const struct kdtls_fragment *message,

@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* What the peer sends during a handshake. */
+#include <sys/param.h>
+
 #include "session.h"
 
-bool kdtls_input_feed(struct kdtls_session *session, const struct kdtls_plain *plain, u16 version)
+#define LEAST_FRAGMENT_LIMIT 512
+
+static bool feed(struct kdtls_session *session, const struct kdtls_plain *plain, u16 version)
 {
 	const struct kdtls_protection *protection = &session->private;
 	struct kdtls_plain copy = *plain;
@@ -21,10 +25,39 @@ bool kdtls_input_feed(struct kdtls_session *session, const struct kdtls_plain *p
 	return len > 0 && BIO_write(SSL_get_rbio(session->ssl), record, len) == len;
 }
 
-static int give_to_openssl(struct kdtls_session *session, const struct kdtls_plain *plain,
-			   u16 version)
+/*
+ * OpenSSL 4.1.0 applies a max_fragment_length even to the second ClientHello, which
+ * is sent before the client knows that it was agreed. So fragments are cut to fit.
+ */
+bool kdtls_input_feed(struct kdtls_session *session, struct kdtls_fragment *rest, u16 epoch,
+		      u16 version)
 {
-	if (!kdtls_input_feed(session, plain, version))
+	u8 content[KDTLS_MAX_DATAGRAM];
+	struct kdtls_plain plain = { .type = KDTLS_HANDSHAKE, .epoch = epoch, .content = content };
+	size_t size = epoch ? kdtls_record_limit(session) : LEAST_FRAGMENT_LIMIT;
+
+	plain.len = kdtls_fragment_cut(content, MIN(size, sizeof(content)), rest);
+	return feed(session, &plain, version);
+}
+
+static int give_fragment(struct kdtls_session *session, struct kdtls_fragment *fragment, u16 epoch,
+			 u16 version)
+{
+	do {
+		if (!kdtls_input_feed(session, fragment, epoch, version))
+			return kdtls_session_fail_memory(session);
+		if (kdtls_step_openssl(session))
+			return -1;
+	} while (fragment->len && fragment->message_seq >= session->rx.next_message);
+	return 0;
+}
+
+static int give_change_cipher_spec(struct kdtls_session *session, const struct kdtls_plain *plain,
+				   u16 version)
+{
+	if (session->version != DTLS_PROTOCOL_1_2 || session->rx.installed || plain->len != 1)
+		return 0;
+	if (!feed(session, plain, version))
 		return kdtls_session_fail_memory(session);
 	return kdtls_step_openssl(session);
 }
@@ -40,24 +73,21 @@ static u16 awaited_epoch(const struct kdtls_session *session)
 static int take_fragments(struct kdtls_session *session, const struct kdtls_plain *record,
 			  u16 version)
 {
-	struct kdtls_plain one = *record;
 	struct kdtls_fragment fragment;
+	int len;
 
-	for (size_t at = 0; at < record->len; at += one.len) {
-		int len = kdtls_fragment_parse(&fragment, record->content + at, record->len - at);
-
+	for (size_t at = 0; at < record->len; at += len) {
+		len = kdtls_fragment_parse(&fragment, record->content + at, record->len - at);
 		if (len < 0)
 			break;
-		one.content = record->content + at;
-		one.len = len;
 		if (fragment.message_seq < session->answered) {
-			/* Older flights than the one answered are only late copies. */
+			/* Once the next flight is arriving, the peer evidently has ours. */
 			if (session->answered == session->rx.next_message)
 				kdtls_step_peer_repeated(session);
 		} else if (fragment.message_seq >= session->rx.next_message &&
 			   session->state == KDTLS_STATE_RUNNING &&
 			   record->epoch == awaited_epoch(session)) {
-			if (give_to_openssl(session, &one, version))
+			if (give_fragment(session, &fragment, record->epoch, version))
 				return -1;
 		}
 	}
@@ -110,10 +140,7 @@ static int take_plain(struct kdtls_session *session, const struct kdtls_plain *p
 	case KDTLS_HANDSHAKE:
 		return take_fragments(session, plain, version);
 	case KDTLS_CHANGE_CIPHER_SPEC:
-		if (session->version != DTLS_PROTOCOL_1_2 || session->rx.installed ||
-		    plain->len != 1)
-			return 0;
-		return give_to_openssl(session, plain, version);
+		return give_change_cipher_spec(session, plain, version);
 	case KDTLS_ALERT:
 		return take_alert(session, plain);
 	case KDTLS_ACK:

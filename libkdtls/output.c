@@ -13,7 +13,8 @@ size_t kdtls_record_limit(const struct kdtls_session *session)
 
 	if (code < TLSEXT_max_fragment_length_512 || code > TLSEXT_max_fragment_length_4096)
 		return DTLS_MAX_RECORD;
-	return 256U << code;
+	/* OpenSSL 4.1.0 counts the type byte of DTLS 1.3 as content. */
+	return (256U << code) - (SSL_version(session->ssl) == DTLS_PROTOCOL_1_3);
 }
 
 static bool add_ticket(struct kdtls_session *session, const struct kdtls_fragment *message)
@@ -29,16 +30,15 @@ static bool add_ticket(struct kdtls_session *session, const struct kdtls_fragmen
 
 static bool add_if_sealed(struct kdtls_session *session, const struct kdtls_fragment *message)
 {
-	bool is_1_3 = SSL_version(session->ssl) == DTLS_PROTOCOL_1_3;
-	bool is_hello = message->type == SSL3_MT_CLIENT_HELLO ||
-			message->type == SSL3_MT_SERVER_HELLO;
+	/* The hellos come before this key. SSL_version() still says 1.3 during a 1.2 cookie. */
+	bool is_1_3 = session->tx.handshake.cipher;
 
 	/* The kernel numbers the tickets itself, starting after Finished. */
 	if (is_1_3 && message->type == KDTLS_NEW_SESSION_TICKET)
 		return add_ticket(session, message);
 	session->tx.next_message = message->message_seq + 1;
 	session->finished_written |= message->type == KDTLS_FINISHED;
-	if (is_1_3 ? is_hello : message->type != KDTLS_FINISHED)
+	if (!is_1_3 && message->type != KDTLS_FINISHED)
 		return true;
 	return kdtls_flight_add_message(&session->flight, message,
 					is_1_3 ? KDTLS_EPOCH_HANDSHAKE : KDTLS_EPOCH_1_2,

@@ -171,8 +171,9 @@ void kdtls_step_peer_repeated(struct kdtls_session *session);
 
 /* input.c */
 int kdtls_input_record(struct kdtls_session *session, u8 *record, size_t len);
-/* Puts a private copy of @plain where OpenSSL will read it. */
-bool kdtls_input_feed(struct kdtls_session *session, const struct kdtls_plain *plain, u16 version);
+/* Takes the front off @rest, and puts a private record of it where OpenSSL will read it. */
+bool kdtls_input_feed(struct kdtls_session *session, struct kdtls_fragment *rest, u16 epoch,
+		      u16 version);
 void kdtls_input_drop_held(struct kdtls_session *session);
 
 /* output.c */

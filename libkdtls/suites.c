@@ -11,7 +11,7 @@
 
 /*
  * In the default order. Pre-shared keys come first, so that a peer that has one is
- * known by it. CCM_8 has a short tag, and finite-field Diffie-Hellman is slow.
+ * known by it. CCM_8 has a short tag.
  */
 static const struct kdtls_suite suites[] = {
 	{ "TLS_AES_128_GCM_SHA256", V1_3, DTLS_CIPHER_AES_128_GCM, false },
@@ -38,11 +38,6 @@ static const struct kdtls_suite suites[] = {
 	{ "TLS_ECDHE_ECDSA_WITH_AES_256_CCM", CERT, DTLS_CIPHER_AES_256_CCM, false },
 	{ "TLS_ECDHE_ECDSA_WITH_AES_128_CCM_8", CERT, DTLS_CIPHER_AES_128_CCM_8, true },
 	{ "TLS_ECDHE_ECDSA_WITH_AES_256_CCM_8", CERT, DTLS_CIPHER_AES_256_CCM_8, true },
-	{ "TLS_DHE_RSA_WITH_AES_128_GCM_SHA256", CERT, DTLS_CIPHER_AES_128_GCM, true },
-	{ "TLS_DHE_RSA_WITH_AES_256_GCM_SHA384", CERT, DTLS_CIPHER_AES_256_GCM, true },
-	{ "TLS_DHE_RSA_WITH_CHACHA20_POLY1305_SHA256", CERT, CHACHA, true },
-	{ "TLS_DHE_RSA_WITH_AES_128_CCM", CERT, DTLS_CIPHER_AES_128_CCM, true },
-	{ "TLS_DHE_RSA_WITH_AES_256_CCM", CERT, DTLS_CIPHER_AES_256_CCM, true },
 };
 
 _Static_assert(ARRAY_SIZE(suites) <= KDTLS_MAX_SUITES, "a list must hold every suite");

@@ -85,27 +85,24 @@ static int wait_for_body(int fd, int timeout_ms, u8 *body, socklen_t size, struc
 /* The kernel has reassembled and acknowledged the message; OpenSSL turns it into a session. */
 static int fetch_ticket_1_3(struct kdtls_session *session, int timeout_ms, struct kdtls_error *err)
 {
-	u8 body[DTLS_MAX_RECORD], content[KDTLS_MAX_DATAGRAM], unused;
-	struct kdtls_plain plain = { KDTLS_HANDSHAKE, KDTLS_EPOCH_APPLICATION, 0, content, 0 };
+	u8 body[DTLS_MAX_RECORD], unused;
 	int len = wait_for_body(session->fd, timeout_ms, body, sizeof(body), err), result;
 	struct kdtls_fragment fragment = {
 		.type = KDTLS_NEW_SESSION_TICKET,
 		.message_seq = session->rx.next_message,
 		.message_len = len,
+		.len = len,
+		.body = body,
 	};
 
 	if (len < 0)
 		return -1;
 	do {
-		fragment.body = body + fragment.offset;
-		fragment.len = MIN(len - fragment.offset,
-				   sizeof(content) - KDTLS_FRAGMENT_HEADER_LEN);
-		plain.len = kdtls_fragment_write(content, &fragment);
-		if (!kdtls_input_feed(session, &plain, DTLS_PROTOCOL_1_2))
+		if (!kdtls_input_feed(session, &fragment, KDTLS_EPOCH_APPLICATION,
+				      DTLS_PROTOCOL_1_2))
 			return kdtls_fail_memory(err);
 		result = SSL_read(session->ssl, &unused, sizeof(unused));
-		fragment.offset += fragment.len;
-	} while (fragment.offset < fragment.message_len);
+	} while (fragment.len);
 
 	if (SSL_get_error(session->ssl, result) != SSL_ERROR_WANT_READ ||
 	    session->rx.next_message == fragment.message_seq)
