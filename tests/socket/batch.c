@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Many records a call, and one packet a batch. */
 #include <cpuid.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 
 #include "support/peer.h"
 
@@ -148,6 +150,24 @@ TEST(a_segmented_send_has_limits, EACH_VERSION | EACH_FAMILY)
 	RETURNS(send_segments(peer->dtls, 0, 65536, 16383), 65536);
 	peer_expect_segments(peer, 0, 65536, 16383);
 	expect_nothing_sent(peer);
+}
+
+TEST(a_packet_that_the_firewall_refuses_is_an_error, ONCE)
+{
+	int file = OK(memfd_create("file", 0));
+	struct peer *peer;
+
+	enter_new_namespace();
+	peer = peer_established();
+	run("nft 'add table inet t; add chain inet t c { type filter hook output priority 0; %s }'",
+	    "policy drop;");
+	FAILS(try_send(peer->dtls, 0), EPERM);
+	FAILS(send_segments(peer->dtls, 0, 10000, 100), EPERM);
+
+	/* What a stream has sealed stays counted, so the error comes next. */
+	RETURNS(write(file, pattern, 100), 100);
+	RETURNS(sendfile(peer->dtls, file, &(off_t){ 0 }, 100), 100);
+	RETURNS(get_int(peer->dtls, SOL_SOCKET, SO_ERROR), EPERM);
 }
 
 TEST(sendmmsg_keeps_mixed_sizes_apart_and_in_order, EACH_VERSION)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* ICMP errors are reported as in UDP, to the right socket, and end nothing. */
+#include <netinet/ip_icmp.h>
 #include <time.h>
 
 #include <linux/errqueue.h>
@@ -57,6 +58,38 @@ TEST(an_error_reaches_only_the_connection_that_it_quotes, ONCE | EACH_FAMILY)
 	RETURNS(events_of(present->dtls), POLLOUT);
 	expect_quiet_and_working(present);
 	FAILS(try_receive(gone->dtls, 0), ECONNREFUSED);
+}
+
+static u16 checksum(const void *data, size_t len)
+{
+	u32 sum = 0;
+
+	for (size_t at = 0; at < len; at += 2)
+		sum += read_number((const u8 *)data + at, 2);
+	return htons(~(sum % 0xffff));
+}
+
+TEST(a_parameter_problem_does_not_pose_as_the_final_eproto, ONCE)
+{
+	struct peer *peer = peer_established();
+	union address from = local_address(peer->dtls), to = local_address(peer->udp);
+	struct {
+		struct icmphdr icmp;
+		struct iphdr ip;
+		struct udphdr udp;
+	} problem = {
+		.icmp.type = ICMP_PARAMETERPROB,
+		.ip = { .version = 4, .ihl = 5, .protocol = IPPROTO_UDP },
+		.udp = { .source = from.v4.sin_port, .dest = to.v4.sin_port },
+	};
+
+	problem.ip.saddr = from.v4.sin_addr.s_addr;
+	problem.ip.daddr = to.v4.sin_addr.s_addr;
+	problem.icmp.checksum = checksum(&problem, sizeof(problem));
+	OK(sendto(OK(socket(AF_INET, SOCK_RAW, IPPROTO_ICMP)), &problem, sizeof(problem), 0,
+		  &from.any, sizeof(from.v4)));
+	FAILS(try_receive(peer->dtls, 0), EHOSTUNREACH);
+	expect_quiet_and_working(peer);
 }
 
 TEST(the_error_queue_works, ONCE | EACH_FAMILY)

@@ -273,6 +273,51 @@ static void expect_refusal(u8 type, const char *body, size_t len, u8 alert)
 }
 
 /* RFC 8446 4.6.3 and 4 */
+TEST(a_ticket_just_before_an_update_is_acknowledged_too, ONCE)
+{
+	struct peer *peer = peer_established();
+	struct record ticket;
+
+	ticket = peer_queue(peer, fragment_record(peer_next_message(peer, TICKET, 100)));
+	peer_send_fragment(peer, peer_next_key_update(peer, false));
+	peer_expect_ack(peer, ticket);
+}
+
+TEST(a_message_behind_an_update_in_its_epoch_is_fatal, ONCE)
+{
+	struct peer *peer = peer_established();
+
+	peer_expect_ack(peer, peer_send_fragment(peer, peer_next_key_update(peer, false)));
+	peer_send_fragment(peer, peer_next_message(peer, TICKET, 100));
+	peer_expect_alert(peer, FATAL, UNEXPECTED_MESSAGE);
+	expect_failed(peer->dtls, EPROTO);
+}
+
+TEST(an_update_is_not_resent_after_close_notify, ONCE)
+{
+	struct peer *peer = peer_established();
+	u64 resent;
+
+	set_int(peer->dtls, SOL_DTLS, DTLS_RETRANSMIT_MS, 20);
+	set_int(peer->dtls, SOL_DTLS, DTLS_REKEY, 0);
+	OK(shutdown(peer->dtls, SHUT_WR));
+	resent = counter(peer->dtls, DTLS_STAT_TX_RETRANSMITS);
+	while (peer_receive(peer).type != ALERT)
+		;
+	expect_silence(peer, 500);
+	RETURNS(counter(peer->dtls, DTLS_STAT_TX_RETRANSMITS), resent);
+}
+
+TEST(a_server_may_rekey_past_epoch_5_before_its_client_is_established, ONCE)
+{
+	struct peer *peer = peer_keyed(DTLS_ROLE_CLIENT);
+
+	while (peer->tx.number < 7)
+		peer_update_key(peer, false);
+	set_int(peer->dtls, SOL_DTLS, DTLS_ESTABLISH, 1);
+	expect_quiet_and_working(peer);
+}
+
 TEST(malformed_and_unexpected_messages_are_fatal, ONCE)
 {
 	expect_refusal(KEY_UPDATE, "\2", 1, ILLEGAL_PARAMETER);

@@ -231,6 +231,19 @@ TEST(half_as_many_forgeries_ask_for_a_key_with_a_fresh_count, ONCE)
 	expect_quiet_and_working(peer);
 }
 
+TEST(half_as_many_forgeries_warn_where_there_is_no_new_key, ON_1_2)
+{
+	struct peer *peer = peer_established();
+
+	set_limits(peer->dtls, 0, 10);
+	for (int i = 0; i < 5; i++) {
+		assert_false(events_of(peer->dtls) & POLLPRI);
+		peer_send_forgery(peer);
+		expect_nothing_received(peer);
+	}
+	assert_true(events_of(peer->dtls) & POLLPRI);
+}
+
 TEST(forgeries_cost_an_old_key_its_life_but_not_the_connection, ONCE)
 {
 	struct peer *peer = peer_established();

@@ -249,6 +249,57 @@ TEST(a_new_hello_ends_an_unfinished_handshake_at_once, ONCE)
 	expect_quiet_and_working(second);
 }
 
+TEST(a_proved_address_yields_only_to_another, ONCE)
+{
+	int listener = loopback_listener(1);
+	struct peer *first = peer_calling(local_address(listener)), *second;
+
+	peer_accept(first, listener);
+	set_int(first->dtls, SOL_DTLS, DTLS_PEER_VALIDATED, 1);
+	second = peer_rebooted(first);
+	peer_accept(second, listener);
+
+	/* The old handshake would answer this with a flight that ruins the new one. */
+	peer_send_hello(second);
+	RETURNS(recv(second->dtls, scratch(HELLO_LEN), HELLO_LEN, MSG_DTLS_HANDSHAKE), HELLO_LEN);
+	FAILS(try_receive(first->dtls, MSG_DTLS_HANDSHAKE | MSG_DONTWAIT), EAGAIN);
+
+	set_int(second->dtls, SOL_DTLS, DTLS_PEER_VALIDATED, 1);
+	FAILS(try_receive(first->dtls, MSG_DTLS_HANDSHAKE), ECONNRESET);
+}
+
+TEST(shutting_a_listener_down_shows_in_poll, ONCE)
+{
+	int listener = loopback_listener(1);
+
+	OK(shutdown(listener, SHUT_RD));
+	assert_true(events_of(listener) & POLLHUP);
+	OK(listen(listener, 1));
+	expect_no_caller(listener);
+}
+
+TEST(all_waiting_packets_together_take_an_eighth_of_the_memory, ONCE)
+{
+	long limit = sysconf(_SC_PHYS_PAGES) / 8 * sysconf(_SC_PAGESIZE), sent;
+	int listener = loopback_listener(1024);
+	struct peer *live = peer_established(), *caller = peer_on(-1, DTLS_ROLE_SERVER);
+
+	set_int(listener, SOL_SOCKET, SO_RCVBUFFORCE, 2 * limit);
+	peer_queue_hello(caller);
+	caller->out.len = 60000;
+	for (sent = 0; !counter(listener, DTLS_STAT_HELLO_DROPS); sent += caller->out.len) {
+		assert_true(sent < limit + limit / 8);
+		/* A listener keeps only a few packets of each caller. */
+		if (sent / caller->out.len % 8 == 0) {
+			caller->udp = loopback_udp_socket();
+			connect_to(caller->udp, local_address(listener));
+		}
+		peer_send_datagram(caller, &caller->out);
+	}
+	assert_true(sent > limit / 2);
+	expect_quiet_and_working(live);
+}
+
 TEST(whoever_takes_over_an_address_cannot_read_the_old_connection, EACH_VERSION)
 {
 	int listener = loopback_listener(1);

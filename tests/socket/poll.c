@@ -117,6 +117,18 @@ TEST(data_and_then_the_end_each_give_an_edge, EACH_VERSION)
 	RETURNS(try_receive(peer->dtls, 0), 0);
 }
 
+TEST(the_end_gives_an_edge_behind_much_junk, ONCE)
+{
+	struct peer *peer = peer_established();
+	int epoll = edge_triggered(peer->dtls);
+
+	peer_queue(peer, record_of(ALERT, 0, (u8[]){ WARNING, CLOSE_NOTIFY }, 2));
+	for (int i = 0; i < 4000; i++)
+		append_plain(&peer->out, record_of(HANDSHAKE, 0, "", 0));
+	peer_flush(peer);
+	RETURNS(receive_by_edges(epoll, peer->dtls), 0);
+}
+
 TEST(a_fatal_alert_gives_an_edge_with_an_error, EACH_VERSION)
 {
 	struct peer *peer = peer_established();

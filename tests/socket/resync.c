@@ -28,6 +28,27 @@ TEST(a_gap_at_the_start_of_an_epoch_is_bridged, ONCE)
 	expect_nothing_received(peer);
 }
 
+TEST(a_gap_that_took_the_ack_of_an_update_is_bridged, ONCE)
+{
+	struct peer *peer = peer_established();
+	struct fragment update = peer_next_key_update(peer, false);
+
+	/* The peer never sees this ACK, so it stays under its old key. */
+	peer_expect_ack(peer, peer_send_fragment(peer, update));
+	peer->tx.next_seq += 1000000;
+	peer_expect_ack(peer, peer_send_fragment(peer, update));
+	expect_nothing_received(peer);
+}
+
+TEST(a_longer_gap_only_takes_longer, ONCE)
+{
+	struct peer *peer = peer_established();
+
+	peer->tx.next_seq += 5000000;
+	WAIT_UNTIL((peer_send_text(peer, "found"), try_receive(peer->dtls, MSG_DONTWAIT) > 0));
+	RETURNS(counter(peer->dtls, DTLS_STAT_RX_RESYNCS), 1);
+}
+
 TEST(a_gap_of_a_million_is_bridged_with_8_bit_numbers, ONCE)
 {
 	struct record record = text_record("short");

@@ -108,7 +108,7 @@ struct peer *peer_calling_across(struct path path, int listener)
 	return peer_calling_from(udp, address_of(family->near, port_of(local_address(listener))));
 }
 
-static struct record fragment_record(struct fragment fragment)
+struct record fragment_record(struct fragment fragment)
 {
 	static struct buffer content;
 

@@ -77,6 +77,7 @@ void peer_send_text(struct peer *peer, const char *text);
 void peer_send_forgery(struct peer *peer);
 void peer_send_alert(struct peer *peer, u8 level, u8 description);
 void peer_send_ack(struct peer *peer, struct record record);
+struct record fragment_record(struct fragment fragment);
 struct record peer_send_fragment(struct peer *peer, struct fragment fragment);
 /* A whole message out of the pattern, under the next message_seq. */
 struct fragment peer_next_message(struct peer *peer, u8 type, size_t len);
