@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Layouts, lengths and ranges: what must never change under a compiled program. */
+#include <time.h>
+
 #include <linux/filter.h>
+#include <linux/net_tstamp.h>
 
 #include "support/peer.h"
 
@@ -102,7 +105,7 @@ TEST(options_have_their_defaults_and_ranges, ONCE)
 		{ DTLS_PADDING, 0, 0, 16384 },
 		{ DTLS_RETRANSMIT_MS, 1000, 10, 60000 },
 	};
-	int fd = dtls_socket();
+	int fd = OK(socket(AF_INET, SOCK_DGRAM, IPPROTO_DTLS));
 
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
 		int name = options[i].name;
@@ -132,6 +135,7 @@ TEST(other_options_are_unknown, ONCE | EACH_FAMILY)
 		{ SOL_IP, IP_ADD_MEMBERSHIP },
 		{ SOL_IPV6, IPV6_ADDRFORM },
 		{ SOL_IPV6, IPV6_RTHDR },
+		{ SOL_IPV6, IPV6_MTU },
 	};
 	int fd = peer_established()->dtls, value;
 
@@ -141,13 +145,17 @@ TEST(other_options_are_unknown, ONCE | EACH_FAMILY)
 	      ENOPROTOOPT);
 }
 
-TEST(filters_and_zero_copy_have_no_effect, ONCE)
+TEST(filters_zero_copy_and_send_times_have_no_effect, ONCE)
 {
+	struct sock_txtime clock = { .clockid = CLOCK_MONOTONIC };
 	struct sock_filter drop_all = BPF_STMT(BPF_RET, 0);
 	struct sock_fprog filter = { 1, &drop_all };
 	struct peer *peer = peer_established();
 
 	OK(setsockopt(peer->dtls, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)));
+	set_int(peer->dtls, SOL_SOCKET, SO_TIMESTAMPING,
+		SOF_TIMESTAMPING_TX_SOFTWARE | SOF_TIMESTAMPING_TX_SCHED);
+	OK(setsockopt(peer->dtls, SOL_SOCKET, SO_TXTIME, &clock, sizeof(clock)));
 	RETURNS(try_send(peer->dtls, MSG_ZEROCOPY), 1);
 	peer_expect_text(peer, "x");
 	FAILS(try_receive(peer->dtls, MSG_ERRQUEUE), EAGAIN);

@@ -67,10 +67,8 @@ TEST(aes_runs_on_the_cpus_instructions, EACH_SUITE)
 	unsigned int unused, features = 0;
 
 	__get_cpuid(1, &unused, &unused, &features, &unused);
-	if (aes && !(features & bit_AES)) {
-		print_message("# this CPU has no AES instructions\n");
-		skip();
-	}
+	if (aes && !(features & bit_AES))
+		SKIP("this CPU has no AES instructions");
 	assert_non_null(strstr(info.driver, aes ? "aes" : "chacha20"));
 	if (!aes)
 		return;

@@ -200,22 +200,25 @@ TEST(close_leaves_no_orphan_that_retransmits, ONCE)
 
 TEST(linger_waits_for_the_acknowledgement, ONCE)
 {
-	struct peer *peer = server_with_a_ticket(50);
+	struct peer *peer = server_with_a_ticket(60000);
+	struct record ticket = peer_receive(peer);
 	long start = now_ms();
+	int closed[2];
 	pid_t child;
 
 	linger_for(peer->dtls, PATIENCE_MS / 1000);
+	OK(pipe(closed));
 	child = start_child();
 	if (!child) {
 		OK(close(peer->dtls));
+		send_text(closed[1], "!");
 		wait_until_asleep(getppid());
-		RETURNS(peer_receive(peer).type, HANDSHAKE);
-		peer_send_ack(peer, peer_receive(peer));
-		WAIT_UNTIL(peer_receive(peer).type == ALERT);
+		expect_silence(peer, 20);
+		peer_send_ack(peer, ticket);
+		peer_expect_alert(peer, WARNING, CLOSE_NOTIFY);
 		_exit(0);
 	}
-	/* The child has dropped its descriptor by the time it sleeps. */
-	wait_until_asleep(child);
+	wait_for_event(closed[0], POLLIN);
 	OK(close(peer->dtls));
 	assert_true(now_ms() - start < PATIENCE_MS);
 	expect_child_success(child);

@@ -44,13 +44,13 @@ TEST(accept_blocks_times_out_and_wakes_as_in_tcp, ONCE)
 	set_timeout(listener, SO_RCVTIMEO, 0);
 	child = start_child();
 	if (!child) {
-		OK(close(OK(accept(listener, NULL, NULL))));
+		OK(send_handshake_record(OK(accept(listener, NULL, NULL)), DTLS_HANDSHAKE_DATAGRAM,
+					 record_of(HANDSHAKE, 0, pattern, 40)));
 		FAILS(accept(listener, NULL, NULL), EINVAL);
 		_exit(0);
 	}
 	wait_until_asleep(child);
-	peer_calling(local_address(listener));
-	WAIT_UNTIL(!events_of(listener));
+	peer_expect(peer_calling(local_address(listener)), HANDSHAKE, pattern, 40);
 	wait_until_asleep(child);
 	OK(shutdown(listener, SHUT_RD));
 	expect_child_success(child);

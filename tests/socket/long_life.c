@@ -11,7 +11,6 @@ static void echo_from_passed_descriptor(int channel)
 	u8 record[2000];
 	ssize_t len;
 
-	use_cpu(1);
 	while ((len = OK(read(fd, record, sizeof(record)))))
 		RETURNS(write(fd, record, len), len);
 }
@@ -37,6 +36,8 @@ TEST(a_passed_descriptor_loses_nothing_through_1000_rekeys, ONCE)
 
 	for (size_t sent = 0; counter(pair.client, DTLS_STAT_TX_REKEYS) < REKEYS; sent++) {
 		assert_true(sent < 10 * REKEYS);
+		if (sent % 100 == 0)
+			restart_watchdog();
 		send_pattern(pair.client, sent, 1200);
 		if (sent >= IN_FLIGHT)
 			expect_pattern(pair.client, sent - IN_FLIGHT, 1200);
@@ -51,7 +52,7 @@ TEST(automatic_rekeys_survive_heavy_loss, ONCE)
 {
 	const size_t records = 150;
 	struct peer *peer = peer_established();
-	size_t arrived = 0;
+	size_t arrived = 0, updates = 0;
 	pid_t sender;
 
 	set_limits(peer->dtls, 1024, 0);
@@ -67,20 +68,18 @@ TEST(automatic_rekeys_survive_heavy_loss, ONCE)
 
 		if (record.type == DATA) {
 			assert_memory_equal(record.content, pattern + arrived++, 1200);
-		} else if (lrand48() % 3) {
-			/* One KeyUpdate in three is lost, and one ACK in three. */
-			if (record.epoch == peer->rx_epoch) {
-				peer_check_key_update(peer, record, false);
-				peer_allow_next_key(peer);
-			}
-			if (lrand48() % 3)
-				peer_send_ack(peer, record);
+		} else if (record.epoch < peer->rx_epoch) {
+			peer_send_ack(peer, record);
+		} else if (updates++ % 2) {
+			/* Each KeyUpdate is lost once, and then its ACK is. */
+			peer_check_key_update(peer, record, false);
+			peer_allow_next_key(peer);
 		}
 	}
 	expect_child_success(sender);
 	/* The fourteenth record of 77 blocks uses a key up. */
 	assert_true(counter(peer->dtls, DTLS_STAT_TX_REKEYS) >= records / 14);
-	assert_true(counter(peer->dtls, DTLS_STAT_TX_RETRANSMITS) > 0);
+	assert_true(counter(peer->dtls, DTLS_STAT_TX_RETRANSMITS) >= 2 * (records / 14));
 }
 
 TEST(a_descriptor_survives_exec, EACH_VERSION)

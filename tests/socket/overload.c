@@ -121,6 +121,17 @@ TEST(a_flood_is_held_within_twice_the_buffer_and_counted, ONCE)
 	RETURNS(socket_memory(peer->dtls, SK_MEMINFO_RMEM_ALLOC), 0);
 }
 
+TEST(dropped_data_is_reported_as_in_udp, ONCE)
+{
+	struct peer *peer = peer_with_small_buffer();
+
+	set_int(peer->dtls, SOL_SOCKET, SO_RXQ_OVFL, 1);
+	expect_kept(peer, fill_queue(peer));
+	peer_send_text(peer, "after the drop");
+	RETURNS(control_value(receive_message(peer->dtls, 100, 0), SOL_SOCKET, SO_RXQ_OVFL), 1);
+	RETURNS(socket_memory(peer->dtls, SK_MEMINFO_DROPS), 1);
+}
+
 TEST(the_smallest_buffer_still_takes_the_largest_record, ONCE)
 {
 	struct peer *peer = peer_established();

@@ -86,7 +86,7 @@ TEST(a_socket_bound_to_a_vrf_stays_in_it, ONCE | EACH_FAMILY)
 {
 	struct path path = build_path();
 
-	write_file("/proc/sys/net/ipv6/conf/near0/keep_addr_on_down", "1");
+	write_file(AT_FDCWD, "/proc/sys/net/ipv6/conf/near0/keep_addr_on_down", "1");
 	run("%s -batch - <<END\n"
 	    "link add red up type vrf table 9\n"
 	    "link set near0 master red\n"

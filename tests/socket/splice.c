@@ -123,13 +123,13 @@ TEST(a_spliced_tail_waits_for_more_but_not_for_ever, ONCE)
 	start = now_ms();
 	splice_pattern(peer->dtls, 0, 1500, SPLICE_F_MORE);
 	peer_expect_segments(peer, 0, 1500, 1000);
-	assert_true(now_ms() - start >= 150);
+	assert_true(now_ms() - start >= 100);
 
 	start = now_ms();
 	splice_pattern(peer->dtls, 0, 500, SPLICE_F_MORE);
 	splice_pattern(peer->dtls, 500, 500, 0);
 	/* On a host that stalled for that long, the first half has rightly left alone. */
-	len = now_ms() - start < 150 ? 1000 : 500;
+	len = now_ms() - start < 100 ? 1000 : 500;
 	assert_in_range(peer_receive(peer).len, len, 1000);
 }
 

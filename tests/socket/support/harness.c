@@ -2,6 +2,7 @@
 /* Usage: test_socket [--list] [PATTERN...], with shell patterns for subject/test/suite/family. */
 #include <fnmatch.h>
 #include <signal.h>
+#include <sys/personality.h>
 #include <time.h>
 
 #include "harness.h"
@@ -127,12 +128,17 @@ static void on_watchdog(int signal_number)
 	_exit(EXIT_FAILURE);
 }
 
+void restart_watchdog(void)
+{
+	alarm(WATCHDOG_S);
+}
+
 static void run_cell(void **state)
 {
 	running = *state;
 	suite = running->suite;
 	family = running->family;
-	alarm(WATCHDOG_S);
+	restart_watchdog();
 	srand48(1);
 	use_cpu(0);
 	running->body();
@@ -158,6 +164,8 @@ static int set_up(void **state)
 	(void)state;
 	for (size_t i = 0; i < PATTERN_LEN; i++)
 		pattern[i] = mrand48() >> 16;
+	/* An emulator translates ip and tc afresh each time that they load at another address. */
+	OK(personality(ADDR_NO_RANDOMIZE));
 	signal(SIGALRM, on_watchdog);
 	first_test_fd = create_home_namespace() + 1;
 	return 0;

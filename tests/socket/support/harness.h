@@ -60,6 +60,9 @@ void check_result(long result, long wanted, const char *call, const char *file, 
 /* How long anything that must happen may take, on an emulated guest of a busy host. */
 #define PATIENCE_MS 20000
 
+/* A test that hangs ends the run. A long one with a bounded loop may call this as it goes. */
+void restart_watchdog(void);
+
 long now_ms(void);
 void nap_before(long deadline, const char *condition, const char *file, int line);
 
@@ -70,6 +73,12 @@ void nap_before(long deadline, const char *condition, const char *file, int line
 		while (!(condition))                                           \
 			nap_before(deadline_, #condition, __FILE__, __LINE__); \
 	} while (0)
+
+#define SKIP(reason)                             \
+	({                                       \
+		print_message("# %s\n", reason); \
+		skip();                          \
+	})
 
 /* Zeroed memory that lasts until the test ends. */
 void *scratch(size_t size);

@@ -31,9 +31,9 @@ void set_offload(const char *device, u32 command, bool on)
 	device_ioctl(device, SIOCETHTOOL, (struct ifreq){ .ifr_data = (void *)&value });
 }
 
-void write_file(const char *path, const char *text)
+void write_file(int directory, const char *path, const char *text)
 {
-	int fd = OK(open(path, O_WRONLY));
+	int fd = OK(openat(directory, path, O_WRONLY));
 
 	RETURNS(write(fd, text, strlen(text)), strlen(text));
 	close(fd);
@@ -42,7 +42,7 @@ void write_file(const char *path, const char *text)
 int enter_new_namespace(void)
 {
 	OK(unshare(CLONE_NEWNET));
-	write_file("/proc/sys/net/ipv6/conf/default/accept_dad", "0");
+	write_file(AT_FDCWD, "/proc/sys/net/ipv6/conf/default/accept_dad", "0");
 	device_ioctl("lo", SIOCSIFFLAGS, (struct ifreq){ .ifr_flags = IFF_UP });
 	return OK(open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC));
 }
@@ -106,8 +106,8 @@ struct path build_path(void)
 	path.near = enter_new_namespace();
 	path.far = enter_new_namespace();
 	path.router = enter_new_namespace();
-	write_file("/proc/sys/net/ipv4/ip_forward", "1");
-	write_file("/proc/sys/net/ipv6/conf/all/forwarding", "1");
+	write_file(AT_FDCWD, "/proc/sys/net/ipv4/ip_forward", "1");
+	write_file(AT_FDCWD, "/proc/sys/net/ipv6/conf/all/forwarding", "1");
 	run("ip -batch - <<END\n"
 	    "link add left up type veth peer name near0 netns /proc/%d/fd/%d\n"
 	    "link add right up type veth peer name far0 netns /proc/%d/fd/%d\n"

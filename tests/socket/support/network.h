@@ -24,7 +24,7 @@ struct path build_path(void);
 void set_mtu(const char *device, int mtu);
 /* @command is one of ethtool's ETHTOOL_S* that take a value. */
 void set_offload(const char *device, u32 command, bool on);
-void write_file(const char *path, const char *text);
+void write_file(int directory, const char *path, const char *text);
 
 /* Keeps all but the first 2 KB sent on the loopback device queued, and charged to the sender. */
 void stall_loopback(void);

@@ -51,8 +51,6 @@ struct peer *peer_connected(enum dtls_role role)
 	struct peer *peer = peer_on(loopback_udp_socket(), role);
 
 	peer_connect(peer, dtls_socket());
-	/* Retransmissions come only in tests that ask for them, however slow the guest is. */
-	set_int(peer->dtls, SOL_DTLS, DTLS_RETRANSMIT_MS, 60000);
 	return peer;
 }
 
@@ -423,8 +421,11 @@ void expect_quiet_and_working(struct peer *peer)
 void skip_to_marker(struct peer *peer)
 {
 	expect_nothing_received(peer);
-	send_text(peer->dtls, MARKER);
-	WAIT_UNTIL(peer_receive(peer).type == DATA);
+	/* An ACK that was due may still follow the first marker. */
+	for (int markers = 0; markers < 2; markers++) {
+		send_text(peer->dtls, MARKER);
+		WAIT_UNTIL(peer_receive(peer).type == DATA);
+	}
 }
 
 void expect_silence(struct peer *peer, int ms)

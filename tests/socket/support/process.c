@@ -2,6 +2,7 @@
 #include <grp.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -9,6 +10,13 @@
 
 static pid_t children[8];
 static size_t child_count;
+
+/* cmocka's message has no end of line, and would swallow the TAP line that follows. */
+static void end_failed_child(int signal_number)
+{
+	dprintf(STDERR_FILENO, "\n");
+	_exit(signal_number);
+}
 
 pid_t start_child(void)
 {
@@ -23,6 +31,7 @@ pid_t start_child(void)
 	}
 	/* A failed check must end the child, not go on to the next test. */
 	setenv("CMOCKA_TEST_ABORT", "1", true);
+	signal(SIGABRT, end_failed_child);
 	OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
 	return 0;
 }
@@ -78,6 +87,16 @@ void become(uid_t uid)
 	/* Or this process may no longer open its own files in /proc. */
 	OK(prctl(PR_SET_DUMPABLE, 1));
 	OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
+}
+
+int mount_privately(const char *type)
+{
+	int context = fsopen(type, FSOPEN_CLOEXEC);
+
+	if (context < 0 && errno == ENODEV)
+		return -1;
+	OK(fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0));
+	return OK(fsmount(context, FSMOUNT_CLOEXEC, 0));
 }
 
 void run(const char *format, ...)

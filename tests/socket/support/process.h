@@ -16,6 +16,9 @@ void kill_children(void);
 /* For a child: gives up root and every capability. */
 void become(uid_t uid);
 
+/* Returns the root of a mount that is attached nowhere, or -1 if the kernel lacks the type. */
+int mount_privately(const char *type);
+
 /* Runs a shell command, which must succeed. */
 void run(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

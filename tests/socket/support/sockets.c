@@ -49,6 +49,8 @@ static int patient_socket(int domain, int protocol)
 
 	set_timeout(fd, SO_RCVTIMEO, PATIENCE_MS);
 	set_timeout(fd, SO_SNDTIMEO, PATIENCE_MS);
+	if (protocol == IPPROTO_DTLS)
+		set_int(fd, SOL_DTLS, DTLS_RETRANSMIT_MS, 60000);
 	return fd;
 }
 

@@ -27,7 +27,10 @@ union address local_address(int fd);
 u16 port_of(union address address);
 void expect_address(union address got, union address wanted);
 
-/* Sends and receives on these give EAGAIN after PATIENCE_MS. */
+/*
+ * Sends and receives on these give EAGAIN after PATIENCE_MS. However slow the
+ * guest is, they retransmit only in tests that shorten the timer.
+ */
 int dtls_socket(void);
 int udp_socket_at(union address address);
 int loopback_udp_socket(void);
