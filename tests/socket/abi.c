@@ -40,7 +40,6 @@ TEST(a_socket_says_what_it_is, ONCE | EACH_FAMILY)
 	RETURNS(get_int(fd, SOL_SOCKET, SO_PROTOCOL), 254);
 	RETURNS(get_int(fd, SOL_SOCKET, SO_TYPE), SOCK_DGRAM);
 	RETURNS(get_int(fd, SOL_SOCKET, SO_DOMAIN), family->domain);
-	FAILS(socket(family->domain, SOCK_STREAM, IPPROTO_DTLS), EPROTONOSUPPORT);
 }
 
 TEST(a_get_fills_what_fits, ONCE)

@@ -3,7 +3,9 @@
 #include "support/peer.h"
 
 #define REKEYS 1000
-#define IN_FLIGHT 3
+/* Each burst wears a key out, and its KeyUpdate travels between the last two records. */
+#define BURST 3
+#define BURST_BLOCKS 200
 
 static void echo_from_passed_descriptor(int channel)
 {
@@ -29,18 +31,18 @@ TEST(a_passed_descriptor_loses_nothing_through_1000_rekeys, ONCE)
 		_exit(0);
 	}
 	pair = loopback_pair();
-	set_limits(pair.client, 256, 0);
-	set_limits(pair.server, 1024, 0);
+	set_limits(pair.client, BURST_BLOCKS, 0);
+	set_limits(pair.server, 5 * BURST_BLOCKS, 0);
 	OK(send_with(channel[0], "", 1, INT_CONTROL(SOL_SOCKET, SCM_RIGHTS, pair.server)));
 	OK(close(pair.server));
 
-	for (size_t sent = 0; counter(pair.client, DTLS_STAT_TX_REKEYS) < REKEYS; sent++) {
-		assert_true(sent < 10 * REKEYS);
-		if (sent % 100 == 0)
-			restart_watchdog();
-		send_pattern(pair.client, sent, 1200);
-		if (sent >= IN_FLIGHT)
-			expect_pattern(pair.client, sent - IN_FLIGHT, 1200);
+	for (size_t sent = 0; counter(pair.client, DTLS_STAT_TX_REKEYS) < REKEYS; sent += BURST) {
+		assert_true(sent < 2 * BURST * REKEYS);
+		restart_watchdog();
+		for (size_t i = 0; i < BURST; i++)
+			send_pattern(pair.client, sent + i, 1200);
+		for (size_t i = 0; i < BURST; i++)
+			expect_pattern(pair.client, sent + i, 1200);
 	}
 	assert_true(counter(pair.client, DTLS_STAT_RX_REKEYS) > REKEYS / 6);
 	RETURNS(counter(pair.client, DTLS_STAT_RX_FORGERIES), 0);

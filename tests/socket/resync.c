@@ -163,8 +163,7 @@ TEST(records_survive_loss_and_reordering_at_each_wrap, ONCE)
 		/* Of the four batches around a wrap, the outer two are lost and the others swap. */
 		u32 phase = batch < 2 ? 4 : (batch + 2) % BATCHES_A_WRAP;
 
-		if (batch % 100 == 0)
-			restart_watchdog();
+		restart_watchdog();
 		capture_batch(from, batch, phase == 1 ? late : current);
 		if (phase == 2 || phase > 3)
 			deliver_batch(to, batch, current);
