@@ -11,6 +11,7 @@
 
 static int load_deny_all(void)
 {
+	const char *license = "MIT";
 	const struct bpf_insn deny[] = {
 		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0, .imm = 0 },
 		{ .code = BPF_JMP | BPF_EXIT },
@@ -18,7 +19,7 @@ static int load_deny_all(void)
 	union bpf_attr load = { .prog_type = BPF_PROG_TYPE_CGROUP_SKB,
 				.insn_cnt = ARRAY_SIZE(deny),
 				.insns = (uintptr_t)deny,
-				.license = (uintptr_t) "MIT" };
+				.license = (uintptr_t)license };
 
 	return syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load));
 }
@@ -26,15 +27,15 @@ static int load_deny_all(void)
 TEST(egress_rules_of_the_accepting_task_apply, ONCE | EACH_FAMILY)
 {
 	union bpf_attr link = { .link_create.attach_type = BPF_CGROUP_INET_EGRESS };
-	int program = load_deny_all(), listener, root, group;
+	int listener, root, group;
 	pid_t child;
 
-	if (program < 0 && errno == ENOSYS)
+	if (access("/proc/sys/kernel/unprivileged_bpf_disabled", F_OK))
 		SKIP("this kernel has no BPF to tell cgroups apart with");
 	root = OK(mount_privately("cgroup2"));
 	assert_true(!mkdirat(root, GROUP, 0700) || errno == EEXIST);
 	group = OK(openat(root, GROUP, O_DIRECTORY));
-	link.link_create.prog_fd = OK(program);
+	link.link_create.prog_fd = OK(load_deny_all());
 	link.link_create.target_fd = group;
 	OK(syscall(SYS_bpf, BPF_LINK_CREATE, &link, sizeof(link)));
 

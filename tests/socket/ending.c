@@ -39,6 +39,8 @@ TEST(only_records_numbered_before_close_notify_count, ONCE)
 	peer_send_text(peer, "too late");
 	peer_send_alert(peer, FATAL, HANDSHAKE_FAILURE);
 	peer->tx.next_seq = 0;
+	expect_counter(peer->dtls, DTLS_STAT_RX_BATCHES, 3);
+	RETURNS(try_receive(peer->dtls, 0), 0);
 	peer_send_text(peer, "overtaken");
 	expect_counter(peer->dtls, DTLS_STAT_RX_BATCHES, 4);
 	expect_text(peer->dtls, "overtaken");

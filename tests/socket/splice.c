@@ -187,3 +187,19 @@ TEST(nothing_is_spliced_before_the_handshake_ends, EACH_VERSION)
 	set_int(peer->dtls, SOL_DTLS, DTLS_ESTABLISH, 1);
 	expect_nothing_sent(peer);
 }
+
+TEST(refused_records_count_as_sent_and_the_next_call_hears_of_it, ONCE)
+{
+	struct peer *peer;
+	off_t offset = 0;
+
+	enter_new_namespace();
+	peer = peer_established();
+	set_int(peer->dtls, SOL_IP, IP_RECVERR, 1);
+	run("tc qdisc add dev lo root pfifo limit 0");
+	RETURNS(sendfile(peer->dtls, file_of(pattern, 500), &offset, 500), 500);
+	RETURNS(offset, 500);
+	run("tc qdisc del dev lo root");
+	FAILS(try_send(peer->dtls, 0), ENOBUFS);
+	expect_nothing_sent(peer);
+}
