@@ -174,7 +174,7 @@ static int set_up(void **state)
 static bool selected(const char *name, char **patterns)
 {
 	for (char **each = patterns; *each; each++) {
-		if (!fnmatch(*each, name, 0))
+		if (!fnmatch(*each, name, FNM_EXTMATCH))
 			return true;
 	}
 	return !*patterns;
