@@ -14,7 +14,7 @@ test-setup:
 	@$(MAKE) -s --no-print-directory -j$$(nproc) test-programs
 
 check: KERNELS := 6.12
-check-all: KERNELS := 6.12 6.1 debug
+check-all: KERNELS := debug 6.12 6.1
 check-all: HOST_TESTS += tests/vm/debug.test
 check check-all: test-setup
 	@tests/run --lint $(HOST_TESTS) $(foreach kernel,$(KERNELS),--kernel $(kernel) $(GUEST_TESTS))

@@ -17,4 +17,5 @@ $(SOCKET_TESTS): $(SOCKET_OBJECTS)
 
 -include $(SOCKET_OBJECTS:.o=.d)
 
-GUEST_TESTS += $(SOCKET_TESTS)
+# The longest starts first.
+GUEST_TESTS := $(SOCKET_TESTS) $(GUEST_TESTS)
