@@ -215,16 +215,18 @@ static void report_failure(void *arg, const struct sockaddr *address, socklen_t 
 }
 
 /* Leaves descriptors for handshakes, so that dead clients cannot lock new ones out. */
-static size_t most_clients(void)
+static size_t most_clients(int newest_fd)
 {
 	struct rlimit files;
+	rlim_t spare;
 
 	if (getrlimit(RLIMIT_NOFILE, &files))
 		err(EXIT_FAILURE, "getrlimit");
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);
 	getrlimit(RLIMIT_NOFILE, &files);
-	return MAX(files.rlim_cur - MIN(files.rlim_cur / 2, 1024), 1);
+	spare = files.rlim_cur - newest_fd - 1;
+	return MAX(spare - MIN(spare / 2, 1024), 1);
 }
 
 static int catch_signals(void)
@@ -251,15 +253,15 @@ static void start(struct server *server)
 	struct kdtls_error error;
 
 	TAILQ_INIT(&server->clients);
-	server->max_count = most_clients();
-	server->epoll = epoll_create1(EPOLL_CLOEXEC);
-	if (server->epoll < 0)
-		err(EXIT_FAILURE, "epoll_create1");
 	server->listener = kdtls_listen(options->config, options->host, options->port, &error);
 	if (!server->listener)
 		fail(&error);
 	kdtls_config_free(options->config);
 	kdtls_listener_on_failure(server->listener, report_failure, NULL);
+	server->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (server->epoll < 0)
+		err(EXIT_FAILURE, "epoll_create1");
+	server->max_count = most_clients(server->epoll);
 
 	getsockname(kdtls_listener_socket(server->listener), (struct sockaddr *)&address, &len);
 	format_address((struct sockaddr *)&address, len, text);

@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: MIT
+/* Handshakes over a bad path. The model also asserts that no record number is used twice. */
+#include "pair.h"
+
+#define SEEDS 60
+
+static struct kdtls_blob ticket;
+
+static void configure_long_flights(void)
+{
+	pair_configure(make_config("long", "ca"), make_config("long", "ca"));
+}
+
+static void start(bool resuming)
+{
+	pair_start("localhost");
+	if (resuming)
+		assert_int_equal(kdtls_session_resume(client.session, ticket.data, ticket.len,
+						      NULL),
+				 0);
+}
+
+/* Runs @scenario for a full handshake with long flights, and then for a resumed one. */
+static void run_full_and_resumed(void (*scenario)(bool resuming))
+{
+	const void *given;
+
+	configure_long_flights();
+	pair_connect();
+	given = kdtls_session_ticket(client.session, 0, &ticket.len, NULL);
+	assert_non_null(given);
+	ticket.data = memcpy(realloc(ticket.data, ticket.len), given, ticket.len);
+	scenario(false);
+	scenario(true);
+}
+
+static void drop_each(bool resuming)
+{
+	unsigned int total;
+
+	start(resuming);
+	pair_finish();
+	total = model.datagrams;
+	for (unsigned int drop = 1; drop <= total; drop++) {
+		start(resuming);
+		model.drop = drop;
+		pair_finish();
+		assert_true(model.datagrams > total);
+		assert_int_equal(kdtls_session_resumed(server.session), resuming);
+	}
+}
+
+static void each_datagram_lost_in_turn(void **state)
+{
+	run_full_and_resumed(drop_each);
+}
+
+static void lose_at_random(bool resuming)
+{
+	for (unsigned int seed = 1; seed <= SEEDS; seed++) {
+		start(resuming);
+		model.seed = seed;
+		model.loss = 30;
+		model.reordering = 25;
+		model.duplication = 15;
+		pair_finish();
+	}
+}
+
+static void heavy_loss_with_reordering_and_duplication(void **state)
+{
+	run_full_and_resumed(lose_at_random);
+}
+
+static void fill_send_buffer(bool resuming)
+{
+	for (unsigned int seed = 1; seed <= 5; seed++) {
+		start(resuming);
+		model.seed = seed;
+		model.send_buffer_full = 60;
+		pair_finish();
+		assert_true(model.now < 1000 + 400);
+	}
+}
+
+static void a_full_send_buffer_costs_no_retransmission(void **state)
+{
+	run_full_and_resumed(fill_send_buffer);
+}
+
+static void a_small_mtu(void **state)
+{
+	configure_long_flights();
+	model_mtu = 548;
+	pair_connect();
+	model_mtu = 1472;
+}
+
+static int64_t sent_at[64];
+static unsigned int sent_count;
+
+static void note_time(int sender, const u8 *datagram, size_t len)
+{
+	if (sent_count < ARRAY_SIZE(sent_at) &&
+	    (!sent_count || sent_at[sent_count - 1] != model.now))
+		sent_at[sent_count++] = model.now;
+}
+
+static void a_dead_peer_is_tried_until_the_deadline(void **state)
+{
+	pair_configure_usual();
+	set_number(client.config, KDTLS_RETRANSMIT_MS, 10);
+	set_number(client.config, KDTLS_TIMEOUT_MS, 1000);
+	pair_start("localhost");
+	assert_int_equal(model.sockets[CLIENT_FD].retransmit_ms, 10);
+	model.loss = 100;
+	model.tap = note_time;
+	sent_count = 0;
+	pair_expect_failure(&client, KDTLS_ERROR_TIMEOUT, "did not answer");
+	assert_int_equal(client.error.errnum, ETIMEDOUT);
+	assert_int_equal(sent_at[1] - sent_at[0], 10);
+	assert_int_equal(sent_at[2] - sent_at[1], 20);
+	assert_int_equal(sent_at[4] - sent_at[3], 40);
+	assert_int_equal(sent_count, 27);
+}
+
+static void lose_all_from_the_servers_answer(int sender, const u8 *datagram, size_t len)
+{
+	if (sender == SERVER_FD)
+		model.loss = 100;
+}
+
+static void an_unproved_address_gets_one_small_answer(void **state)
+{
+	const struct model_socket *socket = &model.sockets[SERVER_FD];
+
+	configure_long_flights();
+	pair_start("localhost");
+	model.tap = lose_all_from_the_servers_answer;
+	pair_expect_failure(&server, KDTLS_ERROR_TIMEOUT, "stopped answering");
+	assert_false(socket->validated);
+	assert_int_equal(socket->datagrams_sent, 1);
+	assert_true(socket->bytes_sent < 256);
+}
+
+/* The client's repeated hellos pay for the rest of the flight. */
+static void without_cookies_the_flight_waits_for_its_quota(void **state)
+{
+	configure_long_flights();
+	set_text(client.config, KDTLS_GROUPS, "X25519:P-256");
+	set_number(server.config, KDTLS_INSECURE_SKIP_COOKIE, 1);
+	pair_connect();
+	assert_false(server.session->has_cookie);
+	assert_true(model.now > 1000 + 400);
+}
+
+static void send_plain(int fd, u8 type, const void *content, size_t len)
+{
+	struct kdtls_plain plain = { type, 0, 1000000, content, len };
+	u8 record[64];
+
+	model_inject(fd, record, kdtls_seal(NULL, &plain, record));
+}
+
+static void add_noise(int sender, const u8 *datagram, size_t len)
+{
+	const struct kdtls_protection *keys = &model.sockets[sender].session->tx.handshake;
+	u8 ack[KDTLS_ACK_LEN(0)] = {}, record[KDTLS_MAX_DATAGRAM];
+	struct kdtls_plain plain = { KDTLS_ACK, KDTLS_EPOCH_HANDSHAKE, 500, ack, sizeof(ack) };
+
+	send_plain(!sender, KDTLS_ACK, ack, sizeof(ack));
+	send_plain(!sender, KDTLS_APPLICATION_DATA, "data", 4);
+	send_plain(!sender, KDTLS_HANDSHAKE, "short", 5);
+	send_plain(!sender, KDTLS_ALERT, "\2", 1);
+	if (keys->cipher)
+		model_inject(!sender, record, kdtls_seal(keys, &plain, record));
+	if (kdtls_is_unified(datagram[0])) {
+		memcpy(record, datagram, len);
+		record[len - 1] ^= 1;
+		model_inject(!sender, record, len);
+	}
+}
+
+/* Each of these but the forgery is fatal to OpenSSL alone. */
+static void acks_and_junk_in_mid_handshake_are_harmless(void **state)
+{
+	configure_long_flights();
+	pair_start("localhost");
+	model.tap = add_noise;
+	pair_finish();
+}
+
+static void forge_alert_once_keyed(int sender, const u8 *datagram, size_t len)
+{
+	const struct kdtls_session *session = model.sockets[sender].session;
+
+	if (session->replay.next || session->rx.installed)
+		send_plain(sender, KDTLS_ALERT, "\2\50", 2);
+}
+
+static void a_plain_alert_counts_only_before_the_peer_has_keys(void **state)
+{
+	pair_configure_usual();
+	pair_start("localhost");
+	model.tap = forge_alert_once_keyed;
+	pair_finish();
+
+	pair_start("localhost");
+	send_plain(CLIENT_FD, KDTLS_ALERT, "\2\50", 2);
+	pair_expect_failure(&client, KDTLS_ERROR_ALERT, "alert 40");
+}
+
+static void an_ack_must_cover_the_whole_flight(void **state)
+{
+	struct kdtls_plain piece = { KDTLS_HANDSHAKE, KDTLS_EPOCH_HANDSHAKE, 0, (u8 *)"piece", 5 };
+	struct kdtls_flight flight = { .datagram_size = KDTLS_MAX_DATAGRAM };
+	/* Of the first transmission, never sent, of another epoch, and of the second. */
+	struct kdtls_ack_list numbers[] = {
+		{ 1, { { 2, 0 } } },
+		{ 1, { { 2, 5 } } },
+		{ 1, { { 3, 1 } } },
+		{ 1, { { 2, 3 } } },
+	};
+	u8 ack[KDTLS_ACK_LEN(1)];
+
+	assert_true(kdtls_flight_add(&flight, &piece, 0) && kdtls_flight_add(&flight, &piece, 0));
+	kdtls_flight_repeat(&flight);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		assert_false(kdtls_flight_acknowledged(&flight));
+		kdtls_flight_take_ack(&flight, ack, kdtls_ack_write(ack, &numbers[i], 1));
+	}
+	assert_true(kdtls_flight_acknowledged(&flight));
+	kdtls_flight_clear(&flight);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_datagram_lost_in_turn),
+		cmocka_unit_test(heavy_loss_with_reordering_and_duplication),
+		cmocka_unit_test(a_full_send_buffer_costs_no_retransmission),
+		cmocka_unit_test(a_small_mtu),
+		cmocka_unit_test(a_dead_peer_is_tried_until_the_deadline),
+		cmocka_unit_test(an_unproved_address_gets_one_small_answer),
+		cmocka_unit_test(without_cookies_the_flight_waits_for_its_quota),
+		cmocka_unit_test(acks_and_junk_in_mid_handshake_are_harmless),
+		cmocka_unit_test(a_plain_alert_counts_only_before_the_peer_has_keys),
+		cmocka_unit_test(an_ack_must_cover_the_whole_flight),
+	};
+
+	return !!run_per_protocol(tests, ARRAY_SIZE(tests));
+}

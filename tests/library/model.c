@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: MIT
+#include <sys/param.h>
+
+#include "model.h"
+
+#define LATENCY_MS 5
+
+struct model model;
+int model_mtu = 1472;
+
+void model_reset(void)
+{
+	for (int fd = CLIENT_FD; fd <= SERVER_FD; fd++) {
+		struct model_socket *socket = &model.sockets[fd];
+
+		/* All but the inbox, which is large. */
+		memset(socket, 0, offsetof(struct model_socket, inbox));
+		memset(&socket->inbox_count, 0,
+		       sizeof(*socket) - offsetof(struct model_socket, inbox_count));
+	}
+	memset(&model, 0, offsetof(struct model, sockets));
+	model.now = 1000;
+}
+
+int64_t kdtls_now(void)
+{
+	return model.now;
+}
+
+static bool chance(int percent)
+{
+	return rand_r(&model.seed) % 100 < percent;
+}
+
+static void deliver(int fd, const u8 *datagram, size_t len, int delay)
+{
+	struct model_socket *socket = &model.sockets[fd];
+	struct kdtls_header header;
+
+	socket->bytes_received += len;
+	while (!kdtls_header_parse(&header, datagram, len, 0)) {
+		struct model_record *record = &socket->inbox[socket->inbox_count];
+
+		assert_true(++socket->inbox_count < MODEL_MAX_RECORDS);
+		record->arrival = model.now + delay;
+		record->len = header.len + header.body_len;
+		memcpy(record->bytes, datagram, record->len);
+		datagram += record->len;
+		len -= record->len;
+	}
+}
+
+void model_inject(int fd, const void *datagram, size_t len)
+{
+	deliver(fd, datagram, len, 0);
+}
+
+static void transmit(int fd, const u8 *datagram, size_t len)
+{
+	int copies = chance(model.duplication) ? 2 : 1;
+
+	model.sockets[fd].bytes_sent += len;
+	model.sockets[fd].datagrams_sent++;
+	if (model.tap)
+		model.tap(fd, datagram, len);
+	if (++model.datagrams == model.drop || chance(model.loss))
+		return;
+	while (copies--)
+		deliver(!fd, datagram, len,
+			LATENCY_MS + (chance(model.reordering) ? rand_r(&model.seed) % 500 : 0));
+}
+
+static bool open_copy(const struct kdtls_protection *protection, const u8 *record, size_t len,
+		      u64 *seq, u8 *type)
+{
+	u8 copy[KDTLS_MAX_DATAGRAM];
+	struct kdtls_header header;
+	struct kdtls_plain plain;
+
+	memcpy(copy, record, len);
+	if (kdtls_header_parse(&header, copy, len, 0) ||
+	    !kdtls_open(protection, &header, copy, 0, &plain))
+		return false;
+	*seq = plain.seq;
+	*type = plain.type;
+	return true;
+}
+
+/* The only sealed records are of epoch 2, each with its own number; the rest are plaintext. */
+static void check_split_by_key(struct model_socket *socket, const u8 *record, size_t left)
+{
+	struct kdtls_header header;
+	u64 seq = 0;
+	u8 type;
+
+	for (size_t len; left; record += len, left -= len) {
+		assert_int_equal(kdtls_header_parse(&header, record, left, 0), 0);
+		len = header.len + header.body_len;
+		if (header.unified) {
+			assert_int_equal(header.epoch, KDTLS_EPOCH_HANDSHAKE);
+			assert_true(open_copy(&socket->session->tx.handshake, record, len, &seq,
+					      &type));
+			assert_true(seq < MODEL_MAX_RECORDS && !socket->sealed[seq]);
+			socket->sealed[seq] = true;
+		} else if (header.epoch) {
+			assert_int_equal(header.epoch, socket->tx.epoch);
+			if (header.type == KDTLS_HANDSHAKE)
+				assert_int_equal(record[header.len], KDTLS_FINISHED);
+			else if (header.type == KDTLS_ACK)
+				assert_true(kdtls_ack_parse(record + header.len, header.body_len) >
+					    0);
+			else
+				assert_true(header.type == KDTLS_ALERT && header.body_len == 2);
+		}
+	}
+}
+
+int kdtls_kernel_send(int fd, u32 kind, const void *data, size_t len)
+{
+	struct model_socket *socket = &model.sockets[fd], *peer = &model.sockets[!fd];
+
+	assert_false(socket->established);
+	if (kind == DTLS_HANDSHAKE_TICKET) {
+		memcpy(peer->ticket, data, len);
+		peer->ticket_len = len;
+		return 0;
+	}
+	if (chance(model.send_buffer_full))
+		return -EAGAIN;
+	if (fd == SERVER_FD && !socket->validated &&
+	    socket->bytes_sent + len > 3 * socket->bytes_received)
+		return -EDQUOT;
+	assert_in_range(len, 1, MIN(model_mtu, KDTLS_MAX_DATAGRAM));
+	check_split_by_key(socket, data, len);
+	if (kind == DTLS_HANDSHAKE_LAST_FLIGHT) {
+		struct model_record *kept = &socket->last_flight[socket->last_flight_count];
+
+		assert_true(++socket->last_flight_count <= ARRAY_SIZE(socket->last_flight));
+		kept->len = len;
+		memcpy(kept->bytes, data, len);
+	}
+	transmit(fd, data, len);
+	return 0;
+}
+
+static bool has_kernel_epoch(const struct model_record *record)
+{
+	return !kdtls_is_unified(record->bytes[0]) && get_unaligned_be16(record->bytes + 3);
+}
+
+/* A record of the kernel's epochs opens if the two ends installed the same secret. */
+static bool can_receive(int fd, const struct model_record *record)
+{
+	const struct dtls_key *rx = &model.sockets[fd].rx, *tx = &model.sockets[!fd].tx;
+
+	return !has_kernel_epoch(record) ||
+	       (rx->version && !memcmp(rx->secret, tx->secret, sizeof(rx->secret)));
+}
+
+static struct model_record *earliest(int fd)
+{
+	struct model_socket *socket = &model.sockets[fd];
+	struct model_record *first = NULL;
+
+	for (unsigned int i = 0; i < socket->inbox_count; i++) {
+		struct model_record *each = &socket->inbox[i];
+
+		if (each->len && can_receive(fd, each) &&
+		    (!first || each->arrival < first->arrival))
+			first = each;
+	}
+	return first;
+}
+
+ssize_t kdtls_kernel_receive(int fd, void *buffer, size_t size)
+{
+	struct model_record *record = earliest(fd);
+	size_t len;
+
+	if (!record || record->arrival > model.now)
+		return -EAGAIN;
+	len = record->len;
+	memcpy(buffer, record->bytes, len);
+	record->len = 0;
+	return len;
+}
+
+static void finish_tail(int fd, const u8 *record, size_t len)
+{
+	struct model_socket *socket = &model.sockets[fd];
+	u8 ack[KDTLS_CLASSIC_HEADER_LEN + KDTLS_ACK_LEN(1)], type;
+	struct kdtls_ack_list list = { 1, { { KDTLS_EPOCH_HANDSHAKE, 0 } } };
+
+	if (record[0] == KDTLS_HANDSHAKE && get_unaligned_be16(record + 3) == KDTLS_EPOCH_1_2) {
+		for (unsigned int i = 0; i < socket->last_flight_count; i++)
+			transmit(fd, socket->last_flight[i].bytes, socket->last_flight[i].len);
+	} else if (kdtls_is_unified(record[0]) && socket->peer_epoch_2.cipher &&
+		   open_copy(&socket->peer_epoch_2, record, len, &list.numbers[0].seq, &type)) {
+		kdtls_classic_write(ack, KDTLS_ACK, KDTLS_EPOCH_APPLICATION, 0, KDTLS_ACK_LEN(1));
+		kdtls_ack_write(ack + KDTLS_CLASSIC_HEADER_LEN, &list, 1);
+		transmit(fd, ack, sizeof(ack));
+	}
+}
+
+int64_t model_work(void)
+{
+	u8 record[KDTLS_MAX_DATAGRAM];
+	int64_t next = INT64_MAX;
+	ssize_t len;
+
+	for (int fd = CLIENT_FD; fd <= SERVER_FD; fd++) {
+		while (model.sockets[fd].established &&
+		       (len = kdtls_kernel_receive(fd, record, sizeof(record))) > 0)
+			finish_tail(fd, record, len);
+	}
+	for (int fd = CLIENT_FD; fd <= SERVER_FD; fd++) {
+		if (earliest(fd) && model.sockets[fd].session->state != KDTLS_STATE_FAILED)
+			next = MIN(next, earliest(fd)->arrival);
+	}
+	return next;
+}
+
+static void install(struct model_socket *socket, struct dtls_key *slot, const struct dtls_key *key)
+{
+	const struct kdtls_cipher *cipher = kdtls_cipher_find(key->cipher, key->version);
+
+	assert_non_null(cipher);
+	assert_int_equal(key->secret_len, kdtls_cipher_secret_len(cipher, key->version));
+	if (key->epoch == KDTLS_EPOCH_HANDSHAKE) {
+		assert_true(slot == &socket->rx && slot->version && !socket->peer_epoch_2.cipher);
+		assert_true(kdtls_protect_init_1_3(&socket->peer_epoch_2, cipher, key->secret));
+		return;
+	}
+	assert_int_equal(slot->version, 0);
+	*slot = *key;
+}
+
+int kdtls_kernel_set(int fd, int option, const void *value, socklen_t len)
+{
+	struct model_socket *socket = &model.sockets[fd];
+
+	assert_false(socket->established);
+	if (option == DTLS_TX_KEY || option == DTLS_RX_KEY)
+		install(socket, option == DTLS_TX_KEY ? &socket->tx : &socket->rx, value);
+	else if (option == DTLS_PEER_VALIDATED)
+		socket->validated = true;
+	else if (option == DTLS_RETRANSMIT_MS)
+		socket->retransmit_ms = *(const int *)value;
+	else if (option == DTLS_ESTABLISH && socket->tx.version && socket->rx.version)
+		socket->established = true;
+	else
+		fail_msg("option %d was not expected", option);
+	return 0;
+}
+
+int kdtls_kernel_get(int fd, int option, void *value, socklen_t *len)
+{
+	struct model_socket *socket = &model.sockets[fd];
+
+	if (option == DTLS_INFO) {
+		*(struct dtls_info *)value = (struct dtls_info){
+			.state = socket->established ? DTLS_STATE_ESTABLISHED :
+						       DTLS_STATE_HANDSHAKE,
+		};
+	} else if (option == DTLS_MAX_PAYLOAD) {
+		*(int *)value = model_mtu;
+	} else {
+		assert_int_equal(option, DTLS_TICKET);
+		if (!socket->ticket_len)
+			return -EAGAIN;
+		memcpy(value, socket->ticket, socket->ticket_len);
+		*len = socket->ticket_len;
+		socket->ticket_len = 0;
+	}
+	return 0;
+}
+
+int kdtls_kernel_check(int fd, struct kdtls_error *err)
+{
+	assert_in_range(fd, CLIENT_FD, SERVER_FD);
+	return 0;
+}

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: MIT
+#include <sys/mman.h>
+
+#include "support.h"
+
+#define MAX_FILE (1 << 20)
+#define MAX_TESTS 128
+
+int protocol;
+
+static int use_protocol(void **state)
+{
+	protocol = (intptr_t)*state;
+	return 0;
+}
+
+int run_per_protocol(const struct CMUnitTest *tests, size_t count)
+{
+	size_t total = strstr(kdtls_version(), "1.2 only") ? count : 2 * count;
+	static struct CMUnitTest all[MAX_TESTS];
+	static char names[MAX_TESTS][96];
+
+	if (total > MAX_TESTS)
+		abort();
+	for (size_t i = 0; i < total; i++) {
+		all[i] = tests[i % count];
+		all[i].setup_func = use_protocol;
+		all[i].initial_state = (void *)(intptr_t)(i < count ? DTLS_PROTOCOL_1_2 :
+								      DTLS_PROTOCOL_1_3);
+		snprintf(names[i], sizeof(names[i]), "%s_1_%d", all[i].name, i < count ? 2 : 3);
+		all[i].name = names[i];
+	}
+	return _cmocka_run_group_tests(program_invocation_short_name, all, total, NULL, NULL);
+}
+
+const char *pki(const char *name, const char *suffix)
+{
+	static char paths[4][256];
+	static unsigned int next;
+	char *path = paths[next++ % 4];
+
+	snprintf(path, sizeof(paths[0]), PKI "/%s%s", name, suffix);
+	return path;
+}
+
+char *slurp(const char *path, size_t *len)
+{
+	char *data = calloc(1, MAX_FILE + 1);
+	FILE *file = fopen(path, "r");
+	size_t got;
+
+	assert_non_null(file);
+	got = fread(data, 1, MAX_FILE, file);
+	assert_true(feof(file));
+	fclose(file);
+	if (len)
+		*len = got;
+	return data;
+}
+
+const char *scratch_file(const void *data, size_t len)
+{
+	static char path[32];
+	static int fd = -1;
+
+	if (fd < 0)
+		fd = memfd_create("scratch", MFD_CLOEXEC);
+	assert_int_equal(ftruncate(fd, 0), 0);
+	assert_int_equal(pwrite(fd, data, len, 0), len);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	return path;
+}
+
+void assert_done(int result, const struct kdtls_error *error)
+{
+	assert_string_equal(result < 0 ? error->text : "", "");
+}
+
+void assert_error(const struct kdtls_error *error, int kind, const char *words)
+{
+	assert_string_equal(strstr(error->text, words) ? words : error->text, words);
+	assert_int_equal(error->kind, kind);
+	assert_int_not_equal(error->errnum, 0);
+	assert_null(strchr(error->text, '\n'));
+}
+
+void assert_fact(const struct kdtls_session *session, enum kdtls_fact fact, const char *value)
+{
+	assert_string_equal(kdtls_session_fact(session, fact) ?: "(none)", value ?: "(none)");
+}
+
+void set_text(struct kdtls_config *config, enum kdtls_text_option option, const char *value)
+{
+	struct kdtls_error error;
+
+	assert_done(kdtls_config_set_text(config, option, value, &error), &error);
+}
+
+void set_number(struct kdtls_config *config, enum kdtls_number_option option, long value)
+{
+	struct kdtls_error error;
+
+	assert_done(kdtls_config_set_number(config, option, value, &error), &error);
+}
+
+void add_certificate(struct kdtls_config *config, const char *name)
+{
+	struct kdtls_error error;
+
+	assert_done(kdtls_config_add_certificate(config, pki(name, ".pem"), pki(name, ".key"),
+						 &error),
+		    &error);
+}
+
+void add_fingerprint(struct kdtls_config *config, const char *name)
+{
+	char *digits = slurp(pki(name, ".sha256"), NULL);
+	struct kdtls_error error;
+
+	assert_done(kdtls_config_add_fingerprint(config, digits, &error), &error);
+	free(digits);
+}
+
+struct kdtls_config *make_config(const char *self, const char *ca)
+{
+	struct kdtls_config *config = kdtls_config_new(NULL);
+	struct kdtls_error error;
+
+	assert_non_null(config);
+	set_number(config, KDTLS_PROTOCOL, protocol);
+	if (self)
+		add_certificate(config, self);
+	if (ca)
+		assert_done(kdtls_config_add_ca(config, pki(ca, ".pem"), &error), &error);
+	return config;
+}
