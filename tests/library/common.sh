@@ -17,7 +17,7 @@ identity=(--cert "$pki/server.pem" --key "$pki/server.key")
 trust=(--ca "$pki/ca.pem")
 psk=00112233445566778899aabbccddeeff
 # Only a test that fails waits this long.
-patience=${KDTLS_TEST_PATIENCE:-60}
+patience=60
 port=4600
 declare -A pids inputs
 
@@ -78,8 +78,11 @@ has_printed() {
 	[[ $out$err == *"$2"* ]]
 }
 
+# Looks for a zombie too, since bash 5.2 can stop reaping children after a timed read.
 has_ended() {
-	! kill -0 "${pids[$1]}" 2>/dev/null
+	local state
+
+	! read -r _ _ state _ 2>/dev/null <"/proc/${pids[$1]}/stat" || [[ $state == Z ]]
 }
 
 has_printed_or_ended() {
