@@ -50,6 +50,7 @@ void kdtls_config_free(struct kdtls_config *config)
 	kdtls_psks_free(config);
 	if (config->keylog_fd >= 0)
 		close(config->keylog_fd);
+	explicit_bzero(&config->seeds, sizeof(config->seeds));
 	pthread_mutex_destroy(&config->lock);
 	free(config->pins);
 	free(config->peer_name);

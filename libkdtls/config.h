@@ -22,11 +22,20 @@ struct kdtls_credential {
 
 struct kdtls_psk;
 
+/* What a server's ticket keys are derived from. @current has served @since then. */
+struct kdtls_ticket_seeds {
+	u8 current[KDTLS_DIGEST_LEN];
+	u8 previous[KDTLS_DIGEST_LEN];
+	int64_t since;
+};
+
 /**
  * struct kdtls_config - settings, and the SSL_CTX that is made from them
  * @refs: the application's, and one for each session and listener
- * @lock: covers freezing and the loading of @system_roots; nothing is locked under it
+ * @lock: covers freezing, the loading of @system_roots, and @seeds; only OpenSSL locks under it
  * @frozen: set once, by the first use
+ * @ready: for each role, set once that needs @lock no more
+ * @seeds: replaced as time passes
  * @ctx: for both roles
  * @default_security: the callback of OpenSSL's that ours defers to
  * @system_roots: loaded by the first client that needs them
@@ -63,6 +72,8 @@ struct kdtls_config {
 	atomic_uint refs;
 	pthread_mutex_t lock; /* see above */
 	atomic_bool frozen;
+	atomic_bool ready[DTLS_ROLE_SERVER + 1];
+	struct kdtls_ticket_seeds seeds;
 	SSL_CTX *ctx;
 	int (*default_security)(const SSL *ssl, const SSL_CTX *ctx, int op, int bits, int nid,
 				void *other, void *arg);
@@ -117,6 +128,9 @@ struct kdtls_config *kdtls_config_use(struct kdtls_config *config, enum dtls_rol
 /* credentials.c */
 int kdtls_credentials_attach(struct kdtls_config *config, struct kdtls_error *err);
 void kdtls_credentials_free(struct kdtls_config *config);
+
+/* lifetime.c */
+int kdtls_lifetime_attach(struct kdtls_config *config, struct kdtls_error *err);
 
 /* psk.c */
 void kdtls_psks_attach(struct kdtls_config *config);

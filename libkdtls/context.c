@@ -167,7 +167,7 @@ static int freeze(struct kdtls_config *config, struct kdtls_error *err)
 		return 0;
 	apply_options(config);
 	if (keep_usable_suites(config, err) || apply_suites(config, err) ||
-	    kdtls_credentials_attach(config, err))
+	    kdtls_credentials_attach(config, err) || kdtls_lifetime_attach(config, err))
 		return -1;
 	if (config->alpn && SSL_CTX_set_alpn_protos(config->ctx, config->alpn, config->alpn_len))
 		return kdtls_fail_memory(err);
@@ -175,6 +175,11 @@ static int freeze(struct kdtls_config *config, struct kdtls_error *err)
 		return -1;
 	if (config->first_psk && kdtls_policy_add(config->policy, "psk", "", 0, err))
 		return -1;
+	/* OpenSSL fails, and does not fall back, if a DTLS 1.2 ticket's suite is not offered. */
+	for (unsigned int i = 0; i < config->suites.count; i++) {
+		if (kdtls_policy_add(config->policy, config->suites.suites[i]->name, "", 0, err))
+			return -1;
+	}
 	kdtls_psks_attach(config);
 	kdtls_trust_attach(config);
 	config->frozen = true;
@@ -199,14 +204,15 @@ struct kdtls_config *kdtls_config_use(struct kdtls_config *config, enum dtls_rol
 		config->refs++;
 	else
 		config = kdtls_config_new(err);
-	if (!config)
-		return NULL;
+	if (!config || config->ready[role])
+		return config;
 
 	pthread_mutex_lock(&config->lock);
 	if (role == DTLS_ROLE_SERVER)
 		failed = check_server(config, err) ?: freeze(config, err);
 	else
 		failed = freeze(config, err) ?: kdtls_trust_load_roots(config, err);
+	config->ready[role] = !failed;
 	pthread_mutex_unlock(&config->lock);
 	if (!failed)
 		return config;

@@ -25,7 +25,7 @@ static const struct explanation alerts[] = {
 	{ SSL_AD_CERTIFICATE_EXPIRED, "says that this end's certificate has expired; renew it" },
 	{ SSL_AD_UNKNOWN_CA,
 	  "does not trust the issuer of this end's certificate; give it the CA" },
-	{ SSL_AD_CERTIFICATE_REQUIRED, "demands a client certificate; give one, with its key" },
+	{ SSL_AD_CERTIFICATE_REQUIRED, "demands a client certificate or pre-shared key; give one" },
 	{ SSL_AD_UNKNOWN_PSK_IDENTITY, "does not know the pre-shared key's identity; check it" },
 	{ SSL_AD_DECRYPT_ERROR, "could not verify this end; check its key, and any PSK identity" },
 	{ SSL_AD_UNRECOGNIZED_NAME, "does not serve the name that was asked for; check it" },
@@ -85,6 +85,8 @@ int kdtls_explain_openssl(struct kdtls_session *session)
 	int reason = ERR_GET_LIB(code) == ERR_LIB_SSL ? ERR_GET_REASON(code) : 0;
 	const char *text = look_up(refusals, reason);
 
+	if (reason == SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE && kdtls_trust_demands_psk(session))
+		text = KDTLS_CLIENT_LACKS_PSK;
 	if (session->psk_unknown &&
 	    (reason == SSL_R_PSK_IDENTITY_NOT_FOUND || !session->config->credential_count))
 		text = "the client's PSK identity is unknown; add its key";

@@ -10,6 +10,7 @@ static bool set_bytes(struct kdtls_session *session, enum kdtls_fact fact, const
 {
 	char **slot = &session->facts[fact - KDTLS_FACT_PROTOCOL];
 
+	free(*slot);
 	*slot = value ? strndup(value, len) : NULL;
 	return !value || *slot;
 }
@@ -102,6 +103,24 @@ int kdtls_facts_gather(struct kdtls_session *session)
 	return kdtls_session_fail_memory(session);
 }
 
+/* In DTLS 1.3 OpenSSL asks for a pre-shared key before it has parsed the name. */
+void kdtls_facts_note_server_name(struct kdtls_session *session)
+{
+	/* The list's length, then the first name's type and length. */
+	const size_t head = 5;
+	const u8 *list;
+	size_t len;
+
+	if (SSL_version(session->ssl) != DTLS_PROTOCOL_1_3)
+		set(session, KDTLS_FACT_SERVER_NAME,
+		    SSL_get_servername(session->ssl, TLSEXT_NAMETYPE_host_name));
+	else if (SSL_client_hello_get0_ext(session->ssl, TLSEXT_TYPE_server_name, &list, &len) &&
+		 len > head && get_unaligned_be16(list + 3) == len - head)
+		set_bytes(session, KDTLS_FACT_SERVER_NAME, list + head, len - head);
+	else
+		set(session, KDTLS_FACT_SERVER_NAME, NULL);
+}
+
 void kdtls_facts_free(struct kdtls_session *session)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(session->facts); i++)
@@ -115,7 +134,9 @@ const char *kdtls_session_fact(const struct kdtls_session *session, enum kdtls_f
 {
 	size_t index = (size_t)fact - KDTLS_FACT_PROTOCOL;
 
-	if (kdtls_session_check_established(session, NULL) || index >= ARRAY_SIZE(session->facts))
+	if (!session || index >= ARRAY_SIZE(session->facts))
+		return NULL;
+	if (fact != KDTLS_FACT_SERVER_NAME && session->state != KDTLS_STATE_ESTABLISHED)
 		return NULL;
 	return session->facts[index];
 }

@@ -5,6 +5,13 @@
 #include "session.h"
 
 #define LEAST_FRAGMENT_LIMIT 512
+#define MAX_HELLO 16384
+
+/* Whether the real ServerHello has passed, and not just a HelloRetryRequest. */
+static bool hellos_are_over(const struct kdtls_session *session)
+{
+	return session->version == DTLS_PROTOCOL_1_2 || session->tx.handshake.cipher;
+}
 
 static bool feed(struct kdtls_session *session, const struct kdtls_plain *plain, u16 version)
 {
@@ -43,6 +50,11 @@ bool kdtls_input_feed(struct kdtls_session *session, struct kdtls_fragment *rest
 static int give_fragment(struct kdtls_session *session, struct kdtls_fragment *fragment, u16 epoch,
 			 u16 version)
 {
+	/* OpenSSL allocates the whole message at its first fragment. */
+	if (!hellos_are_over(session) && fragment->message_len > MAX_HELLO)
+		return kdtls_session_fail(session, KDTLS_ERROR_PROTOCOL, EMSGSIZE,
+					  "the peer's hello has over %d bytes; have it offer less",
+					  MAX_HELLO);
 	do {
 		if (!kdtls_input_feed(session, fragment, epoch, version))
 			return kdtls_session_fail_memory(session);
@@ -70,6 +82,18 @@ static u16 awaited_epoch(const struct kdtls_session *session)
 	return session->rx.installed ? KDTLS_EPOCH_1_2 : 0;
 }
 
+/* OpenSSL keeps a later message without its epoch, and would take plaintext for sealed. */
+static bool is_wanted(const struct kdtls_session *session, const struct kdtls_fragment *fragment,
+		      u16 epoch)
+{
+	if (session->state != KDTLS_STATE_RUNNING || epoch != awaited_epoch(session))
+		return false;
+	if (!hellos_are_over(session))
+		return fragment->message_seq == session->rx.next_message;
+	return fragment->message_seq >= session->rx.next_message &&
+	       (epoch || fragment->type != KDTLS_FINISHED);
+}
+
 static int take_fragments(struct kdtls_session *session, const struct kdtls_plain *record,
 			  u16 version)
 {
@@ -84,9 +108,7 @@ static int take_fragments(struct kdtls_session *session, const struct kdtls_plai
 			/* Once the next flight is arriving, the peer evidently has ours. */
 			if (session->answered == session->rx.next_message)
 				kdtls_step_peer_repeated(session);
-		} else if (fragment.message_seq >= session->rx.next_message &&
-			   session->state == KDTLS_STATE_RUNNING &&
-			   record->epoch == awaited_epoch(session)) {
+		} else if (is_wanted(session, &fragment, record->epoch)) {
 			if (give_fragment(session, &fragment, record->epoch, version))
 				return -1;
 		}
@@ -205,10 +227,16 @@ void kdtls_input_drop_held(struct kdtls_session *session)
 		OPENSSL_free(session->held[--session->held_count].data);
 }
 
-/* Whether the real ServerHello has passed, and not just a HelloRetryRequest. */
-static bool hellos_are_over(const struct kdtls_session *session)
+static bool follows_hello(const struct kdtls_session *session, const struct kdtls_header *header,
+			  const u8 *record)
 {
-	return session->version == DTLS_PROTOCOL_1_2 || session->tx.handshake.cipher;
+	struct kdtls_fragment first;
+
+	if (header->unified || header->type == KDTLS_CHANGE_CIPHER_SPEC)
+		return true;
+	return header->type == KDTLS_HANDSHAKE &&
+	       kdtls_fragment_parse(&first, record + header->len, header->body_len) > 0 &&
+	       first.message_seq > session->rx.next_message;
 }
 
 static int take_record(struct kdtls_session *session, u8 *record, size_t len)
@@ -221,8 +249,7 @@ static int take_record(struct kdtls_session *session, u8 *record, size_t len)
 	/* Epoch 2 never has the classic header, which would mean that the kernel opened it. */
 	if (header.epoch == KDTLS_EPOCH_HANDSHAKE ? !header.unified : header.unified)
 		return 0;
-	if (!hellos_are_over(session) &&
-	    (header.unified || header.type == KDTLS_CHANGE_CIPHER_SPEC)) {
+	if (!hellos_are_over(session) && follows_hello(session, &header, record)) {
 		hold(session, record, len);
 		return 0;
 	}

@@ -80,7 +80,8 @@ int kdtls_dial_session(struct kdtls_config *config, const char *host, const char
 /*
  * Servers. A listener runs many handshakes at once, inside kdtls_accept(). One
  * thread at a time may use it. After fork() the child's copy works too, and
- * leaves the handshakes that were under way to the parent.
+ * leaves the handshakes that were under way to the parent. A child that will not
+ * accept must free its copy, or the port and those sockets stay open.
  */
 
 /* Listens on @address; NULL and "::" mean every IPv4 and IPv6 address. */
@@ -151,7 +152,7 @@ int kdtls_config_add_certificate(struct kdtls_config *config, const char *chain_
 
 /*
  * Adds a pre-shared key of 4 to KDTLS_PSK_MAX bytes. A server accepts any that it
- * has. A client offers its first, and without a CA or fingerprint accepts nothing else.
+ * has, and a client offers its first. Without a CA or fingerprint, nothing else is accepted.
  */
 int kdtls_config_add_psk(struct kdtls_config *config, const char *identity, const void *key,
 			 size_t key_len, struct kdtls_error *err);
@@ -160,8 +161,12 @@ int kdtls_config_add_psk(struct kdtls_config *config, const char *identity, cons
 int kdtls_config_add_psk_file(struct kdtls_config *config, const char *file,
 			      struct kdtls_error *err);
 
-/* Writes the key, of at most @size bytes, and returns its length, or 0 if there is none. */
-typedef size_t kdtls_psk_fn(void *arg, const char *identity, unsigned char *key, size_t size);
+/*
+ * Writes the key, of at most @size bytes, and returns its length, or 0 if there is none.
+ * Of @session's facts only KDTLS_FACT_SERVER_NAME is known yet, and only during the call.
+ */
+typedef size_t kdtls_psk_fn(void *arg, const struct kdtls_session *session, const char *identity,
+			    unsigned char *key, size_t size);
 
 /*
  * Has a server ask @lookup for identities that were not added. It runs in the
@@ -197,7 +202,7 @@ enum kdtls_number_option {
 	KDTLS_RETRANSMIT_MS, /* the first retransmission timeout: 10 to 60,000; 400 */
 	KDTLS_MAX_HANDSHAKES, /* that a listener runs at once: 1 to 65,536; 512 */
 	KDTLS_TICKETS, /* that a server issues: 0 (no resumption) to 4; 1 */
-	KDTLS_INSECURE_SKIP_VERIFY, /* 1 accepts any certificate, and from a client none */
+	KDTLS_INSECURE_SKIP_VERIFY, /* 1 accepts any peer; only fingerprints still count */
 	KDTLS_INSECURE_SKIP_COOKIE /* 1 has a server work for addresses that are not proved */
 };
 

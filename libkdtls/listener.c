@@ -146,21 +146,22 @@ static int adopt(struct kdtls_listener *listener, struct kdtls_error *err)
 	return 0;
 }
 
-/* Ends the oldest handshake, by choice one with an unproved address, or pauses until it may. */
+/* Ends the oldest handshake past its grace, by choice an unproved one, or pauses until one is. */
 static bool make_room(struct kdtls_listener *listener)
 {
+	struct pending *victim = TAILQ_FIRST(&listener->pending), *each;
+	int64_t now = kdtls_now();
 	struct kdtls_error error;
-	struct pending *victim;
 
-	TAILQ_FOREACH(victim, &listener->pending, link)
-	{
-		if (!victim->session->validated)
-			break;
-	}
-	victim = victim ?: TAILQ_FIRST(&listener->pending);
-	if (kdtls_now() < victim->started + GRACE_MS) {
+	if (now < victim->started + GRACE_MS) {
 		pause_until(listener, victim->started + GRACE_MS);
 		return false;
+	}
+	TAILQ_FOREACH(each, &listener->pending, link) {
+		if (!each->session->validated && now >= each->started + GRACE_MS) {
+			victim = each;
+			break;
+		}
 	}
 	kdtls_fail(&error, KDTLS_ERROR_TIMEOUT, ENOBUFS,
 		   "the handshake was too slow while %d were under way; allow more at once",
@@ -266,7 +267,7 @@ static void set_timer(struct kdtls_listener *listener)
 	struct pending *pending;
 
 	TAILQ_FOREACH(pending, &listener->pending, link)
-	next = MIN(next, pending->due);
+		next = MIN(next, pending->due);
 	if (next != NEVER) {
 		when.it_value.tv_sec = next / 1000;
 		/* A time of zero would stop it. */

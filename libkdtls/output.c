@@ -58,6 +58,8 @@ void kdtls_output_note_message(int written, int version, int type, const void *c
 	if (type != KDTLS_HANDSHAKE || kdtls_fragment_parse(&message, bytes, len) < 0)
 		return;
 	session->hello_seen |= message.type == SSL3_MT_SERVER_HELLO;
+	if (message.type == KDTLS_FINISHED)
+		session->resumable_until = kdtls_lifetime_end(SSL_get_session(ssl));
 	if (!written)
 		session->rx.next_message = message.message_seq + 1;
 	else if (session->state == KDTLS_STATE_RUNNING && !add_if_sealed(session, &message))

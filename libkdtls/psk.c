@@ -213,7 +213,9 @@ static size_t look_up(struct kdtls_session *session, const char *identity, u8 *k
 		len = psk->len;
 		memcpy(key, psk->bytes, len);
 	} else if (config->psk_lookup) {
-		len = config->psk_lookup(config->psk_lookup_arg, identity, key, KDTLS_PSK_MAX);
+		kdtls_facts_note_server_name(session);
+		len = config->psk_lookup(config->psk_lookup_arg, session, identity, key,
+					 KDTLS_PSK_MAX);
 	}
 	if (len < MIN_KEY_LEN || len > KDTLS_PSK_MAX)
 		len = 0;

@@ -88,6 +88,7 @@ struct kdtls_direction {
  * @deadline: of the handshake; the first step sets it, unless kdtls_dial() has
  * @sent_at: when the latest transmission of @flight began
  * @interval_ms: from then to the next, or 0 if no timer runs
+ * @resumable_until: the wall-clock end of what the full handshake proved, once it is known
  * @facts: by enum kdtls_fact
  * @certificates: the peer's, in DER
  * @certificate_count: how many
@@ -135,6 +136,7 @@ struct kdtls_session {
 	int64_t sent_at;
 	int interval_ms;
 
+	int64_t resumable_until;
 	char *facts[KDTLS_FACT_COUNT];
 	struct kdtls_blob *certificates;
 	unsigned int certificate_count;
@@ -199,12 +201,25 @@ int kdtls_explain_errno(struct kdtls_session *session, int errnum);
 
 /* facts.c */
 int kdtls_facts_gather(struct kdtls_session *session);
+/* Makes KDTLS_FACT_SERVER_NAME known before the handshake's end. */
+void kdtls_facts_note_server_name(struct kdtls_session *session);
 void kdtls_facts_free(struct kdtls_session *session);
+
+/* lifetime.c */
+/* After a check of the peer: no resumption outlives @chain, which may be NULL. */
+void kdtls_lifetime_start(struct kdtls_session *session, struct stack_st_X509 *chain);
+int64_t kdtls_lifetime_end(const SSL_SESSION *agreed);
+/* Has a new ticket end at @session->resumable_until. */
+void kdtls_lifetime_keep(struct kdtls_session *session);
 
 /* psk.c: the identity of the external key that is in use, or NULL. */
 const char *kdtls_psk_identity(const struct kdtls_session *session);
 
 /* trust.c */
+#define KDTLS_CLIENT_LACKS_PSK \
+	"the client has no pre-shared key that this server knows; give it one"
+/* Whether no certificate can stand in for a pre-shared key. */
+bool kdtls_trust_demands_psk(const struct kdtls_session *session);
 int kdtls_trust_check_name(const struct kdtls_config *config, enum dtls_role role, const char *name,
 			   struct kdtls_error *err);
 int kdtls_trust_apply(struct kdtls_session *session, const char *name, struct kdtls_error *err);

@@ -76,9 +76,9 @@ static int advance_1_3(struct kdtls_session *session, bool done)
 	if (!done)
 		return 0;
 	session->state = KDTLS_STATE_FINISHING;
-	return install_both(session)			   ?:
-		       kdtls_keys_install_epoch_2(session) ?:
-							     add_final_ack(session);
+	if (install_both(session) || kdtls_keys_install_epoch_2(session))
+		return -1;
+	return add_final_ack(session);
 }
 
 static int advance_1_2(struct kdtls_session *session, bool done)
@@ -97,9 +97,9 @@ static int advance_1_2(struct kdtls_session *session, bool done)
 		if (session->flight.closed)
 			kdtls_flight_clear(&session->flight);
 	}
-	return kdtls_keys_install(session, &session->tx) ?:
-		       done				 ? kdtls_session_validate(session) :
-							   0;
+	if (kdtls_keys_install(session, &session->tx))
+		return -1;
+	return done ? kdtls_session_validate(session) : 0;
 }
 
 int kdtls_step_openssl(struct kdtls_session *session)

@@ -2,6 +2,7 @@
 /* A client's tickets. docs/library.md describes the format. */
 #include <poll.h>
 #include <sys/param.h>
+#include <time.h>
 
 #include "session.h"
 
@@ -43,7 +44,7 @@ int kdtls_session_resume(struct kdtls_session *session, const void *ticket, size
 	saved = d2i_SSL_SESSION(NULL, &der, ticket_len - sizeof(*header));
 	if (!saved)
 		return fail_ticket(err);
-	set = SSL_set_session(session->ssl, saved);
+	set = time(NULL) >= kdtls_lifetime_end(saved) || SSL_set_session(session->ssl, saved);
 	SSL_SESSION_free(saved);
 	return set ? 0 : kdtls_fail_memory(err);
 }
@@ -142,6 +143,7 @@ static int make_ticket(struct kdtls_session *session, int timeout_ms, struct kdt
 	if (session->version == DTLS_PROTOCOL_1_3 && fetch_ticket_1_3(session, timeout_ms, err))
 		return -1;
 	explicit_bzero(&session->private, sizeof(session->private));
+	kdtls_lifetime_keep(session);
 	return serialize(session, err);
 }
 

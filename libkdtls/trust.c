@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Whom this end trusts, and the check of the peer's certificate. */
+#include <arpa/inet.h>
+
 #include <openssl/x509v3.h>
 
 #include "hex.h"
@@ -107,28 +109,39 @@ static int refuse(struct kdtls_session *session, X509_STORE_CTX *store, const ch
 	return 0;
 }
 
+bool kdtls_trust_demands_psk(const struct kdtls_session *session)
+{
+	const struct kdtls_config *config = session->config;
+
+	if (config->skip_verify || kdtls_config_has_trust(config))
+		return false;
+	return config->first_psk || (kdtls_is_server(session) && config->psk_lookup);
+}
+
 /* Returns 1 to accept the peer. */
 static int verify(X509_STORE_CTX *store, void *arg)
 {
 	SSL *ssl = X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx());
 	struct kdtls_session *session = kdtls_session_of(ssl);
 	const struct kdtls_config *config = session->config;
+	bool checks_chain = !config->skip_verify && (config->cas || !config->pin_count);
 
-	if (config->skip_verify)
-		return 1;
-	if (config->first_psk && !kdtls_config_has_trust(config))
-		return refuse(session, store,
-			      "the server did not take the pre-shared key; check the identity");
+	if (kdtls_trust_demands_psk(session))
+		return refuse(
+			session, store,
+			kdtls_is_server(session) ?
+				KDTLS_CLIENT_LACKS_PSK :
+				"the server did not take the pre-shared key; check the identity");
 	if (config->pin_count && !is_pinned(config, X509_STORE_CTX_get0_cert(store)))
 		return refuse(
 			session, store,
 			"the peer's certificate has another fingerprint; check the one given");
-	if (config->pin_count && !config->cas)
-		return 1;
-	if (X509_verify_cert(store) == 1)
-		return 1;
-	kdtls_explain_verify(session, store);
-	return 0;
+	if (checks_chain && X509_verify_cert(store) != 1) {
+		kdtls_explain_verify(session, store);
+		return 0;
+	}
+	kdtls_lifetime_start(session, checks_chain ? X509_STORE_CTX_get0_chain(store) : NULL);
+	return 1;
 }
 
 void kdtls_trust_attach(struct kdtls_config *config)
@@ -162,11 +175,16 @@ int kdtls_trust_check_name(const struct kdtls_config *config, enum dtls_role rol
 static bool expect_name(struct kdtls_session *session, const char *name)
 {
 	X509_VERIFY_PARAM *param = SSL_get0_param(session->ssl);
-	size_t len = strchr(name, ':') ? strcspn(name, "%") : strlen(name);
+	size_t len = strcspn(name, "%");
+	struct in6_addr address;
 
-	if (name[len - 1] == '.')
-		len--;
 	memcpy(session->peer_name, name, len);
+	if (inet_pton(AF_INET6, session->peer_name, &address) != 1) {
+		if (strpbrk(name, "%:"))
+			return false;
+		len = strlen(name) - (name[strlen(name) - 1] == '.');
+		snprintf(session->peer_name, sizeof(session->peer_name), "%.*s", (int)len, name);
+	}
 	if (X509_VERIFY_PARAM_set1_ip_asc(param, session->peer_name))
 		return true;
 	X509_VERIFY_PARAM_set_hostflags(param, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS |
@@ -190,9 +208,11 @@ int kdtls_trust_apply(struct kdtls_session *session, const char *name, struct kd
 
 	if (!kdtls_is_server(session))
 		store = store ?: config->system_roots;
+	else if (config->pin_count || (config->cas && !config->skip_verify) ||
+		 kdtls_trust_demands_psk(session))
+		mode |= SSL_VERIFY_FAIL_IF_NO_PEER_CERT;
 	else if (!config->skip_verify)
-		mode = kdtls_config_has_trust(config) ? mode | SSL_VERIFY_FAIL_IF_NO_PEER_CERT :
-							SSL_VERIFY_NONE;
+		mode = SSL_VERIFY_NONE;
 	SSL_set_verify(session->ssl, mode, NULL);
 
 	/* Resumption skips every check, so it must be under the same rules and name. */

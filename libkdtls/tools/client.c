@@ -16,6 +16,7 @@
 /* How far the sender may run ahead of its rate, and so the shortest sleep. */
 #define PACING_SLACK (2 * MICROSECONDS_A_MS)
 #define RECORDS_A_TURN 64
+#define MAX_REFUSED_SENDS 64
 #define TICKET_WAIT_MS 2000
 
 /**
@@ -31,6 +32,7 @@
  * @warned: the user knows that long lines are split
  * @paid_until: when the rate will have caught up with what was sent
  * @close_at: the end of --wait, or 0 while there is more to send
+ * @refused_sends: in a row, with what may have been an ICMP error
  * @peer_closed: close_notify has come
  * @failed: the connection has broken
  */
@@ -46,6 +48,7 @@ struct client {
 	bool warned;
 	int64_t paid_until;
 	int64_t close_at;
+	int refused_sends;
 	bool peer_closed;
 	bool failed;
 };
@@ -114,21 +117,37 @@ static ssize_t send_burst(struct client *client)
 	size_t burst = client->options->rate ? FILE_BURST : 16 * FILE_BURST;
 	socklen_t len = sizeof(int);
 	int record;
+	char next;
 	ssize_t sent;
 
 	if (getsockopt(client->socket, SOL_DTLS, DTLS_MAX_PAYLOAD, &record, &len))
 		return -1;
 	sent = sendfile(client->socket, client->file, NULL, burst / record * record);
-	client->input_over = !sent;
+	if (sent < 0)
+		return sent;
+	/* A server may close on the last byte, so the end must be known by then. */
+	client->input_over = !sent ||
+			     !pread(client->file, &next, 1, lseek(client->file, 0, SEEK_CUR));
 	return sent;
+}
+
+/* What ICMP reports, but for a refusal, which means that the server is gone. */
+static bool is_passing(int errnum)
+{
+	return errnum == EMSGSIZE || errnum == EHOSTUNREACH || errnum == ENETUNREACH ||
+	       errnum == EHOSTDOWN || errnum == ENONET || errnum == ENOPROTOOPT ||
+	       errnum == EACCES || errnum == EPROTO;
 }
 
 static void note_error(struct client *client)
 {
-	/* An ICMP message that lowered the path MTU is no failure. */
-	if (errno == EAGAIN || errno == EINTR || errno == EMSGSIZE)
+	int errnum = errno;
+
+	if (errnum == EAGAIN || errnum == EINTR ||
+	    (is_passing(errnum) && !link_is_dead(client->socket)))
 		return;
-	link_report_error(client->socket, client->peer, errno);
+	if (!client->failed)
+		link_report_error(client->socket, client->peer, errnum);
 	client->failed = true;
 }
 
@@ -145,9 +164,15 @@ static void send_some(struct client *client)
 			return;
 		sent = client->file >= 0 ? send_burst(client) : send_line(client);
 		if (sent < 0) {
+			/* A route that is really missing fails every send at once. */
+			if (is_passing(errno) && ++client->refused_sends > MAX_REFUSED_SENDS) {
+				link_report_error(client->socket, client->peer, errno);
+				client->failed = true;
+			}
 			note_error(client);
 			return;
 		}
+		client->refused_sends = 0;
 		if (rate)
 			client->paid_until = MAX(client->paid_until, now) +
 					     MAX(sent, LEAST_COST) * MICROSECONDS_A_SECOND / rate;
@@ -161,13 +186,18 @@ static bool receive_some(struct client *client)
 
 	for (int i = 0; i < RECORDS_A_TURN && output_has_room(); i++) {
 		ssize_t len = recv(client->socket, record, sizeof(record), 0);
+		int errnum = errno;
 
-		if (len < 0)
-			note_error(client);
 		client->peer_closed = !len;
-		if (len <= 0)
+		if (len > 0) {
+			output_add(record, len);
+			continue;
+		}
+		if (len)
+			note_error(client);
+		/* An ICMP error is reported ahead of the records that wait. */
+		if (!len || errnum == EAGAIN || link_is_dead(client->socket))
 			return false;
-		output_add(record, len);
 	}
 	return true;
 }
@@ -207,7 +237,7 @@ static void take_turn(struct client *client)
 /* Takes what has already arrived, but not all that a peer could go on sending. */
 static void receive_rest(struct client *client)
 {
-	for (int turn = 0; turn < 256 && !client->peer_closed && !client->failed; turn++) {
+	for (int turn = 0; turn < 256 && !client->peer_closed; turn++) {
 		while (!output_has_room())
 			output_wait(-1);
 		if (!receive_some(client))

@@ -60,7 +60,8 @@ static const struct {
 	[OPT_RETRANSMIT] = { "retransmit", "SECONDS", BOTH,
 			     "the first retransmission timeout (0.4)" },
 	[OPT_KEYLOG] = { "keylog", "FILE", BOTH, "append the secrets to FILE, for Wireshark" },
-	[OPT_INSECURE] = { "insecure", NULL, BOTH, "accept any certificate" },
+	[OPT_INSECURE] = { "insecure", NULL, BOTH,
+			   "accept any peer; only --fingerprint still counts" },
 	[OPT_WAIT] = { "wait", "SECONDS", CLIENT, "for replies, at the end of input (1)" },
 	[OPT_SEND_FILE] = { "send-file", "FILE", CLIENT, "send FILE in place of standard input" },
 	[OPT_RATE] = { "rate", "BYTES", CLIENT, "a second at most; takes k, M, G; 0 is any (2M)" },
@@ -284,6 +285,16 @@ static struct kdtls_config *make_config(enum command command, const struct given
 	return config;
 }
 
+/* An abbreviation would stop working when a later option shares it. */
+static void demand_full_name(char **argv, const char *name)
+{
+	const char *word = argv[optind - (optarg == argv[optind - 1] ? 2 : 1)];
+
+	if (strcspn(word, "=") != strlen("--") + strlen(name))
+		usage_error("%s has no option %.*s; write --%s", argv[0], (int)strcspn(word, "="),
+			    word, name);
+}
+
 /* Fills @given, and ends it with OPT_COUNT. Returns how many operands there are. */
 static int scan(enum command command, int argc, char **argv, struct given *given,
 		const char *operands[2])
@@ -295,6 +306,8 @@ static int scan(enum command command, int argc, char **argv, struct given *given
 		longs[i] = (struct option){ table[i].name, !!table[i].value, NULL, FIRST_CODE + i };
 	/* The dash lets options follow operands even with POSIXLY_CORRECT set. */
 	while ((code = getopt_long(argc, argv, "-:h", longs, NULL)) != -1) {
+		if (code >= FIRST_CODE)
+			demand_full_name(argv, table[code - FIRST_CODE].name);
 		if (code == 'h' || code == FIRST_CODE + OPT_HELP) {
 			options_print(command);
 			exit(EXIT_SUCCESS);

@@ -280,8 +280,8 @@ static void a_listener_works_on_both_sides_of_a_fork(void **state)
 	kdtls_listener_free(listener);
 }
 
-/* A client that says hello and then nothing. Returns its socket once the server has answered. */
-static int stall(struct kdtls_listener *listener)
+/* A client that stops once so many flights are answered. The second proves its address. */
+static int stall(struct kdtls_listener *listener, int flights)
 {
 	struct pollfd answer = { .fd = kdtls_socket(AF_INET6, NULL) };
 	struct kdtls_session *session;
@@ -289,11 +289,13 @@ static int stall(struct kdtls_listener *listener)
 
 	connect_to(answer.fd, kdtls_listener_socket(listener));
 	session = new_session(make_config(NULL, "ca"), answer.fd, DTLS_ROLE_CLIENT);
-	assert_int_equal(kdtls_session_step(session, &answer.events, &timeout_ms, NULL), 0);
+	for (int flight = 0; flight < flights; flight++) {
+		assert_int_equal(kdtls_session_step(session, &answer.events, &timeout_ms, NULL), 0);
+		for (int i = 0; i < PATIENCE_MS / 10 && !poll(&answer, 1, 0); i++)
+			assert_int_equal(kdtls_accept(listener, 10, NULL, NULL), -1);
+		assert_int_equal(answer.revents, POLLIN);
+	}
 	kdtls_session_free(session);
-	for (int i = 0; i < PATIENCE_MS / 10 && !poll(&answer, 1, 0); i++)
-		assert_int_equal(kdtls_accept(listener, 10, NULL, NULL), -1);
-	assert_int_equal(answer.revents, POLLIN);
 	return answer.fd;
 }
 
@@ -330,18 +332,34 @@ static void stalled_peers_delay_nobody_and_make_way(void **state)
 {
 	struct failures failures = {};
 	struct kdtls_listener *listener = listen_limited(KDTLS_MAX_HANDSHAKES, 2, &failures);
-	int first = stall(listener), second;
+	int first = stall(listener, 1), second;
 
 	serve_one_call(listener, "::1");
 	assert_int_equal(failures.count, 0);
 
-	second = stall(listener);
+	second = stall(listener, 1);
 	serve_one_call(listener, "::1");
 	assert_int_equal(failures.count, 1);
 	assert_int_equal(failures.port, address_of(first).sin6_port);
 	assert_error(&failures.last, KDTLS_ERROR_TIMEOUT, "too slow");
 	close(first);
 	close(second);
+	kdtls_listener_free(listener);
+}
+
+static void a_fresh_hello_does_not_shield_a_stale_handshake(void **state)
+{
+	struct failures failures = {};
+	struct kdtls_listener *listener = listen_limited(KDTLS_MAX_HANDSHAKES, 2, &failures);
+	int stale, fresh, third;
+
+	stale = stall(listener, 2);
+	assert_int_equal(kdtls_accept(listener, 1000, NULL, NULL), -1);
+	fresh = stall(listener, 1);
+	third = stall(listener, 1);
+	assert_int_equal(failures.count, 1);
+	assert_int_equal(failures.port, address_of(stale).sin6_port);
+	assert_int_equal(close(stale) | close(fresh) | close(third), 0);
 	kdtls_listener_free(listener);
 }
 
@@ -366,7 +384,7 @@ static void the_listeners_descriptor_covers_timers(void **state)
 	struct failures failures = {};
 	struct kdtls_listener *listener = listen_limited(KDTLS_TIMEOUT_MS, 700, &failures);
 	struct pollfd idle = { kdtls_listener_fd(listener), POLLIN, 0 };
-	int fd = stall(listener);
+	int fd = stall(listener, 1);
 
 	if (!failures.count)
 		assert_int_equal(accept_by_events(listener, &failures), -1);
@@ -529,6 +547,7 @@ int main(void)
 		cmocka_unit_test(a_child_cannot_continue_a_handshake),
 		cmocka_unit_test(a_listener_works_on_both_sides_of_a_fork),
 		cmocka_unit_test(stalled_peers_delay_nobody_and_make_way),
+		cmocka_unit_test(a_fresh_hello_does_not_shield_a_stale_handshake),
 		cmocka_unit_test(the_listeners_descriptor_covers_timers),
 		cmocka_unit_test(threads_share_a_configuration),
 		cmocka_unit_test(a_rejected_client_is_told_and_reported),

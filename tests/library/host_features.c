@@ -201,101 +201,6 @@ static void exporter_and_srtp(void **state)
 	assert_memory_not_equal(near, far, 56);
 }
 
-static struct kdtls_blob get_ticket(void)
-{
-	struct kdtls_error error;
-	struct kdtls_blob copy;
-	const void *ticket = kdtls_session_ticket(client.session, 0, &copy.len, &error);
-
-	assert_done(ticket ? 0 : -1, &error);
-	copy.data = memcpy(malloc(copy.len), ticket, copy.len);
-	return copy;
-}
-
-static void start_with_ticket(const char *name, struct kdtls_blob ticket)
-{
-	struct kdtls_error error;
-
-	pair_start(name);
-	assert_done(kdtls_session_resume(client.session, ticket.data, ticket.len, &error), &error);
-}
-
-static void resumption(void **state)
-{
-	struct kdtls_blob ticket;
-
-	/* The ticket holds the client's certificate, and so is larger than a datagram. */
-	pair_configure(make_config("long", "ca"), make_config("server", "ca"));
-	pair_connect();
-	assert_false(kdtls_session_resumed(client.session));
-	for (int i = 0; i < 2; i++) {
-		ticket = get_ticket();
-		kdtls_config_free(client.config);
-		client.config = make_config("long", "ca");
-		start_with_ticket("localhost", ticket);
-		pair_finish();
-		assert_true(kdtls_session_resumed(client.session));
-		assert_true(kdtls_session_resumed(server.session));
-		assert_fact(server.session, KDTLS_FACT_PEER_SUBJECT, "CN=long");
-		assert_fact(server.session, KDTLS_FACT_SERVER_NAME, "localhost");
-		assert_fact(client.session, KDTLS_FACT_PEER_SUBJECT, "CN=server");
-		free(ticket.data);
-	}
-}
-
-static void a_ticket_bypasses_no_check(void **state)
-{
-	struct kdtls_blob ticket;
-
-	pair_configure_usual();
-	pair_connect();
-	ticket = get_ticket();
-	start_with_ticket("example.org", ticket);
-	pair_expect_failure(&client, KDTLS_ERROR_VERIFY, "does not match");
-	free(ticket.data);
-
-	pair_configure(make_config(NULL, "ca"), make_config("stranger", NULL));
-	set_number(client.config, KDTLS_INSECURE_SKIP_VERIFY, 1);
-	pair_connect();
-	ticket = get_ticket();
-	kdtls_config_free(client.config);
-	client.config = make_config(NULL, "ca");
-	start_with_ticket("localhost", ticket);
-	pair_expect_failure(&client, KDTLS_ERROR_VERIFY, "unknown CA");
-	free(ticket.data);
-}
-
-static void stale_and_damaged_tickets(void **state)
-{
-	struct kdtls_blob ticket;
-	struct kdtls_error error;
-	size_t len;
-
-	pair_configure_usual();
-	pair_connect();
-	ticket = get_ticket();
-
-	/* A restarted server, which now gives no tickets. */
-	pair_configure_usual();
-	set_number(server.config, KDTLS_TICKETS, 0);
-	start_with_ticket("localhost", ticket);
-	pair_finish();
-	assert_false(kdtls_session_resumed(client.session));
-	assert_null(kdtls_session_ticket(client.session, 0, &len, &error));
-	assert_int_equal(error.errnum, is_1_3() ? EAGAIN : ENODATA);
-
-	pair_start("localhost");
-	for (len = 0; len < ticket.len; len += 7) {
-		assert_int_equal(kdtls_session_resume(client.session, ticket.data, len, &error),
-				 -1);
-		assert_error(&error, KDTLS_ERROR_USAGE, "damaged");
-	}
-	ticket.data[strlen("KDTLSTKT")]++;
-	start_with_ticket("localhost", ticket);
-	pair_finish();
-	free(ticket.data);
-}
-
 static void max_fragment_length_becomes_the_record_limit(void **state)
 {
 	pair_configure(make_config(NULL, "ca"), make_config("long", NULL));
@@ -373,9 +278,6 @@ int main(void)
 		cmocka_unit_test(the_name_chooses_the_certificate),
 		cmocka_unit_test(the_peers_chain_can_be_read),
 		cmocka_unit_test(exporter_and_srtp),
-		cmocka_unit_test(resumption),
-		cmocka_unit_test(a_ticket_bypasses_no_check),
-		cmocka_unit_test(stale_and_damaged_tickets),
 		cmocka_unit_test(max_fragment_length_becomes_the_record_limit),
 		cmocka_unit_test(the_key_log_has_the_secrets),
 		cmocka_unit_test(the_applications_error_queue_is_kept),

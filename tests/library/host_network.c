@@ -210,6 +210,30 @@ static void a_plain_alert_counts_only_before_the_peer_has_keys(void **state)
 	pair_expect_failure(&client, KDTLS_ERROR_ALERT, "alert 40");
 }
 
+static void send_fragment(int fd, u8 type, u16 message_seq, u32 message_len)
+{
+	struct kdtls_fragment fragment = { type, message_seq, message_len, 0, 2, (u8 *)"\xff\xff" };
+	u8 content[KDTLS_FRAGMENT_HEADER_LEN + 2];
+
+	send_plain(fd, KDTLS_HANDSHAKE, content, kdtls_fragment_write(content, &fragment));
+}
+
+static void plaintext_ahead_of_the_hello_is_not_kept(void **state)
+{
+	pair_configure_usual();
+	pair_start("localhost");
+	for (u16 seq = 2; seq < 6; seq++) {
+		send_fragment(SERVER_FD, SSL3_MT_CERTIFICATE, seq, 100000);
+		if (protocol == DTLS_PROTOCOL_1_3)
+			send_fragment(CLIENT_FD, SSL3_MT_ENCRYPTED_EXTENSIONS, seq, 2);
+	}
+	pair_finish();
+
+	pair_start("localhost");
+	send_fragment(SERVER_FD, SSL3_MT_CLIENT_HELLO, 0, 100000);
+	pair_expect_failure(&server, KDTLS_ERROR_PROTOCOL, "hello has over");
+}
+
 static void an_ack_must_cover_the_whole_flight(void **state)
 {
 	struct kdtls_plain piece = { KDTLS_HANDSHAKE, KDTLS_EPOCH_HANDSHAKE, 0, (u8 *)"piece", 5 };
@@ -245,6 +269,7 @@ int main(void)
 		cmocka_unit_test(without_cookies_the_flight_waits_for_its_quota),
 		cmocka_unit_test(acks_and_junk_in_mid_handshake_are_harmless),
 		cmocka_unit_test(a_plain_alert_counts_only_before_the_peer_has_keys),
+		cmocka_unit_test(plaintext_ahead_of_the_hello_is_not_kept),
 		cmocka_unit_test(an_ack_must_cover_the_whole_flight),
 	};
 

@@ -40,7 +40,7 @@ static void wrong_name(void **state)
 
 static void a_client_must_name_its_server(void **state)
 {
-	static const char *const names[] = { NULL, "", ".test" };
+	static const char *const names[] = { NULL, "", ".test", "localhost%x:y", "%:" };
 	struct kdtls_error error;
 
 	pair_configure_usual();
@@ -160,8 +160,10 @@ static void fingerprints(void **state)
 	pair_expect_failure(&client, KDTLS_ERROR_VERIFY, "self-signed");
 }
 
-static size_t look_up(void *calls, const char *identity, unsigned char *key, size_t size)
+static size_t look_up(void *calls, const struct kdtls_session *session, const char *identity,
+		      unsigned char *key, size_t size)
 {
+	assert_fact(session, KDTLS_FACT_SERVER_NAME, "keys.test");
 	++*(int *)calls;
 	if (strcmp(identity, "looked up"))
 		return 0;
@@ -178,7 +180,7 @@ static void start_psk(const char *identity, const char *key, const char *certifi
 	assert_int_equal(kdtls_config_add_psk(server.config, "added", KEY, 16, NULL), 0);
 	assert_int_equal(kdtls_config_set_psk_lookup(server.config, look_up, &lookups, NULL), 0);
 	lookups = 0;
-	pair_start(NULL);
+	pair_start("keys.test");
 }
 
 static void pre_shared_keys(void **state)
@@ -230,6 +232,38 @@ static void a_psk_client_takes_no_certificate_instead(void **state)
 	pair_expect_failure(&client, KDTLS_ERROR_VERIFY, "did not take the pre-shared key");
 }
 
+static void a_psk_server_takes_no_keyless_client(void **state)
+{
+	for (int insecure = 0; insecure < 2; insecure++) {
+		pair_configure_usual();
+		assert_int_equal(kdtls_config_add_psk(server.config, "added", KEY, 16, NULL), 0);
+		set_number(server.config, KDTLS_INSECURE_SKIP_VERIFY, insecure);
+		pair_start("localhost");
+		if (insecure)
+			pair_finish();
+		else
+			pair_expect_failure(&server, KDTLS_ERROR_VERIFY, "no pre-shared key");
+	}
+	pair_configure(make_config("client", "ca"), make_config("server", NULL));
+	assert_int_equal(kdtls_config_set_psk_lookup(server.config, look_up, &lookups, NULL), 0);
+	pair_start("localhost");
+	pair_expect_failure(&server, KDTLS_ERROR_VERIFY, "no pre-shared key");
+}
+
+static void insecure_does_not_cancel_a_fingerprint(void **state)
+{
+	struct end *ends[] = { &client, &server };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+		pair_configure_usual();
+		add_fingerprint(ends[i]->config, "self");
+		set_number(ends[i]->config, KDTLS_INSECURE_SKIP_VERIFY, 1);
+		pair_start("localhost");
+		pair_expect_failure(ends[i], KDTLS_ERROR_VERIFY,
+				    i ? "no certificate" : "fingerprint");
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -247,6 +281,8 @@ int main(void)
 		cmocka_unit_test(pre_shared_keys),
 		cmocka_unit_test(wrong_pre_shared_keys),
 		cmocka_unit_test(a_psk_client_takes_no_certificate_instead),
+		cmocka_unit_test(a_psk_server_takes_no_keyless_client),
+		cmocka_unit_test(insecure_does_not_cancel_a_fingerprint),
 	};
 
 	return !!run_per_protocol(tests, ARRAY_SIZE(tests));

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: MIT
+/* Tickets, and how long they last. */
+#include <sys/time.h>
+#include <time.h>
+
+#include "pair.h"
+
+#define HOUR 3600
+/* When the test certificates expire. */
+#define YEAR_2100 4102444800LL
+
+/* OpenSSL reads the wall clock through these two, which replace the C library's. */
+static time_t wall_clock = YEAR_2100 / 2;
+
+time_t time(time_t *now)
+{
+	if (now)
+		*now = wall_clock;
+	return wall_clock;
+}
+
+int gettimeofday(struct timeval *now, void *zone)
+{
+	*now = (struct timeval){ .tv_sec = wall_clock };
+	return 0;
+}
+
+static struct kdtls_blob get_ticket(void)
+{
+	struct kdtls_error error;
+	struct kdtls_blob copy;
+	const void *ticket = kdtls_session_ticket(client.session, 0, &copy.len, &error);
+
+	assert_done(ticket ? 0 : -1, &error);
+	copy.data = memcpy(malloc(copy.len), ticket, copy.len);
+	return copy;
+}
+
+static void start_with_ticket(const char *name, struct kdtls_blob ticket)
+{
+	struct kdtls_error error;
+
+	pair_start(name);
+	assert_done(kdtls_session_resume(client.session, ticket.data, ticket.len, &error), &error);
+}
+
+static void resumption(void **state)
+{
+	struct kdtls_blob ticket;
+
+	/* The ticket holds the client's certificate, and so is larger than a datagram. */
+	pair_configure(make_config("long", "ca"), make_config("server", "ca"));
+	pair_connect();
+	assert_false(kdtls_session_resumed(client.session));
+	for (int i = 0; i < 2; i++) {
+		ticket = get_ticket();
+		kdtls_config_free(client.config);
+		client.config = make_config("long", "ca");
+		start_with_ticket("localhost", ticket);
+		pair_finish();
+		assert_true(kdtls_session_resumed(client.session));
+		assert_true(kdtls_session_resumed(server.session));
+		assert_fact(server.session, KDTLS_FACT_PEER_SUBJECT, "CN=long");
+		assert_fact(server.session, KDTLS_FACT_SERVER_NAME, "localhost");
+		assert_fact(client.session, KDTLS_FACT_PEER_SUBJECT, "CN=server");
+		free(ticket.data);
+	}
+}
+
+static void a_ticket_bypasses_no_check(void **state)
+{
+	struct kdtls_blob ticket;
+
+	pair_configure_usual();
+	pair_connect();
+	ticket = get_ticket();
+	start_with_ticket("example.org", ticket);
+	pair_expect_failure(&client, KDTLS_ERROR_VERIFY, "does not match");
+	free(ticket.data);
+
+	pair_configure(make_config(NULL, "ca"), make_config("stranger", NULL));
+	set_number(client.config, KDTLS_INSECURE_SKIP_VERIFY, 1);
+	pair_connect();
+	ticket = get_ticket();
+	kdtls_config_free(client.config);
+	client.config = make_config(NULL, "ca");
+	start_with_ticket("localhost", ticket);
+	pair_expect_failure(&client, KDTLS_ERROR_VERIFY, "unknown CA");
+	free(ticket.data);
+}
+
+static void stale_and_damaged_tickets(void **state)
+{
+	struct kdtls_blob ticket;
+	struct kdtls_error error;
+	size_t len;
+
+	pair_configure_usual();
+	pair_connect();
+	ticket = get_ticket();
+
+	/* A restarted server, which now gives no tickets. */
+	pair_configure_usual();
+	set_number(server.config, KDTLS_TICKETS, 0);
+	start_with_ticket("localhost", ticket);
+	pair_finish();
+	assert_false(kdtls_session_resumed(client.session));
+	assert_null(kdtls_session_ticket(client.session, 0, &len, &error));
+	assert_int_equal(error.errnum, protocol == DTLS_PROTOCOL_1_3 ? EAGAIN : ENODATA);
+
+	pair_start("localhost");
+	for (len = 0; len < ticket.len; len += 7) {
+		assert_int_equal(kdtls_session_resume(client.session, ticket.data, len, &error),
+				 -1);
+		assert_error(&error, KDTLS_ERROR_USAGE, "damaged");
+	}
+	ticket.data[strlen("KDTLSTKT")]++;
+	start_with_ticket("localhost", ticket);
+	pair_finish();
+	free(ticket.data);
+}
+
+/* Offers the last connection's ticket, @seconds later. */
+static void start_again_after(time_t seconds)
+{
+	struct kdtls_blob ticket = get_ticket();
+
+	wall_clock += seconds;
+	start_with_ticket("localhost", ticket);
+	free(ticket.data);
+}
+
+static bool finishes_resumed(void)
+{
+	pair_finish();
+	return kdtls_session_resumed(server.session);
+}
+
+static void resuming_does_not_prolong_a_session(void **state)
+{
+	pair_configure_usual();
+	pair_connect();
+	start_again_after(HOUR + HOUR / 2);
+	assert_true(finishes_resumed());
+	start_again_after(HOUR);
+	assert_false(finishes_resumed());
+}
+
+/* Only @checker looks at its peer's dates. */
+static void outlive_certificate(struct end *checker, struct end *other)
+{
+	wall_clock = YEAR_2100 - HOUR;
+	pair_configure(make_config("client", "ca"), make_config("server", "ca"));
+	set_number(other->config, KDTLS_INSECURE_SKIP_VERIFY, 1);
+	pair_connect();
+	start_again_after(HOUR - 60);
+	assert_true(finishes_resumed());
+	start_again_after(120);
+	pair_expect_failure(checker, KDTLS_ERROR_VERIFY, "expired");
+	wall_clock = YEAR_2100 / 2;
+}
+
+static void a_session_ends_with_the_peers_certificate(void **state)
+{
+	outlive_certificate(&client, &server);
+	outlive_certificate(&server, &client);
+}
+
+/* The wall clock stands still here, so only the loss of the key can end a ticket. */
+static void ticket_keys_are_replaced(void **state)
+{
+	for (int hours = 3; hours <= 5; hours += 2) {
+		pair_configure_usual();
+		pair_connect();
+		start_again_after(0);
+		model.now += hours * HOUR * 1000;
+		assert_int_equal(finishes_resumed(), hours == 3);
+	}
+}
+
+static void other_suites_mean_a_full_handshake(void **state)
+{
+	pair_configure_usual();
+	pair_connect();
+	kdtls_config_free(client.config);
+	client.config = make_config(NULL, "ca");
+	set_text(client.config, KDTLS_CIPHERS,
+		 "TLS_AES_256_GCM_SHA384:TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384");
+	start_again_after(0);
+	assert_false(finishes_resumed());
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(resumption),
+		cmocka_unit_test(a_ticket_bypasses_no_check),
+		cmocka_unit_test(stale_and_damaged_tickets),
+		cmocka_unit_test(resuming_does_not_prolong_a_session),
+		cmocka_unit_test(a_session_ends_with_the_peers_certificate),
+		cmocka_unit_test(ticket_keys_are_replaced),
+		cmocka_unit_test(other_suites_mean_a_full_handshake),
+	};
+
+	return !!run_per_protocol(tests, ARRAY_SIZE(tests));
+}
