@@ -104,8 +104,10 @@ static void print_names(BIO *text, X509 *cert)
 	GENERAL_NAMES *names = X509_get_ext_d2i(cert, NID_subject_alt_name, NULL, NULL);
 	int count = sk_GENERAL_NAME_num(names);
 
-	if (count <= 0)
-		BIO_puts(text, "no subjectAltName");
+	if (count <= 0) {
+		X509_NAME_print_ex(text, X509_get_subject_name(cert), 0, XN_FLAG_RFC2253);
+		BIO_puts(text, " and no subjectAltName");
+	}
 	for (int i = 0; i < count && i < 4; i++) {
 		BIO_puts(text, i ? ", " : "");
 		GENERAL_NAME_print(text, sk_GENERAL_NAME_value(names, i));

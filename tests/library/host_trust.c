@@ -35,7 +35,7 @@ static void wrong_name(void **state)
 	start_with("second", "a.b.wild.test");
 	pair_expect_failure(&client, KDTLS_ERROR_VERIFY, "does not match");
 	start_with("localhost", "localhost");
-	pair_expect_failure(&client, KDTLS_ERROR_VERIFY, "no subjectAltName");
+	pair_expect_failure(&client, KDTLS_ERROR_VERIFY, "CN=localhost and no subjectAltName");
 }
 
 static void a_client_must_name_its_server(void **state)
