@@ -5,6 +5,8 @@
 #include "flight.h"
 #include "kernel.h"
 
+#define MAX_WHOLE_HELLO 4000
+
 void kdtls_flight_clear(struct kdtls_flight *flight)
 {
 	while (flight->pieces) {
@@ -15,6 +17,7 @@ void kdtls_flight_clear(struct kdtls_flight *flight)
 	}
 	flight->unsent = NULL;
 	flight->closed = false;
+	flight->repeated = false;
 	flight->sealed_base += flight->sealed_count;
 	flight->sealed_first = flight->sealed_base;
 	flight->sealed_count = 0;
@@ -54,6 +57,23 @@ size_t kdtls_fragment_cut(u8 *content, size_t size, struct kdtls_fragment *rest)
 	return kdtls_fragment_write(content, &front);
 }
 
+/*
+ * A server that keeps no state before its cookie may ignore a ClientHello in fragments,
+ * as wolfSSL and DTLSv1_listen() do. So a repeated flight ends with the hello in one
+ * datagram, which IP cuts if it must. Offering less instead would invite a downgrade.
+ */
+static bool add_whole_hello(struct kdtls_flight *flight, const struct kdtls_fragment *hello,
+			    u16 version)
+{
+	u8 content[MAX_WHOLE_HELLO];
+	struct kdtls_plain plain = { .type = KDTLS_HANDSHAKE, .content = content };
+
+	if (KDTLS_FRAGMENT_HEADER_LEN + hello->len > sizeof(content))
+		return true;
+	plain.len = kdtls_fragment_write(content, hello);
+	return kdtls_flight_add(flight, &plain, version);
+}
+
 bool kdtls_flight_add_message(struct kdtls_flight *flight, const struct kdtls_fragment *message,
 			      u16 epoch, u16 version, size_t record_limit)
 {
@@ -67,6 +87,9 @@ bool kdtls_flight_add_message(struct kdtls_flight *flight, const struct kdtls_fr
 		if (!kdtls_flight_add(flight, &plain, version))
 			return false;
 	} while (rest.len);
+	if (message->type == KDTLS_CLIENT_HELLO &&
+	    plain.len < KDTLS_FRAGMENT_HEADER_LEN + message->len)
+		return add_whole_hello(flight, message, version);
 	return true;
 }
 
@@ -85,11 +108,17 @@ void kdtls_flight_repeat(struct kdtls_flight *flight)
 		return;
 	flight->sealed_base += flight->sealed_count;
 	flight->unsent = flight->pieces;
+	flight->repeated = true;
 }
 
 static bool is_ticket(const struct kdtls_piece *piece)
 {
 	return piece->epoch == KDTLS_EPOCH_APPLICATION && piece->type == KDTLS_HANDSHAKE;
+}
+
+static bool is_whole_hello(const struct kdtls_flight *flight, const struct kdtls_piece *piece)
+{
+	return !piece->epoch && piece->len + KDTLS_RECORD_OVERHEAD > flight->datagram_size;
 }
 
 static u64 sealed_number(const struct kdtls_flight *flight, const struct kdtls_piece *piece)
@@ -123,7 +152,7 @@ static int send_datagram(struct kdtls_flight *flight, int fd, u32 kind,
 			 const struct kdtls_protection *epoch_2)
 {
 	struct kdtls_piece *piece = flight->unsent;
-	u8 datagram[KDTLS_MAX_DATAGRAM];
+	u8 datagram[KDTLS_CLASSIC_HEADER_LEN + MAX_WHOLE_HELLO];
 	size_t len = 0, on_wire = 0;
 	int result;
 
@@ -154,6 +183,8 @@ int kdtls_flight_send(struct kdtls_flight *flight, int fd, u32 kind,
 		if (is_ticket(piece)) {
 			/* A connection is good without it, should the kernel find it too large. */
 			kdtls_kernel_send(fd, DTLS_HANDSHAKE_TICKET, piece->content, piece->len);
+			flight->unsent = piece->next;
+		} else if (is_whole_hello(flight, piece) && !flight->repeated) {
 			flight->unsent = piece->next;
 		} else {
 			result = send_datagram(flight, fd, kind, epoch_2);

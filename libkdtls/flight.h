@@ -38,6 +38,7 @@ struct kdtls_piece {
  * @pieces: the list
  * @unsent: the first that this transmission has not sent, or NULL
  * @closed: it is complete, so the next piece starts another flight
+ * @repeated: this is not its first transmission
  * @datagram_size: the most that a datagram holds
  * @plain_seq: the next record number in epoch 0
  * @sealed_count: the pieces of epoch 2
@@ -51,6 +52,7 @@ struct kdtls_flight {
 	struct kdtls_piece *pieces;
 	struct kdtls_piece *unsent;
 	bool closed;
+	bool repeated;
 	size_t datagram_size;
 	u64 plain_seq;
 	unsigned int sealed_count;

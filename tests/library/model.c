@@ -115,6 +115,21 @@ static void check_split_by_key(struct model_socket *socket, const u8 *record, si
 	}
 }
 
+/* Only a repeated ClientHello may be too large, and no handshake may depend on its passing. */
+static int lose_whole_hello(const struct model_socket *socket, const u8 *datagram, size_t len)
+{
+	const size_t left = len - KDTLS_CLASSIC_HEADER_LEN;
+	struct kdtls_fragment hello;
+	const u8 *random;
+
+	assert_true(socket->session->flight.repeated);
+	assert_true(kdtls_hello_sniff(datagram, len, &random));
+	assert_int_equal(kdtls_fragment_parse(&hello, datagram + KDTLS_CLASSIC_HEADER_LEN, left),
+			 left);
+	assert_int_equal(hello.len, hello.message_len);
+	return 0;
+}
+
 int kdtls_kernel_send(int fd, u32 kind, const void *data, size_t len)
 {
 	struct model_socket *socket = &model.sockets[fd], *peer = &model.sockets[!fd];
@@ -130,7 +145,9 @@ int kdtls_kernel_send(int fd, u32 kind, const void *data, size_t len)
 	if (fd == SERVER_FD && !socket->validated &&
 	    socket->bytes_sent + len > 3 * socket->bytes_received)
 		return -EDQUOT;
-	assert_in_range(len, 1, MIN(model_mtu, KDTLS_MAX_DATAGRAM));
+	if (len > (size_t)MIN(model_mtu, KDTLS_MAX_DATAGRAM))
+		return lose_whole_hello(socket, data, len);
+	assert_true(len);
 	check_split_by_key(socket, data, len);
 	if (kind == DTLS_HANDSHAKE_LAST_FLIGHT) {
 		struct model_record *kept = &socket->last_flight[socket->last_flight_count];
