@@ -120,6 +120,26 @@ static int check_cookie(SSL *ssl, const unsigned char *cookie, unsigned int len)
 	return !kdtls_session_validate(session);
 }
 
+/*
+ * OpenSSL 4.1.0 rebuilds its HelloRetryRequest from the cookie with the client's session
+ * ID, which in DTLS it did not echo, and so spoils its transcript. For such a client the
+ * cookie is checked here, and OpenSSL keeps the transcript that it has.
+ */
+static int check_cookie_early(SSL *ssl, int *alert, void *arg)
+{
+	const size_t len = sizeof(kdtls_session_of(ssl)->cookie);
+	const unsigned char *session_id, *extension;
+	size_t extension_len;
+
+	/* The extension ends with this end's cookie and OpenSSL's MAC. */
+	if (SSL_client_hello_get0_session_id(ssl, &session_id) &&
+	    SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_cookie, &extension, &extension_len) &&
+	    extension_len >= len + SHA256_DIGEST_LENGTH &&
+	    check_cookie(ssl, extension + extension_len - SHA256_DIGEST_LENGTH - len, len))
+		SSL_clear_options(ssl, SSL_OP_COOKIE_EXCHANGE);
+	return SSL_CLIENT_HELLO_SUCCESS;
+}
+
 static int choose_alpn(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_len,
 		       const unsigned char *offered, unsigned int offered_len, void *arg)
 {
@@ -155,6 +175,7 @@ static void apply_options(struct kdtls_config *config)
 
 	SSL_CTX_set_cookie_generate_cb(ctx, make_cookie);
 	SSL_CTX_set_cookie_verify_cb(ctx, check_cookie);
+	SSL_CTX_set_client_hello_cb(ctx, check_cookie_early, NULL);
 	SSL_CTX_set_keylog_callback(ctx, kdtls_keys_note_secret);
 	SSL_CTX_set_msg_callback(ctx, kdtls_output_note_message);
 	if (config->alpn)
