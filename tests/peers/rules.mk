@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: MIT
+#
+# Tests against other DTLS stacks: programs/ has one peer program for each.
+
+PEERS_BUILD := $(BUILD)/tests/peers
+PEERS_TESTS := $(patsubst tests/peers/%.c,$(PEERS_BUILD)/%,$(wildcard tests/peers/test_*.c))
+PEERS_SUPPORT := $(patsubst tests/peers/%.c,$(PEERS_BUILD)/%.o,$(wildcard tests/peers/support/*.c))
+PEERS_PROGRAMS := $(addprefix $(PEERS_BUILD)/peer-,openssl-4.1 openssl-3.0 pion wolfssl kdtls)
+PEERS_CERTIFICATES := $(PEERS_BUILD)/certificates/client.pem
+PEERS_CC = $(CC) $(BASE_CPPFLAGS) -DPEERS_BUILD='"$(PEERS_BUILD)"' $(CPPFLAGS) $(WARNINGS) \
+	-Wno-unused-parameter $(CFLAGS) -pthread
+PEERS_SERVE := $(addprefix tests/peers/,programs/serve.c programs/endpoint.h programs/protocol.h \
+	support/loopback.c support/loopback.h)
+PEERS_LINK = mkdir -p $(@D) && $(PEERS_CC) $(LDFLAGS) -o $@ $(filter %.c %.o,$^)
+
+$(PEERS_BUILD)/peer-openssl-4.1: tests/peers/programs/openssl.c $(PEERS_SERVE) $(OPENSSL_READY)
+	$(PEERS_LINK) $(OPENSSL_CFLAGS) $(OPENSSL_LIBS)
+
+$(PEERS_BUILD)/peer-openssl-3.0: tests/peers/programs/openssl.c $(PEERS_SERVE)
+	$(PEERS_LINK) -lssl -lcrypto
+
+$(PEERS_BUILD)/peer-kdtls: tests/peers/programs/kdtls.c $(PEERS_SERVE) $(LIBKDTLS)
+	$(PEERS_LINK) $(LIBKDTLS_CFLAGS) $(LIBKDTLS_LIBS)
+
+# sid's wolfSSL needs sid's C library, and that needs its own loader.
+$(PEERS_BUILD)/peer-wolfssl: tests/peers/programs/wolfssl.c $(PEERS_SERVE) tests/peers/sid
+	sid=$$(tests/peers/sid libwolfssl-dev) && lib=$$sid/usr/lib/$$($(CC) -print-multiarch) && \
+	$(PEERS_LINK) -isystem "$$sid/usr/include" "$$lib/libwolfssl.so" -Wl,--allow-shlib-undefined \
+		-Wl,--disable-new-dtags,-rpath,"$$lib",--dynamic-linker,"$$(echo "$$lib"/ld-linux*)"
+
+$(PEERS_BUILD)/peer-pion: $(wildcard tests/peers/programs/pion/*)
+	mkdir -p $(@D)
+	folder=$$(tests/peers/programs/pion/build) && cp "$$folder/pion" $@
+
+$(PEERS_BUILD)/heir: tests/peers/programs/heir.c uapi/linux/kdtls.h
+	$(PEERS_LINK)
+
+$(PEERS_BUILD)/test_heir: | $(PEERS_BUILD)/heir
+
+$(PEERS_CERTIFICATES): tests/peers/certificates
+	$< $(@D)
+
+$(PEERS_BUILD)/%.o: tests/peers/%.c $(OPENSSL_READY)
+	@mkdir -p $(@D)
+	$(PEERS_CC) $(LIBKDTLS_CFLAGS) $(OPENSSL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(PEERS_TESTS): %: %.o $(PEERS_SUPPORT) $(CORE_SOURCES) $(LIBKDTLS) | $(PEERS_PROGRAMS) $(PEERS_CERTIFICATES)
+	$(PEERS_LINK) $(OPENSSL_LIBS) $(LIBKDTLS_LIBS)
+
+-include $(PEERS_TESTS:=.d) $(PEERS_SUPPORT:.o=.d)
+
+GUEST_TESTS += $(PEERS_TESTS)
+
+.PHONY: peers-setup interop-table loss-sweep
+peers-setup:
+	@tests/setup build vm test
+	@$(MAKE) -s --no-print-directory -j$$(nproc) $(PEERS_TESTS)
+
+interop-table: peers-setup
+	@tests/peers/rewrite-table $(PEERS_BUILD)/test_matrix docs/interop.md
+
+SEEDS ?= 10
+loss-sweep: peers-setup
+	@KDTLS_VM_TIMEOUT=$$((300 * $(SEEDS))) tests/vm/run -- \
+		env PEERS_SEEDS=$(SEEDS) PEERS_ONLY='*% loss' $(PEERS_BUILD)/test_loss

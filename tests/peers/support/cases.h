@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* Runs test cases side by side, and prints their results as TAP. */
+#ifndef PEERS_CASES_H
+#define PEERS_CASES_H
+
+#include "steps.h"
+
+/**
+ * struct test_case - one result
+ * @run: returns whether it passed, and writes to @diagnosis what explains that
+ * @ours: the side that kdtls takes
+ * @peer: the stack on the other side
+ * @shape: of the handshake
+ * @detail: for @run
+ * @title: from the above
+ * @diagnosis: open while it runs
+ */
+struct test_case {
+	bool (*run)(struct test_case *test);
+	enum side ours;
+	enum stack peer;
+	const struct shape *shape;
+	void *detail;
+	char title[300];
+	FILE *diagnosis;
+};
+
+void cases_add(struct test_case test, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+/*
+ * Starts the peers and runs the cases, @at_once at a time: all, or those whose
+ * title matches the pattern $PEERS_ONLY. Returns the number that failed.
+ */
+int cases_run(int at_once);
+/* Ends @trial, and counts the case as skipped. Returns true. */
+bool case_skip(struct test_case *test, struct trial *trial, const char *reason);
+/* Prints one more result. */
+void cases_result(bool passed, const char *title, const char *diagnosis);
+/* Prints the plan, and returns an exit status. */
+int cases_end(void);
+
+#endif /* PEERS_CASES_H */

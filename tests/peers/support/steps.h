@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/* The stages of a connection in a trial. Each waits for its end, and checks the result. */
+#ifndef PEERS_STEPS_H
+#define PEERS_STEPS_H
+
+#include "trial.h"
+
+#define POST_QUANTUM_GROUP "X25519MLKEM768"
+
+/**
+ * struct shape - what kind of handshake to make
+ * @name: for titles
+ * @version: "1.3" or "1.2", which must be the result. kdtls always offers both, and the
+ *	peer is limited only to get 1.2
+ * @suite: the only one that either end has, or NULL
+ * @groups: the first must be the result. NULL is X25519 and P-256, and "" each end's default
+ * @client_cert: the server demands one, and both certificates need fragments
+ * @psk: in place of certificates
+ * @alpn: offered by both
+ * @no_tickets: the server issues none
+ * @resumed: the handshake resumes an earlier one
+ */
+struct shape {
+	const char *name;
+	const char *version;
+	const struct suite *suite;
+	const char *groups;
+	bool client_cert;
+	bool psk;
+	bool alpn;
+	bool no_tickets;
+	bool resumed;
+};
+
+static inline bool step_is_possible(enum stack peer, const struct shape *shape)
+{
+	return peer != OPENSSL_3_0 || !strcmp(shape->version, "1.2");
+}
+
+bool step_add_end(struct trial *trial, enum side side, const struct shape *shape);
+bool step_add_ends(struct trial *trial, const struct shape *shape);
+/* If @shape resumes and the last connection gave no ticket, runs one on a good network. */
+bool step_get_ticket(struct trial *trial, const struct shape *shape);
+/* The last two */
+bool step_prepare(struct trial *trial, const struct shape *shape);
+bool step_start(struct trial *trial, const struct shape *shape);
+/* Until both ends are established, and agree with each other, the wire and @shape. */
+bool step_establish(struct trial *trial, const struct shape *shape);
+/* step_start(), step_establish() and step_exchange() */
+bool step_connect(struct trial *trial, const struct shape *shape);
+/* A record each way, sent again until it arrives. */
+bool step_exchange(struct trial *trial);
+bool step_await_data(struct trial *trial, enum side side, const char *text);
+bool step_await_ticket(struct trial *trial);
+/* Exchanges data until it travels in @epoch both ways, and not beyond. */
+bool step_reach_epoch(struct trial *trial, u64 epoch);
+/* A KeyUpdate from @side, and the answer that it asks for. */
+bool step_rekey(struct trial *trial, enum side side);
+/* close_notify from the client, then from the server. */
+bool step_close(struct trial *trial);
+
+#endif /* PEERS_STEPS_H */
