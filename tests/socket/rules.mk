@@ -17,5 +17,4 @@ $(SOCKET_TESTS): $(SOCKET_OBJECTS)
 
 -include $(SOCKET_OBJECTS:.o=.d)
 
-# The longest starts first.
-GUEST_TESTS := $(SOCKET_TESTS) $(GUEST_TESTS)
+GUEST_TESTS += $(SOCKET_TESTS)

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
 
 HOST_TESTS += tests/vm/run.test
-GUEST_TESTS += tests/vm/guest.test
+# First, because it reloads the module.
+GUEST_TESTS := tests/vm/guest.test $(GUEST_TESTS)
