@@ -4,7 +4,7 @@
 
 #include "kernel.h"
 
-#define LOAD_IT "install kdtls-dkms and run 'modprobe kdtls' as root (in a container, on the host)"
+#define ASK_DOCTOR "run 'kdtls doctor'"
 
 int64_t kdtls_now(void)
 {
@@ -35,11 +35,10 @@ int kdtls_kernel_check(int fd, struct kdtls_error *err)
 	if (kdtls_kernel_get(fd, DTLS_ABI, &abi, &len) ||
 	    (abi & DTLS_ABI_MAGIC_MASK) != DTLS_ABI_MAGIC)
 		return kdtls_fail(err, KDTLS_ERROR_MODULE, EPROTONOSUPPORT,
-				  "another module has protocol %d; unload it, then " LOAD_IT,
-				  IPPROTO_DTLS);
+				  "another module has protocol %d; " ASK_DOCTOR, IPPROTO_DTLS);
 	if ((abi & ~DTLS_ABI_MAGIC_MASK) < DTLS_ABI_REVISION)
 		return kdtls_fail(err, KDTLS_ERROR_MODULE, EPROTONOSUPPORT,
-				  "the kdtls module is older than libkdtls; upgrade and reload it");
+				  "the kdtls module is older than libkdtls; " ASK_DOCTOR);
 	return 0;
 }
 
@@ -48,8 +47,10 @@ int kdtls_socket(int family, struct kdtls_error *err)
 	int fd = socket(family, SOCK_DGRAM | SOCK_CLOEXEC, IPPROTO_DTLS);
 
 	if (fd < 0 && errno == EPROTONOSUPPORT)
-		return kdtls_fail(err, KDTLS_ERROR_MODULE, EPROTONOSUPPORT,
-				  "the kdtls kernel module is not loaded; " LOAD_IT);
+		return kdtls_fail(
+			err, KDTLS_ERROR_MODULE, EPROTONOSUPPORT,
+			"the kdtls kernel module is not loaded; install kdtls-dkms, or " ASK_DOCTOR
+			" to learn why");
 	if (fd < 0)
 		return kdtls_fail_errno(err, "make a DTLS socket");
 	if (kdtls_kernel_check(fd, err)) {

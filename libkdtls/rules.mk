@@ -34,15 +34,15 @@ $(LIBKDTLS): $(LIBKDTLS_OBJECTS) libkdtls/libkdtls.map
 		-Wl,--version-script=libkdtls/libkdtls.map -o $@ $(LIBKDTLS_OBJECTS) $(OPENSSL_LIBS)
 	ln -sf $(@F) $(@D)/libkdtls.so
 
-COMMAND_SOURCES := $(wildcard libkdtls/tools/*.c) libkdtls/hex.c
+COMMAND_SOURCES := $(wildcard libkdtls/tools/*.c libkdtls/tools/doctor/*.c) libkdtls/hex.c
 COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/obj/command/%.o)
-NETLINK_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libnl-genl-3.0))
-NETLINK_LIBS = $(shell $(PKG_CONFIG) --libs libnl-genl-3.0)
-COMMAND_LINK = $(CC) $(CFLAGS) $(LDFLAGS) $(COMMAND_OBJECTS) $(NETLINK_LIBS)
+COMMAND_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libnl-genl-3.0 libkmod))
+COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs libnl-genl-3.0 libkmod)
+COMMAND_LINK = $(CC) $(CFLAGS) $(LDFLAGS) $(COMMAND_OBJECTS) $(COMMAND_LIBS)
 
 $(BUILD)/obj/command/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(LIBKDTLS_CFLAGS) $(NETLINK_CFLAGS) $(CPPFLAGS) \
+	$(CC) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(LIBKDTLS_CFLAGS) $(COMMAND_CFLAGS) $(CPPFLAGS) \
 		$(WARNINGS) -Wno-unused-parameter $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/bin/kdtls: $(COMMAND_OBJECTS) $(LIBKDTLS)

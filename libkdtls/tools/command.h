@@ -29,6 +29,7 @@ enum command {
 	SERVER = 2,
 	LIST = 4,
 	STATS = 8,
+	DOCTOR = 16,
 };
 
 /* @config is NULL except for a client and a server. Times are in microseconds. */
@@ -59,6 +60,7 @@ int run_client(const struct options *options);
 int run_server(const struct options *options);
 int run_list(const struct options *options);
 int run_stats(const struct options *options);
+int run_doctor(const struct options *options);
 
 /* ticket_file.c */
 /* Returns the content, to be freed, or NULL if the file is missing or empty. */

@@ -10,10 +10,9 @@ static const struct {
 	enum command command;
 	int (*run)(const struct options *options);
 } commands[] = {
-	{ "client", CLIENT, run_client },
-	{ "server", SERVER, run_server },
-	{ "list", LIST, run_list },
-	{ "stats", STATS, run_stats },
+	{ "client", CLIENT, run_client }, { "server", SERVER, run_server },
+	{ "list", LIST, run_list },	  { "stats", STATS, run_stats },
+	{ "doctor", DOCTOR, run_doctor },
 };
 
 void usage_error(const char *fmt, ...)
@@ -67,9 +66,9 @@ int main(int argc, char **argv)
 	atexit(check_standard_output);
 
 	if (argc < 2)
-		usage_error("name a command: client, server, list or stats");
+		usage_error("name a command: client, server, list, stats or doctor");
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
-		options_print(CLIENT | SERVER | LIST | STATS);
+		options_print(CLIENT | SERVER | LIST | STATS | DOCTOR);
 		return EXIT_SUCCESS;
 	}
 	if (!strcmp(argv[1], "--version")) {
@@ -82,5 +81,5 @@ int main(int argc, char **argv)
 		options_parse(&options, commands[i].command, argc - 1, argv + 1);
 		return commands[i].run(&options);
 	}
-	usage_error("'%s' is not a command; use client, server, list or stats", argv[1]);
+	usage_error("'%s' is not a command; use client, server, list, stats or doctor", argv[1]);
 }

@@ -71,7 +71,7 @@ static const struct {
 	[OPT_IDLE] = { "idle", "SECONDS", SERVER,
 		       "drop a client silent so long; 0 is never (1800)" },
 	[OPT_JSON] = { "json", NULL, LIST | STATS, "print JSON" },
-	[OPT_HELP] = { "help", NULL, BOTH | LIST | STATS, "print this help" },
+	[OPT_HELP] = { "help", NULL, BOTH | LIST | STATS | DOCTOR, "print this help" },
 };
 
 /* An option as given. Files are read only once the whole command line has been understood. */
@@ -104,6 +104,8 @@ void options_print(enum command commands)
 		puts("  kdtls list                 the DTLS sockets of this network namespace");
 	if (commands & STATS)
 		puts("  kdtls stats                the counters of this network namespace");
+	if (commands & DOCTOR)
+		puts("  kdtls doctor               why the module does not load, and what mends it");
 	puts("  kdtls --version");
 	for (size_t i = 0; i < OPT_COUNT; i++) {
 		if (!(table[i].commands & commands))

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: MIT
+/* The module's source, and what DKMS has made of it. */
+#include <libgen.h>
+
+#include "facts.h"
+
+#define SOURCE_PREFIX "/usr/src/" MODULE_NAME "-"
+#define DKMS_TREE "/var/lib/dkms"
+#define UBUNTU_CERTIFICATE "/var/lib/shim-signed/mok/MOK.der"
+
+static const char *newest_source(void)
+{
+	glob_t found = find_paths(SOURCE_PREFIX "[0-9]*/dkms.conf");
+	const char *newest = NULL;
+
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		const char *version = dirname(found.gl_pathv[i]) + strlen(SOURCE_PREFIX);
+
+		if (!newest || strverscmp(version, newest) > 0)
+			newest = version;
+	}
+	return newest;
+}
+
+/* The message may come from make or from the compiler, which each put their own around it. */
+static const char *find_failure(const char *log)
+{
+	const char *message = strstr(log, MODULE_NAME ": ");
+	const char *end;
+
+	if (!message)
+		return NULL;
+	end = message + strcspn(message, "\"\n");
+	return format("%.*s", (int)(end - message), message);
+}
+
+/* A build that succeeds moves its log away. The first line names the kernel. */
+static void read_log(struct dkms *dkms, const char *release)
+{
+	const char *path = format(DKMS_TREE "/" MODULE_NAME "/%s/build/make.log", dkms->version);
+	const char *log = read_text(path);
+
+	if (!has_word(line_after(log, "DKMS "), release))
+		return;
+	dkms->failed_log = path;
+	dkms->failure = find_failure(log);
+}
+
+static const char *find_certificate(const struct system *system)
+{
+	glob_t settings = find_paths("/etc/dkms/framework.conf{,.d/*.conf}");
+	const char *path = system->family == FAMILY_UBUNTU ? UBUNTU_CERTIFICATE :
+							     DKMS_TREE "/mok.pub";
+
+	for (size_t i = 0; i < settings.gl_pathc; i++) {
+		char *value = line_after(read_text(settings.gl_pathv[i]), "mok_certificate=");
+
+		path = (value ? strtok(value, "\"'") : NULL) ?: path;
+	}
+	return path;
+}
+
+void gather_dkms(struct dkms *dkms, const struct system *system, const char *release)
+{
+	dkms->installed = find_paths("{,/usr,/usr/local}/{bin,sbin}/dkms").gl_pathc;
+	dkms->certificate = find_certificate(system);
+	dkms->version = newest_source();
+	if (dkms->version)
+		read_log(dkms, release);
+}

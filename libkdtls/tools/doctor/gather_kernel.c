@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: MIT
+/* What the running kernel tells of itself. */
+#include <sys/utsname.h>
+
+#include "facts.h"
+
+#define SECURE_BOOT "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+
+void gather_probe(struct probe *probe)
+{
+	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, IPPROTO_DTLS);
+	socklen_t len = sizeof(probe->abi);
+
+	if (fd < 0) {
+		probe->socket_errno = errno;
+	} else {
+		if (getsockopt(fd, SOL_DTLS, DTLS_ABI, &probe->abi, &len))
+			probe->abi_errno = errno;
+		close(fd);
+	}
+	probe->loaded = exists("/sys/module/" MODULE_NAME);
+	probe->loaded_version = read_text("/sys/module/" MODULE_NAME "/version");
+}
+
+static bool secure_boot_is_on(void)
+{
+	FILE *file = fopen(SECURE_BOOT, "re");
+	struct {
+		uint8_t attributes[4];
+		uint8_t value;
+	} variable;
+	bool on;
+
+	if (!file)
+		return false;
+	on = fread(&variable, sizeof(variable), 1, file) == 1 && variable.value == 1;
+	fclose(file);
+	return on;
+}
+
+/* Only root sees the kernel's own keyrings, and a list without them proves nothing. */
+static const char *read_keys(void)
+{
+	const char *keys = read_text("/proc/keys");
+
+	return contains(keys, " .builtin_trusted_keys: ") ? keys : NULL;
+}
+
+static void read_config(struct kernel *kernel)
+{
+	const char *paths[] = {
+		format("/boot/config-%s", kernel->release),
+		format(MODULES_FOLDER "/%s/config", kernel->release),
+		format(MODULES_FOLDER "/%s/build/.config", kernel->release),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths) && !kernel->config; i++) {
+		kernel->config_path = paths[i];
+		kernel->config = read_text(paths[i]);
+	}
+}
+
+void gather_kernel(struct kernel *kernel)
+{
+	const char *lockdown = read_text("/sys/kernel/security/lockdown");
+	const char *disabled = read_text("/proc/sys/kernel/modules_disabled");
+	struct utsname names;
+
+	if (uname(&names))
+		err(EXIT_FAILURE, "cannot get the kernel's release");
+	kernel->release = copy(names.release);
+	kernel->command_line = read_text("/proc/cmdline");
+	read_config(kernel);
+
+	/* A sandbox may hide all of /proc, or all but the processes. */
+	kernel->lacks_modules = exists("/proc/sys/kernel/osrelease") && !disabled &&
+				!exists("/proc/modules");
+	kernel->modules_disabled = is(disabled, "1");
+	kernel->modprobe = read_text("/proc/sys/kernel/modprobe");
+	kernel->modprobe_missing = kernel->modprobe && !exists(kernel->modprobe) && errno == ENOENT;
+
+	kernel->sig_enforce = is(read_text("/sys/module/module/parameters/sig_enforce"), "Y");
+	kernel->locked_down = lockdown && !contains(lockdown, "[none]");
+	kernel->secure_boot = secure_boot_is_on();
+	kernel->keys = read_keys();
+}
