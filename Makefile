@@ -21,6 +21,7 @@ TEST_HELPERS :=
 all:
 
 include libkdtls/openssl/rules.mk
+include libkdtls/man/rules.mk libkdtls/completion/rules.mk
 include $(wildcard kdtls/rules.mk libkdtls/rules.mk tests/*/rules.mk tests/rules.mk)
 
 all: $(PRODUCTS)

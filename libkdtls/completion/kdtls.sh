@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+#
+# Bash completion for kdtls(1). It needs the bash-completion package.
+
+# Offers those of the arguments that start with the current word.
+_kdtls_offer() {
+	local word
+
+	for word; do
+		[[ $word != "$cur"* ]] || COMPREPLY+=("$word")
+	done
+}
+
+# The same for the last item of a list, less the items that it already has.
+_kdtls_offer_item() {
+	local head=${cur%"${cur##*[:,]}"} item
+
+	for item; do
+		[[ :$head == *[:,]"$item"[:,]* ]] || _kdtls_offer "$head$item"
+	done
+	__ltrim_colon_completions "$cur"
+	compopt -o nospace 2>/dev/null
+}
+
+_kdtls_value() {
+	case $1 in
+	--ca | --cert | --key | --psk-file | --keylog | --send-file | --ticket)
+		_filedir
+		;;
+	--name)
+		_known_hosts_real -- "$cur"
+		;;
+	--dtls)
+		_kdtls_offer 1.2 1.3
+		;;
+	--ciphers)
+		_kdtls_offer_item TLS_AES_128_{GCM,CCM}_SHA256 TLS_CHACHA20_POLY1305_SHA256 \
+			TLS_AES_256_GCM_SHA384 \
+			TLS_{ECDHE_{ECDSA,RSA},PSK}_WITH_AES_{128_GCM_SHA256,256_GCM_SHA384} \
+			TLS_{ECDHE_{ECDSA,RSA,PSK},PSK}_WITH_CHACHA20_POLY1305_SHA256 \
+			TLS_{ECDHE_ECDSA,PSK}_WITH_AES_{128,256}_CCM{,_8}
+		;;
+	--groups)
+		_kdtls_offer_item X25519MLKEM768 SecP256r1MLKEM768 SecP384r1MLKEM1024 X25519 X448 \
+			P-256 P-384 P-521
+		;;
+	esac
+}
+
+# Sets $options. Those that take a value end in "=".
+_kdtls_options() {
+	local connection=(--{ca,fingerprint,cert,key,name,psk,psk-file,dtls,ciphers,groups,alpn}'='
+		--{timeout,retransmit,keylog}'=' --insecure)
+
+	case $1 in
+	client) options=("${connection[@]}" --{wait,send-file,rate,ticket}'=' --help) ;;
+	server) options=("${connection[@]}" --echo --idle= --help) ;;
+	list | stats) options=(--json --help) ;;
+	*) options=() ;;
+	esac
+}
+
+_kdtls_takes_value() {
+	[[ " ${options[*]} " == *" $1= "* ]]
+}
+
+_kdtls_has_operand() {
+	local i
+
+	for ((i = 2; i < cword; i++)); do
+		if _kdtls_takes_value "${words[i]}"; then
+			((++i))
+		elif [[ ${words[i]} != -* ]]; then
+			return 0
+		fi
+	done
+	return 1
+}
+
+_kdtls_first_operand() {
+	case $1 in
+	client)
+		_known_hosts_real -- "$cur"
+		;;
+	server)
+		_kdtls_offer :: ::1 0.0.0.0 127.0.0.1 localhost
+		__ltrim_colon_completions "$cur"
+		;;
+	esac
+}
+
+_kdtls() {
+	local cur prev words cword split options
+
+	_init_completion -s -n : || return
+	_kdtls_options "${words[1]}"
+	if ((cword == 1)); then
+		_kdtls_offer client server list stats --help --version
+	elif _kdtls_takes_value "$prev"; then
+		_kdtls_value "$prev"
+	elif [[ $split == true ]]; then
+		return
+	elif [[ $cur == -* ]] || _kdtls_has_operand || [[ ${words[1]} != @(client|server) ]]; then
+		_kdtls_offer "${options[@]%=}"
+	else
+		_kdtls_first_operand "${words[1]}"
+	fi
+}
+
+complete -F _kdtls kdtls
