@@ -67,7 +67,7 @@ void kdtls_set_flow(struct kdtls_sock *dsk, const struct kdtls_flow *flow)
 	WRITE_ONCE(dsk->state, DTLS_STATE_HANDSHAKE);
 }
 
-static int parse_peer(const struct sock *sk, const struct sockaddr *addr, int len,
+static int parse_peer(const struct sock *sk, const struct sockaddr_unsized *addr, int len,
 		      struct kdtls_flow *flow)
 {
 	const struct sockaddr_in6 *v6 = (const struct sockaddr_in6 *)addr;
@@ -176,7 +176,7 @@ static int connect_to(struct kdtls_sock *dsk, struct kdtls_flow *flow)
 	return err;
 }
 
-int kdtls_connect(struct socket *sock, struct sockaddr *addr, int addr_len, int flags)
+int kdtls_connect(struct socket *sock, struct sockaddr_unsized *addr, int addr_len, int flags)
 {
 	struct sock *sk = sock->sk;
 	struct kdtls_sock *dsk = kdtls_sk(sk);

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <crypto/chacha.h>
 #include <crypto/hash.h>
 #include <crypto/internal/cipher.h>
 #include <crypto/sha2.h>
-#include <linux/module.h>
 
+#include "compat/crypto.h"
 #include "key.h"
 
 /*
@@ -213,14 +212,14 @@ int kdtls_key_decrypt(struct kdtls_key *key, u64 number, u8 *aad, unsigned int a
 
 static noinline void chacha_mask(const struct kdtls_key *key, const u8 *ciphertext, u8 mask[2])
 {
-	u32 state[CHACHA_STATE_WORDS];
 	u8 block[CHACHA_BLOCK_SIZE];
+	struct chacha_state state;
 
 	/* The sample is the block counter and then the nonce, as is this IV. */
-	chacha_init(state, key->chacha_mask, ciphertext);
-	chacha20_block(state, block);
+	chacha_init(kdtls_chacha_state(&state), key->chacha_mask, ciphertext);
+	chacha20_block(kdtls_chacha_state(&state), block);
 	memcpy(mask, block, 2);
-	memzero_explicit(state, sizeof(state));
+	memzero_explicit(&state, sizeof(state));
 }
 
 /* RFC 9147 4.2.3 */
@@ -236,4 +235,4 @@ void kdtls_key_mask(const struct kdtls_key *key, const u8 *ciphertext, u8 mask[2
 	memcpy(mask, block, 2);
 }
 
-MODULE_IMPORT_NS(CRYPTO_INTERNAL);
+KDTLS_IMPORT_NS("CRYPTO_INTERNAL");

@@ -62,6 +62,7 @@ module_exit(kdtls_exit);
 
 MODULE_DESCRIPTION("DTLS sockets");
 MODULE_LICENSE("GPL");
+MODULE_VERSION(KDTLS_VERSION);
 /* An alias is built from its arguments' spelling, so SOCK_DGRAM has to be a 2. */
 MODULE_ALIAS_NET_PF_PROTO_TYPE(PF_INET, IPPROTO_DTLS, 2);
 MODULE_ALIAS_NET_PF_PROTO_TYPE(PF_INET6, IPPROTO_DTLS, 2);

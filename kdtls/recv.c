@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* recvmsg and its relatives: from opened records to the application. */
 #include <net/compat.h>
-#include <net/inet_common.h>
 #include <net/ip.h>
 
 #include "sock.h"
@@ -251,7 +250,7 @@ int kdtls_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags
 
 	BUILD_BUG_ON(MSG_DTLS_HANDSHAKE != MSG_OOB);
 	if (unlikely(flags & MSG_ERRQUEUE))
-		return inet_recv_error(sk, msg, len, &msg->msg_namelen);
+		return kdtls_recv_error(sk, msg, len);
 
 	for (;;) {
 		kdtls_rx_lock(dsk);

@@ -212,7 +212,7 @@ int kdtls_get_port(struct sock *sk, unsigned short port);
 void kdtls_put_port(struct sock *sk);
 int kdtls_ensure_bound(struct kdtls_sock *dsk);
 void kdtls_set_flow(struct kdtls_sock *dsk, const struct kdtls_flow *flow);
-int kdtls_connect(struct socket *sock, struct sockaddr *addr, int addr_len, int flags);
+int kdtls_connect(struct socket *sock, struct sockaddr_unsized *addr, int addr_len, int flags);
 int kdtls_check_destination(struct kdtls_sock *dsk, const struct msghdr *msg);
 void kdtls_name_peer(struct kdtls_sock *dsk, struct msghdr *msg);
 

@@ -104,10 +104,10 @@ static int bind_udp(struct socket *udp, const struct sock *sk, unsigned short po
 
 	if (sk->sk_family == AF_INET) {
 		v4.sin_addr.s_addr = sk->sk_rcv_saddr;
-		return kernel_bind(udp, (struct sockaddr *)&v4, sizeof(v4));
+		return kernel_bind(udp, (struct sockaddr_unsized *)&v4, sizeof(v4));
 	}
 	v6.sin6_addr = sk->sk_v6_rcv_saddr;
-	return kernel_bind(udp, (struct sockaddr *)&v6, sizeof(v6));
+	return kernel_bind(udp, (struct sockaddr_unsized *)&v6, sizeof(v6));
 }
 
 static void destroy(struct kdtls_tunnel *tunnel)

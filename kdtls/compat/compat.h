@@ -6,6 +6,7 @@
 #include <net/inet_sock.h>
 #include <net/ipv6.h>
 #include <net/sock.h>
+#include <net/inet_common.h>
 
 #include "probed.h"
 
@@ -13,9 +14,18 @@
 #error "The compile probes do not work with this kernel's headers; see *.probe.log"
 #endif
 
-#if !IS_ENABLED(CONFIG_IPV6)
-#error "kdtls needs a kernel with CONFIG_IPV6"
+#ifndef KDTLS_HAVE_SOCKADDR_UNSIZED
+#define sockaddr_unsized sockaddr
 #endif
+
+static inline int kdtls_recv_error(struct sock *sk, struct msghdr *msg, int len)
+{
+#ifdef KDTLS_HAVE_RECV_ERROR_ADDR_LEN
+	return inet_recv_error(sk, msg, len, &msg->msg_namelen);
+#else
+	return inet_recv_error(sk, msg, len);
+#endif
+}
 
 int kdtls_accept(struct socket *sock, struct socket *new_sock, int flags, bool kern);
 

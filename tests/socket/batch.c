@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Many records a call, and one packet a batch. */
-#include <cpuid.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
@@ -60,19 +60,39 @@ static void expect_joined(int fd, size_t room, size_t offset, size_t len, int se
 	assert_int_equal(control_value(message, SOL_DTLS, DTLS_GRO), segment);
 }
 
+#ifdef __aarch64__
+static bool cpu_has_aes(void)
+{
+	return getauxval(AT_HWCAP) & HWCAP_AES;
+}
+
+static bool uses_the_cpu(const char *driver)
+{
+	return strstr(driver, "aes-ce");
+}
+#else
+static bool cpu_has_aes(void)
+{
+	return __builtin_cpu_supports("aes");
+}
+
+static bool uses_the_cpu(const char *driver)
+{
+	return strstr(driver, "aesni") || strstr(driver, "vaes");
+}
+#endif
+
 TEST(aes_runs_on_the_cpus_instructions, EACH_SUITE)
 {
 	struct dtls_info info = info_of(peer_established()->dtls);
 	bool aes = suite->cipher != DTLS_CIPHER_CHACHA20_POLY1305;
-	unsigned int unused, features = 0;
 
-	__get_cpuid(1, &unused, &unused, &features, &unused);
-	if (aes && !(features & bit_AES))
+	if (aes && !cpu_has_aes())
 		SKIP("this CPU has no AES instructions");
 	assert_non_null(strstr(info.driver, aes ? "aes" : "chacha20"));
 	if (!aes)
 		return;
-	assert_true(strstr(info.driver, "aesni") || strstr(info.driver, "vaes"));
+	assert_true(uses_the_cpu(info.driver));
 	/* The template would put a slow GHASH around the CPU's counter mode. */
 	assert_null(strstr(info.driver, "gcm_base"));
 	assert_null(strstr(info.driver, "aes-generic"));
