@@ -6,6 +6,8 @@
  * A call that fails returns -1 or NULL, sets errno, and fills *err unless err is
  * NULL. The library never prints, exits or raises a signal, and needs no set-up.
  * Every descriptor that it makes is close-on-exec.
+ *
+ * The comments here are reminders. The reference starts at libkdtls(3).
  */
 #ifndef KDTLS_H
 #define KDTLS_H
@@ -143,7 +145,7 @@ int kdtls_config_add_fingerprint(struct kdtls_config *config, const char *sha256
 /*
  * Adds this end's certificate, with its chain, and its key (PEM or DER). A NULL
  * @key_file means @chain_file. A server chooses among several by the name that the
- * client asks for; otherwise the first is used.
+ * client asks for; otherwise those with the first one's subject are used.
  */
 int kdtls_config_add_certificate(struct kdtls_config *config, const char *chain_file,
 				 const char *key_file, struct kdtls_error *err);
@@ -198,10 +200,10 @@ int kdtls_config_set_text(struct kdtls_config *config, enum kdtls_text_option op
 
 enum kdtls_number_option {
 	KDTLS_PROTOCOL = 101, /* only DTLS_PROTOCOL_1_3 or DTLS_PROTOCOL_1_2; 0 (default) is both */
-	KDTLS_TIMEOUT_MS, /* a handshake's deadline: 1 to 3,600,000; 30,000 */
-	KDTLS_RETRANSMIT_MS, /* the first retransmission timeout: 10 to 60,000; 400 */
-	KDTLS_MAX_HANDSHAKES, /* that a listener runs at once: 1 to 65,536; 512 */
-	KDTLS_TICKETS, /* that a server issues: 0 (no resumption) to 4; 1 */
+	KDTLS_TIMEOUT_MS, /* a handshake's deadline */
+	KDTLS_RETRANSMIT_MS, /* the first retransmission timeout */
+	KDTLS_MAX_HANDSHAKES, /* that a listener runs at once */
+	KDTLS_TICKETS, /* that a server issues; 0 is no resumption */
 	KDTLS_INSECURE_SKIP_VERIFY, /* 1 accepts any peer; only fingerprints still count */
 	KDTLS_INSECURE_SKIP_COOKIE /* 1 has a server work for addresses that are not proved */
 };
@@ -222,7 +224,7 @@ int kdtls_socket(int family, struct kdtls_error *err);
  * Prepares a handshake on @fd, a connected or accepted DTLS socket, which stays
  * the caller's. @role is free of who connected. @peer_name is the host name or IP
  * address that the peer's certificate must have; NULL means KDTLS_PEER_NAME. A
- * client needs one, unless it trusts only fingerprints or a pre-shared key.
+ * client needs one if it checks the server's chain.
  */
 struct kdtls_session *kdtls_session_new(struct kdtls_config *config, int fd, enum dtls_role role,
 					const char *peer_name, struct kdtls_error *err);
@@ -280,7 +282,8 @@ int kdtls_session_export(struct kdtls_session *session, const char *label, const
  * Returns a client's ticket, which any process can resume with and which is as
  * secret as a key. It lives as long as the session. In DTLS 1.3 it follows the
  * handshake: the socket must still be open, and the call waits up to @timeout_ms
- * (-1 is for ever), then gives KDTLS_ERROR_AGAIN. ENODATA means that none will come.
+ * (-1 is for ever) or until the socket has an error, then gives KDTLS_ERROR_AGAIN.
+ * ENODATA means that none will come.
  */
 const void *kdtls_session_ticket(struct kdtls_session *session, int timeout_ms, size_t *len,
 				 struct kdtls_error *err);

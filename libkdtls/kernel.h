@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Everything that a handshake asks of the kernel: see docs/handshake.md. None of
+ * Everything that a handshake asks of the kernel: see kdtls(7). None of
  * it blocks. Unless it takes a struct kdtls_error, a function returns -errno.
  */
 #ifndef LIBKDTLS_KERNEL_H

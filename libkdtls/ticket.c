@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A client's tickets. docs/library.md describes the format. */
+/* A client's tickets. kdtls_session_ticket(3) describes the format. */
 #include <poll.h>
 #include <sys/param.h>
 #include <time.h>

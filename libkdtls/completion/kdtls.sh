@@ -57,6 +57,7 @@ _kdtls_options() {
 	client) options=("${connection[@]}" --{wait,send-file,rate,ticket}'=' --help) ;;
 	server) options=("${connection[@]}" --echo --idle= --help) ;;
 	list | stats) options=(--json --help) ;;
+	doctor) options=(--help) ;;
 	*) options=() ;;
 	esac
 }
@@ -96,7 +97,7 @@ _kdtls() {
 	_init_completion -s -n : || return
 	_kdtls_options "${words[1]}"
 	if ((cword == 1)); then
-		_kdtls_offer client server list stats --help --version
+		_kdtls_offer client server list stats doctor --help --version
 	elif _kdtls_takes_value "$prev"; then
 		_kdtls_value "$prev"
 	elif [[ $split == true ]]; then

@@ -5,7 +5,7 @@
 #include "core/schedule.h"
 #include "support.h"
 
-/* From RFC 5288, 6655, 7905 and 8446; the limits, as powers of 2, from docs/socket.md. */
+/* From RFC 5288, 6655, 7905 and 8446; the limits, as powers of 2, from kdtls(7). */
 static const struct {
 	unsigned int id, key_len, tag_len, iv_len_1_2, secret_len_1_3;
 	double blocks, forgeries;
