@@ -105,7 +105,7 @@ void options_print(enum command commands)
 	if (commands & STATS)
 		puts("  kdtls stats                the counters of this network namespace");
 	if (commands & DOCTOR)
-		puts("  kdtls doctor               why the module does not load, and what mends it");
+		puts("  kdtls doctor               why the module does not load, and the fix");
 	puts("  kdtls --version");
 	for (size_t i = 0; i < OPT_COUNT; i++) {
 		if (!(table[i].commands & commands))

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* kdtls doctor: says why the module does not load, or that all is well. */
-#include "report.h"
+#include "judge.h"
 
 int run_doctor(const struct options *options)
 {
@@ -19,7 +19,7 @@ int run_doctor(const struct options *options)
 	judge(&facts);
 	if (problem_count())
 		return EXIT_FAILURE;
-	all_is_well("kdtls %s is loaded in Linux %s",
-		    facts.probe.loaded_version ?: "of unknown version", release);
+	report(LINE_WELL, "kdtls %s is loaded in Linux %s",
+	       facts.probe.loaded_version ?: "of unknown version", release);
 	return EXIT_SUCCESS;
 }

@@ -107,6 +107,8 @@ void gather_module(struct module *module, const char *release);
 void gather_dkms(struct dkms *dkms, const struct system *system, const char *release);
 struct ban *gather_bans(const struct module *module);
 
+/* The last word of the command line that sets @parameter, or NULL. */
+const char *kernel_parameter(const struct kernel *kernel, const char *parameter);
 /* Whether @name is the module, or one that it depends on. */
 bool module_needs(const struct module *module, const char *name);
 

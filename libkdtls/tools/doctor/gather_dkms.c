@@ -22,16 +22,15 @@ static const char *newest_source(void)
 	return newest;
 }
 
-/* The message may come from make or from the compiler, which each put their own around it. */
+/* make prints an error as "FILE:LINE: *** MESSAGE.  Stop." */
 static const char *find_failure(const char *log)
 {
-	const char *message = strstr(log, MODULE_NAME ": ");
-	const char *end;
+	char *message = line_after(strstr(log, "*** " MODULE_NAME ": "), "*** ");
+	char *end = message ? strstr(message, ".  ") : NULL;
 
-	if (!message)
-		return NULL;
-	end = message + strcspn(message, "\"\n");
-	return format("%.*s", (int)(end - message), message);
+	if (end)
+		*end = '\0';
+	return message;
 }
 
 /* A build that succeeds moves its log away. The first line names the kernel. */

@@ -48,15 +48,15 @@ static const char *read_keys(void)
 
 static void read_config(struct kernel *kernel)
 {
-	const char *paths[] = {
-		format("/boot/config-%s", kernel->release),
-		format(MODULES_FOLDER "/%s/config", kernel->release),
-		format(MODULES_FOLDER "/%s/build/.config", kernel->release),
+	static const char *const places[][2] = {
+		{ "/boot/config-", "" },
+		{ MODULES_FOLDER "/", "/config" },
+		{ MODULES_FOLDER "/", "/build/.config" },
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(paths) && !kernel->config; i++) {
-		kernel->config_path = paths[i];
-		kernel->config = read_text(paths[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(places) && !kernel->config; i++) {
+		kernel->config_path = format("%s%s%s", places[i][0], kernel->release, places[i][1]);
+		kernel->config = read_text(kernel->config_path);
 	}
 }
 
@@ -83,4 +83,18 @@ void gather_kernel(struct kernel *kernel)
 	kernel->locked_down = lockdown && !contains(lockdown, "[none]");
 	kernel->secure_boot = secure_boot_is_on();
 	kernel->keys = read_keys();
+}
+
+const char *kernel_parameter(const struct kernel *kernel, const char *parameter)
+{
+	char *rest = copy(kernel->command_line ?: "");
+	const char *found = NULL;
+
+	while (rest) {
+		const char *word = strsep(&rest, BLANKS);
+
+		if (line_after(underscored(word), format("%s=", parameter)))
+			found = word;
+	}
+	return found;
 }

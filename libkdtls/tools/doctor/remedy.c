@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "report.h"
+#include "judge.h"
 
 static bool uses_apt(const struct facts *facts)
 {

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: MIT
+/* Whether the kernel refuses the module for its signature. */
+#include "judge.h"
+
+/* What demands signatures, or NULL. Secure Boot does so only by way of one of the others. */
+static const char *find_enforcer(const struct kernel *kernel)
+{
+	if (!kernel->sig_enforce && !kernel->locked_down)
+		return NULL;
+	if (kernel->secure_boot)
+		return "Secure Boot";
+	return kernel->sig_enforce ? "signature enforcement (sig_enforce)" : "kernel lockdown";
+}
+
+static void advise_on_signature(const struct facts *facts)
+{
+	const struct kernel *kernel = &facts->kernel;
+	const char *word = kernel_parameter(kernel, kernel->sig_enforce ? "module.sig_enforce" :
+									  "lockdown");
+
+	if (kernel->secure_boot) {
+		if (!facts->module.is_signed || !facts->dkms.version)
+			remedy_rebuild(facts);
+		note("enrol DKMS's key; the next boot asks for the password that you choose");
+		fix("mokutil --import %s", shell_word(facts->dkms.certificate));
+		fix("reboot");
+		return;
+	}
+	note("Secure Boot is not seen to be on, and only with it can a key be enrolled");
+	if (word)
+		remedy_command_line(facts, word, "");
+	else
+		note("sign the module with a key that is built into the kernel, or end the demand");
+}
+
+void judge_signature(const struct facts *facts)
+{
+	const char *enforcer = find_enforcer(&facts->kernel), *keys = facts->kernel.keys;
+	const struct module *module = &facts->module;
+
+	if (!enforcer || !module->is_readable)
+		return;
+	if (!module->is_signed) {
+		problem("the module is refused by %s: %s is not signed", enforcer, module->path);
+	} else if (keys && module->signer && !contains(keys, module->signer)) {
+		problem("the module is refused by %s: its key, '%s', is not enrolled", enforcer,
+			module->signer);
+	} else if (!problem_count()) {
+		problem("the module may be refused by %s: it is signed, but does not load",
+			enforcer);
+		note("if its key, '%s', is not enrolled, this says 'Key was rejected'",
+		     module->signer ?: "unnamed");
+		look("modprobe " MODULE_NAME);
+	} else {
+		return;
+	}
+	advise_on_signature(facts);
+}
