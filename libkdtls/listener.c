@@ -313,6 +313,11 @@ static void renew_readiness(struct kdtls_listener *listener)
 		timerfd_settime(listener->timer, TFD_TIMER_ABSTIME, &at_once, NULL);
 }
 
+static int fail_no_listener(struct kdtls_error *err)
+{
+	return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL, "there is no listener");
+}
+
 int kdtls_accept(struct kdtls_listener *listener, int timeout_ms, struct kdtls_session **session,
 		 struct kdtls_error *err)
 {
@@ -323,7 +328,7 @@ int kdtls_accept(struct kdtls_listener *listener, int timeout_ms, struct kdtls_s
 	if (session)
 		*session = NULL;
 	if (!listener)
-		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL, "there is no listener");
+		return fail_no_listener(err);
 	if (adopt(listener, err))
 		return -1;
 	do {
@@ -411,17 +416,21 @@ struct kdtls_listener *kdtls_listen(struct kdtls_config *config, const char *add
 
 int kdtls_listener_fd(struct kdtls_listener *listener)
 {
+	if (!listener)
+		return fail_no_listener(NULL);
 	return adopt(listener, NULL) ?: listener->epoll;
 }
 
 int kdtls_listener_socket(const struct kdtls_listener *listener)
 {
-	return listener->socket;
+	return listener ? listener->socket : fail_no_listener(NULL);
 }
 
 void kdtls_listener_on_failure(struct kdtls_listener *listener, kdtls_failure_fn *function,
 			       void *arg)
 {
+	if (!listener)
+		return;
 	listener->report = function;
 	listener->report_arg = arg;
 }

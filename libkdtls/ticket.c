@@ -8,6 +8,7 @@
 
 #define MAGIC "KDTLSTKT"
 #define FORMAT 1
+#define NAP_MS 20
 
 /* What precedes the DER of the SSL_SESSION. */
 struct ticket_header {
@@ -55,6 +56,15 @@ static int fail_no_ticket(struct kdtls_error *err)
 			  "the server gave no ticket, so the next handshake will be a full one");
 }
 
+/* An ICMP error is the application's to read, and until then ends every poll at once. */
+static int wait_on(struct pollfd *socket, int timeout_ms)
+{
+	if (!(socket->revents & POLLERR))
+		return poll(socket, 1, timeout_ms);
+	return poll(NULL, 0, timeout_ms < 0 ? NAP_MS : MIN(timeout_ms, NAP_MS)) ?:
+										  poll(socket, 1, 0);
+}
+
 /* Returns the length of a NewSessionTicket body, or -1. */
 static int wait_for_body(int fd, int timeout_ms, u8 *body, socklen_t size, struct kdtls_error *err)
 {
@@ -72,11 +82,10 @@ static int wait_for_body(int fd, int timeout_ms, u8 *body, socklen_t size, struc
 			return fail_no_ticket(err);
 		if (result != -EAGAIN)
 			return kdtls_fail_errno(err, "read the ticket from the socket");
-		/* An ICMP error is the application's to read, and would end every poll. */
-		if (!left || socket.revents & POLLERR)
+		if (!left)
 			return kdtls_fail(err, KDTLS_ERROR_AGAIN, EAGAIN,
 					  "the server has sent no ticket yet");
-		if (poll(&socket, 1, left) < 0)
+		if (wait_on(&socket, left) < 0)
 			return kdtls_fail(err,
 					  errno == EINTR ? KDTLS_ERROR_AGAIN : KDTLS_ERROR_SYSTEM,
 					  errno, "cannot wait for the ticket: %m");

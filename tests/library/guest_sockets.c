@@ -1,33 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* The library on real sockets: dialling, listening and stepping. */
-#include <dirent.h>
-#include <fcntl.h>
-#include <netinet/in.h>
-#include <poll.h>
-#include <pthread.h>
-#include <signal.h>
-#include <sys/epoll.h>
-#include <sys/time.h>
-#include <sys/wait.h>
+/* The library on real sockets: dialling and stepping. */
+#include <netinet/icmp6.h>
+#include <netinet/ip6.h>
+#include <netinet/udp.h>
 #include <time.h>
 
-#include "support.h"
-
-/* Only a test that fails waits this long. */
-#define PATIENCE_MS 60000
-#define THREADS 4
-
-static struct kdtls_error error;
-
-/* A kdtls_dial() in a thread of its own. */
-struct caller {
-	pthread_t thread;
-	struct kdtls_config *config;
-	const char *host;
-	char port[8];
-	struct kdtls_error error;
-	int fd;
-};
+#include "live.h"
 
 static int64_t now_ms(void)
 {
@@ -35,118 +13,6 @@ static int64_t now_ms(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
-}
-
-static struct sockaddr_in6 address_of(int fd)
-{
-	struct sockaddr_in6 address;
-	socklen_t len = sizeof(address);
-
-	assert_int_equal(getsockname(fd, (struct sockaddr *)&address, &len), 0);
-	return address;
-}
-
-/* The port is at the same place in both families' addresses. */
-static void port_of(int fd, char port[8])
-{
-	snprintf(port, 8, "%u", ntohs(address_of(fd).sin6_port));
-}
-
-static void bind_loopback(int fd)
-{
-	struct sockaddr_in6 address = { AF_INET6, .sin6_addr = IN6ADDR_LOOPBACK_INIT };
-
-	assert_int_equal(bind(fd, (struct sockaddr *)&address, sizeof(address)), 0);
-}
-
-static void connect_to(int fd, int other)
-{
-	struct sockaddr_in6 address = address_of(other);
-
-	assert_int_equal(connect(fd, (struct sockaddr *)&address, sizeof(address)), 0);
-}
-
-static int count_descriptors(void)
-{
-	DIR *folder = opendir("/proc/self/fd");
-	int count = 0;
-
-	while (readdir(folder))
-		count++;
-	closedir(folder);
-	return count;
-}
-
-/* Frees @config, which the listener must survive. */
-static struct kdtls_listener *listen_with(struct kdtls_config *config, const char *address)
-{
-	struct kdtls_listener *listener = kdtls_listen(config, address, "0", &error);
-
-	assert_done(listener ? 0 : -1, &error);
-	kdtls_config_free(config);
-	return listener;
-}
-
-static void *call(void *arg)
-{
-	struct caller *caller = arg;
-
-	caller->fd = kdtls_dial(caller->config, caller->host, caller->port, &caller->error);
-	return NULL;
-}
-
-static void start_call(struct caller *caller, struct kdtls_config *config, const char *host,
-		       const struct kdtls_listener *listener)
-{
-	*caller = (struct caller){ .config = config, .host = host };
-	port_of(kdtls_listener_socket(listener), caller->port);
-	assert_int_equal(pthread_create(&caller->thread, NULL, call, caller), 0);
-}
-
-static int end_call(struct caller *caller)
-{
-	pthread_join(caller->thread, NULL);
-	assert_done(caller->fd, &caller->error);
-	return caller->fd;
-}
-
-static int accept_one(struct kdtls_listener *listener)
-{
-	int fd = kdtls_accept(listener, PATIENCE_MS, NULL, &error);
-
-	assert_done(fd, &error);
-	return fd;
-}
-
-/* Both are plain, blocking and close-on-exec; data passes both ways, and so does the close. */
-static void talk_and_close(int near, int far)
-{
-	char text[8] = {};
-
-	assert_false((fcntl(near, F_GETFL) | fcntl(far, F_GETFL)) & O_NONBLOCK);
-	assert_true(fcntl(near, F_GETFD) & fcntl(far, F_GETFD) & FD_CLOEXEC);
-	assert_int_equal(write(near, "ping", 4), 4);
-	assert_int_equal(read(far, text, 4), 4);
-	assert_int_equal(write(far, "pon", 3), 3);
-	assert_int_equal(read(near, text + 4, 4), 3);
-	assert_string_equal(text, "pingpon");
-	close(near);
-	assert_int_equal(read(far, text, 4), 0);
-	close(far);
-}
-
-static void serve_one_call(struct kdtls_listener *listener, const char *host)
-{
-	struct kdtls_config *config = make_config(NULL, "ca");
-	struct caller caller;
-	int fd;
-
-	if (!strncmp(host, "::ffff:", 7))
-		set_text(config, KDTLS_PEER_NAME, host + 7);
-	start_call(&caller, config, host, listener);
-	fd = accept_one(listener);
-	talk_and_close(end_call(&caller), fd);
-	kdtls_config_free(config);
 }
 
 static void blocking_calls_in_every_family(void **state)
@@ -165,16 +31,6 @@ static void blocking_calls_in_every_family(void **state)
 		kdtls_listener_free(listener);
 	}
 	assert_int_equal(count_descriptors(), descriptors);
-}
-
-static struct kdtls_session *new_session(struct kdtls_config *config, int fd, enum dtls_role role)
-{
-	const char *name = role == DTLS_ROLE_CLIENT ? "localhost" : NULL;
-	struct kdtls_session *session = kdtls_session_new(config, fd, role, name, &error);
-
-	assert_done(session ? 0 : -1, &error);
-	kdtls_config_free(config);
-	return session;
 }
 
 /* Two sockets that are connected to each other, with no listener. */
@@ -229,14 +85,6 @@ static void stepwise_with_roles_of_the_callers_choice(void **state)
 	talk_and_close(fds[0], fds[1]);
 }
 
-static void assert_child_succeeds(pid_t child)
-{
-	int status;
-
-	assert_int_equal(waitpid(child, &status, 0), child);
-	assert_int_equal(status, 0);
-}
-
 static void a_child_cannot_continue_a_handshake(void **state)
 {
 	struct kdtls_session *sessions[2];
@@ -257,201 +105,6 @@ static void a_child_cannot_continue_a_handshake(void **state)
 	kdtls_session_free(sessions[0]);
 	kdtls_session_free(sessions[1]);
 	talk_and_close(fds[0], fds[1]);
-}
-
-static void a_listener_works_on_both_sides_of_a_fork(void **state)
-{
-	struct kdtls_listener *listener = listen_with(make_config("server", NULL), "::1");
-	struct kdtls_config *config = make_config(NULL, "ca");
-	struct caller caller;
-	pid_t child = fork();
-
-	if (!child) {
-		int fd = kdtls_accept(listener, PATIENCE_MS, NULL, NULL);
-
-		kdtls_listener_free(listener);
-		_exit(fd < 0);
-	}
-	start_call(&caller, config, "::1", listener);
-	close(end_call(&caller));
-	assert_child_succeeds(child);
-	serve_one_call(listener, "::1");
-	kdtls_config_free(config);
-	kdtls_listener_free(listener);
-}
-
-/* A client that stops once so many flights are answered. The second proves its address. */
-static int stall(struct kdtls_listener *listener, int flights)
-{
-	struct pollfd answer = { .fd = kdtls_socket(AF_INET6, NULL) };
-	struct kdtls_session *session;
-	int timeout_ms;
-
-	connect_to(answer.fd, kdtls_listener_socket(listener));
-	session = new_session(make_config(NULL, "ca"), answer.fd, DTLS_ROLE_CLIENT);
-	for (int flight = 0; flight < flights; flight++) {
-		assert_int_equal(kdtls_session_step(session, &answer.events, &timeout_ms, NULL), 0);
-		for (int i = 0; i < PATIENCE_MS / 10 && !poll(&answer, 1, 0); i++)
-			assert_int_equal(kdtls_accept(listener, 10, NULL, NULL), -1);
-		assert_int_equal(answer.revents, POLLIN);
-	}
-	kdtls_session_free(session);
-	return answer.fd;
-}
-
-struct failures {
-	int count;
-	in_port_t port;
-	struct kdtls_error last;
-};
-
-static void note_failure(void *arg, const struct sockaddr *peer, socklen_t len,
-			 const struct kdtls_error *cause)
-{
-	struct failures *failures = arg;
-
-	failures->count++;
-	failures->port = ((const struct sockaddr_in6 *)peer)->sin6_port;
-	failures->last = *cause;
-}
-
-static struct kdtls_listener *listen_limited(enum kdtls_number_option option, long value,
-					     struct failures *failures)
-{
-	struct kdtls_config *config = make_config("server", NULL);
-	struct kdtls_listener *listener;
-
-	set_number(config, KDTLS_TIMEOUT_MS, 10 * PATIENCE_MS);
-	set_number(config, option, value);
-	listener = listen_with(config, "::1");
-	kdtls_listener_on_failure(listener, note_failure, failures);
-	return listener;
-}
-
-static void stalled_peers_delay_nobody_and_make_way(void **state)
-{
-	struct failures failures = {};
-	struct kdtls_listener *listener = listen_limited(KDTLS_MAX_HANDSHAKES, 2, &failures);
-	int first = stall(listener, 1), second;
-
-	serve_one_call(listener, "::1");
-	assert_int_equal(failures.count, 0);
-
-	second = stall(listener, 1);
-	serve_one_call(listener, "::1");
-	assert_int_equal(failures.count, 1);
-	assert_int_equal(failures.port, address_of(first).sin6_port);
-	assert_error(&failures.last, KDTLS_ERROR_TIMEOUT, "too slow");
-	close(first);
-	close(second);
-	kdtls_listener_free(listener);
-}
-
-static void a_fresh_hello_does_not_shield_a_stale_handshake(void **state)
-{
-	struct failures failures = {};
-	struct kdtls_listener *listener = listen_limited(KDTLS_MAX_HANDSHAKES, 2, &failures);
-	int stale, fresh, third;
-
-	stale = stall(listener, 2);
-	assert_int_equal(kdtls_accept(listener, 1000, NULL, NULL), -1);
-	fresh = stall(listener, 1);
-	third = stall(listener, 1);
-	assert_int_equal(failures.count, 1);
-	assert_int_equal(failures.port, address_of(stale).sin6_port);
-	assert_int_equal(close(stale) | close(fresh) | close(third), 0);
-	kdtls_listener_free(listener);
-}
-
-/* As an edge-triggered event loop would. Returns a socket, or -1 at a failure. */
-static int accept_by_events(struct kdtls_listener *listener, const struct failures *failures)
-{
-	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
-	int epoll = epoll_create1(0), count = failures->count, fd = -1;
-
-	assert_int_equal(epoll_ctl(epoll, EPOLL_CTL_ADD, kdtls_listener_fd(listener), &event), 0);
-	while (fd < 0 && failures->count == count) {
-		assert_int_equal(epoll_wait(epoll, &event, 1, PATIENCE_MS), 1);
-		fd = kdtls_accept(listener, 0, NULL, &error);
-		assert_true(fd >= 0 || error.kind == KDTLS_ERROR_AGAIN);
-	}
-	close(epoll);
-	return fd;
-}
-
-static void the_listeners_descriptor_covers_timers(void **state)
-{
-	struct failures failures = {};
-	struct kdtls_listener *listener = listen_limited(KDTLS_TIMEOUT_MS, 700, &failures);
-	struct pollfd idle = { kdtls_listener_fd(listener), POLLIN, 0 };
-	int fd = stall(listener, 1);
-
-	if (!failures.count)
-		assert_int_equal(accept_by_events(listener, &failures), -1);
-	assert_error(&failures.last, KDTLS_ERROR_TIMEOUT, "timed out after 0.7 s");
-	assert_int_equal(kdtls_accept(listener, 0, NULL, NULL), -1);
-	assert_int_equal(poll(&idle, 1, 50), 0);
-	close(fd);
-	kdtls_listener_free(listener);
-}
-
-static void threads_share_a_configuration(void **state)
-{
-	struct failures failures = {};
-	struct kdtls_listener *listener = listen_limited(KDTLS_TICKETS, 1, &failures);
-	struct kdtls_config *config = make_config(NULL, "ca");
-	struct caller callers[THREADS];
-	unsigned int seen = 0;
-	int accepted[THREADS];
-
-	for (int i = 0; i < THREADS; i++)
-		start_call(&callers[i], config, "::1", listener);
-	for (int i = 0; i < THREADS; i++)
-		accepted[i] = accept_by_events(listener, &failures);
-	for (uint8_t i = 0; i < THREADS; i++)
-		assert_int_equal(write(end_call(&callers[i]), &i, 1), 1);
-	kdtls_listener_free(listener);
-	kdtls_config_free(config);
-	for (int i = 0; i < THREADS; i++) {
-		uint8_t sender;
-
-		assert_int_equal(read(accepted[i], &sender, 1), 1);
-		seen |= 1 << sender;
-	}
-	assert_int_equal(seen, (1 << THREADS) - 1);
-	for (int i = 0; i < THREADS; i++)
-		assert_int_equal(close(callers[i].fd) | close(accepted[i]), 0);
-}
-
-static void a_rejected_client_is_told_and_reported(void **state)
-{
-	struct kdtls_listener *listener = listen_with(make_config("server", "ca"), "::1");
-	struct kdtls_config *config = make_config("stranger", "ca");
-	struct failures failures = {};
-	struct caller caller;
-
-	kdtls_listener_on_failure(listener, note_failure, &failures);
-	start_call(&caller, config, "::1", listener);
-	assert_int_equal(accept_by_events(listener, &failures), -1);
-	pthread_join(caller.thread, NULL);
-	assert_error(&failures.last, KDTLS_ERROR_VERIFY, "unknown CA");
-	assert_int_equal(caller.fd, -1);
-	assert_error(&caller.error, KDTLS_ERROR_ALERT, "does not trust the issuer");
-	assert_int_equal(caller.error.alert, failures.last.alert);
-	kdtls_config_free(config);
-	kdtls_listener_free(listener);
-}
-
-static void ignore(int number)
-{
-}
-
-static void interrupt_every(int microseconds)
-{
-	struct itimerval timer = { { 0, microseconds }, { 0, microseconds } };
-
-	signal(SIGALRM, ignore);
-	setitimer(ITIMER_REAL, &timer, NULL);
 }
 
 static void silent_and_refusing_peers(void **state)
@@ -539,21 +192,65 @@ static void the_wrong_descriptor_is_explained(void **state)
 	kdtls_config_free(config);
 }
 
+/* Tells @fd that the port of its peer, @other, is closed. */
+static void report_unreachable(int fd, int other)
+{
+	struct sockaddr_in6 to = { AF_INET6, .sin6_addr = IN6ADDR_LOOPBACK_INIT };
+	struct {
+		struct icmp6_hdr icmp;
+		struct ip6_hdr ip;
+		struct udphdr udp;
+	} packet = {
+		.icmp = { ICMP6_DST_UNREACH, ICMP6_DST_UNREACH_NOPORT },
+		.ip = { .ip6_src = to.sin6_addr, .ip6_dst = to.sin6_addr },
+		.udp = { .source = address_of(fd).sin6_port, .dest = address_of(other).sin6_port },
+	};
+	int raw = socket(AF_INET6, SOCK_RAW, IPPROTO_ICMPV6);
+
+	packet.ip.ip6_vfc = 6 << 4;
+	packet.ip.ip6_nxt = IPPROTO_UDP;
+	assert_true(sendto(raw, &packet, sizeof(packet), 0, (struct sockaddr *)&to, sizeof(to)) >
+		    0);
+	close(raw);
+	assert_int_equal(poll(&(struct pollfd){ .fd = fd }, 1, PATIENCE_MS), 1);
+}
+
+static void an_icmp_error_does_not_cut_the_wait_for_a_ticket(void **state)
+{
+	struct kdtls_config *server = make_config("server", NULL);
+	struct kdtls_session *sessions[2];
+	int64_t start;
+	size_t len;
+	int fds[2];
+
+	make_pair(fds);
+	set_number(server, KDTLS_TICKETS, 0);
+	sessions[0] = new_session(server, fds[0], DTLS_ROLE_SERVER);
+	sessions[1] = new_session(make_config(NULL, "ca"), fds[1], DTLS_ROLE_CLIENT);
+	step_both(sessions, fds);
+	report_unreachable(fds[1], fds[0]);
+
+	start = now_ms();
+	assert_null(kdtls_session_ticket(sessions[1], 500, &len, &error));
+	/* In DTLS 1.2 a ticket is part of the handshake, so none can come any more. */
+	assert_int_equal(error.errnum, protocol == DTLS_PROTOCOL_1_2 ? ENODATA : EAGAIN);
+	assert_true(error.errnum == ENODATA || now_ms() - start >= 499);
+	assert_true(write(fds[1], "?", 1) < 0 && errno == ECONNREFUSED);
+	kdtls_session_free(sessions[0]);
+	kdtls_session_free(sessions[1]);
+	talk_and_close(fds[0], fds[1]);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(blocking_calls_in_every_family),
 		cmocka_unit_test(stepwise_with_roles_of_the_callers_choice),
 		cmocka_unit_test(a_child_cannot_continue_a_handshake),
-		cmocka_unit_test(a_listener_works_on_both_sides_of_a_fork),
-		cmocka_unit_test(stalled_peers_delay_nobody_and_make_way),
-		cmocka_unit_test(a_fresh_hello_does_not_shield_a_stale_handshake),
-		cmocka_unit_test(the_listeners_descriptor_covers_timers),
-		cmocka_unit_test(threads_share_a_configuration),
-		cmocka_unit_test(a_rejected_client_is_told_and_reported),
 		cmocka_unit_test(silent_and_refusing_peers),
 		cmocka_unit_test(the_hook_sees_each_socket_first),
 		cmocka_unit_test(the_wrong_descriptor_is_explained),
+		cmocka_unit_test(an_icmp_error_does_not_cut_the_wait_for_a_ticket),
 	};
 
 	return !!run_per_protocol(tests, sizeof(tests) / sizeof(tests[0]));

@@ -26,8 +26,8 @@ $(LIBRARY_HOST_TESTS): $(LIBRARY_BUILD)/%: $(LIBRARY_BUILD)/sanitized/tests/libr
 		$(MODEL_OBJECTS) | $(PKI)/made
 	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ -lcmocka $(OPENSSL_LIBS)
 
-$(LIBRARY_GUEST_TESTS): $(LIBRARY_BUILD)/%: tests/library/%.c tests/library/support.c \
-		tests/library/support.h $(LIBKDTLS) | $(PKI)/made
+$(LIBRARY_GUEST_TESTS): $(LIBRARY_BUILD)/%: tests/library/%.c \
+		$(addprefix tests/library/,support.c support.h live.c live.h) $(LIBKDTLS) | $(PKI)/made
 	@mkdir -p $(@D)
 	$(CC) -D_GNU_SOURCE -DPKI='"$(PKI)"' $(LIBKDTLS_CFLAGS) $(CPPFLAGS) $(WARNINGS) \
 		-DPRIVATE_OPENSSL=$(if $(filter pinned,$(OPENSSL)),1,0) \

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: MIT
+/* The library's listener on real sockets. */
+#include <sys/epoll.h>
+
+#include "live.h"
+
+#define THREADS 4
+
+static void a_listener_works_on_both_sides_of_a_fork(void **state)
+{
+	struct kdtls_listener *listener = listen_with(make_config("server", NULL), "::1");
+	struct kdtls_config *config = make_config(NULL, "ca");
+	struct caller caller;
+	pid_t child = fork();
+
+	if (!child) {
+		int fd = kdtls_accept(listener, PATIENCE_MS, NULL, NULL);
+
+		kdtls_listener_free(listener);
+		_exit(fd < 0);
+	}
+	start_call(&caller, config, "::1", listener);
+	close(end_call(&caller));
+	assert_child_succeeds(child);
+	serve_one_call(listener, "::1");
+	kdtls_config_free(config);
+	kdtls_listener_free(listener);
+}
+
+/* A client that stops once so many flights are answered. The second proves its address. */
+static int stall(struct kdtls_listener *listener, int flights)
+{
+	struct pollfd answer = { .fd = kdtls_socket(AF_INET6, NULL) };
+	struct kdtls_session *session;
+	int timeout_ms;
+
+	connect_to(answer.fd, kdtls_listener_socket(listener));
+	session = new_session(make_config(NULL, "ca"), answer.fd, DTLS_ROLE_CLIENT);
+	for (int flight = 0; flight < flights; flight++) {
+		assert_int_equal(kdtls_session_step(session, &answer.events, &timeout_ms, NULL), 0);
+		for (int i = 0; i < PATIENCE_MS / 10 && !poll(&answer, 1, 0); i++)
+			assert_int_equal(kdtls_accept(listener, 10, NULL, NULL), -1);
+		assert_int_equal(answer.revents, POLLIN);
+	}
+	kdtls_session_free(session);
+	return answer.fd;
+}
+
+struct failures {
+	int count;
+	in_port_t port;
+	struct kdtls_error last;
+};
+
+static void note_failure(void *arg, const struct sockaddr *peer, socklen_t len,
+			 const struct kdtls_error *cause)
+{
+	struct failures *failures = arg;
+
+	failures->count++;
+	failures->port = ((const struct sockaddr_in6 *)peer)->sin6_port;
+	failures->last = *cause;
+}
+
+static struct kdtls_listener *listen_limited(enum kdtls_number_option option, long value,
+					     struct failures *failures)
+{
+	struct kdtls_config *config = make_config("server", NULL);
+	struct kdtls_listener *listener;
+
+	set_number(config, KDTLS_TIMEOUT_MS, 10 * PATIENCE_MS);
+	set_number(config, option, value);
+	listener = listen_with(config, "::1");
+	kdtls_listener_on_failure(listener, note_failure, failures);
+	return listener;
+}
+
+static void stalled_peers_delay_nobody_and_make_way(void **state)
+{
+	struct failures failures = {};
+	struct kdtls_listener *listener = listen_limited(KDTLS_MAX_HANDSHAKES, 2, &failures);
+	int first = stall(listener, 1), second;
+
+	serve_one_call(listener, "::1");
+	assert_int_equal(failures.count, 0);
+
+	second = stall(listener, 1);
+	serve_one_call(listener, "::1");
+	assert_int_equal(failures.count, 1);
+	assert_int_equal(failures.port, address_of(first).sin6_port);
+	assert_error(&failures.last, KDTLS_ERROR_TIMEOUT, "too slow");
+	close(first);
+	close(second);
+	kdtls_listener_free(listener);
+}
+
+static void a_fresh_hello_does_not_shield_a_stale_handshake(void **state)
+{
+	struct failures failures = {};
+	struct kdtls_listener *listener = listen_limited(KDTLS_MAX_HANDSHAKES, 2, &failures);
+	int stale, fresh, third;
+
+	stale = stall(listener, 2);
+	assert_int_equal(kdtls_accept(listener, 1000, NULL, NULL), -1);
+	fresh = stall(listener, 1);
+	third = stall(listener, 1);
+	assert_int_equal(failures.count, 1);
+	assert_int_equal(failures.port, address_of(stale).sin6_port);
+	assert_int_equal(close(stale) | close(fresh) | close(third), 0);
+	kdtls_listener_free(listener);
+}
+
+/* As an edge-triggered event loop would. Returns a socket, or -1 at a failure. */
+static int accept_by_events(struct kdtls_listener *listener, const struct failures *failures)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+	int epoll = epoll_create1(0), count = failures->count, fd = -1;
+
+	assert_int_equal(epoll_ctl(epoll, EPOLL_CTL_ADD, kdtls_listener_fd(listener), &event), 0);
+	while (fd < 0 && failures->count == count) {
+		assert_int_equal(epoll_wait(epoll, &event, 1, PATIENCE_MS), 1);
+		fd = kdtls_accept(listener, 0, NULL, &error);
+		assert_true(fd >= 0 || error.kind == KDTLS_ERROR_AGAIN);
+	}
+	close(epoll);
+	return fd;
+}
+
+static void the_listeners_descriptor_covers_timers(void **state)
+{
+	struct failures failures = {};
+	struct kdtls_listener *listener = listen_limited(KDTLS_TIMEOUT_MS, 700, &failures);
+	struct pollfd idle = { kdtls_listener_fd(listener), POLLIN, 0 };
+	int fd = stall(listener, 1);
+
+	if (!failures.count)
+		assert_int_equal(accept_by_events(listener, &failures), -1);
+	assert_error(&failures.last, KDTLS_ERROR_TIMEOUT, "timed out after 0.7 s");
+	assert_int_equal(kdtls_accept(listener, 0, NULL, NULL), -1);
+	assert_int_equal(poll(&idle, 1, 50), 0);
+	close(fd);
+	kdtls_listener_free(listener);
+}
+
+static void threads_share_a_configuration(void **state)
+{
+	struct failures failures = {};
+	struct kdtls_listener *listener = listen_limited(KDTLS_TICKETS, 1, &failures);
+	struct kdtls_config *config = make_config(NULL, "ca");
+	struct caller callers[THREADS];
+	unsigned int seen = 0;
+	int accepted[THREADS];
+
+	for (int i = 0; i < THREADS; i++)
+		start_call(&callers[i], config, "::1", listener);
+	for (int i = 0; i < THREADS; i++)
+		accepted[i] = accept_by_events(listener, &failures);
+	for (uint8_t i = 0; i < THREADS; i++)
+		assert_int_equal(write(end_call(&callers[i]), &i, 1), 1);
+	kdtls_listener_free(listener);
+	kdtls_config_free(config);
+	for (int i = 0; i < THREADS; i++) {
+		uint8_t sender;
+
+		assert_int_equal(read(accepted[i], &sender, 1), 1);
+		seen |= 1 << sender;
+	}
+	assert_int_equal(seen, (1 << THREADS) - 1);
+	for (int i = 0; i < THREADS; i++)
+		assert_int_equal(close(callers[i].fd) | close(accepted[i]), 0);
+}
+
+static void a_rejected_client_is_told_and_reported(void **state)
+{
+	struct kdtls_listener *listener = listen_with(make_config("server", "ca"), "::1");
+	struct kdtls_config *config = make_config("stranger", "ca");
+	struct failures failures = {};
+	struct caller caller;
+
+	kdtls_listener_on_failure(listener, note_failure, &failures);
+	start_call(&caller, config, "::1", listener);
+	assert_int_equal(accept_by_events(listener, &failures), -1);
+	pthread_join(caller.thread, NULL);
+	assert_error(&failures.last, KDTLS_ERROR_VERIFY, "unknown CA");
+	assert_int_equal(caller.fd, -1);
+	assert_error(&caller.error, KDTLS_ERROR_ALERT, "does not trust the issuer");
+	assert_int_equal(caller.error.alert, failures.last.alert);
+	kdtls_config_free(config);
+	kdtls_listener_free(listener);
+}
+
+static void a_missing_listener_is_an_error(void **state)
+{
+	errno = 0;
+	assert_true(kdtls_listener_fd(NULL) == -1 && errno == EINVAL);
+	errno = 0;
+	assert_true(kdtls_listener_socket(NULL) == -1 && errno == EINVAL);
+	kdtls_listener_on_failure(NULL, note_failure, NULL);
+	assert_int_equal(kdtls_accept(NULL, 0, NULL, &error), -1);
+	assert_error(&error, KDTLS_ERROR_USAGE, "no listener");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_listener_works_on_both_sides_of_a_fork),
+		cmocka_unit_test(stalled_peers_delay_nobody_and_make_way),
+		cmocka_unit_test(a_fresh_hello_does_not_shield_a_stale_handshake),
+		cmocka_unit_test(the_listeners_descriptor_covers_timers),
+		cmocka_unit_test(threads_share_a_configuration),
+		cmocka_unit_test(a_rejected_client_is_told_and_reported),
+		cmocka_unit_test(a_missing_listener_is_an_error),
+	};
+
+	return !!run_per_protocol(tests, sizeof(tests) / sizeof(tests[0]));
+}
