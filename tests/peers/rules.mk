@@ -23,8 +23,8 @@ $(PEERS_BUILD)/peer-kdtls: tests/peers/programs/kdtls.c $(PEERS_SERVE) $(LIBKDTL
 	$(PEERS_LINK) $(LIBKDTLS_CFLAGS) $(LIBKDTLS_LIBS)
 
 # sid's wolfSSL needs sid's C library, and that needs its own loader.
-$(PEERS_BUILD)/peer-wolfssl: tests/peers/programs/wolfssl.c $(PEERS_SERVE) tests/peers/sid
-	sid=$$(tests/peers/sid libwolfssl-dev) && lib=$$sid/usr/lib/$$($(CC) -print-multiarch) && \
+$(PEERS_BUILD)/peer-wolfssl: tests/peers/programs/wolfssl.c $(PEERS_SERVE) tests/unpack
+	sid=$$(tests/unpack sid libwolfssl-dev) && lib=$$sid/usr/lib/$$($(CC) -print-multiarch) && \
 	$(PEERS_LINK) -isystem "$$sid/usr/include" "$$lib/libwolfssl.so" -Wl,--allow-shlib-undefined \
 		-Wl,--disable-new-dtags,-rpath,"$$lib",--dynamic-linker,"$$(echo "$$lib"/ld-linux*)"
 
