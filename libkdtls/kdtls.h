@@ -282,8 +282,7 @@ int kdtls_session_export(struct kdtls_session *session, const char *label, const
  * Returns a client's ticket, which any process can resume with and which is as
  * secret as a key. It lives as long as the session. In DTLS 1.3 it follows the
  * handshake: the socket must still be open, and the call waits up to @timeout_ms
- * (-1 is for ever) or until the socket has an error, then gives KDTLS_ERROR_AGAIN.
- * ENODATA means that none will come.
+ * (-1 is for ever), then gives KDTLS_ERROR_AGAIN. ENODATA means that none will come.
  */
 const void *kdtls_session_ticket(struct kdtls_session *session, int timeout_ms, size_t *len,
 				 struct kdtls_error *err);
