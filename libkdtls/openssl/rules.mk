@@ -23,12 +23,17 @@ else ifeq ($(OPENSSL),pinned)
 OPENSSL_CFLAGS := -isystem $(BUILD)/openssl/include
 OPENSSL_LIBS := $(BUILD)/openssl/lib/libssl.a $(BUILD)/openssl/lib/libcrypto.a -pthread -ldl
 
+# Naming another source replaces the copy. Naming none, as under sudo, keeps it.
+ifneq ($(filter-out $(file <$(OPENSSL_READY)),$(OPENSSL_SRC)),)
+.PHONY: $(OPENSSL_READY)
+endif
+
 $(OPENSSL_READY): libkdtls/openssl/build libkdtls/openssl/Cargo.lock
 	mkdir -p $(BUILD)/bin
 	rm -f $(BUILD)/openssl.*
 	prefix=$$(OPENSSL_SRC='$(OPENSSL_SRC)' $<) && ln -sfn "$$prefix" $(BUILD)/openssl
 	ln -sf ../openssl/bin/openssl $(BUILD)/bin/openssl
-	touch $@
+	echo '$(OPENSSL_SRC)' >$@
 else
 $(error OPENSSL is '$(OPENSSL)'; choose system or pinned)
 endif
