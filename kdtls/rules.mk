@@ -15,6 +15,14 @@ install-module: module
 		$(DESTDIR)/lib/modules/$(KERNEL_RELEASE)/updates/kdtls.ko
 	$(if $(DESTDIR),,depmod $(KERNEL_RELEASE))
 
+# The sources that DKMS needs and no more, where it looks for them.
+DKMS_DIR = /usr/src/kdtls-$(VERSION)
+
+.PHONY: install-dkms
+install-dkms:
+	find dkms.conf kdtls uapi/linux -type f ! -name Makefile ! -name rules.mk ! -path '*/env/user/*' \
+		-print0 | xargs -0 -I{} install -D -m 644 {} '$(DESTDIR)$(DKMS_DIR)'/{}
+
 ifneq ($(wildcard $(KDIR)/Makefile),)
 PRODUCTS += module
 endif

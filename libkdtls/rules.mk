@@ -57,6 +57,10 @@ $(EXAMPLES): $(BUILD)/%: libkdtls/%.c $(LIBKDTLS)
 
 PRODUCTS += $(LIBKDTLS) $(BUILD)/bin/kdtls $(EXAMPLES)
 
+# What a package builds: nothing that depends on the build machine's kernel.
+.PHONY: programs
+programs: $(LIBKDTLS) $(BUILD)/bin/kdtls
+
 # The command is linked again, since it must not look for the library beside itself.
 .PHONY: install
 install: $(LIBKDTLS) $(COMMAND_OBJECTS)
@@ -73,5 +77,13 @@ install: $(LIBKDTLS) $(COMMAND_OBJECTS)
 		$(if $(INSTALL_RPATH),-Xlinker -rpath='$(INSTALL_RPATH)')
 	chmod 644 '$(DESTDIR)$(LIBDIR)/pkgconfig/kdtls.pc'
 	chmod 755 '$(DESTDIR)$(BINDIR)/kdtls'
+
+# Removes whatever a trial installation makes, so that there is no second list.
+.PHONY: uninstall
+uninstall:
+	rm -rf $(BUILD)/uninstall
+	$(MAKE) -s install DESTDIR=$(abspath $(BUILD))/uninstall
+	find $(BUILD)/uninstall ! -type d -printf '/%P\0' | xargs -0 -I{} rm -fv '$(DESTDIR)'{}
+	rm -rf $(BUILD)/uninstall
 
 -include $(LIBKDTLS_OBJECTS:.o=.d) $(COMMAND_OBJECTS:.o=.d)
