@@ -26,5 +26,40 @@ include $(wildcard kdtls/rules.mk libkdtls/rules.mk tests/*/rules.mk tests/rules
 
 all: $(PRODUCTS)
 
+# Packages. Their build uses no network, so OpenSSL is a second source tarball.
+PACKAGES := $(BUILD)/packages
+TARBALL := $(BUILD)/dist/kdtls-$(VERSION).tar.gz
+OPENSSL_TARBALL := $(BUILD)/dist/kdtls-openssl-$(VERSION).tar.gz
+DISTRIBUTED := .ci .clang-format LICENSE Makefile README.md dkms.conf docs kdtls libkdtls rpm tests uapi
+
+# pack FOLDER FILE...: the same files give the same tarball.
+pack = tar -cf $@ -I 'gzip -n' --transform='s,^,$1/,S' --sort=name --exclude-vcs --exclude-backups \
+	--owner=0 --group=0 --numeric-owner --mode=go=u,go-w --clamp-mtime \
+	--mtime="$$(sed -n '/^ -- /{s/.*>  //p;q}' debian/changelog)" $2
+
+.PHONY: dist deb rpm FORCE
+dist: $(TARBALL) $(OPENSSL_TARBALL)
+
+$(TARBALL): FORCE
+	@mkdir -p $(@D)
+	$(call pack,kdtls-$(VERSION),$(DISTRIBUTED))
+
+$(OPENSSL_TARBALL): FORCE
+	@tests/setup build
+	rm -rf $@.work && mkdir -p $@.work
+	libkdtls/openssl/unpack $@.work/source
+	$(call pack,openssl,-C $@.work/source $$(LC_ALL=C ls -A $@.work/source))
+	rm -rf $@.work
+
+deb rpm: export OPENSSL_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/kdtls
+
+deb: dist
+	@tests/setup deb
+	debian/make-packages $(TARBALL) $(OPENSSL_TARBALL) $(PACKAGES)
+
+rpm: dist
+	@tests/setup rpm
+	rpm/make-packages $(TARBALL) $(OPENSSL_TARBALL) $(PACKAGES)
+
 clean:
 	rm -rf $(BUILD)

@@ -1,0 +1,162 @@
+# SPDX-License-Identifier: MIT
+
+%global openssl_version 4.1.0
+
+%global common_description %{expand:
+kdtls makes DTLS 1.3 and 1.2 a Linux socket. After one library call for the
+handshake, a program holds a plain descriptor, and the kernel seals and opens
+its records.}
+
+%global settings %{shrink: PREFIX=%{_prefix} LIBDIR=%{_libdir}
+    OPENSSL=pinned OPENSSL_SRC=openssl OPENSSL_PROFILE=package}
+
+%if "%{_vendor}" == "debian"
+# Debian's rpm has no hardening flags of its own.
+%global set_build_flags eval "$(DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --export=sh)"
+# It makes no debuginfo package either, and so strips nothing.
+%global _build_id_links none
+%global strip_binaries 1
+%endif
+
+Name:           kdtls
+Version:        0.1.0
+Release:        1%{?dist}
+Summary:        DTLS sockets for Linux
+License:        MIT AND GPL-2.0-only AND Apache-2.0
+# 'make dist' makes both.
+Source0:        kdtls-%{version}.tar.gz
+Source1:        kdtls-openssl-%{version}.tar.gz
+
+BuildRequires:  gcc
+BuildRequires:  make
+BuildRequires:  perl
+BuildRequires:  pkgconfig(libkmod)
+BuildRequires:  pkgconfig(libnl-genl-3.0)
+BuildRequires:  /usr/bin/flock
+
+%description %{common_description}
+
+%package dkms
+Summary:        DTLS sockets for Linux: kernel module source for DKMS
+License:        GPL-2.0-only AND MIT
+BuildArch:      noarch
+Requires:       dkms
+Requires:       gcc
+Requires:       make
+Requires(preun): dkms
+Requires(posttrans): dkms
+Recommends:     kernel-devel
+
+%description dkms %{common_description}
+
+This package has the module's source. DKMS builds it for Linux 6.1 or later,
+given that kernel's headers. Any local user can then make the kernel load it.
+
+%package -n libkdtls
+Summary:        DTLS sockets for Linux: handshake library
+License:        MIT AND Apache-2.0
+Provides:       bundled(openssl) = %{openssl_version}
+Recommends:     ca-certificates
+# No more than a suggestion, since a container uses its host's module.
+Suggests:       kdtls-dkms
+
+%description -n libkdtls %{common_description}
+
+This package has the shared library, which contains a private copy of OpenSSL.
+
+%package -n libkdtls-devel
+Summary:        DTLS sockets for Linux: development files
+License:        MIT
+Requires:       libkdtls%{?_isa} = %{version}-%{release}
+
+%description -n libkdtls-devel %{common_description}
+
+This package has the headers, the pkg-config file, examples and the manual
+of the library and the socket.
+
+%package tools
+Summary:        DTLS sockets for Linux: command-line tool
+License:        MIT
+Requires:       libkdtls%{?_isa} = %{version}-%{release}
+Recommends:     kdtls-dkms
+
+%description tools %{common_description}
+
+This package has the kdtls command, which is a client and a server, lists
+connections and counters, and says why the module does not load.
+
+%prep
+%setup -q -a 1
+cp openssl/LICENSE.txt LICENSE.openssl
+
+%build
+%set_build_flags
+%make_build %{settings} programs
+
+%install
+# The command is linked as it is installed.
+%set_build_flags
+%make_install %{settings} install-dkms
+%if 0%{?strip_binaries}
+%{__strip} %{buildroot}%{_bindir}/kdtls %{buildroot}%{_libdir}/libkdtls.so.%{version}
+%endif
+
+%check
+# 'make check' fetches kernels and boots them.
+LD_LIBRARY_PATH=%{buildroot}%{_libdir} %{buildroot}%{_bindir}/kdtls --version |
+    grep -F '%{version} (OpenSSL %{openssl_version},'
+
+# An upgrade runs the new package's post before the old one's preun. If only the
+# release changes, both name the same module, and that preun would delete what
+# post had built. So preun always removes, and posttrans, which is last, builds.
+%preun dkms
+if [ -n "$(dkms status -m kdtls -v %{version})" ]; then
+    dkms remove -m kdtls -v %{version} --all || :
+fi
+
+%posttrans dkms
+[ -n "$(dkms status -m kdtls -v %{version})" ] || dkms add -m kdtls -v %{version}
+for folder in /lib/modules/*; do
+    kernel=${folder##*/}
+    if [ -d "$folder/build" ]; then
+        # DKMS says why it failed, and the other kernels may still do.
+        dkms install -m kdtls -v %{version} -k "$kernel" || :
+    elif [ -d "$folder/kernel" ]; then
+        echo "kdtls: not built for $kernel, whose headers are missing" >&2
+    fi
+done
+
+%post -n libkdtls -p /sbin/ldconfig
+
+%postun -n libkdtls -p /sbin/ldconfig
+
+%files dkms
+%license LICENSE
+%doc docs/install.md
+%{_usrsrc}/kdtls-%{version}/
+
+%files -n libkdtls
+%license LICENSE LICENSE.openssl
+%doc README.md
+%{_libdir}/libkdtls.so.0
+%{_libdir}/libkdtls.so.%{version}
+
+%files -n libkdtls-devel
+%doc docs libkdtls/examples
+%{_includedir}/kdtls.h
+%{_includedir}/linux/kdtls*.h
+%{_libdir}/libkdtls.so
+%{_libdir}/pkgconfig/kdtls.pc
+%{_mandir}/man3/*kdtls*.3*
+%{_mandir}/man7/kdtls.7*
+
+%files tools
+%{_bindir}/kdtls
+%dir %{_datadir}/bash-completion
+%dir %{_datadir}/bash-completion/completions
+%{_datadir}/bash-completion/completions/kdtls
+%{_mandir}/man1/kdtls.1*
+
+%changelog
+* Fri Dec 25 2026 Kdtls maintainers <maintainers@users.noreply.kdtls.example> - 0.1.0-1
+- Initial release
