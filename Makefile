@@ -31,11 +31,12 @@ PACKAGES := $(BUILD)/packages
 TARBALL := $(BUILD)/dist/kdtls-$(VERSION).tar.gz
 OPENSSL_TARBALL := $(BUILD)/dist/kdtls-openssl-$(VERSION).tar.gz
 DISTRIBUTED := .ci .clang-format LICENSE Makefile README.md dkms.conf docs kdtls libkdtls rpm tests uapi
+RELEASE_DATE = $(shell awk '/^\* / { print $$3, $$4, $$5; exit }' rpm/kdtls.spec)
 
-# pack FOLDER FILE...: the same files give the same tarball.
+# pack FOLDER, FILES: the same files give the same tarball.
 pack = tar -cf $@ -I 'gzip -n' --transform='s,^,$1/,S' --sort=name --exclude-vcs --exclude-backups \
 	--owner=0 --group=0 --numeric-owner --mode=go=u,go-w --clamp-mtime \
-	--mtime="$$(sed -n '/^ -- /{s/.*>  //p;q}' debian/changelog)" $2
+	--mtime='$(RELEASE_DATE) UTC' $2
 
 .PHONY: dist deb rpm FORCE
 dist: $(TARBALL) $(OPENSSL_TARBALL)

@@ -41,7 +41,7 @@ make_root() {
 	local base
 
 	base=$(tests/vm/root bookworm linux-image-amd64 linux-headers-amd64 tiny-initramfs \
-		ca-certificates libc6-dev pkgconf) &&
+		ca-certificates gcc libc6-dev mount pkgconf) &&
 		mkdir "$root" "$scratch"/{upper,work} &&
 		mount -t overlay -o "lowerdir=$base,upperdir=$scratch/upper,workdir=$scratch/work" \
 			overlay "$root" &&
