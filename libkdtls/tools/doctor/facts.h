@@ -59,7 +59,8 @@ struct system {
 
 /*
  * @path is the file that modprobe would load, and the members down to @dependencies describe
- * it. @unindexed is a file for this kernel that modprobe does not know.
+ * it. @unindexed is a file for this kernel that modprobe does not know. @closed_index is
+ * modprobe's index, if this user may not read it.
  */
 struct module {
 	const char *path;
@@ -71,6 +72,7 @@ struct module {
 	const char *dependencies;
 	const char *unindexed;
 	const char *other_release;
+	const char *closed_index;
 };
 
 /* @failed_log is that of a build for this kernel, and @failure the module's own words in it. */

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The module's source, and what DKMS has made of it. */
-#include <libgen.h>
-
 #include "facts.h"
 
 #define SOURCE_PREFIX "/usr/src/" MODULE_NAME "-"
@@ -10,12 +8,14 @@
 
 static const char *newest_source(void)
 {
-	glob_t found = find_paths(SOURCE_PREFIX "[0-9]*/dkms.conf");
+	glob_t found = find_paths(SOURCE_PREFIX "[0-9]*");
 	const char *newest = NULL;
 
 	for (size_t i = 0; i < found.gl_pathc; i++) {
-		const char *version = dirname(found.gl_pathv[i]) + strlen(SOURCE_PREFIX);
+		const char *version = found.gl_pathv[i] + strlen(SOURCE_PREFIX);
 
+		if (is_absent(format("%s/dkms.conf", found.gl_pathv[i])))
+			continue;
 		if (!newest || strverscmp(version, newest) > 0)
 			newest = version;
 	}

@@ -74,10 +74,10 @@ void gather_kernel(struct kernel *kernel)
 
 	/* A sandbox may hide all of /proc, or all but the processes. */
 	kernel->lacks_modules = exists("/proc/sys/kernel/osrelease") && !disabled &&
-				!exists("/proc/modules");
+				is_absent("/proc/modules");
 	kernel->modules_disabled = is(disabled, "1");
 	kernel->modprobe = read_text("/proc/sys/kernel/modprobe");
-	kernel->modprobe_missing = kernel->modprobe && !exists(kernel->modprobe) && errno == ENOENT;
+	kernel->modprobe_missing = kernel->modprobe && is_absent(kernel->modprobe);
 
 	kernel->sig_enforce = is(read_text("/sys/module/module/parameters/sig_enforce"), "Y");
 	kernel->locked_down = lockdown && !contains(lockdown, "[none]");

@@ -58,7 +58,7 @@ static void look_up(struct module *module, const char *release)
 	kmod_set_log_fn(kmod, NULL, NULL);
 	path = kmod_module_get_path(file);
 	/* The index may have outlived the file. */
-	if (path && (exists(path) || errno != ENOENT)) {
+	if (path && !is_absent(path)) {
 		module->path = copy(path);
 		read_information(module, file);
 		read_dependencies(module, file);
@@ -88,6 +88,10 @@ static void search_disk(struct module *module, const char *release)
 
 void gather_module(struct module *module, const char *release)
 {
+	const char *index = format(MODULES_FOLDER "/%s/modules.dep.bin", release);
+
+	if (access(index, R_OK) && errno == EACCES)
+		module->closed_index = index;
 	look_up(module, release);
 	if (!module->path)
 		search_disk(module, release);

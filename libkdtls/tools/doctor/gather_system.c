@@ -50,9 +50,9 @@ void gather_system(struct system *system, const char *release)
 {
 	system->family = find_family();
 	system->grub_settings = read_text(GRUB_SETTINGS);
-	system->has_modprobe = exists(USUAL_MODPROBE);
-	system->has_modules_folder = exists(format(MODULES_FOLDER "/%s", release));
-	system->has_headers = exists(format(MODULES_FOLDER "/%s/build/Makefile", release));
+	system->has_modprobe = !is_absent(USUAL_MODPROBE);
+	system->has_modules_folder = !is_absent(format(MODULES_FOLDER "/%s", release));
+	system->has_headers = !is_absent(format(MODULES_FOLDER "/%s/build/Makefile", release));
 	system->container = find_container(system);
 	system->seccomp = is(line_after(read_text("/proc/self/status"), "Seccomp:\t"), "2");
 	system->security_label = find_security_label();

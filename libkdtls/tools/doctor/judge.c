@@ -145,6 +145,8 @@ static void judge_remainder(const struct facts *facts)
 	note("the first command loads it or says why not");
 	look("modprobe --verbose " MODULE_NAME);
 	look("dmesg");
+	if (geteuid())
+		look("kdtls doctor");
 }
 
 static void judge_unloaded(const struct facts *facts)

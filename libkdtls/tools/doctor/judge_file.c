@@ -8,6 +8,12 @@ void judge_absent_file(const struct facts *facts)
 	const struct module *module = &facts->module;
 	const struct dkms *dkms = &facts->dkms;
 
+	if (module->closed_index) {
+		problem("the module is not loaded, and this user may not read %s",
+			module->closed_index);
+		look("kdtls doctor");
+		return;
+	}
 	if (module->unindexed) {
 		problem("%s is not in modprobe's index", module->unindexed);
 		fix("depmod %s", shell_word(release));

@@ -48,9 +48,10 @@ void judge_signature(const struct facts *facts)
 	} else if (!problem_count()) {
 		problem("the module may be refused by %s: it is signed, but does not load",
 			enforcer);
-		note("if its key, '%s', is not enrolled, this says 'Key was rejected'",
+		note("the kernel's log tells if it distrusts the key, '%s'",
 		     module->signer ?: "unnamed");
 		look("modprobe " MODULE_NAME);
+		look("dmesg");
 	} else {
 		return;
 	}

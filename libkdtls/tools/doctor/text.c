@@ -88,6 +88,11 @@ bool exists(const char *path)
 	return !access(path, F_OK);
 }
 
+bool is_absent(const char *path)
+{
+	return access(path, F_OK) && (errno == ENOENT || errno == ENOTDIR);
+}
+
 char *read_text(const char *path)
 {
 	FILE *file = fopen(path, "re");

@@ -25,7 +25,9 @@ bool has_word(const char *text, const char *word);
 /* The rest of the first line that starts with @start, or NULL. */
 char *line_after(const char *text, const char *start);
 
+/* Neither is true of a path that this user may not search. */
 bool exists(const char *path);
+bool is_absent(const char *path);
 /* Without its last newline, or NULL if it cannot be read. */
 char *read_text(const char *path);
 /* @pattern may have braces. */
