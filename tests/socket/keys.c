@@ -66,7 +66,7 @@ TEST(only_authentic_records_count_as_signs_of_life, ONCE)
 	start = now_ms();
 	expect_nothing_received(peer);
 	/* The kernel's clock may tick as seldom as every 10 ms. */
-	assert_true(info_of(peer->dtls).last_rx_ms - 20L <= now_ms() - start);
+	assert_true(info_of(peer->dtls).last_rx_ms - 20LL <= now_ms() - start);
 }
 
 TEST(keys_need_a_connected_socket, ONCE)
