@@ -13,6 +13,7 @@ CORE_SOURCES := $(wildcard kdtls/core/*.c)
 # Each rules.mk adds to these. A test is a program that prints TAP.
 PRODUCTS :=
 HOST_TESTS :=
+SLOW_HOST_TESTS :=
 GUEST_TESTS :=
 TEST_HELPERS :=
 

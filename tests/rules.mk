@@ -13,15 +13,27 @@ test-setup:
 	@tests/setup build vm test lint
 	@$(MAKE) -s --no-print-directory -j$$(nproc) test-programs
 
-# Guests of about equal length, which run side by side.
-guests = --kernel $1 $(filter-out $(SOCKET_TESTS) $(PEERS_TESTS),$(GUEST_TESTS)) \
-	--kernel $1 $(PEERS_TESTS) --kernel $1 $(SOCKET_TESTS)
+# The socket's tests and one of the library's, as programs of another architecture.
+FOREIGN := arm64 i386
+foreign_tests = $(addprefix $(BUILD)/$1/tests/,socket/test_socket library/guest_sockets)
 
-check: KERNELS := 6.12
-check-all: KERNELS := debug 6.12 6.1
-check-all: HOST_TESTS += tests/vm/debug.test
-check check-all: test-setup
-	@tests/run --lint $(HOST_TESTS) $(foreach kernel,$(KERNELS),$(call guests,$(kernel)))
+.PHONY: $(FOREIGN:%=test-programs-%)
+$(FOREIGN:%=test-programs-%): test-programs-%: test-setup
+	@tests/vm/cross $* all $(call foreign_tests,$*)
+
+# Guests of about equal length, which run side by side.
+OTHER_GUEST_TESTS = $(filter-out $(SOCKET_TESTS) $(PEERS_TESTS),$(GUEST_TESTS))
+guests = --kernel $1 $(OTHER_GUEST_TESTS) --kernel $1 $(PEERS_TESTS) --kernel $1 $(SOCKET_TESTS)
+
+check: test-setup
+	@tests/run $(call guests,6.12) --host --lint $(HOST_TESTS)
+
+# The longest start first.
+check-all: test-setup $(FOREIGN:%=test-programs-%)
+	@tests/run $(call guests,debug) --slow $(PACKAGE_TESTS) $(SLOW_HOST_TESTS) $(call guests,6.12) \
+		$(foreach kernel,6.1 latest,--kernel $(kernel) $(OTHER_GUEST_TESTS) $(SOCKET_TESTS)) \
+		$(foreach arch,$(FOREIGN),--kernel 6.12 --arch $(arch) $(call foreign_tests,$(arch))) \
+		--host --lint $(HOST_TESTS)
 
 lint:
 	tests/lint
