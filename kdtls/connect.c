@@ -225,13 +225,9 @@ int kdtls_check_destination(struct kdtls_sock *dsk, const struct msghdr *msg)
 	return 0;
 }
 
-void kdtls_name_peer(struct kdtls_sock *dsk, struct msghdr *msg)
+void kdtls_name_peer(const struct sock *sk, const struct kdtls_flow *flow, struct msghdr *msg)
 {
-	const struct kdtls_flow *flow = &dsk->entry.flow;
-
-	lockdep_assert_held(&dsk->rx.lock);
-
-	if (dsk->inet.sk.sk_family == AF_INET) {
+	if (sk->sk_family == AF_INET) {
 		*(struct sockaddr_in *)msg->msg_name = (struct sockaddr_in){
 			.sin_family = AF_INET,
 			.sin_port = flow->peer_port,

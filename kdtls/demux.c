@@ -13,6 +13,20 @@ static bool is_batch(const struct sk_buff *skb)
 	return skb_is_gso(skb) && (skb_shinfo(skb)->gso_type & SKB_GSO_UDP_L4);
 }
 
+/* Fills in the addresses of a packet that came in on @ifindex. */
+void kdtls_read_flow(const struct sk_buff *skb, int ifindex, struct kdtls_flow *flow)
+{
+	if (ip_hdr(skb)->version == 4) {
+		ipv6_addr_set_v4mapped(ip_hdr(skb)->daddr, &flow->local);
+		ipv6_addr_set_v4mapped(ip_hdr(skb)->saddr, &flow->peer);
+	} else {
+		flow->local = ipv6_hdr(skb)->daddr;
+		flow->peer = ipv6_hdr(skb)->saddr;
+		flow->scope = ipv6_iface_scope_id(&flow->peer, ifindex);
+	}
+	flow->peer_port = udp_hdr(skb)->source;
+}
+
 /* Fills in @flow and the control block, or returns false if nobody could answer. */
 static bool read_headers(struct sk_buff *skb, struct kdtls_flow *flow)
 {
@@ -23,8 +37,6 @@ static bool read_headers(struct sk_buff *skb, struct kdtls_flow *flow)
 	if (ip_hdr(skb)->version == 4) {
 		const struct iphdr *ip = ip_hdr(skb);
 
-		ipv6_addr_set_v4mapped(ip->daddr, &flow->local);
-		ipv6_addr_set_v4mapped(ip->saddr, &flow->peer);
 		origin.ifindex = skb->skb_iif;
 		origin.tos = ip->tos;
 		origin.ttl = ip->ttl;
@@ -32,20 +44,18 @@ static bool read_headers(struct sk_buff *skb, struct kdtls_flow *flow)
 	} else {
 		const struct ipv6hdr *ip = ipv6_hdr(skb);
 
-		flow->local = ip->daddr;
-		flow->peer = ip->saddr;
 		origin.ifindex = inet6_iif(skb);
-		flow->scope = ipv6_iface_scope_id(&ip->saddr, origin.ifindex);
 		origin.tos = ipv6_get_dsfield(ip);
 		origin.ttl = ip->hop_limit;
 		/* A mapped address on the wire would pass for an IPv4 peer. */
 		unicast = !ipv6_addr_is_multicast(&ip->daddr) && !ipv6_addr_v4mapped(&ip->saddr);
 	}
-	flow->peer_port = udp_hdr(skb)->source;
+	kdtls_read_flow(skb, origin.ifindex, flow);
 
 	cb->origin = origin;
 	cb->arrival = jiffies;
 	cb->resume = 0;
+	cb->is_copy = false;
 	cb->datagram_len = is_batch(skb) ? skb_shinfo(skb)->gso_size : skb->len;
 	return unicast && flow->peer_port && skb->pkt_type != PACKET_BROADCAST;
 }

@@ -22,6 +22,7 @@
  * @entry: in the table of hellos
  * @queue: in the listener's queue
  * @id: which hello it is
+ * @proved: whether the process has vouched for the address
  * @packets: what the peer has sent
  * @bytes: the memory of this and of @packets
  * @rcu: see struct kdtls_flow_entry
@@ -30,6 +31,7 @@ struct kdtls_hello {
 	struct kdtls_flow_entry entry;
 	struct list_head queue;
 	struct kdtls_hello_id id;
+	bool proved;
 	struct sk_buff_head packets;
 	unsigned int bytes;
 	struct rcu_head rcu;
@@ -73,12 +75,27 @@ static struct kdtls_hello *hello_new(struct kdtls_sock *dsk, const struct kdtls_
 	return hello;
 }
 
-static bool queue_is_full(const struct kdtls_sock *dsk)
+/* The memory that a queue of hellos may hold. */
+unsigned int kdtls_listener_budget(const struct kdtls_sock *dsk)
 {
 	const struct sock *sk = &dsk->inet.sk;
 	unsigned int burst = min(READ_ONCE(sk->sk_max_ack_backlog), HELLO_BURST) * HELLO_BYTES;
 
-	return dsk->listener.bytes > max_t(unsigned int, READ_ONCE(sk->sk_rcvbuf), burst);
+	return max_t(unsigned int, READ_ONCE(sk->sk_rcvbuf), burst);
+}
+
+void kdtls_listener_drop(struct kdtls_sock *dsk, struct sk_buff *skb)
+{
+	kdtls_count(dsk, DTLS_STAT_HELLO_DROPS, 1);
+	atomic_inc(&dsk->inet.sk.sk_drops);
+	kfree_skb_reason(skb, SKB_DROP_REASON_SOCKET_RCVBUFF);
+}
+
+static struct kdtls_hello *find_waiting(const struct kdtls_flow *flow)
+{
+	struct kdtls_flow_entry *entry = kdtls_flow_first(KDTLS_HELLOS, flow);
+
+	return entry ? container_of(entry, struct kdtls_hello, entry) : NULL;
 }
 
 /* Returns the newest connection on @flow that this piece of a hello can belong to. */
@@ -100,11 +117,10 @@ static struct kdtls_sock *find_owner(const struct kdtls_flow *flow, const struct
  * Consumes @skb, a piece of a ClientHello. It goes to one socket only: any other
  * handshake on the flow would answer it with a flight of its own.
  */
-void kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
-			  const struct kdtls_hello_id *id, struct sk_buff *skb)
+int kdtls_listener_admit(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
+			 const struct kdtls_hello_id *id, struct sk_buff *skb, bool proved)
 {
-	struct kdtls_flow_entry *entry = kdtls_flow_first(KDTLS_HELLOS, flow);
-	struct kdtls_hello *hello = entry ? container_of(entry, struct kdtls_hello, entry) : NULL;
+	struct kdtls_hello *hello = find_waiting(flow);
 	unsigned int bytes = skb->truesize + sizeof(*hello);
 	struct sock *sk = &dsk->inet.sk;
 	struct kdtls_sock *owner;
@@ -115,14 +131,17 @@ void kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
 		if (id->known)
 			owner->hello = *id;
 		kdtls_rx_enqueue(owner, skb);
-		return;
+		return 0;
 	}
 
 	if (hello && !same_hello(&hello->id, id)) {
+		if (hello->proved && !proved)
+			goto drop;
 		hello_free(&dsk->listener, hello);
 		hello = NULL;
 	}
-	if (queue_is_full(dsk) || !kdtls_pool_charge(bytes, !dsk->listener.bytes))
+	if (dsk->listener.bytes > kdtls_listener_budget(dsk) ||
+	    !kdtls_pool_charge(bytes, !dsk->listener.bytes))
 		goto drop;
 	if (!hello)
 		hello = hello_new(dsk, flow);
@@ -133,16 +152,51 @@ void kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
 
 	if (id->known)
 		hello->id = *id;
+	hello->proved |= proved;
 	hello->bytes += bytes;
 	dsk->listener.bytes += bytes;
 	__skb_queue_tail(&hello->packets, skb);
 	sk->sk_data_ready(sk);
-	return;
+	return 0;
 
 drop:
-	kdtls_count(dsk, DTLS_STAT_HELLO_DROPS, 1);
-	atomic_inc(&sk->sk_drops);
-	kfree_skb_reason(skb, SKB_DROP_REASON_SOCKET_RCVBUFF);
+	kdtls_listener_drop(dsk, skb);
+	return -ENOBUFS;
+}
+
+/* Whether the piece may be of a hello that was admitted, and whose handshake may want it. */
+static bool is_admitted(const struct kdtls_flow *flow, const struct kdtls_hello_id *id)
+{
+	const struct kdtls_hello *hello = find_waiting(flow);
+	const struct kdtls_sock *owner = find_owner(flow, id);
+
+	if (hello && same_hello(&hello->id, id))
+		return true;
+	return owner && (id->known || !kdtls_is_established(owner));
+}
+
+/* Consumes @skb, a piece of a ClientHello from the network. */
+void kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
+			  const struct kdtls_hello_id *id, struct sk_buff *skb)
+{
+	struct sk_buff *clone;
+
+	if (!kdtls_validates(dsk)) {
+		kdtls_listener_admit(dsk, flow, id, skb, false);
+		return;
+	}
+	if (!is_admitted(flow, id)) {
+		kdtls_validation_enqueue(dsk, skb);
+		return;
+	}
+
+	/* Without the random, it may as well be of a new hello from the same address. */
+	clone = id->known ? NULL : skb_clone(skb, GFP_ATOMIC);
+	if (clone) {
+		kdtls_skb_cb(clone)->is_copy = true;
+		kdtls_validation_enqueue(dsk, clone);
+	}
+	kdtls_listener_admit(dsk, flow, id, skb, false);
 }
 
 /* How much a connection's peer has proved: nothing, its address, or its keys. */
@@ -213,6 +267,7 @@ void kdtls_listener_stop(struct kdtls_sock *dsk)
 	dsk->tunnel->listener = NULL;
 	list_for_each_entry_safe(hello, next, &dsk->listener.hellos, queue)
 		hello_free(&dsk->listener, hello);
+	kdtls_validation_purge(dsk);
 	spin_unlock_bh(&dsk->tunnel->lock);
 
 	set_bit(KDTLS_STOPPED, &dsk->flags);
@@ -293,6 +348,8 @@ static int hand_over(struct kdtls_listener *listener, struct kdtls_sock *child)
 		return -ECONNABORTED;
 
 	child->hello = hello->id;
+	if (hello->proved)
+		clear_bit(KDTLS_UNVALIDATED, &child->flags);
 	kdtls_set_flow(child, &hello->entry.flow);
 	err = kdtls_flow_add(KDTLS_CONNECTIONS, &child->entry);
 	if (err)

@@ -6,8 +6,12 @@
 #include "compat/compat.h"
 #include "core/message.h"
 #include "flow.h"
+#include "validate.h"
 
 struct kdtls_sock;
+
+/* An unproved address is sent at most this many times what it sent (RFC 9147 5.1). */
+#define KDTLS_AMPLIFICATION 3
 
 /**
  * struct kdtls_hello_id - tells a repeated ClientHello from a new one
@@ -24,17 +28,23 @@ struct kdtls_hello_id {
  * @hellos: one for each peer that waits for accept, oldest first
  * @count: how many; also read without the lock
  * @bytes: the memory that they hold
+ * @validation: NULL until DTLS_LISTEN_VALIDATE is set, under the socket lock
  */
 struct kdtls_listener {
 	struct list_head hellos;
 	unsigned int count;
 	unsigned int bytes;
+	struct kdtls_validation *validation;
 };
 
 int kdtls_listen(struct socket *sock, int backlog);
 void kdtls_listener_stop(struct kdtls_sock *dsk);
 void kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
 			  const struct kdtls_hello_id *id, struct sk_buff *skb);
+int kdtls_listener_admit(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
+			 const struct kdtls_hello_id *id, struct sk_buff *skb, bool proved);
+unsigned int kdtls_listener_budget(const struct kdtls_sock *dsk);
+void kdtls_listener_drop(struct kdtls_sock *dsk, struct sk_buff *skb);
 void kdtls_supersede(struct kdtls_sock *dsk);
 
 #endif /* _KDTLS_LISTENER_H */

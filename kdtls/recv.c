@@ -73,8 +73,10 @@ static void describe(struct kdtls_sock *dsk, struct msghdr *msg, const struct kd
 {
 	struct sock *sk = &dsk->inet.sk;
 
+	lockdep_assert_held(&dsk->rx.lock);
+
 	if (msg->msg_name)
-		kdtls_name_peer(dsk, msg);
+		kdtls_name_peer(sk, &dsk->entry.flow, msg);
 	if (unlikely((sk->sk_flags & SOCKET_CMSG_FLAGS) || kdtls_inet_cmsg_flags(sk) ||
 		     dsk->inet6.rxopt.all))
 		put_cmsgs(dsk, msg, *origin);
@@ -251,6 +253,8 @@ int kdtls_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags
 	BUILD_BUG_ON(MSG_DTLS_HANDSHAKE != MSG_OOB);
 	if (unlikely(flags & MSG_ERRQUEUE))
 		return kdtls_recv_error(sk, msg, len);
+	if (unlikely(flags & MSG_DTLS_HANDSHAKE) && READ_ONCE(dsk->state) == DTLS_STATE_LISTENING)
+		return kdtls_validation_recvmsg(dsk, msg, flags);
 
 	for (;;) {
 		kdtls_rx_lock(dsk);

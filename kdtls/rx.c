@@ -59,7 +59,7 @@ void kdtls_rx_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb)
 	}
 
 	if (unlikely(kdtls_test(dsk, KDTLS_UNVALIDATED)))
-		atomic64_add(3 * skb->len, &dsk->credit);
+		atomic64_add(KDTLS_AMPLIFICATION * skb->len, &dsk->credit);
 	kdtls_count(dsk, DTLS_STAT_RX_BATCHES, 1);
 	spin_lock(&sk->sk_receive_queue.lock);
 	__skb_queue_tail(&sk->sk_receive_queue, skb);

@@ -35,12 +35,14 @@ struct kdtls_origin {
  * @arrival: in jiffies
  * @datagram_len: of each datagram in it; the last may be shorter
  * @resume: the offset of its first record that has not been dealt with
+ * @is_copy: a listener's clone, whose original has earned the credit
  */
 struct kdtls_skb_cb {
 	struct kdtls_origin origin;
 	unsigned long arrival;
 	unsigned int datagram_len;
 	unsigned int resume;
+	bool is_copy;
 };
 
 static inline struct kdtls_skb_cb *kdtls_skb_cb(const struct sk_buff *skb)

@@ -158,10 +158,21 @@ static int spend_credit(struct kdtls_sock *dsk, unsigned int len)
 	return 0;
 }
 
-/* Consumes @skb. It never waits: it may overdraw the send buffer, but not without bound. */
-int kdtls_datagram_send(struct kdtls_sock *dsk, struct sk_buff *skb)
+/*
+ * The send buffer may be overdrawn, but not without bound. A listener's answers are bounded
+ * by the IP layer alone, as TCP's are: those that await ARP must not hold up all the others.
+ */
+static bool has_room_for_datagram(struct kdtls_sock *dsk)
 {
 	struct sock *sk = &dsk->inet.sk;
+
+	return sk_wmem_alloc_get(sk) - SZ_256K < READ_ONCE(sk->sk_sndbuf) ||
+	       READ_ONCE(dsk->state) == DTLS_STATE_LISTENING;
+}
+
+/* Consumes @skb, and never waits. */
+int kdtls_datagram_send(struct kdtls_sock *dsk, struct sk_buff *skb)
+{
 	struct kdtls_route route;
 	struct kdtls_marks marks;
 	int err = -ENOBUFS;
@@ -170,7 +181,7 @@ int kdtls_datagram_send(struct kdtls_sock *dsk, struct sk_buff *skb)
 	kdtls_batch_end(dsk);
 
 	kdtls_marks_init(dsk, &marks);
-	if (sk_wmem_alloc_get(sk) - SZ_256K < READ_ONCE(sk->sk_sndbuf))
+	if (has_room_for_datagram(dsk))
 		err = spend_credit(dsk, skb->len) ?: kdtls_route_get(dsk, &marks, &route);
 	if (err) {
 		kfree_skb(skb);

@@ -382,6 +382,9 @@ int kdtls_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 	struct send_request request = {};
 	int ret;
 
+	if (unlikely(READ_ONCE(dsk->state) == DTLS_STATE_LISTENING))
+		return kdtls_validation_sendmsg(dsk, msg);
+
 	kdtls_tx_lock(dsk);
 	ret = parse_request(dsk, msg, &request) ?: wait_to_send(dsk, msg, &request);
 	if (unlikely(ret))

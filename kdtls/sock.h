@@ -108,7 +108,7 @@ struct kdtls_options {
  * @alert_sent: valid once its flag is set; tx.lock
  * @tunnel: NULL until bound; socket lock
  * @entry: the addresses; changed under the socket lock, rx.lock and tx.lock,
- *	and only while out of the flow table
+ *	and only while out of the flow table. A listener's are of the hello that it answers
  * @hello: the hello that an accepted socket was made for; tunnel->lock
  * @credit: bytes that may be sent while KDTLS_UNVALIDATED
  * @suite: socket lock; constant for whoever can reach a key
@@ -214,7 +214,7 @@ int kdtls_ensure_bound(struct kdtls_sock *dsk);
 void kdtls_set_flow(struct kdtls_sock *dsk, const struct kdtls_flow *flow);
 int kdtls_connect(struct socket *sock, struct sockaddr_unsized *addr, int addr_len, int flags);
 int kdtls_check_destination(struct kdtls_sock *dsk, const struct msghdr *msg);
-void kdtls_name_peer(struct kdtls_sock *dsk, struct msghdr *msg);
+void kdtls_name_peer(const struct sock *sk, const struct kdtls_flow *flow, struct msghdr *msg);
 
 /* install.c */
 int kdtls_install_tx_key(struct kdtls_sock *dsk, const struct dtls_key *desc);

@@ -123,7 +123,8 @@ static __poll_t kdtls_poll(struct file *file, struct socket *sock, poll_table *w
 
 	sock_poll_wait(file, sock, wait);
 	if (READ_ONCE(dsk->state) == DTLS_STATE_LISTENING)
-		return READ_ONCE(dsk->listener.count) ? EPOLLIN | EPOLLRDNORM : 0;
+		return (READ_ONCE(dsk->listener.count) ? EPOLLIN | EPOLLRDNORM : 0) |
+		       (kdtls_validation_has_hello(dsk) ? EPOLLPRI : 0);
 	if (READ_ONCE(dsk->state) == DTLS_STATE_UNCONNECTED && kdtls_test(dsk, KDTLS_STOPPED))
 		return EPOLLOUT | EPOLLWRNORM | EPOLLHUP;
 	return connection_poll(dsk,
@@ -232,6 +233,7 @@ static void kdtls_destroy(struct sock *sk)
 		spin_unlock_bh(&dsk->tunnel->lock);
 	}
 	stop_workers(dsk);
+	kfree(dsk->listener.validation);
 
 	/* The plain unlocks leave posted events alone. */
 	mutex_lock(&dsk->rx.lock);

@@ -118,6 +118,8 @@ static int set_int(struct kdtls_sock *dsk, int name, int value)
 	case DTLS_RETRANSMIT_MS:
 		return set_ranged(&options->retransmit_ms, value, MIN_RETRANSMIT_MS,
 				  KDTLS_MAX_RETRANSMIT_MS);
+	case DTLS_LISTEN_VALIDATE:
+		return kdtls_validation_set(dsk, value);
 	case DTLS_REKEY:
 		return rekey(dsk, value);
 	case DTLS_PEER_VALIDATED:
@@ -240,6 +242,8 @@ static int get_int(struct kdtls_sock *dsk, int name)
 		return READ_ONCE(dsk->options.padding);
 	case DTLS_RETRANSMIT_MS:
 		return READ_ONCE(dsk->options.retransmit_ms);
+	case DTLS_LISTEN_VALIDATE:
+		return kdtls_validates(dsk);
 	case DTLS_PEER_VALIDATED:
 		return !kdtls_test(dsk, KDTLS_UNVALIDATED);
 	default:

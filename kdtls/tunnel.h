@@ -6,6 +6,7 @@
 #include <linux/skbuff.h>
 #include <linux/spinlock.h>
 
+struct kdtls_flow;
 struct kdtls_net;
 struct kdtls_sock;
 
@@ -38,6 +39,9 @@ struct kdtls_tunnel *kdtls_tunnel_bind(struct kdtls_sock *dsk, unsigned short po
 int kdtls_tunnel_follow_device(struct kdtls_sock *dsk);
 struct kdtls_tunnel *kdtls_tunnel_get(struct kdtls_tunnel *tunnel);
 void kdtls_tunnel_put(struct kdtls_tunnel *tunnel, bool bound_it);
+
+/* demux.c */
+void kdtls_read_flow(const struct sk_buff *skb, int ifindex, struct kdtls_flow *flow);
 
 /* demux.c and icmp.c: both consume @skb, under the tunnel's lock */
 void kdtls_demux(struct kdtls_tunnel *tunnel, struct sk_buff *skb);

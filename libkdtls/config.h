@@ -125,6 +125,9 @@ int kdtls_policy_add(u8 policy[KDTLS_DIGEST_LEN], const char *tag, const void *d
 struct kdtls_config *kdtls_config_use(struct kdtls_config *config, enum dtls_role role,
 				      struct kdtls_error *err);
 
+/* cookie.c */
+void kdtls_cookies_attach(struct kdtls_config *config);
+
 /* credentials.c */
 int kdtls_credentials_attach(struct kdtls_config *config, struct kdtls_error *err);
 void kdtls_credentials_free(struct kdtls_config *config);

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Freezing a configuration: its settings go into the SSL_CTX. */
-#include <openssl/rand.h>
-
 #include "session.h"
 
 /* 112 bits: RSA keys of 2,048 bits or more, and no SHA-1. */
@@ -97,49 +95,6 @@ static int check_security(const SSL *ssl, const SSL_CTX *ctx, int op, int bits, 
 	return config->default_security(ssl, ctx, op, bits, nid, other, NULL);
 }
 
-/* A socket has one peer address, so a random number ties the cookie to it. */
-static int make_cookie(SSL *ssl, unsigned char *cookie, unsigned int *len)
-{
-	struct kdtls_session *session = kdtls_session_of(ssl);
-
-	if (!session->has_cookie && RAND_bytes(session->cookie, sizeof(session->cookie)) != 1)
-		return 0;
-	session->has_cookie = true;
-	memcpy(cookie, session->cookie, sizeof(session->cookie));
-	*len = sizeof(session->cookie);
-	return 1;
-}
-
-static int check_cookie(SSL *ssl, const unsigned char *cookie, unsigned int len)
-{
-	struct kdtls_session *session = kdtls_session_of(ssl);
-
-	if (!session->has_cookie || len != sizeof(session->cookie) ||
-	    CRYPTO_memcmp(cookie, session->cookie, len))
-		return 0;
-	return !kdtls_session_validate(session);
-}
-
-/*
- * OpenSSL 4.1.0 rebuilds its HelloRetryRequest from the cookie with the client's session
- * ID, which in DTLS it did not echo, and so spoils its transcript. For such a client the
- * cookie is checked here, and OpenSSL keeps the transcript that it has.
- */
-static int check_cookie_early(SSL *ssl, int *alert, void *arg)
-{
-	const size_t len = sizeof(kdtls_session_of(ssl)->cookie);
-	const unsigned char *session_id, *extension;
-	size_t extension_len;
-
-	/* The extension ends with this end's cookie and OpenSSL's MAC. */
-	if (SSL_client_hello_get0_session_id(ssl, &session_id) &&
-	    SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_cookie, &extension, &extension_len) &&
-	    extension_len >= len + SHA256_DIGEST_LENGTH &&
-	    check_cookie(ssl, extension + extension_len - SHA256_DIGEST_LENGTH - len, len))
-		SSL_clear_options(ssl, SSL_OP_COOKIE_EXCHANGE);
-	return SSL_CLIENT_HELLO_SUCCESS;
-}
-
 static int choose_alpn(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_len,
 		       const unsigned char *offered, unsigned int offered_len, void *arg)
 {
@@ -173,9 +128,6 @@ static void apply_options(struct kdtls_config *config)
 	SSL_CTX_set_session_cache_mode(ctx, config->tickets ? SSL_SESS_CACHE_SERVER :
 							      SSL_SESS_CACHE_OFF);
 
-	SSL_CTX_set_cookie_generate_cb(ctx, make_cookie);
-	SSL_CTX_set_cookie_verify_cb(ctx, check_cookie);
-	SSL_CTX_set_client_hello_cb(ctx, check_cookie_early, NULL);
 	SSL_CTX_set_keylog_callback(ctx, kdtls_keys_note_secret);
 	SSL_CTX_set_msg_callback(ctx, kdtls_output_note_message);
 	if (config->alpn)
@@ -201,6 +153,7 @@ static int freeze(struct kdtls_config *config, struct kdtls_error *err)
 		if (kdtls_policy_add(config->policy, config->suites.suites[i]->name, "", 0, err))
 			return -1;
 	}
+	kdtls_cookies_attach(config);
 	kdtls_psks_attach(config);
 	kdtls_trust_attach(config);
 	config->frozen = true;

@@ -46,6 +46,12 @@ int kdtls_fail_memory(struct kdtls_error *err)
 	return kdtls_fail(err, KDTLS_ERROR_SYSTEM, ENOMEM, "out of memory");
 }
 
+int kdtls_fail_random(struct kdtls_error *err)
+{
+	return kdtls_fail(err, KDTLS_ERROR_SYSTEM, EIO, "cannot get random numbers: %s",
+			  kdtls_openssl_reason());
+}
+
 int kdtls_fail_errno(struct kdtls_error *err, const char *action)
 {
 	return kdtls_fail(err, KDTLS_ERROR_SYSTEM, errno, "cannot %s: %m%s", action,

@@ -14,6 +14,7 @@
 __printf(4, 5) int kdtls_fail(struct kdtls_error *err, int kind, int errnum, const char *fmt, ...);
 int kdtls_fail_as(struct kdtls_error *err, const struct kdtls_error *cause);
 int kdtls_fail_memory(struct kdtls_error *err);
+int kdtls_fail_random(struct kdtls_error *err);
 /* "cannot @action", because of errno. */
 int kdtls_fail_errno(struct kdtls_error *err, const char *action);
 

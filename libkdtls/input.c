@@ -5,7 +5,6 @@
 #include "session.h"
 
 #define LEAST_FRAGMENT_LIMIT 512
-#define MAX_HELLO 16384
 
 /* Whether the real ServerHello has passed, and not just a HelloRetryRequest. */
 static bool hellos_are_over(const struct kdtls_session *session)
@@ -47,14 +46,19 @@ bool kdtls_input_feed(struct kdtls_session *session, struct kdtls_fragment *rest
 	return feed(session, &plain, version);
 }
 
-static int give_fragment(struct kdtls_session *session, struct kdtls_fragment *fragment, u16 epoch,
-			 u16 version)
+int kdtls_fail_long_hello(struct kdtls_error *err)
+{
+	return kdtls_fail(err, KDTLS_ERROR_PROTOCOL, EMSGSIZE,
+			  "the peer's hello has over %d bytes; have it offer less",
+			  KDTLS_MAX_HELLO);
+}
+
+int kdtls_input_give(struct kdtls_session *session, struct kdtls_fragment *fragment, u16 epoch,
+		     u16 version)
 {
 	/* OpenSSL allocates the whole message at its first fragment. */
-	if (!hellos_are_over(session) && fragment->message_len > MAX_HELLO)
-		return kdtls_session_fail(session, KDTLS_ERROR_PROTOCOL, EMSGSIZE,
-					  "the peer's hello has over %d bytes; have it offer less",
-					  MAX_HELLO);
+	if (!hellos_are_over(session) && fragment->message_len > KDTLS_MAX_HELLO)
+		return kdtls_fail_long_hello(&session->error);
 	do {
 		if (!kdtls_input_feed(session, fragment, epoch, version))
 			return kdtls_session_fail_memory(session);
@@ -94,6 +98,14 @@ static bool is_wanted(const struct kdtls_session *session, const struct kdtls_fr
 	       (epoch || fragment->type != KDTLS_FINISHED);
 }
 
+/* Only a listener's gate can have proved an address before the session gave out a cookie. */
+static bool was_admitted_with(const struct kdtls_session *session,
+			      const struct kdtls_fragment *fragment)
+{
+	return session->validated && !session->has_cookie && !session->rx.next_message &&
+	       fragment->type == KDTLS_CLIENT_HELLO && fragment->len == fragment->message_len;
+}
+
 static int take_fragments(struct kdtls_session *session, const struct kdtls_plain *record,
 			  u16 version)
 {
@@ -104,12 +116,15 @@ static int take_fragments(struct kdtls_session *session, const struct kdtls_plai
 		len = kdtls_fragment_parse(&fragment, record->content + at, record->len - at);
 		if (len < 0)
 			break;
+		if (was_admitted_with(session, &fragment) &&
+		    kdtls_cookie_catch_up(session, &fragment, record->seq, version))
+			return -1;
 		if (fragment.message_seq < session->answered) {
 			/* Once the next flight is arriving, the peer evidently has ours. */
 			if (session->answered == session->rx.next_message)
 				kdtls_step_peer_repeated(session);
 		} else if (is_wanted(session, &fragment, record->epoch)) {
-			if (give_fragment(session, &fragment, record->epoch, version))
+			if (kdtls_input_give(session, &fragment, record->epoch, version))
 				return -1;
 		}
 	}
@@ -234,7 +249,7 @@ static bool follows_hello(const struct kdtls_session *session, const struct kdtl
 
 	if (header->unified || header->type == KDTLS_CHANGE_CIPHER_SPEC)
 		return true;
-	return header->type == KDTLS_HANDSHAKE &&
+	return !kdtls_is_server(session) && header->type == KDTLS_HANDSHAKE &&
 	       kdtls_fragment_parse(&first, record + header->len, header->body_len) > 0 &&
 	       first.message_seq > session->rx.next_message;
 }

@@ -172,7 +172,7 @@ typedef size_t kdtls_psk_fn(void *arg, const struct kdtls_session *session, cons
 
 /*
  * Has a server ask @lookup for identities that were not added. It runs in the
- * thread of the handshake, maybe twice for one, and before the peer has proved anything.
+ * thread of the handshake, maybe repeatedly, and before the peer has proved anything.
  */
 int kdtls_config_set_psk_lookup(struct kdtls_config *config, kdtls_psk_fn *lookup, void *arg,
 				struct kdtls_error *err);

@@ -60,25 +60,65 @@ int kdtls_socket(int family, struct kdtls_error *err)
 	return fd;
 }
 
+union controls {
+	struct cmsghdr header;
+	char space[CMSG_SPACE(sizeof(u32)) + CMSG_SPACE(sizeof(struct dtls_path))];
+};
+
+static void add_control(struct msghdr *message, int type, const void *value, size_t len)
+{
+	struct cmsghdr *header = (void *)((char *)message->msg_control + message->msg_controllen);
+
+	header->cmsg_level = SOL_DTLS;
+	header->cmsg_type = type;
+	header->cmsg_len = CMSG_LEN(len);
+	memcpy(CMSG_DATA(header), value, len);
+	message->msg_controllen += CMSG_SPACE(len);
+}
+
+int kdtls_kernel_send_on(int fd, const struct dtls_path *path, u32 kind, const void *data,
+			 size_t len)
+{
+	struct iovec vector = { .iov_base = (void *)data, .iov_len = len };
+	union controls controls = { .space = {} };
+	struct msghdr message = { .msg_iov = &vector, .msg_iovlen = 1, .msg_control = &controls };
+
+	add_control(&message, DTLS_HANDSHAKE, &kind, sizeof(kind));
+	if (path)
+		add_control(&message, DTLS_PATH, path, sizeof(*path));
+	return sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
+}
+
 int kdtls_kernel_send(int fd, u32 kind, const void *data, size_t len)
 {
-	union {
-		struct cmsghdr header;
-		char space[CMSG_SPACE(sizeof(kind))];
-	} control = {};
-	struct iovec vector = { .iov_base = (void *)data, .iov_len = len };
+	return kdtls_kernel_send_on(fd, NULL, kind, data, len);
+}
+
+ssize_t kdtls_kernel_receive_hello(int fd, void *datagram, size_t size, struct kdtls_origin *origin)
+{
+	struct iovec vector = { .iov_base = datagram, .iov_len = size };
+	union controls controls;
 	struct msghdr message = {
+		.msg_name = &origin->peer,
+		.msg_namelen = sizeof(origin->peer),
 		.msg_iov = &vector,
 		.msg_iovlen = 1,
-		.msg_control = &control,
-		.msg_controllen = sizeof(control),
+		.msg_control = &controls,
+		.msg_controllen = sizeof(controls),
 	};
+	ssize_t len = recvmsg(fd, &message, MSG_DTLS_HANDSHAKE | MSG_DONTWAIT);
 
-	control.header.cmsg_level = SOL_DTLS;
-	control.header.cmsg_type = DTLS_HANDSHAKE;
-	control.header.cmsg_len = CMSG_LEN(sizeof(kind));
-	memcpy(CMSG_DATA(&control.header), &kind, sizeof(kind));
-	return sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
+	if (len < 0)
+		return -errno;
+	for (struct cmsghdr *each = CMSG_FIRSTHDR(&message); each;
+	     each = CMSG_NXTHDR(&message, each)) {
+		if (each->cmsg_level != SOL_DTLS || each->cmsg_type != DTLS_PATH)
+			continue;
+		memcpy(&origin->path, CMSG_DATA(each), sizeof(origin->path));
+		origin->peer_len = message.msg_namelen;
+		return len;
+	}
+	return -ENOMSG;
 }
 
 ssize_t kdtls_kernel_receive(int fd, void *record, size_t size)

@@ -22,6 +22,20 @@ int kdtls_kernel_get(int fd, int option, void *value, socklen_t *len);
 
 /* @kind is one of DTLS_HANDSHAKE_*. */
 int kdtls_kernel_send(int fd, u32 kind, const void *data, size_t len);
+/* The same from a validating listener. */
+int kdtls_kernel_send_on(int fd, const struct dtls_path *path, u32 kind, const void *data,
+			 size_t len);
+
+/* Where a hello came from. */
+struct kdtls_origin {
+	struct dtls_path path;
+	struct sockaddr_storage peer;
+	socklen_t peer_len;
+};
+
+/* One datagram from a validating listener. */
+ssize_t kdtls_kernel_receive_hello(int fd, void *datagram, size_t size,
+				   struct kdtls_origin *origin);
 /* One record, or 0 after the peer's close_notify. */
 ssize_t kdtls_kernel_receive(int fd, void *record, size_t size);
 

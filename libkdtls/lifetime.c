@@ -87,13 +87,17 @@ static const u8 *choose_seed(const struct kdtls_ticket_seeds *seeds, u8 *name, b
 static int set_ticket_keys(SSL *ssl, unsigned char *name, unsigned char *iv, EVP_CIPHER_CTX *cipher,
 			   EVP_MAC_CTX *mac, int seal)
 {
-	struct kdtls_config *config = kdtls_session_of(ssl)->config;
+	bool opens_1_3 = !seal && SSL_version(ssl) == DTLS_PROTOCOL_1_3;
+	struct kdtls_session *session = kdtls_session_of(ssl);
+	struct kdtls_config *config = session->config;
 	OSSL_PARAM hash[] = { OSSL_PARAM_utf8_string(OSSL_MAC_PARAM_DIGEST, "SHA256", 6),
 			      OSSL_PARAM_END };
 	u8 keys[2][KDTLS_DIGEST_LEN];
 	const u8 *seed;
 	bool set;
 
+	if (opens_1_3 && session->caught_up)
+		return 0;
 	pthread_mutex_lock(&config->lock);
 	seed = rotate(&config->seeds) ? choose_seed(&config->seeds, name, seal) : NULL;
 	set = seed && derive(seed, "cipher", keys[0]) && derive(seed, "mac", keys[1]);
@@ -103,8 +107,9 @@ static int set_ticket_keys(SSL *ssl, unsigned char *name, unsigned char *iv, EVP
 	      EVP_CipherInit_ex(cipher, EVP_aes_256_cbc(), NULL, keys[0], iv, seal) &&
 	      EVP_MAC_init(mac, keys[1], KDTLS_DIGEST_LEN, hash);
 	explicit_bzero(keys, sizeof(keys));
+	session->found_ticket |= set && opens_1_3;
 	/* A DTLS 1.3 ticket is meant for one use. */
-	return set && !seal && SSL_version(ssl) == DTLS_PROTOCOL_1_3 ? 2 : set;
+	return set && opens_1_3 ? 2 : set;
 }
 
 int kdtls_lifetime_attach(struct kdtls_config *config, struct kdtls_error *err)
@@ -113,8 +118,7 @@ int kdtls_lifetime_attach(struct kdtls_config *config, struct kdtls_error *err)
 
 	if (RAND_priv_bytes(seeds->current, KDTLS_DIGEST_LEN) != 1 ||
 	    RAND_priv_bytes(seeds->previous, KDTLS_DIGEST_LEN) != 1)
-		return kdtls_fail(err, KDTLS_ERROR_SYSTEM, EIO, "cannot get random numbers: %s",
-				  kdtls_openssl_reason());
+		return kdtls_fail_random(err);
 	seeds->since = kdtls_now();
 	SSL_CTX_set_timeout(config->ctx, SERVER_SECONDS);
 	SSL_CTX_set_session_ticket_cb(config->ctx, prepare_ticket, NULL, NULL);

@@ -9,13 +9,15 @@
 #include <unistd.h>
 
 #include "address.h"
-#include "session.h"
+#include "gate.h"
 
 #define BACKLOG 1024
 /* A handshake has this long before a new peer may take its place. */
 #define GRACE_MS 1000
 /* How long to leave new peers waiting when descriptors or memory have run out. */
 #define SHORTAGE_MS 100
+/* With cookies, one in this many handshakes may be with an address that is not proved. */
+#define UNPROVED_SHARE 4
 #define EVENTS_A_ROUND 64
 #define NEVER INT64_MAX
 
@@ -36,12 +38,13 @@ TAILQ_HEAD(pending_list, pending);
  * struct kdtls_listener - see kdtls.h
  * @config: a reference
  * @socket: listening and non-blocking
+ * @gate: in front of @socket, unless cookies are off
  * @epoll: watches @socket, @timer and each handshake's socket
  * @timer: expires at the earliest of @paused_until and the handshakes' times
  * @owner: the process that @epoll, @timer and the handshakes belong to
  * @pending: the handshakes, oldest first
  * @count: how many
- * @paused_until: unless 0, @socket is not watched, and new peers wait in the kernel
+ * @paused_until: unless 0, no peer is accepted, and new ones wait in the kernel
  * @report: the application's, or NULL
  * @report_arg: for it
  *
@@ -51,6 +54,7 @@ TAILQ_HEAD(pending_list, pending);
 struct kdtls_listener {
 	struct kdtls_config *config;
 	int socket;
+	struct kdtls_gate gate;
 	int epoll;
 	int timer;
 	pid_t owner;
@@ -71,7 +75,8 @@ static int watch(struct kdtls_listener *listener, int operation, int fd, u32 eve
 static void pause_until(struct kdtls_listener *listener, int64_t until)
 {
 	if (!until != !listener->paused_until)
-		watch(listener, EPOLL_CTL_MOD, listener->socket, until ? 0 : EPOLLIN, listener);
+		watch(listener, EPOLL_CTL_MOD, listener->socket, EPOLLPRI | (until ? 0 : EPOLLIN),
+		      listener);
 	listener->paused_until = until;
 }
 
@@ -91,12 +96,19 @@ static struct kdtls_session *detach(struct kdtls_listener *listener, struct pend
 	return session;
 }
 
+static void report_peer(void *arg, const struct sockaddr *peer, socklen_t peer_len,
+			const struct kdtls_error *error)
+{
+	struct kdtls_listener *listener = arg;
+
+	if (listener->report && error)
+		listener->report(listener->report_arg, peer, peer_len, error);
+}
+
 static void report(struct kdtls_listener *listener, const struct pending *pending,
 		   const struct kdtls_error *error)
 {
-	if (listener->report && error)
-		listener->report(listener->report_arg, (const struct sockaddr *)&pending->peer,
-				 pending->peer_len, error);
+	report_peer(listener, (const struct sockaddr *)&pending->peer, pending->peer_len, error);
 }
 
 static void drop(struct kdtls_listener *listener, struct pending *pending,
@@ -140,33 +152,73 @@ static int adopt(struct kdtls_listener *listener, struct kdtls_error *err)
 	if (replace_fd(&listener->epoll, epoll_create1(EPOLL_CLOEXEC)) ||
 	    replace_fd(&listener->timer, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) ||
 	    watch(listener, EPOLL_CTL_ADD, listener->timer, EPOLLIN, NULL) ||
-	    watch(listener, EPOLL_CTL_ADD, listener->socket, EPOLLIN, listener))
+	    watch(listener, EPOLL_CTL_ADD, listener->socket, EPOLLIN | EPOLLPRI, listener))
 		return kdtls_fail_errno(err, "set up the listener's events");
 	listener->owner = getpid();
 	return 0;
+}
+
+static void evict(struct kdtls_listener *listener, struct pending *victim)
+{
+	struct kdtls_error error;
+
+	kdtls_fail(&error, KDTLS_ERROR_TIMEOUT, ENOBUFS,
+		   "the handshake was too slow while %d were under way; allow more at once",
+		   listener->count);
+	drop(listener, victim, &error);
+}
+
+static bool is_past_grace(const struct pending *pending)
+{
+	return kdtls_now() >= pending->started + GRACE_MS;
+}
+
+/*
+ * A client that holds a key cannot do without state, so it goes before those that can be
+ * forged. Its hello can be replayed, so each random has one place at most.
+ */
+static bool may_keep_state(void *arg, enum kdtls_need need, const u8 *random)
+{
+	struct kdtls_listener *listener = arg;
+	int room = MAX(listener->config->max_handshakes / UNPROVED_SHARE, 1);
+	struct pending *victim = NULL, *each;
+
+	if (listener->paused_until)
+		return false;
+	TAILQ_FOREACH(each, &listener->pending, link) {
+		if (each->session->validated)
+			continue;
+		if (!memcmp(each->session->client_random, random, KDTLS_RANDOM_LEN)) {
+			victim = is_past_grace(each) ? each : NULL;
+			room = 0;
+			break;
+		}
+		room--;
+		if (!victim &&
+		    (is_past_grace(each) || (need == KDTLS_NEED_PSK && !each->session->found_psk)))
+			victim = each;
+	}
+	if (room <= 0 && victim)
+		evict(listener, victim);
+	return room > 0 || victim;
 }
 
 /* Ends the oldest handshake past its grace, by choice an unproved one, or pauses until one is. */
 static bool make_room(struct kdtls_listener *listener)
 {
 	struct pending *victim = TAILQ_FIRST(&listener->pending), *each;
-	int64_t now = kdtls_now();
-	struct kdtls_error error;
 
-	if (now < victim->started + GRACE_MS) {
+	if (!is_past_grace(victim)) {
 		pause_until(listener, victim->started + GRACE_MS);
 		return false;
 	}
 	TAILQ_FOREACH(each, &listener->pending, link) {
-		if (!each->session->validated && now >= each->started + GRACE_MS) {
+		if (!each->session->validated && is_past_grace(each)) {
 			victim = each;
 			break;
 		}
 	}
-	kdtls_fail(&error, KDTLS_ERROR_TIMEOUT, ENOBUFS,
-		   "the handshake was too slow while %d were under way; allow more at once",
-		   listener->count);
-	drop(listener, victim, &error);
+	evict(listener, victim);
 	return true;
 }
 
@@ -183,6 +235,9 @@ static void start(struct kdtls_listener *listener, struct pending *pending, int 
 		free(pending);
 		return;
 	}
+	if (!listener->config->skip_cookie)
+		kdtls_gate_hand_over(&listener->gate, pending->session,
+				     (struct sockaddr *)&pending->peer, pending->peer_len);
 	TAILQ_INSERT_TAIL(&listener->pending, pending, link);
 	listener->count++;
 	if (watch(listener, EPOLL_CTL_ADD, fd, pending->events, pending)) {
@@ -192,7 +247,7 @@ static void start(struct kdtls_listener *listener, struct pending *pending, int 
 }
 
 /* Takes in one new peer, so that those under way never wait behind a flood of hellos. */
-static int admit(struct kdtls_listener *listener, struct kdtls_error *err)
+static int take_in(struct kdtls_listener *listener, struct kdtls_error *err)
 {
 	struct pending *pending;
 	int fd;
@@ -281,7 +336,7 @@ static int run_round(struct kdtls_listener *listener, int timeout_ms,
 {
 	struct epoll_event events[EVENTS_A_ROUND];
 	int count = epoll_wait(listener->epoll, events, EVENTS_A_ROUND, timeout_ms), failed = 0;
-	bool peer_waits = false;
+	u32 waiting = 0;
 
 	if (count < 0 && errno == EINTR)
 		return kdtls_fail(err, KDTLS_ERROR_AGAIN, EINTR, "a signal came before a client");
@@ -289,14 +344,16 @@ static int run_round(struct kdtls_listener *listener, int timeout_ms,
 		return kdtls_fail_errno(err, "wait for clients");
 	for (int i = 0; i < count; i++) {
 		if (events[i].data.ptr == listener)
-			peer_waits = true;
+			waiting = events[i].events;
 		else if (events[i].data.ptr)
 			((struct pending *)events[i].data.ptr)->due = 0;
 	}
 	if (listener->paused_until && kdtls_now() >= listener->paused_until)
 		pause_until(listener, 0);
-	if (peer_waits)
-		failed = admit(listener, err);
+	if (waiting & EPOLLPRI && kdtls_gate_run(&listener->gate) && !listener->paused_until)
+		waiting |= EPOLLIN;
+	if (waiting & ~EPOLLPRI)
+		failed = take_in(listener, err);
 	if (!failed)
 		*established = step_due(listener);
 	set_timer(listener);
@@ -362,13 +419,16 @@ static const char *bind_remedy(int errnum)
 static int open_listening(const struct kdtls_config *config, const char *host, const char *port,
 			  struct kdtls_error *err)
 {
+	int validate = !config->skip_cookie;
 	struct addrinfo *addresses = kdtls_resolve(host, port, AI_PASSIVE, err), *each;
 	int fd = -1;
 
 	for (each = addresses; each && fd < 0; each = each->ai_next) {
 		fd = kdtls_open_socket(config, each->ai_family, err);
-		if (fd >= 0 && (bind(fd, each->ai_addr, each->ai_addrlen) || listen(fd, BACKLOG) ||
-				fcntl(fd, F_SETFL, O_NONBLOCK))) {
+		if (fd >= 0 &&
+		    (setsockopt(fd, SOL_DTLS, DTLS_LISTEN_VALIDATE, &validate, sizeof(validate)) ||
+		     bind(fd, each->ai_addr, each->ai_addrlen) || listen(fd, BACKLOG) ||
+		     fcntl(fd, F_SETFL, O_NONBLOCK))) {
 			kdtls_fail(err, KDTLS_ERROR_NETWORK, errno,
 				   "cannot listen on %s port %s: %m; %s", host, port,
 				   bind_remedy(errno));
@@ -391,7 +451,16 @@ static int set_up(struct kdtls_listener *listener, const char *address, const ch
 	listener->socket = open_listening(config, address ?: "::", port, err);
 	if (listener->socket < 0 && errno == EAFNOSUPPORT && (!address || !strcmp(address, "::")))
 		listener->socket = open_listening(config, "0.0.0.0", port, err);
-	return listener->socket < 0 ? -1 : adopt(listener, err);
+	if (listener->socket < 0)
+		return -1;
+	listener->gate = (struct kdtls_gate){
+		.config = listener->config,
+		.socket = listener->socket,
+		.may_keep_state = may_keep_state,
+		.report = report_peer,
+		.arg = listener,
+	};
+	return kdtls_gate_open(&listener->gate, err) ?: adopt(listener, err);
 }
 
 struct kdtls_listener *kdtls_listen(struct kdtls_config *config, const char *address,
@@ -440,6 +509,7 @@ void kdtls_listener_free(struct kdtls_listener *listener)
 	if (!listener)
 		return;
 	drop_all(listener);
+	kdtls_gate_close(&listener->gate);
 	kdtls_close(listener->socket);
 	kdtls_close(listener->epoll);
 	kdtls_close(listener->timer);

@@ -57,6 +57,9 @@ void kdtls_output_note_message(int written, int version, int type, const void *c
 		session->alert_out = bytes[1];
 	if (type != KDTLS_HANDSHAKE || kdtls_fragment_parse(&message, bytes, len) < 0)
 		return;
+	/* OpenSSL reads no further in a DTLS 1.2 hello that lacks its cookie. */
+	if (message.type == KDTLS_CLIENT_HELLO && kdtls_hello_random(&message))
+		memcpy(session->client_random, kdtls_hello_random(&message), KDTLS_RANDOM_LEN);
 	session->hello_seen |= message.type == SSL3_MT_SERVER_HELLO;
 	if (message.type == KDTLS_FINISHED)
 		session->resumable_until = kdtls_lifetime_end(SSL_get_session(ssl));

@@ -5,6 +5,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include <openssl/rand.h>
+
 #include "session.h"
 
 /* OpenSSL need not fragment, as the flight does that. */
@@ -77,7 +79,8 @@ static int make_ssl(struct kdtls_session *session, struct kdtls_error *err)
 		SSL_set_options(ssl, SSL_OP_COOKIE_EXCHANGE);
 	if (!session->config->tickets)
 		SSL_set_options(ssl, SSL_OP_NO_TICKET);
-	return 0;
+	/* A socket has one peer address, so a random number ties the cookie to it. */
+	return RAND_bytes(session->cookie_key, KDTLS_DIGEST_LEN) == 1 ? 0 : kdtls_fail_random(err);
 }
 
 static int prepare_socket(struct kdtls_session *session, struct kdtls_error *err)
@@ -106,10 +109,9 @@ static int prepare_socket(struct kdtls_session *session, struct kdtls_error *err
 	return 0;
 }
 
-struct kdtls_session *kdtls_session_new(struct kdtls_config *config, int fd, enum dtls_role role,
-					const char *peer_name, struct kdtls_error *err)
+struct kdtls_session *kdtls_session_alloc(struct kdtls_config *config, enum dtls_role role,
+					  const char *peer_name, struct kdtls_error *err)
 {
-	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
 	struct kdtls_session *session;
 
 	if (role != DTLS_ROLE_CLIENT && role != DTLS_ROLE_SERVER) {
@@ -122,17 +124,33 @@ struct kdtls_session *kdtls_session_new(struct kdtls_config *config, int fd, enu
 		kdtls_fail_memory(err);
 		return NULL;
 	}
-	session->fd = fd;
+	session->fd = -1;
 	session->role = role;
 	session->owner = getpid();
 	session->alert_out = -1;
+	session->flight.datagram_size = KDTLS_MAX_DATAGRAM;
 	session->config = kdtls_config_use(config, role, err);
-	if (!session->config || prepare_socket(session, err) || make_ssl(session, err) ||
+	if (!session->config || make_ssl(session, err) ||
 	    kdtls_trust_apply(session, peer_name ?: session->config->peer_name, err)) {
 		kdtls_session_free(session);
 		return NULL;
 	}
 	return session;
+}
+
+struct kdtls_session *kdtls_session_new(struct kdtls_config *config, int fd, enum dtls_role role,
+					const char *peer_name, struct kdtls_error *err)
+{
+	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
+	struct kdtls_session *session = kdtls_session_alloc(config, role, peer_name, err);
+
+	if (!session)
+		return NULL;
+	session->fd = fd;
+	if (!prepare_socket(session, err))
+		return session;
+	kdtls_session_free(session);
+	return NULL;
 }
 
 static void wipe_direction(struct kdtls_direction *direction)

@@ -16,9 +16,9 @@
 
 #include "config.h"
 #include "flight.h"
+#include "hello.h"
 #include "kernel.h"
 
-#define KDTLS_COOKIE_LEN 16
 #define KDTLS_MAX_HELD 16
 #define KDTLS_FACT_COUNT (KDTLS_FACT_PEER_FINGERPRINT - KDTLS_FACT_PROTOCOL + 1)
 
@@ -57,7 +57,7 @@ struct kdtls_direction {
 /**
  * struct kdtls_session - one handshake and its result
  * @config: a reference
- * @fd: the caller's
+ * @fd: the caller's, or -1 for a session that only answers a first hello
  * @role: of this end
  * @owner: the only process that may step it
  * @state: see there
@@ -82,8 +82,13 @@ struct kdtls_direction {
  * @held_count: how many
  * @heard: the peer has sent something
  * @validated: it has proved its address
+ * @client_random: of the latest hello
+ * @cookie_key: stands for the peer's address in @cookie
  * @cookie: what it must echo for that
- * @has_cookie: @cookie has been made
+ * @has_cookie: @cookie has been given out
+ * @caught_up: OpenSSL lacks the transcript of the first hello, and so cannot check a binder
+ * @found_psk: a DTLS 1.3 hello has named a key that this server has
+ * @found_ticket: it has shown a ticket that seems to be this server's
  * @psk_unknown: the last identity that the client offered has no key
  * @deadline: of the handshake; the first step sets it, unless kdtls_dial() has
  * @sent_at: when the latest transmission of @flight began
@@ -128,8 +133,13 @@ struct kdtls_session {
 	unsigned int held_count;
 	bool heard;
 	bool validated;
+	u8 client_random[KDTLS_RANDOM_LEN];
+	u8 cookie_key[KDTLS_DIGEST_LEN];
 	u8 cookie[KDTLS_COOKIE_LEN];
 	bool has_cookie;
+	bool caught_up;
+	bool found_psk;
+	bool found_ticket;
 	bool psk_unknown;
 
 	int64_t deadline;
@@ -156,6 +166,9 @@ static inline bool kdtls_is_server(const struct kdtls_session *session)
 /* Unless they take a struct kdtls_error, these return 0, or -1 with @session->error set. */
 
 /* session.c */
+/* A session that has no socket. */
+struct kdtls_session *kdtls_session_alloc(struct kdtls_config *config, enum dtls_role role,
+					  const char *peer_name, struct kdtls_error *err);
 /* Records a failure, unless there is one already. */
 __printf(4, 5) int kdtls_session_fail(struct kdtls_session *session, int kind, int errnum,
 				      const char *fmt, ...);
@@ -171,7 +184,17 @@ int kdtls_step_openssl(struct kdtls_session *session);
 /* The peer has repeated a flight that this end has answered. */
 void kdtls_step_peer_repeated(struct kdtls_session *session);
 
+/* cookie.c */
+bool kdtls_cookie_make(const u8 *key, const u8 *random, u8 cookie[KDTLS_COOKIE_LEN]);
+/* Readies a new session for the @hello whose cookie a listener has checked. */
+int kdtls_cookie_catch_up(struct kdtls_session *session, const struct kdtls_fragment *hello,
+			  u64 record_seq, u16 version);
+
 /* input.c */
+int kdtls_fail_long_hello(struct kdtls_error *err);
+/* Has OpenSSL work on a fragment, which is used up. */
+int kdtls_input_give(struct kdtls_session *session, struct kdtls_fragment *fragment, u16 epoch,
+		     u16 version);
 int kdtls_input_record(struct kdtls_session *session, u8 *record, size_t len);
 /* Takes the front off @rest, and puts a private record of it where OpenSSL will read it. */
 bool kdtls_input_feed(struct kdtls_session *session, struct kdtls_fragment *rest, u16 epoch,

@@ -79,12 +79,12 @@ static void stalled_peers_delay_nobody_and_make_way(void **state)
 {
 	struct failures failures = {};
 	struct kdtls_listener *listener = listen_limited(KDTLS_MAX_HANDSHAKES, 2, &failures);
-	int first = stall(listener, 1), second;
+	int first = stall(listener, 2), second;
 
 	serve_one_call(listener, "::1");
 	assert_int_equal(failures.count, 0);
 
-	second = stall(listener, 1);
+	second = stall(listener, 2);
 	serve_one_call(listener, "::1");
 	assert_int_equal(failures.count, 1);
 	assert_int_equal(failures.port, address_of(first).sin6_port);
@@ -94,19 +94,101 @@ static void stalled_peers_delay_nobody_and_make_way(void **state)
 	kdtls_listener_free(listener);
 }
 
-static void a_fresh_hello_does_not_shield_a_stale_handshake(void **state)
+static void a_hello_without_a_cookie_takes_no_place(void **state)
 {
 	struct failures failures = {};
-	struct kdtls_listener *listener = listen_limited(KDTLS_MAX_HANDSHAKES, 2, &failures);
-	int stale, fresh, third;
+	struct kdtls_listener *listener = listen_limited(KDTLS_MAX_HANDSHAKES, 1, &failures);
+	int stale = stall(listener, 2), descriptors = count_descriptors();
 
-	stale = stall(listener, 2);
 	assert_int_equal(kdtls_accept(listener, 1000, NULL, NULL), -1);
-	fresh = stall(listener, 1);
-	third = stall(listener, 1);
-	assert_int_equal(failures.count, 1);
-	assert_int_equal(failures.port, address_of(stale).sin6_port);
-	assert_int_equal(close(stale) | close(fresh) | close(third), 0);
+	for (int i = 0; i < 3; i++)
+		close(stall(listener, 1));
+	assert_int_equal(count_descriptors(), descriptors);
+	assert_int_equal(failures.count, 0);
+	close(stale);
+	kdtls_listener_free(listener);
+}
+
+static void run_until_idle(struct kdtls_listener *listener)
+{
+	struct pollfd work = { kdtls_listener_fd(listener), POLLIN, 0 };
+
+	while (poll(&work, 1, 100))
+		assert_int_equal(kdtls_accept(listener, 0, NULL, NULL), -1);
+}
+
+/* Sends one hello with the key, and returns the socket. */
+static int hello_with_key(int to)
+{
+	struct kdtls_config *config = make_config(NULL, NULL);
+	int fd = kdtls_socket(AF_INET6, NULL), timeout_ms;
+	struct kdtls_session *session;
+	short events;
+
+	assert_int_equal(kdtls_config_add_psk(config, "sensor", KEY, 16, NULL), 0);
+	set_text(config, KDTLS_GROUPS, "X25519");
+	connect_to(fd, to);
+	session = new_session(config, fd, DTLS_ROLE_CLIENT);
+	assert_int_equal(kdtls_session_step(session, &events, &timeout_ms, NULL), 0);
+	kdtls_session_free(session);
+	return fd;
+}
+
+static void replay(const void *hello, size_t len, int listening)
+{
+	int udp = socket(AF_INET6, SOCK_DGRAM, 0);
+
+	connect_to(udp, listening);
+	assert_int_equal(write(udp, hello, len), len);
+	close(udp);
+}
+
+static void clients_with_keys_have_a_share_and_a_replay_one_place(void **state)
+{
+	struct kdtls_config *config = make_config(NULL, NULL);
+	int tap = socket(AF_INET6, SOCK_DGRAM, 0), listening, descriptors;
+	bool needs_state = protocol != DTLS_PROTOCOL_1_2;
+	struct kdtls_listener *listener;
+	char hello[1500];
+	ssize_t len;
+
+	assert_int_equal(kdtls_config_add_psk(config, "sensor", KEY, 16, NULL), 0);
+	set_number(config, KDTLS_MAX_HANDSHAKES, 12);
+	listener = listen_with(config, "::1");
+	listening = kdtls_listener_socket(listener);
+	bind_loopback(tap);
+	close(hello_with_key(tap));
+	len = read(tap, hello, sizeof(hello));
+	descriptors = count_descriptors();
+
+	for (int i = 0; i < 5; i++)
+		replay(hello, len, listening);
+	run_until_idle(listener);
+	assert_int_equal(count_descriptors() - descriptors, needs_state ? 1 : 0);
+	for (int i = 0; i < 5; i++)
+		close(hello_with_key(listening));
+	run_until_idle(listener);
+	assert_int_equal(count_descriptors() - descriptors, needs_state ? 3 : 0);
+	close(tap);
+	kdtls_listener_free(listener);
+}
+
+static void without_cookies_the_first_hello_starts_the_handshake(void **state)
+{
+	struct failures failures = {};
+	struct kdtls_listener *listener = listen_limited(KDTLS_INSECURE_SKIP_COOKIE, 1, &failures);
+	int fd = kdtls_socket(AF_INET6, NULL), descriptors = count_descriptors(), timeout_ms;
+	struct kdtls_session *session;
+	short events;
+
+	connect_to(fd, kdtls_listener_socket(listener));
+	session = new_session(make_config(NULL, "ca"), fd, DTLS_ROLE_CLIENT);
+	assert_int_equal(kdtls_session_step(session, &events, &timeout_ms, NULL), 0);
+	assert_int_equal(kdtls_accept(listener, 100, NULL, NULL), -1);
+	assert_int_equal(count_descriptors(), descriptors + 1);
+	kdtls_session_free(session);
+	close(fd);
+	serve_one_call(listener, "::1");
 	kdtls_listener_free(listener);
 }
 
@@ -131,7 +213,7 @@ static void the_listeners_descriptor_covers_timers(void **state)
 	struct failures failures = {};
 	struct kdtls_listener *listener = listen_limited(KDTLS_TIMEOUT_MS, 700, &failures);
 	struct pollfd idle = { kdtls_listener_fd(listener), POLLIN, 0 };
-	int fd = stall(listener, 1);
+	int fd = stall(listener, 2);
 
 	if (!failures.count)
 		assert_int_equal(accept_by_events(listener, &failures), -1);
@@ -205,7 +287,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_listener_works_on_both_sides_of_a_fork),
 		cmocka_unit_test(stalled_peers_delay_nobody_and_make_way),
-		cmocka_unit_test(a_fresh_hello_does_not_shield_a_stale_handshake),
+		cmocka_unit_test(a_hello_without_a_cookie_takes_no_place),
+		cmocka_unit_test(clients_with_keys_have_a_share_and_a_replay_one_place),
+		cmocka_unit_test(without_cookies_the_first_hello_starts_the_handshake),
 		cmocka_unit_test(the_listeners_descriptor_covers_timers),
 		cmocka_unit_test(threads_share_a_configuration),
 		cmocka_unit_test(a_rejected_client_is_told_and_reported),

@@ -279,6 +279,8 @@ int kdtls_kernel_get(int fd, int option, void *value, socklen_t *len)
 			.state = socket->established ? DTLS_STATE_ESTABLISHED :
 						       DTLS_STATE_HANDSHAKE,
 		};
+	} else if (option == DTLS_PEER_VALIDATED) {
+		*(int *)value = socket->validated;
 	} else if (option == DTLS_MAX_PAYLOAD) {
 		*(int *)value = model_mtu;
 	} else {

@@ -14,7 +14,7 @@ LIBRARY_HOST_TESTS := $(call library_programs,host)
 LIBRARY_GUEST_TESTS := $(call library_programs,guest)
 
 MODEL_SOURCES := $(addprefix tests/library/,model.c pair.c support.c) \
-	$(filter-out $(addprefix libkdtls/,kernel.c address.c dial.c listener.c),$(LIBKDTLS_SOURCES))
+	$(filter-out $(addprefix libkdtls/,kernel.c address.c dial.c gate.c listener.c),$(LIBKDTLS_SOURCES))
 MODEL_OBJECTS := $(MODEL_SOURCES:%.c=$(LIBRARY_BUILD)/sanitized/%.o)
 
 # Unoptimized, which compiles several times faster under the sanitizers.
@@ -25,6 +25,8 @@ $(LIBRARY_BUILD)/sanitized/%.o: %.c $(OPENSSL_READY)
 $(LIBRARY_HOST_TESTS): $(LIBRARY_BUILD)/%: $(LIBRARY_BUILD)/sanitized/tests/library/%.o \
 		$(MODEL_OBJECTS) | $(PKI)/made
 	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ -lcmocka $(OPENSSL_LIBS)
+
+$(LIBRARY_BUILD)/host_gate: $(LIBRARY_BUILD)/sanitized/libkdtls/gate.o
 
 $(LIBRARY_GUEST_TESTS): $(LIBRARY_BUILD)/%: tests/library/%.c \
 		$(addprefix tests/library/,support.c support.h live.c live.h) $(LIBKDTLS) | $(PKI)/made
@@ -40,7 +42,8 @@ system-openssl-build:
 	$(MAKE) --no-print-directory BUILD=$(BUILD)/system OPENSSL=system \
 		$(patsubst $(BUILD)/%,$(BUILD)/system/%,$(BUILD)/bin/kdtls $(LIBRARY_HOST_TESTS))
 
--include $(wildcard $(MODEL_OBJECTS:.o=.d) $(LIBRARY_BUILD)/sanitized/tests/library/host_*.d)
+-include $(wildcard $(MODEL_OBJECTS:.o=.d) $(LIBRARY_BUILD)/sanitized/libkdtls/gate.d \
+	$(LIBRARY_BUILD)/sanitized/tests/library/host_*.d)
 
 HOST_TESTS += $(LIBRARY_HOST_TESTS) $(addprefix tests/library/,usage.test install.test \
 	system-openssl.test)

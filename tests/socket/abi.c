@@ -21,6 +21,11 @@ TEST(structs_keep_their_layout, ONCE)
 	RETURNS(sizeof(struct dtls_key_limits), 16);
 	EXPECT_FIELD(dtls_key_limits, forgeries, 8);
 
+	RETURNS(sizeof(struct dtls_path), 40);
+	EXPECT_FIELD(dtls_path, peer, 16);
+	EXPECT_FIELD(dtls_path, scope, 32);
+	EXPECT_FIELD(dtls_path, peer_port, 36);
+
 	RETURNS(sizeof(struct dtls_info), 112);
 	EXPECT_FIELD(dtls_info, version, 4);
 	EXPECT_FIELD(dtls_info, flags, 8);

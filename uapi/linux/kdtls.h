@@ -26,6 +26,7 @@
 #define DTLS_KEY_LIMITS 9 /* struct dtls_key_limits */
 #define DTLS_RETRANSMIT_MS 10 /* the first timeout of a control message */
 #define DTLS_TICKET 11 /* get: takes the oldest NewSessionTicket body */
+#define DTLS_LISTEN_VALIDATE 12 /* 1: the process reads hellos, and admits peers to accept */
 
 /* For the library that runs the handshake */
 #define DTLS_HANDSHAKE 32 /* control message: __u32, DTLS_HANDSHAKE_* */
@@ -33,6 +34,7 @@
 #define DTLS_RX_KEY 34 /* set: struct dtls_key */
 #define DTLS_PEER_VALIDATED 35 /* 1: the peer has proved its address */
 #define DTLS_ESTABLISH 36 /* set: 1 ends the handshake for good */
+#define DTLS_PATH 37 /* control message of a validating listener: struct dtls_path */
 
 #define DTLS_ABI_MAGIC 0x4b440000
 #define DTLS_ABI_MAGIC_MASK 0x7fff0000
@@ -47,6 +49,8 @@
 #define DTLS_HANDSHAKE_DATAGRAM 0 /* records, sent as one datagram */
 #define DTLS_HANDSHAKE_LAST_FLIGHT 1 /* DTLS 1.2: the same, and kept for resending */
 #define DTLS_HANDSHAKE_TICKET 2 /* DTLS 1.3: a NewSessionTicket body */
+#define DTLS_HANDSHAKE_ADMIT 3 /* a listener: the hello of a peer that has proved its address */
+#define DTLS_HANDSHAKE_ADMIT_UNPROVED 4 /* the same, of one that has not */
 
 #define DTLS_REKEY_PEER 0x1 /* also ask the peer to update its key */
 
@@ -109,6 +113,22 @@ struct dtls_key {
 struct dtls_key_limits {
 	__aligned_u64 blocks;
 	__aligned_u64 forgeries;
+};
+
+/**
+ * struct dtls_path - the addresses that a datagram came by; IPv4 ones are mapped
+ * @local: this end's address
+ * @peer: the peer's
+ * @scope: the interface of a link-local @peer, or 0
+ * @peer_port: the peer's port
+ * @reserved: zero
+ */
+struct dtls_path {
+	__u8 local[16];
+	__u8 peer[16];
+	__u32 scope;
+	__be16 peer_port;
+	__u16 reserved;
 };
 
 enum dtls_state {

@@ -302,21 +302,38 @@ void expect_pattern(int fd, size_t offset, size_t len)
 	expect_bytes(fd, 0, pattern + offset, len);
 }
 
+static ssize_t send_with_all(int fd, const void *data, size_t len, const struct control *controls,
+			     size_t count)
+{
+	max_align_t space[8] = {};
+	struct iovec vector = { (void *)data, len };
+	struct msghdr header = { .msg_iov = &vector, .msg_iovlen = 1, .msg_control = space };
+
+	for (const struct control *control = controls; control < controls + count; control++) {
+		struct cmsghdr *message = (void *)((char *)space + header.msg_controllen);
+
+		message->cmsg_level = control->level;
+		message->cmsg_type = control->type;
+		message->cmsg_len = CMSG_LEN(control->len);
+		memcpy(CMSG_DATA(message), control->value, control->len);
+		header.msg_controllen += CMSG_SPACE(control->len);
+	}
+	return sendmsg(fd, &header, 0);
+}
+
 ssize_t send_with(int fd, const void *data, size_t len, struct control control)
 {
-	max_align_t space[4] = {};
-	struct iovec vector = { (void *)data, len };
-	struct msghdr header = { .msg_iov = &vector,
-				 .msg_iovlen = 1,
-				 .msg_control = space,
-				 .msg_controllen = CMSG_SPACE(control.len) };
-	struct cmsghdr *message = CMSG_FIRSTHDR(&header);
+	return send_with_all(fd, data, len, &control, 1);
+}
 
-	message->cmsg_level = control.level;
-	message->cmsg_type = control.type;
-	message->cmsg_len = CMSG_LEN(control.len);
-	memcpy(CMSG_DATA(message), control.value, control.len);
-	return sendmsg(fd, &header, 0);
+ssize_t send_on_path(int fd, struct dtls_path path, u32 kind, const void *data, size_t len)
+{
+	const struct control controls[] = {
+		INT_CONTROL(SOL_DTLS, DTLS_HANDSHAKE, kind),
+		{ SOL_DTLS, DTLS_PATH, &path, sizeof(path) },
+	};
+
+	return send_with_all(fd, data, len, controls, ARRAY_SIZE(controls));
 }
 
 ssize_t send_segments(int fd, size_t offset, size_t len, u16 segment)

@@ -97,6 +97,7 @@ struct control {
 ssize_t send_with(int fd, const void *data, size_t len, struct control control);
 ssize_t send_segments(int fd, size_t offset, size_t len, u16 segment);
 ssize_t send_handshake(int fd, u32 kind, const void *data, size_t len);
+ssize_t send_on_path(int fd, struct dtls_path path, u32 kind, const void *data, size_t len);
 
 /* What one recvmsg() gave. */
 struct message {

@@ -1,0 +1,374 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "memory.h"
+#include "sock.h"
+#include "tunnel.h"
+
+#define ADMITTED_BYTES (KDTLS_CLASSIC_HEADER_LEN + DTLS_MAX_RECORD)
+
+static struct kdtls_validation *validation_of(const struct kdtls_sock *dsk)
+{
+	/* Pairs with kdtls_validation_set(). */
+	return smp_load_acquire(&dsk->listener.validation);
+}
+
+bool kdtls_validates(const struct kdtls_sock *dsk)
+{
+	const struct kdtls_validation *validation = validation_of(dsk);
+
+	return validation && READ_ONCE(validation->enabled);
+}
+
+bool kdtls_validation_has_hello(const struct kdtls_sock *dsk)
+{
+	const struct kdtls_validation *validation = validation_of(dsk);
+
+	return validation && !skb_queue_empty_lockless(&validation->packets);
+}
+
+void kdtls_validation_purge(struct kdtls_sock *dsk)
+{
+	struct kdtls_validation *validation = dsk->listener.validation;
+
+	lockdep_assert_held(&dsk->tunnel->lock);
+
+	if (!validation)
+		return;
+	__skb_queue_purge(&validation->packets);
+	kdtls_pool_uncharge(validation->bytes);
+	validation->bytes = 0;
+}
+
+int kdtls_validation_set(struct kdtls_sock *dsk, int enabled)
+{
+	struct kdtls_validation *validation = dsk->listener.validation;
+	struct sock *sk = &dsk->inet.sk;
+
+	sock_owned_by_me(sk);
+
+	if (enabled != 0 && enabled != 1)
+		return -EINVAL;
+	if (dsk->state != DTLS_STATE_UNCONNECTED && dsk->state != DTLS_STATE_LISTENING)
+		return -EISCONN;
+	if (!validation) {
+		validation = kzalloc(sizeof(*validation), GFP_KERNEL_ACCOUNT);
+		if (!validation)
+			return -ENOMEM;
+		__skb_queue_head_init(&validation->packets);
+		get_random_bytes(&validation->key, sizeof(validation->key));
+		/* Pairs with validation_of(). */
+		smp_store_release(&dsk->listener.validation, validation);
+	}
+	if (dsk->state == DTLS_STATE_UNCONNECTED) {
+		WRITE_ONCE(validation->enabled, enabled);
+		return 0;
+	}
+
+	spin_lock_bh(&dsk->tunnel->lock);
+	WRITE_ONCE(validation->enabled, enabled);
+	if (!enabled)
+		kdtls_validation_purge(dsk);
+	spin_unlock_bh(&dsk->tunnel->lock);
+	sk->sk_state_change(sk);
+	return 0;
+}
+
+static struct sk_buff *dequeue(struct kdtls_validation *validation)
+{
+	struct sk_buff *skb = __skb_dequeue(&validation->packets);
+
+	validation->bytes -= skb->truesize;
+	kdtls_pool_uncharge(skb->truesize);
+	return skb;
+}
+
+/*
+ * Consumes @skb. The budget is apart from the admitted peers', so a flood cannot keep them
+ * out. The oldest make way: what is read is then fresh, and has its other fragments behind it.
+ */
+void kdtls_validation_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb)
+{
+	struct kdtls_validation *validation = dsk->listener.validation;
+	struct sock *sk = &dsk->inet.sk;
+
+	lockdep_assert_held(&dsk->tunnel->lock);
+
+	while (validation->bytes > kdtls_listener_budget(dsk))
+		kdtls_listener_drop(dsk, dequeue(validation));
+	if (!kdtls_pool_charge(skb->truesize, !validation->bytes)) {
+		kdtls_listener_drop(dsk, skb);
+		return;
+	}
+	validation->bytes += skb->truesize;
+	__skb_queue_tail(&validation->packets, skb);
+	sk->sk_data_ready(sk);
+}
+
+static struct kdtls_credit *credit_slot(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
+					u64 *hash)
+{
+	struct kdtls_validation *validation = dsk->listener.validation;
+
+	sock_owned_by_me(&dsk->inet.sk);
+
+	*hash = siphash(flow, sizeof(*flow), &validation->key);
+	return &validation->credits[*hash % KDTLS_CREDIT_SLOTS];
+}
+
+static void earn_credit(struct kdtls_sock *dsk, const struct kdtls_flow *flow, unsigned int len)
+{
+	struct kdtls_credit *credit;
+	u64 hash;
+
+	credit = credit_slot(dsk, flow, &hash);
+	if (credit->path != hash)
+		*credit = (struct kdtls_credit){ .path = hash };
+	credit->bytes += KDTLS_AMPLIFICATION * len;
+}
+
+/* This is also what keeps a process from sending under an address that is not its own. */
+static int spend_credit(struct kdtls_sock *dsk, const struct kdtls_flow *flow, u64 bytes)
+{
+	struct kdtls_credit *credit;
+	u64 hash;
+
+	credit = credit_slot(dsk, flow, &hash);
+	if (credit->path != hash)
+		return -ESTALE;
+	if (credit->bytes < bytes)
+		return -EDQUOT;
+	credit->bytes -= bytes;
+	return 0;
+}
+
+/**
+ * struct hello_datagram - one datagram of a packet, which may be a batch
+ * @skb: a reference
+ * @offset: of the datagram
+ * @len: of the datagram
+ * @flow: its addresses
+ */
+struct hello_datagram {
+	struct sk_buff *skb;
+	unsigned int offset;
+	unsigned int len;
+	struct kdtls_flow flow;
+};
+
+static void take_first(struct kdtls_validation *validation, struct hello_datagram *datagram,
+		       bool peek)
+{
+	struct sk_buff *skb = skb_peek(&validation->packets);
+	struct kdtls_skb_cb *cb;
+
+	datagram->skb = skb;
+	if (!skb)
+		return;
+	cb = kdtls_skb_cb(skb);
+	datagram->offset = cb->resume;
+	datagram->len = min(skb->len - cb->resume, cb->datagram_len);
+	if (!peek)
+		cb->resume += datagram->len;
+	if (cb->resume < skb->len)
+		skb_get(skb);
+	else
+		dequeue(validation);
+}
+
+static bool is_validating_listener(const struct kdtls_sock *dsk)
+{
+	return READ_ONCE(dsk->state) == DTLS_STATE_LISTENING && kdtls_validates(dsk);
+}
+
+static int take_datagram(struct kdtls_sock *dsk, struct hello_datagram *datagram, bool peek)
+{
+	struct sock *sk = &dsk->inet.sk;
+	int err = -ENOTCONN;
+
+	lock_sock(sk);
+	if (!is_validating_listener(dsk))
+		goto release;
+
+	spin_lock_bh(&dsk->tunnel->lock);
+	take_first(dsk->listener.validation, datagram, peek);
+	spin_unlock_bh(&dsk->tunnel->lock);
+	err = datagram->skb ? 0 : -EAGAIN;
+	if (err)
+		goto release;
+
+	datagram->flow = (struct kdtls_flow){ .tunnel = dsk->tunnel };
+	kdtls_read_flow(datagram->skb, kdtls_skb_cb(datagram->skb)->origin.ifindex,
+			&datagram->flow);
+	if (!peek)
+		earn_credit(dsk, &datagram->flow,
+			    kdtls_skb_cb(datagram->skb)->is_copy ? 0 : datagram->len);
+release:
+	release_sock(sk);
+	return err;
+}
+
+static bool read_is_ready(struct kdtls_sock *dsk)
+{
+	return kdtls_validation_has_hello(dsk) || !is_validating_listener(dsk);
+}
+
+static void put_path(struct msghdr *msg, const struct kdtls_flow *flow)
+{
+	struct dtls_path path = { .scope = flow->scope, .peer_port = flow->peer_port };
+
+	memcpy(path.local, &flow->local, sizeof(path.local));
+	memcpy(path.peer, &flow->peer, sizeof(path.peer));
+	put_cmsg(msg, SOL_DTLS, DTLS_PATH, sizeof(path), &path);
+}
+
+int kdtls_validation_recvmsg(struct kdtls_sock *dsk, struct msghdr *msg, int flags)
+{
+	long timeout = sock_rcvtimeo(&dsk->inet.sk, flags & MSG_DONTWAIT);
+	struct hello_datagram datagram;
+	unsigned long since = jiffies;
+	unsigned int copied;
+	int err;
+
+	while ((err = take_datagram(dsk, &datagram, flags & MSG_PEEK)) == -EAGAIN) {
+		err = kdtls_wait(dsk, read_is_ready, timeout, since);
+		if (err)
+			break;
+	}
+	if (err)
+		return err;
+
+	copied = min_t(size_t, datagram.len, msg_data_left(msg));
+	err = skb_copy_datagram_msg(datagram.skb, datagram.offset, msg, copied);
+	consume_skb(datagram.skb);
+	if (err)
+		return err;
+	if (copied < datagram.len)
+		msg->msg_flags |= MSG_TRUNC;
+	if (msg->msg_name)
+		kdtls_name_peer(&dsk->inet.sk, &datagram.flow, msg);
+	put_path(msg, &datagram.flow);
+	return flags & MSG_TRUNC ? datagram.len : copied;
+}
+
+/* A later version's struct may be longer, with zeros for what this one lacks. */
+static bool holds_path(const struct cmsghdr *cmsg)
+{
+	size_t known = CMSG_LEN(sizeof(struct dtls_path));
+
+	return cmsg->cmsg_len >= known &&
+	       !memchr_inv((const u8 *)cmsg + known, 0, cmsg->cmsg_len - known);
+}
+
+static int parse_cmsgs(struct msghdr *msg, u32 *kind, struct kdtls_flow *flow)
+{
+	const struct dtls_path *path = NULL;
+	const u32 *named_kind = NULL;
+	struct cmsghdr *cmsg;
+
+	for_each_cmsghdr(cmsg, msg) {
+		if (!CMSG_OK(msg, cmsg) || cmsg->cmsg_level != SOL_DTLS)
+			return -EINVAL;
+		if (cmsg->cmsg_type == DTLS_HANDSHAKE && cmsg->cmsg_len == CMSG_LEN(sizeof(*kind)))
+			named_kind = CMSG_DATA(cmsg);
+		else if (cmsg->cmsg_type == DTLS_PATH && holds_path(cmsg))
+			path = CMSG_DATA(cmsg);
+		else
+			return -EINVAL;
+	}
+	if (!named_kind)
+		return -ENOTCONN;
+	if (!path)
+		return -EDESTADDRREQ;
+	if (path->reserved || msg->msg_namelen)
+		return -EINVAL;
+
+	*kind = *named_kind;
+	memcpy(&flow->local, path->local, sizeof(flow->local));
+	memcpy(&flow->peer, path->peer, sizeof(flow->peer));
+	flow->scope = path->scope;
+	flow->peer_port = path->peer_port;
+	return 0;
+}
+
+/* For one datagram the listener has a peer, so that it leaves as a connection's would. */
+static int answer(struct kdtls_sock *dsk, const struct kdtls_flow *flow, struct iov_iter *from)
+{
+	struct sock *sk = &dsk->inet.sk;
+	int err = spend_credit(dsk, flow, iov_iter_count(from));
+
+	if (err)
+		return err;
+
+	kdtls_rx_lock(dsk);
+	kdtls_tx_lock(dsk);
+	dsk->entry.flow = *flow;
+	/* Neither may tell one peer how many others there are. */
+	dsk->tx.ip_id = get_random_u16();
+	sk_set_txhash(sk);
+	err = kdtls_handshake_send(dsk, DTLS_HANDSHAKE_DATAGRAM, from);
+	sk_dst_reset(sk);
+	memset(&dsk->entry.flow, 0, sizeof(dsk->entry.flow));
+	kdtls_tx_unlock(dsk);
+	kdtls_rx_unlock(dsk);
+	return err;
+}
+
+static int admit(struct kdtls_sock *dsk, const struct kdtls_flow *flow, struct iov_iter *from,
+		 bool proved)
+{
+	struct kdtls_hello_id id = { .known = true };
+	size_t len = iov_iter_count(from);
+	struct sk_buff *skb;
+	const u8 *random;
+	int err;
+
+	if (len > ADMITTED_BYTES)
+		return -EMSGSIZE;
+	skb = alloc_skb(len, GFP_KERNEL_ACCOUNT);
+	if (!skb)
+		return -ENOMEM;
+
+	if (!copy_from_iter_full(skb_put(skb, len), len, from))
+		err = -EFAULT;
+	else if (!kdtls_hello_sniff(skb->data, len, &random) || !random)
+		err = -EINVAL;
+	else /* The accepted socket earns this much again when it is given the hello. */
+		err = spend_credit(dsk, flow, proved ? 0 : KDTLS_AMPLIFICATION * len);
+	if (err) {
+		kfree_skb(skb);
+		return err;
+	}
+
+	memcpy(id.random, random, sizeof(id.random));
+	*kdtls_skb_cb(skb) = (struct kdtls_skb_cb){ .arrival = jiffies, .datagram_len = len };
+	spin_lock_bh(&dsk->tunnel->lock);
+	err = kdtls_listener_admit(dsk, flow, &id, skb, proved);
+	spin_unlock_bh(&dsk->tunnel->lock);
+	return err;
+}
+
+int kdtls_validation_sendmsg(struct kdtls_sock *dsk, struct msghdr *msg)
+{
+	int len = msg_data_left(msg), err;
+	struct sock *sk = &dsk->inet.sk;
+	struct kdtls_flow flow = {};
+	u32 kind;
+
+	if (msg->msg_flags & MSG_OOB)
+		return -EOPNOTSUPP;
+
+	lock_sock(sk);
+	err = is_validating_listener(dsk) ? parse_cmsgs(msg, &kind, &flow) : -ENOTCONN;
+	if (err)
+		goto release;
+
+	flow.tunnel = dsk->tunnel;
+	if (kind == DTLS_HANDSHAKE_DATAGRAM)
+		err = answer(dsk, &flow, &msg->msg_iter);
+	else if (kind == DTLS_HANDSHAKE_ADMIT || kind == DTLS_HANDSHAKE_ADMIT_UNPROVED)
+		err = admit(dsk, &flow, &msg->msg_iter, kind == DTLS_HANDSHAKE_ADMIT);
+	else
+		err = -EINVAL;
+release:
+	release_sock(sk);
+	return err ?: len;
+}

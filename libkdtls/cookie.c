@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: MIT
+/* A server session's part in the cookie exchange. */
+#include <openssl/hmac.h>
+
+#include "session.h"
+
+/* With the random in it, a cookie that was overheard is good for no other hello. */
+bool kdtls_cookie_make(const u8 *key, const u8 *random, u8 cookie[KDTLS_COOKIE_LEN])
+{
+	u8 mac[KDTLS_DIGEST_LEN];
+
+	if (!HMAC(EVP_sha256(), key, KDTLS_DIGEST_LEN, random, KDTLS_RANDOM_LEN, mac, NULL))
+		return false;
+	memcpy(cookie, mac, KDTLS_COOKIE_LEN);
+	return true;
+}
+
+static int give_cookie(SSL *ssl, unsigned char *cookie, unsigned int *len)
+{
+	struct kdtls_session *session = kdtls_session_of(ssl);
+
+	if (!session->has_cookie &&
+	    !kdtls_cookie_make(session->cookie_key, session->client_random, session->cookie))
+		return 0;
+	session->has_cookie = true;
+	memcpy(cookie, session->cookie, sizeof(session->cookie));
+	*len = sizeof(session->cookie);
+	return 1;
+}
+
+static int check_cookie(SSL *ssl, const unsigned char *cookie, unsigned int len)
+{
+	struct kdtls_session *session = kdtls_session_of(ssl);
+
+	if (!session->has_cookie || len != sizeof(session->cookie) ||
+	    CRYPTO_memcmp(cookie, session->cookie, len))
+		return 0;
+	return !kdtls_session_validate(session);
+}
+
+static bool has_sent(const struct kdtls_session *session, const u8 *extension, size_t len)
+{
+	const struct kdtls_piece *retry = session->flight.pieces;
+
+	return retry && memmem(retry->content, retry->len, extension, len);
+}
+
+/*
+ * OpenSSL 4.1.0 rebuilds its HelloRetryRequest from the cookie with the client's session
+ * ID, which in DTLS it did not echo, and so spoils its transcript. For such a client the
+ * cookie is checked here, and OpenSSL keeps the transcript that it has.
+ */
+static int check_cookie_early(SSL *ssl, int *alert, void *arg)
+{
+	struct kdtls_session *session = kdtls_session_of(ssl);
+	const unsigned char *session_id, *extension, *cookie;
+	size_t len;
+
+	if (!SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_cookie, &extension, &len))
+		return SSL_CLIENT_HELLO_SUCCESS;
+	/* The client may be answering what the gate said to an earlier copy of its hello. */
+	session->caught_up |= !has_sent(session, extension, len);
+	cookie = kdtls_cookie_in_extension(extension, len);
+	if (cookie && SSL_client_hello_get0_session_id(ssl, &session_id) &&
+	    check_cookie(ssl, cookie, KDTLS_COOKIE_LEN))
+		SSL_clear_options(ssl, SSL_OP_COOKIE_EXCHANGE);
+	return SSL_CLIENT_HELLO_SUCCESS;
+}
+
+void kdtls_cookies_attach(struct kdtls_config *config)
+{
+	SSL_CTX_set_cookie_generate_cb(config->ctx, give_cookie);
+	SSL_CTX_set_cookie_verify_cb(config->ctx, check_cookie);
+	SSL_CTX_set_client_hello_cb(config->ctx, check_cookie_early, NULL);
+}
+
+/*
+ * OpenSSL takes a second hello only after it has answered a first. So it gets an imitation,
+ * and its answer is thrown away. The real hello's cookie then restores the true transcript.
+ */
+int kdtls_cookie_catch_up(struct kdtls_session *session, const struct kdtls_fragment *hello,
+			  u64 record_seq, u16 version)
+{
+	const u8 *cookie = kdtls_hello_cookie(hello);
+	struct kdtls_fragment first = *hello;
+	u8 body[KDTLS_MAX_HELLO];
+
+	if (!cookie || hello->len > sizeof(body))
+		return 0;
+	memcpy(session->cookie, cookie, sizeof(session->cookie));
+	session->has_cookie = true;
+	/* The gate's answer had the number of an earlier record of the client's. */
+	session->flight.plain_seq = record_seq;
+	if (!hello->message_seq || !kdtls_hello_make_first(&first, body))
+		return 0;
+
+	session->caught_up = true;
+	if (kdtls_input_give(session, &first, 0, version))
+		return -1;
+	kdtls_flight_clear(&session->flight);
+	return 0;
+}

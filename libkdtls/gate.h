@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The stateless cookie exchange in front of a listener. A first hello is answered by a
+ * session that is then thrown away. A second one with a good cookie goes back to the
+ * kernel, so that whichever process accepts the peer finds all that it needs in the socket.
+ */
+#ifndef LIBKDTLS_GATE_H
+#define LIBKDTLS_GATE_H
+
+#include "reassembly.h"
+#include "session.h"
+
+/* Why OpenSSL could not go on from the second hello alone. */
+enum kdtls_need {
+	KDTLS_NEED_NONE,
+	KDTLS_NEED_TICKET, /* which a full handshake can do without */
+	KDTLS_NEED_SESSION_ID,
+	KDTLS_NEED_PSK,
+};
+
+/**
+ * struct kdtls_gate - belongs to a listener
+ * @config: the listener's
+ * @socket: the listener's, with DTLS_LISTEN_VALIDATE
+ * @key: for cookies; the children of a fork share it, as they do OpenSSL's
+ * @pool: see reassembly.h
+ * @may_keep_state: asks whether there is room for the hello that has that random
+ * @report: tells of a hello that was refused
+ * @arg: for both
+ */
+struct kdtls_gate {
+	struct kdtls_config *config;
+	int socket;
+	u8 key[KDTLS_DIGEST_LEN];
+	struct kdtls_reassembly *pool;
+	bool (*may_keep_state)(void *arg, enum kdtls_need need, const u8 *random);
+	kdtls_failure_fn *report;
+	void *arg;
+};
+
+/* Call it once the other members are set. */
+int kdtls_gate_open(struct kdtls_gate *gate, struct kdtls_error *err);
+void kdtls_gate_close(struct kdtls_gate *gate);
+/* Deals with some of the hellos that wait, and returns true as soon as it has admitted a peer. */
+bool kdtls_gate_run(struct kdtls_gate *gate);
+/* Readies the new @session of an accepted socket to go on where the gate left off. */
+void kdtls_gate_hand_over(struct kdtls_gate *gate, struct kdtls_session *session,
+			  const struct sockaddr *peer, socklen_t peer_len);
+
+#endif /* LIBKDTLS_GATE_H */

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: MIT
+#include <openssl/sha.h>
+#include <openssl/tls1.h>
+
+#include "hello.h"
+
+/* Reserved by RFC 8701, so that OpenSSL will never know it. */
+#define IGNORED_EXTENSION 0xfafa
+
+struct span {
+	const u8 *data;
+	size_t len;
+};
+
+struct hello_fields {
+	struct span session_id;
+	struct span cookie;
+	struct span extensions;
+};
+
+static bool take(struct span *rest, size_t len, struct span *front)
+{
+	if (len > rest->len)
+		return false;
+	*front = (struct span){ rest->data, len };
+	rest->data += len;
+	rest->len -= len;
+	return true;
+}
+
+/* Takes a length of one or two bytes, and that many more. */
+static bool take_vector(struct span *rest, size_t prefix_len, struct span *vector)
+{
+	struct span prefix;
+
+	return take(rest, prefix_len, &prefix) &&
+	       take(rest, prefix_len == 1 ? *prefix.data : get_unaligned_be16(prefix.data), vector);
+}
+
+static bool take_extension(struct span *rest, struct span *type, struct span *body)
+{
+	return take(rest, 2, type) && take_vector(rest, 2, body);
+}
+
+static bool parse(const struct kdtls_fragment *hello, struct hello_fields *fields)
+{
+	struct span rest = { hello->body, hello->len }, skipped;
+
+	fields->extensions = (struct span){};
+	return take(&rest, 2 + KDTLS_RANDOM_LEN, &skipped) &&
+	       take_vector(&rest, 1, &fields->session_id) &&
+	       take_vector(&rest, 1, &fields->cookie) && take_vector(&rest, 2, &skipped) &&
+	       take_vector(&rest, 1, &skipped) &&
+	       (!rest.len || take_vector(&rest, 2, &fields->extensions));
+}
+
+const u8 *kdtls_hello_random(const struct kdtls_fragment *hello)
+{
+	return hello->len >= 2 + KDTLS_RANDOM_LEN ? hello->body + 2 : NULL;
+}
+
+/* It ends with this end's cookie and OpenSSL's MAC. */
+const u8 *kdtls_cookie_in_extension(const u8 *extension, size_t len)
+{
+	size_t tail = KDTLS_COOKIE_LEN + SHA256_DIGEST_LENGTH;
+
+	return len >= tail ? extension + len - tail : NULL;
+}
+
+const u8 *kdtls_hello_cookie(const struct kdtls_fragment *hello)
+{
+	struct hello_fields fields;
+	struct span type, body;
+
+	if (!parse(hello, &fields))
+		return NULL;
+	if (fields.cookie.len)
+		return fields.cookie.len == KDTLS_COOKIE_LEN ? fields.cookie.data : NULL;
+	while (take_extension(&fields.extensions, &type, &body)) {
+		if (get_unaligned_be16(type.data) == TLSEXT_TYPE_cookie)
+			return kdtls_cookie_in_extension(body.data, body.len);
+	}
+	return NULL;
+}
+
+bool kdtls_hello_has_cookie_1_2(const struct kdtls_fragment *hello)
+{
+	struct hello_fields fields;
+
+	return parse(hello, &fields) && fields.cookie.len;
+}
+
+bool kdtls_hello_has_session_id(const struct kdtls_fragment *hello)
+{
+	struct hello_fields fields;
+
+	return parse(hello, &fields) && fields.session_id.len;
+}
+
+/* A key's binder covers the real first hello and its answer, so it has to go too. */
+bool kdtls_hello_make_first(struct kdtls_fragment *hello, u8 *body)
+{
+	struct hello_fields fields;
+	struct span type, unused;
+	size_t at;
+
+	if (!parse(hello, &fields))
+		return false;
+	memcpy(body, hello->body, hello->len);
+	while (take_extension(&fields.extensions, &type, &unused)) {
+		u16 number = get_unaligned_be16(type.data);
+
+		if (number == TLSEXT_TYPE_cookie || number == TLSEXT_TYPE_psk)
+			put_unaligned_be16(IGNORED_EXTENSION, body + (type.data - hello->body));
+	}
+
+	at = fields.cookie.data - hello->body;
+	body[at - 1] = 0;
+	hello->len -= fields.cookie.len;
+	memmove(body + at, body + at + fields.cookie.len, hello->len - at);
+	hello->message_len = hello->len;
+	hello->message_seq = 0;
+	hello->body = body;
+	return true;
+}

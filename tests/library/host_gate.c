@@ -1,0 +1,424 @@
+// SPDX-License-Identifier: MIT
+/* The stateless cookie exchange. This file plays the validating listener's socket. */
+#include <netinet/in.h>
+#include <sys/wait.h>
+
+#include "gate.h"
+#include "pair.h"
+
+struct datagram {
+	size_t len;
+	u8 bytes[KDTLS_RECORD_SIZE];
+};
+
+static struct kdtls_gate gate;
+static struct sockaddr_in6 peer = { AF_INET6, .sin6_addr = IN6ADDR_LOOPBACK_INIT };
+static struct datagram offered, admitted;
+static u32 admitted_as;
+static size_t bytes_in, bytes_out;
+static bool has_room;
+static enum kdtls_need asked_for;
+static struct kdtls_error reported;
+
+ssize_t kdtls_kernel_receive_hello(int fd, void *datagram, size_t size, struct kdtls_origin *origin)
+{
+	ssize_t len = offered.len;
+
+	if (len)
+		memcpy(datagram, offered.bytes, len);
+	else
+		len = kdtls_kernel_receive(SERVER_FD, datagram, size);
+	offered.len = 0;
+	bytes_in += len > 0 ? len : 0;
+	*origin = (struct kdtls_origin){ .path.peer_port = peer.sin6_port,
+					 .peer_len = sizeof(peer) };
+	memcpy(&origin->peer, &peer, sizeof(peer));
+	return len;
+}
+
+int kdtls_kernel_send_on(int fd, const struct dtls_path *path, u32 kind, const void *data,
+			 size_t len)
+{
+	if (kind == DTLS_HANDSHAKE_DATAGRAM) {
+		bytes_out += len;
+		assert_true(bytes_out <= 3 * bytes_in);
+		model_inject(CLIENT_FD, data, len);
+		return 0;
+	}
+	admitted_as = kind;
+	admitted.len = len;
+	memcpy(admitted.bytes, data, len);
+	return 0;
+}
+
+static bool may_keep_state(void *arg, enum kdtls_need need, const u8 *random)
+{
+	asked_for = need;
+	return has_room;
+}
+
+static void report(void *arg, const struct sockaddr *from, socklen_t len,
+		   const struct kdtls_error *error)
+{
+	reported = *error;
+}
+
+static void open_gate(bool room)
+{
+	kdtls_gate_close(&gate);
+	gate = (struct kdtls_gate){ server.config, .may_keep_state = may_keep_state, report };
+	assert_int_equal(kdtls_gate_open(&gate, NULL), 0);
+	has_room = room;
+	asked_for = KDTLS_NEED_NONE;
+	admitted.len = 0;
+	reported.kind = 0;
+	bytes_in = 0;
+	bytes_out = 0;
+}
+
+/* The client sends what it has to, and that arrives. */
+static void step_client(void)
+{
+	int timeout_ms;
+	short events;
+
+	client.result = kdtls_session_step(client.session, &events, &timeout_ms, &client.error);
+	model.now += 10;
+}
+
+static bool exchange(void)
+{
+	step_client();
+	return kdtls_gate_run(&gate);
+}
+
+/* The socket's first record may be longer than the model's are. */
+static void finish_admitted(void)
+{
+	model.sockets[SERVER_FD].validated = admitted_as == DTLS_HANDSHAKE_ADMIT;
+	kdtls_gate_hand_over(&gate, server.session, (struct sockaddr *)&peer, sizeof(peer));
+	server.session->state = KDTLS_STATE_RUNNING;
+	server.session->deadline = model.now + 30000;
+	assert_done(kdtls_input_record(server.session, admitted.bytes, admitted.len),
+		    &server.session->error);
+	pair_finish();
+}
+
+static void connect_statelessly(void)
+{
+	assert_false(exchange());
+	assert_true(bytes_out);
+	assert_true(exchange());
+	assert_int_equal(admitted_as, DTLS_HANDSHAKE_ADMIT);
+	finish_admitted();
+}
+
+static void connect_with_state(enum kdtls_need need)
+{
+	assert_true(exchange());
+	assert_int_equal(asked_for, need);
+	assert_int_equal(admitted_as, DTLS_HANDSHAKE_ADMIT_UNPROVED);
+	assert_int_equal(bytes_out, 0);
+	finish_admitted();
+}
+
+/* The client's first hello, in one record. */
+static struct datagram first_hello(void)
+{
+	struct kdtls_reassembly *pool = kdtls_reassembly_new();
+	struct kdtls_fragment fragment;
+	struct dtls_path path = {};
+	u8 body[KDTLS_MAX_HELLO];
+	struct datagram hello;
+	ssize_t len;
+
+	step_client();
+	do {
+		len = kdtls_kernel_receive(SERVER_FD, hello.bytes, sizeof(hello.bytes));
+		assert_true(len > KDTLS_CLASSIC_HEADER_LEN);
+		kdtls_fragment_parse(&fragment, hello.bytes + KDTLS_CLASSIC_HEADER_LEN,
+				     len - KDTLS_CLASSIC_HEADER_LEN);
+	} while (!kdtls_reassemble(pool, &path, &fragment, body));
+	kdtls_reassembly_free(pool);
+	len = kdtls_fragment_write(hello.bytes + KDTLS_CLASSIC_HEADER_LEN, &fragment);
+	kdtls_classic_write(hello.bytes, KDTLS_HANDSHAKE, 0, 0, len);
+	hello.len = KDTLS_CLASSIC_HEADER_LEN + len;
+	return hello;
+}
+
+static void start_usual(void)
+{
+	pair_configure_usual();
+	pair_start("localhost");
+	open_gate(true);
+}
+
+static void a_second_hello_is_enough(void **state)
+{
+	for (model_mtu = 300; model_mtu <= 1472; model_mtu += 586) {
+		start_usual();
+		connect_statelessly();
+		assert_int_equal(asked_for, KDTLS_NEED_NONE);
+	}
+	model_mtu = 1472;
+}
+
+static void the_server_may_ask_for_another_group(void **state)
+{
+	pair_configure(make_config("long", "ca"), make_config("server", "ca"));
+	set_text(client.config, KDTLS_GROUPS, "X25519:P-256");
+	set_text(server.config, KDTLS_GROUPS, "P-256");
+	pair_start("localhost");
+	open_gate(true);
+	connect_statelessly();
+	assert_fact(server.session, KDTLS_FACT_PEER_SUBJECT, "CN=long");
+}
+
+static void a_cookie_is_for_one_address_one_listener_and_two_minutes(void **state)
+{
+	struct datagram second;
+
+	start_usual();
+	assert_false(exchange());
+	assert_true(exchange());
+	second = admitted;
+
+	offered = second;
+	peer.sin6_port++;
+	assert_false(kdtls_gate_run(&gate));
+	peer.sin6_port--;
+	offered = second;
+	/* The last byte of the random. */
+	offered.bytes[KDTLS_HELLO_SNIFF_LEN - 1] ^= 1;
+	assert_false(kdtls_gate_run(&gate));
+
+	offered = second;
+	model.now += 60000;
+	assert_true(kdtls_gate_run(&gate));
+	offered = second;
+	model.now += 60000;
+	assert_false(kdtls_gate_run(&gate));
+
+	model.now -= 120000;
+	open_gate(true);
+	offered = second;
+	assert_false(kdtls_gate_run(&gate));
+	step_client();
+	assert_int_equal(client.error.alert, protocol == DTLS_PROTOCOL_1_2 ?
+						     SSL_AD_HANDSHAKE_FAILURE :
+						     SSL_AD_ILLEGAL_PARAMETER);
+}
+
+static void start_with_ticket(bool room)
+{
+	struct datagram ticket;
+	const void *bytes;
+
+	start_usual();
+	connect_statelessly();
+	bytes = kdtls_session_ticket(client.session, 0, &ticket.len, NULL);
+	assert_non_null(bytes);
+	memcpy(ticket.bytes, bytes, ticket.len);
+	pair_start("localhost");
+	assert_int_equal(kdtls_session_resume(client.session, ticket.bytes, ticket.len, NULL), 0);
+	open_gate(room);
+}
+
+static void a_ticket_resumes(void **state)
+{
+	start_with_ticket(true);
+	if (protocol == DTLS_PROTOCOL_1_2)
+		connect_statelessly();
+	else
+		connect_with_state(KDTLS_NEED_TICKET);
+	assert_true(kdtls_session_resumed(client.session));
+}
+
+static void without_room_a_ticket_costs_at_worst_a_full_handshake(void **state)
+{
+	start_with_ticket(false);
+	connect_statelessly();
+	assert_int_equal(kdtls_session_resumed(client.session), protocol == DTLS_PROTOCOL_1_2);
+}
+
+static void a_late_answer_of_the_gates_does_not_spoil_a_kept_handshake(void **state)
+{
+	struct datagram again;
+
+	start_with_ticket(false);
+	again = first_hello();
+	offered = again;
+	assert_false(kdtls_gate_run(&gate));
+	if (protocol == DTLS_PROTOCOL_1_2) {
+		assert_true(exchange());
+	} else {
+		/* The two answers differ by the second that OpenSSL puts in its cookie. */
+		sleep(1);
+		has_room = true;
+		offered = again;
+		assert_true(kdtls_gate_run(&gate));
+	}
+	finish_admitted();
+}
+
+static void a_key_waits_for_room(void **state)
+{
+	pair_configure(make_config(NULL, NULL), make_config(NULL, NULL));
+	assert_int_equal(kdtls_config_add_psk(client.config, "sensor", KEY, 16, NULL), 0);
+	assert_int_equal(kdtls_config_add_psk(server.config, "sensor", KEY, 16, NULL), 0);
+	pair_start(NULL);
+	open_gate(false);
+	if (protocol == DTLS_PROTOCOL_1_2) {
+		connect_statelessly();
+	} else {
+		assert_false(exchange());
+		assert_int_equal(bytes_out, 0);
+		has_room = true;
+		model.now += 1000;
+		connect_with_state(KDTLS_NEED_PSK);
+	}
+	assert_fact(server.session, KDTLS_FACT_PSK_IDENTITY, "sensor");
+}
+
+static void a_refusal_is_sent_and_reported(void **state)
+{
+	start_usual();
+	offered = first_hello();
+	/* The length of the session ID. */
+	offered.bytes[KDTLS_HELLO_SNIFF_LEN] = 33;
+	assert_false(kdtls_gate_run(&gate));
+	assert_int_equal(reported.kind, KDTLS_ERROR_PROTOCOL);
+	step_client();
+	assert_int_equal(client.error.kind, KDTLS_ERROR_ALERT);
+	assert_int_equal(client.error.alert, reported.alert);
+
+	start_usual();
+	offered = first_hello();
+	/* The high byte of the message's length. */
+	offered.bytes[KDTLS_CLASSIC_HEADER_LEN + 1] = 1;
+	assert_false(kdtls_gate_run(&gate));
+	assert_error(&reported, KDTLS_ERROR_PROTOCOL, "offer less");
+}
+
+/* The sanitizers judge the parsers, and kdtls_kernel_send_on() the size of the answers. */
+static void damaged_hellos_do_no_harm(void **state)
+{
+	struct datagram hellos[2];
+	unsigned int seed = 1, admissions = 0;
+
+	start_usual();
+	hellos[0] = first_hello();
+	offered = hellos[0];
+	assert_false(kdtls_gate_run(&gate));
+	assert_true(exchange());
+	hellos[1] = admitted;
+
+	for (int i = 0; i < 2000; i++) {
+		struct kdtls_fragment hello;
+		u8 *body;
+
+		offered = hellos[i % 2];
+		for (int changes = 1 + i % 3; changes; changes--)
+			offered.bytes[rand_r(&seed) % (i % 5 ? 200 : offered.len)] = rand_r(&seed);
+		model.sockets[CLIENT_FD].inbox_count = 0;
+		if (!kdtls_gate_run(&gate))
+			continue;
+		admissions++;
+		kdtls_fragment_parse(&hello, admitted.bytes + KDTLS_CLASSIC_HEADER_LEN,
+				     admitted.len - KDTLS_CLASSIC_HEADER_LEN);
+		body = malloc(hello.len);
+		kdtls_hello_make_first(&hello, body);
+		free(body);
+	}
+	assert_in_range(admissions, 1, 1000);
+}
+
+static bool add_piece(struct kdtls_reassembly *pool, u16 port, const u8 *whole, u32 offset, u32 len)
+{
+	struct kdtls_fragment piece = { KDTLS_CLIENT_HELLO, 0, 500, offset, len, whole + offset };
+	struct dtls_path path = { .peer_port = port };
+	u8 body[KDTLS_MAX_HELLO];
+
+	if (!kdtls_reassemble(pool, &path, &piece, body))
+		return false;
+	assert_int_equal(piece.len, 500);
+	assert_memory_equal(piece.body, whole, 500);
+	return true;
+}
+
+static void fragments_come_in_any_order_and_overlap(void **state)
+{
+	struct kdtls_reassembly *pool = kdtls_reassembly_new();
+	unsigned int seed = 1;
+	u8 whole[500];
+
+	for (int round = 0; round < 200; round++) {
+		bool have[sizeof(whole)] = {};
+
+		for (size_t i = 0; i < sizeof(whole); i++)
+			whole[i] = rand_r(&seed);
+		while (memchr(have, false, sizeof(have))) {
+			u32 offset = rand_r(&seed) % 5 ? rand_r(&seed) % sizeof(whole) : 0;
+			u32 len = 1 + rand_r(&seed) % (sizeof(whole) - offset);
+
+			memset(have + offset, true, len);
+			assert_int_equal(add_piece(pool, 1, whole, offset, len),
+					 !memchr(have, false, sizeof(have)));
+		}
+	}
+	kdtls_reassembly_free(pool);
+}
+
+static void a_fragment_makes_way_expires_and_mixes_with_no_other_hello(void **state)
+{
+	struct kdtls_reassembly *pool = kdtls_reassembly_new();
+	u8 whole[500] = {}, other[500] = { [250] = 1 };
+
+	for (u16 port = 0; port <= KDTLS_PARTIAL_HELLOS; port++)
+		assert_false(add_piece(pool, port, whole, 0, 300));
+	assert_true(add_piece(pool, 1, whole, 300, 200));
+	assert_false(add_piece(pool, 0, whole, 300, 200));
+
+	assert_false(add_piece(pool, 10, other, 200, 300));
+	assert_true(add_piece(pool, 10, other, 0, 300));
+	model.now += 3001;
+	assert_false(add_piece(pool, 11, whole, 300, 200));
+	kdtls_reassembly_free(pool);
+}
+
+static void one_path_cannot_empty_the_pool_and_processes_share_it(void **state)
+{
+	struct kdtls_reassembly *pool = kdtls_reassembly_new();
+	u8 whole[500] = {};
+	int status;
+
+	if (!fork())
+		_exit(add_piece(pool, 1, whole, 300, 200));
+	assert_true(wait(&status) > 0 && !status);
+	for (int i = 0; i < 2 * KDTLS_PARTIAL_HELLOS; i++) {
+		whole[0] = i;
+		assert_false(add_piece(pool, 2, whole, 0, 1));
+	}
+	assert_true(add_piece(pool, 1, whole, 0, 300));
+	kdtls_reassembly_free(pool);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_second_hello_is_enough),
+		cmocka_unit_test(the_server_may_ask_for_another_group),
+		cmocka_unit_test(a_cookie_is_for_one_address_one_listener_and_two_minutes),
+		cmocka_unit_test(a_ticket_resumes),
+		cmocka_unit_test(without_room_a_ticket_costs_at_worst_a_full_handshake),
+		cmocka_unit_test(a_late_answer_of_the_gates_does_not_spoil_a_kept_handshake),
+		cmocka_unit_test(a_key_waits_for_room),
+		cmocka_unit_test(a_refusal_is_sent_and_reported),
+		cmocka_unit_test(damaged_hellos_do_no_harm),
+		cmocka_unit_test(fragments_come_in_any_order_and_overlap),
+		cmocka_unit_test(a_fragment_makes_way_expires_and_mixes_with_no_other_hello),
+		cmocka_unit_test(one_path_cannot_empty_the_pool_and_processes_share_it),
+	};
+
+	return !!run_per_protocol(tests, ARRAY_SIZE(tests));
+}
