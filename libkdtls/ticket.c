@@ -61,8 +61,9 @@ static int wait_on(struct pollfd *socket, int timeout_ms)
 {
 	if (!(socket->revents & POLLERR))
 		return poll(socket, 1, timeout_ms);
-	return poll(NULL, 0, timeout_ms < 0 ? NAP_MS : MIN(timeout_ms, NAP_MS)) ?:
-										  poll(socket, 1, 0);
+	if (timeout_ms < 0 || timeout_ms > NAP_MS)
+		timeout_ms = NAP_MS;
+	return poll(NULL, 0, timeout_ms) ?: poll(socket, 1, 0);
 }
 
 /* Returns the length of a NewSessionTicket body, or -1. */
