@@ -135,7 +135,6 @@ static int write_record(struct kdtls_flight *flight, const struct kdtls_piece *p
 			const struct kdtls_protection *epoch_2, u8 *record)
 {
 	struct kdtls_plain plain = { piece->type, piece->epoch, 0, piece->content, piece->len };
-	int len;
 
 	if (piece->epoch == KDTLS_EPOCH_HANDSHAKE) {
 		plain.seq = sealed_number(flight, piece);
@@ -143,9 +142,7 @@ static int write_record(struct kdtls_flight *flight, const struct kdtls_piece *p
 	}
 	if (!piece->epoch)
 		plain.seq = flight->plain_seq++;
-	len = kdtls_seal(NULL, &plain, record);
-	put_unaligned_be16(piece->version, record + 1);
-	return len;
+	return kdtls_write_clear(&plain, piece->version, record);
 }
 
 static int send_datagram(struct kdtls_flight *flight, int fd, u32 kind,

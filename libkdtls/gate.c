@@ -90,13 +90,11 @@ static bool admit(struct kdtls_gate *gate, const struct caller *caller, u32 kind
 static void answer(struct kdtls_gate *gate, const struct caller *caller, u8 type, u16 version,
 		   const u8 *content, size_t len)
 {
+	struct kdtls_plain plain = { type, 0, caller->seq, content, len };
 	u8 record[KDTLS_CLASSIC_HEADER_LEN + KDTLS_MAX_DATAGRAM];
 
-	kdtls_classic_write(record, type, 0, caller->seq, len);
-	put_unaligned_be16(version, record + 1);
-	memcpy(record + KDTLS_CLASSIC_HEADER_LEN, content, len);
 	kdtls_kernel_send_on(gate->socket, &caller->origin.path, DTLS_HANDSHAKE_DATAGRAM, record,
-			     KDTLS_CLASSIC_HEADER_LEN + len);
+			     kdtls_write_clear(&plain, version, record));
 }
 
 static void send_alert(struct kdtls_gate *gate, const struct caller *caller, u8 description)

@@ -19,15 +19,14 @@ static bool feed(struct kdtls_session *session, const struct kdtls_plain *plain,
 	u8 record[KDTLS_RECORD_SIZE];
 	int len;
 
-	if (!plain->epoch)
-		protection = NULL;
-	else if (plain->epoch == KDTLS_EPOCH_HANDSHAKE)
+	if (plain->epoch == KDTLS_EPOCH_HANDSHAKE)
 		protection = &session->rx.handshake;
 	/* Numbered afresh, so that no forged number can move OpenSSL's replay window. */
 	copy.seq = session->private_seq[plain->epoch]++;
-	len = kdtls_seal(protection, &copy, record);
-	if (!protection)
-		put_unaligned_be16(version, record + 1);
+	if (plain->epoch)
+		len = kdtls_seal(protection, &copy, record);
+	else
+		len = kdtls_write_clear(&copy, version, record);
 	return len > 0 && BIO_write(SSL_get_rbio(session->ssl), record, len) == len;
 }
 

@@ -139,14 +139,17 @@ static int seal_1_2(const struct kdtls_protection *protection, const struct kdtl
 	return run_aead(protection, &op) ? KDTLS_CLASSIC_HEADER_LEN + body_len : -1;
 }
 
+int kdtls_write_clear(const struct kdtls_plain *plain, u16 version, u8 *record)
+{
+	kdtls_classic_write(record, plain->type, plain->epoch, plain->seq, plain->len);
+	put_unaligned_be16(version, record + 1);
+	memcpy(record + KDTLS_CLASSIC_HEADER_LEN, plain->content, plain->len);
+	return KDTLS_CLASSIC_HEADER_LEN + plain->len;
+}
+
 int kdtls_seal(const struct kdtls_protection *protection, const struct kdtls_plain *plain,
 	       u8 *record)
 {
-	if (!protection) {
-		kdtls_classic_write(record, plain->type, plain->epoch, plain->seq, plain->len);
-		memcpy(record + KDTLS_CLASSIC_HEADER_LEN, plain->content, plain->len);
-		return KDTLS_CLASSIC_HEADER_LEN + plain->len;
-	}
 	if (!protection->cipher)
 		return -1;
 	return plain->epoch == KDTLS_EPOCH_1_2 ? seal_1_2(protection, plain, record) :

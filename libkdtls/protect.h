@@ -31,10 +31,10 @@ struct kdtls_plain {
 bool kdtls_protect_init_1_3(struct kdtls_protection *protection, const struct kdtls_cipher *cipher,
 			    const u8 *secret);
 
-/*
- * Writes @plain to @record, and returns its length or -1. With a NULL @protection it
- * stays in the clear behind a classic header; otherwise its epoch tells the version.
- */
+/* Writes @plain to @record in the clear, behind a classic header, and returns its length. */
+int kdtls_write_clear(const struct kdtls_plain *plain, u16 version, u8 *record);
+
+/* Seals @plain into @record, and returns its length or -1. Its epoch tells the version. */
 int kdtls_seal(const struct kdtls_protection *protection, const struct kdtls_plain *plain,
 	       u8 *record);
 

@@ -159,7 +159,7 @@ static void send_plain(int fd, u8 type, const void *content, size_t len)
 	struct kdtls_plain plain = { type, 0, 1000000, content, len };
 	u8 record[64];
 
-	model_inject(fd, record, kdtls_seal(NULL, &plain, record));
+	model_inject(fd, record, kdtls_write_clear(&plain, DTLS_PROTOCOL_1_2, record));
 }
 
 static void add_noise(int sender, const u8 *datagram, size_t len)
