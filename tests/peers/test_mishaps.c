@@ -205,7 +205,8 @@ static bool updates_cross(struct test_case *test)
 		;
 	step_exchange(trial);
 	if (test->peer == OPENSSL_4_1 &&
-	    strstr(trial->failure, "unexpected message in ossl_statem_server_read_transition"))
+	    trial_failed_saying(trial, !test->ours,
+				"unexpected message in ossl_statem_server_read_transition"))
 		return case_skip(test, trial,
 				 "the peer's fault: it aborts on a KeyUpdate that crosses its own");
 	return trial_end(trial, test->diagnosis);

@@ -13,6 +13,7 @@
 #define TICK_MS (2 * TRIAL_TIMER_MS)
 #define SHORT_TICK_MS (TRIAL_TIMER_MS / 2)
 #define LOG_EXCERPT 6000
+#define LAST_WORDS_MS 10000
 
 void trial_renew(struct trial *trial)
 {
@@ -153,6 +154,28 @@ static void read_event(struct trial *trial, enum side side)
 		note_event(trial, side, event);
 	else
 		trial_check(trial, false, "the %s is gone", side_name(side));
+}
+
+bool trial_failed_saying(struct trial *trial, enum side side, const char *words)
+{
+	struct pollfd control = { .fd = trial->ends[side].control, .events = POLLIN };
+	char event[PEER_MESSAGE_SIZE];
+
+	/* Only the first failure is kept, but the log has all that was said. */
+	fflush(trial->log);
+	if (trial_ok(trial) || strstr(trial->log_text, words))
+		return !trial_ok(trial);
+	while (poll(&control, 1, LAST_WORDS_MS) > 0) {
+		ssize_t len = recv(control.fd, event, sizeof(event) - 1, 0);
+
+		if (len <= 0)
+			break;
+		event[len] = '\0';
+		note_event(trial, side, event);
+		if (strstr(event, words))
+			return true;
+	}
+	return false;
 }
 
 static void relay_datagram(struct trial *trial, struct datagram *datagram)

@@ -77,6 +77,8 @@ bool trial_start_end(struct trial *trial, enum side side, bool resume);
 
 /* Relays datagrams and notes events for a moment. Fails, naming @awaited, at the deadline. */
 bool trial_pump(struct trial *trial, const char *awaited);
+/* Whether it has failed and @side says @words, even if the other end spoke first. */
+bool trial_failed_saying(struct trial *trial, enum side side, const char *words);
 /* Moves the deadline on, after progress. */
 void trial_renew(struct trial *trial);
 
