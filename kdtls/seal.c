@@ -60,12 +60,12 @@ static int seal_1_3(struct kdtls_key *key, u64 seq, u8 *record, u8 type, unsigne
 	inner[len] = type;
 	if (padding)
 		memset(inner + len + 1, 0, padding);
-	kdtls_unified_write(record, key->epoch, seq, inner_len + key->cipher->tag_len);
+	kdtls_unified_write(record, NULL, 0, key->epoch, seq, inner_len + key->cipher->tag_len);
 	err = kdtls_key_encrypt(key, seq, record, KDTLS_UNIFIED_HEADER_LEN, inner_len);
 	if (unlikely(err))
 		return err;
 	kdtls_key_mask(key, inner, mask);
-	kdtls_unified_mask(record, mask);
+	kdtls_unified_mask(record, 0, mask);
 	return 0;
 }
 

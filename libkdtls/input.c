@@ -195,7 +195,7 @@ static int provoke_handshake_secret(struct kdtls_session *session)
 {
 	u8 dummy[KDTLS_UNIFIED_HEADER_LEN + 1 + KDTLS_MAX_TAG_LEN] = {};
 
-	kdtls_unified_write(dummy, KDTLS_EPOCH_HANDSHAKE, 0, 1 + KDTLS_MAX_TAG_LEN);
+	kdtls_unified_write(dummy, NULL, 0, KDTLS_EPOCH_HANDSHAKE, 0, 1 + KDTLS_MAX_TAG_LEN);
 	if (BIO_write(SSL_get_rbio(session->ssl), dummy, sizeof(dummy)) <= 0)
 		return kdtls_session_fail_memory(session);
 	if (kdtls_step_openssl(session))

@@ -108,12 +108,12 @@ static int seal_1_3(const struct kdtls_protection *protection, const struct kdtl
 	int body_len = op.len + protection->cipher->tag_len;
 	u8 mask[KDTLS_MASK_SAMPLE_LEN];
 
-	kdtls_unified_write(record, plain->epoch, plain->seq, body_len);
+	kdtls_unified_write(record, NULL, 0, plain->epoch, plain->seq, body_len);
 	memcpy(op.text, plain->content, plain->len);
 	op.text[plain->len] = plain->type;
 	if (!run_aead(protection, &op) || !make_mask(protection, op.text, mask))
 		return -1;
-	kdtls_unified_mask(record, mask);
+	kdtls_unified_mask(record, 0, mask);
 	return KDTLS_UNIFIED_HEADER_LEN + body_len;
 }
 

@@ -80,6 +80,27 @@ struct kdtls_record_number kdtls_ack_number(const u8 *content, unsigned int inde
 	return number;
 }
 
+int kdtls_new_cids_parse(struct kdtls_new_cids *cids, const u8 *body, size_t len)
+{
+	size_t at = 2;
+
+	if (len < KDTLS_NEW_CIDS_LEN(0, 0) ||
+	    get_unaligned_be16(body) != len - KDTLS_NEW_CIDS_LEN(0, 0))
+		return -EBADMSG;
+
+	cids->first = body + at;
+	cids->usage = body[len - 1];
+	for (cids->count = 0; at < len - 1; cids->count++)
+		at += 1 + body[at];
+	return at == len - 1 ? 0 : -EBADMSG;
+}
+
+void kdtls_new_cids_frame(u8 *body, unsigned int len, enum kdtls_cid_usage usage)
+{
+	put_unaligned_be16(len - KDTLS_NEW_CIDS_LEN(0, 0), body);
+	body[len - 1] = usage;
+}
+
 bool kdtls_hello_sniff(const u8 *datagram, size_t len, const u8 **random)
 {
 	struct kdtls_fragment fragment;

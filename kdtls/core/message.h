@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The content of control records: handshake fragments, ACKs and alerts. */
+/* The content of control records: handshake messages, ACKs, alerts and path checks. */
 #ifndef _KDTLS_CORE_MESSAGE_H
 #define _KDTLS_CORE_MESSAGE_H
 
@@ -9,6 +9,8 @@ enum kdtls_message_type {
 	KDTLS_HELLO_REQUEST = 0,
 	KDTLS_CLIENT_HELLO = 1,
 	KDTLS_NEW_SESSION_TICKET = 4,
+	KDTLS_REQUEST_CONNECTION_ID = 9,
+	KDTLS_NEW_CONNECTION_ID = 10,
 	KDTLS_FINISHED = 20,
 	KDTLS_KEY_UPDATE = 24,
 };
@@ -81,6 +83,39 @@ unsigned int kdtls_ack_write(u8 *content, const struct kdtls_ack_list *list, uns
 /* Returns how many numbers an ACK holds, or -EBADMSG. */
 int kdtls_ack_parse(const u8 *content, size_t len);
 struct kdtls_record_number kdtls_ack_number(const u8 *content, unsigned int index);
+
+enum kdtls_cid_usage {
+	KDTLS_CID_IMMEDIATE,
+	KDTLS_CID_SPARE,
+};
+
+/* A NewConnectionId's body: the list's length, each ID behind its own, and the usage. */
+#define KDTLS_NEW_CIDS_LEN(count, cid_len) (2 + (count) * (1 + (cid_len)) + 1)
+
+/**
+ * struct kdtls_new_cids - a parsed NewConnectionId
+ * @first: the length byte of the first ID, which the others follow
+ * @count: how many there are
+ * @usage: enum kdtls_cid_usage, if the peer keeps to it
+ */
+struct kdtls_new_cids {
+	const u8 *first;
+	unsigned int count;
+	u8 usage;
+};
+
+int kdtls_new_cids_parse(struct kdtls_new_cids *cids, const u8 *body, size_t len);
+/* Completes a body that has its IDs in place, and is @len bytes in all. */
+void kdtls_new_cids_frame(u8 *body, unsigned int len, enum kdtls_cid_usage usage);
+
+/* RFC 9853: one of these, and then the cookie */
+enum kdtls_path_message {
+	KDTLS_PATH_CHALLENGE,
+	KDTLS_PATH_RESPONSE,
+	KDTLS_PATH_DROP,
+};
+
+#define KDTLS_PATH_COOKIE_LEN 8
 
 /* kdtls_hello_sniff() reads no more than this. */
 #define KDTLS_HELLO_SNIFF_LEN \

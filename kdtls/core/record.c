@@ -8,17 +8,14 @@
 
 #define VERSION_MAJOR 0xfe
 
-static int parse_unified(struct kdtls_header *header, const u8 *record, size_t left, u8 cid_len)
+static int parse_unified(struct kdtls_header *header, const u8 *record, size_t left)
 {
 	bool has_length = record[0] & UNIFIED_LENGTH;
 	size_t body_len;
 
-	if (!(record[0] & UNIFIED_CID) != !cid_len)
-		return -EBADMSG;
-
 	header->unified = true;
 	header->epoch = record[0] & KDTLS_UNIFIED_EPOCH_MASK;
-	header->seq_offset = 1 + cid_len;
+	header->seq_offset = 1 + header->cid_len;
 	header->seq_len = record[0] & UNIFIED_SEQ16 ? 2 : 1;
 	header->len = header->seq_offset + header->seq_len + (has_length ? 2 : 0);
 	if (left < header->len)
@@ -33,15 +30,17 @@ static int parse_unified(struct kdtls_header *header, const u8 *record, size_t l
 
 static int parse_classic(struct kdtls_header *header, const u8 *record, size_t left)
 {
-	if (left < KDTLS_CLASSIC_HEADER_LEN || record[1] != VERSION_MAJOR)
+	header->len = KDTLS_CLASSIC_HEADER_LEN + header->cid_len;
+	if (left < header->len || record[1] != VERSION_MAJOR)
 		return -EBADMSG;
 
 	header->type = record[0];
 	header->version = get_unaligned_be16(record + 1);
 	header->epoch = get_unaligned_be16(record + 3);
 	header->seq = get_unaligned_be48(record + 5);
-	header->len = KDTLS_CLASSIC_HEADER_LEN;
-	header->body_len = get_unaligned_be16(record + 11);
+	header->body_len = get_unaligned_be16(record + header->len - 2);
+	if (header->cid_len && !header->epoch)
+		return -EBADMSG;
 	return header->body_len > KDTLS_MAX_CIPHERTEXT ? -EBADMSG : 0;
 }
 
@@ -52,8 +51,13 @@ int kdtls_header_parse(struct kdtls_header *header, const u8 *record, size_t lef
 	memset(header, 0, sizeof(*header));
 	if (!left)
 		return err;
+	if (kdtls_cid_offset(record[0])) {
+		if (!cid_len)
+			return err;
+		header->cid_len = cid_len;
+	}
 	if (kdtls_is_unified(record[0]))
-		err = parse_unified(header, record, left, cid_len);
+		err = parse_unified(header, record, left);
 	else if (kdtls_is_classic(record[0]))
 		err = parse_classic(header, record, left);
 	if (err)
@@ -73,18 +77,22 @@ u16 kdtls_header_unmask(const struct kdtls_header *header, u8 *record, const u8 
 }
 
 /* Always with a length: OpenSSL 4.1.0 drops records that have none. */
-void kdtls_unified_write(u8 *record, u64 epoch, u64 seq, u16 body_len)
+void kdtls_unified_write(u8 *record, const u8 *cid, u8 cid_len, u64 epoch, u64 seq, u16 body_len)
 {
 	record[0] = UNIFIED_FIXED | UNIFIED_SEQ16 | UNIFIED_LENGTH |
 		    (epoch & KDTLS_UNIFIED_EPOCH_MASK);
-	put_unaligned_be16((u16)seq, record + 1);
-	put_unaligned_be16(body_len, record + 3);
+	if (cid_len) {
+		record[0] |= UNIFIED_CID;
+		memcpy(record + 1, cid, cid_len);
+	}
+	put_unaligned_be16((u16)seq, record + cid_len + 1);
+	put_unaligned_be16(body_len, record + cid_len + 3);
 }
 
-void kdtls_unified_mask(u8 *record, const u8 mask[2])
+void kdtls_unified_mask(u8 *record, u8 cid_len, const u8 mask[2])
 {
-	record[1] ^= mask[0];
-	record[2] ^= mask[1];
+	record[cid_len + 1] ^= mask[0];
+	record[cid_len + 2] ^= mask[1];
 }
 
 void kdtls_classic_write(u8 *record, u8 type, u16 epoch, u64 seq, u16 body_len)
@@ -94,6 +102,15 @@ void kdtls_classic_write(u8 *record, u8 type, u16 epoch, u64 seq, u16 body_len)
 	put_unaligned_be16(epoch, record + 3);
 	put_unaligned_be48(seq, record + 5);
 	put_unaligned_be16(body_len, record + 11);
+}
+
+void kdtls_classic_write_cid(u8 *record, const u8 *cid, u8 cid_len, u64 number, u16 body_len)
+{
+	record[0] = KDTLS_WITH_CID;
+	put_unaligned_be16(DTLS_PROTOCOL_1_2, record + 1);
+	put_unaligned_be64(number, record + 3);
+	memcpy(record + KDTLS_MAX_CID_OFFSET, cid, cid_len);
+	put_unaligned_be16(body_len, record + KDTLS_MAX_CID_OFFSET + cid_len);
 }
 
 u64 kdtls_seq_expand(u64 expected, u16 bits, unsigned int seq_len)
@@ -119,6 +136,13 @@ void kdtls_aad_1_2(u8 aad[KDTLS_AAD_1_2_LEN], u64 number, u8 type, u16 version, 
 	aad[8] = type;
 	put_unaligned_be16(version, aad + 9);
 	put_unaligned_be16(content_len, aad + 11);
+}
+
+void kdtls_aad_prefix(u8 prefix[KDTLS_AAD_PREFIX_LEN], u8 cid_len)
+{
+	memset(prefix, 0xff, 8);
+	prefix[8] = KDTLS_WITH_CID;
+	prefix[9] = cid_len;
 }
 
 int kdtls_inner_parse(const u8 *inner, unsigned int len, u8 *type)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Record headers, nonces and inner plaintext: RFC 9147 4 and RFC 6347 4.1. */
+/* Record headers, nonces and inner plaintext: RFC 9147 4, RFC 6347 4.1 and RFC 9146. */
 #ifndef _KDTLS_CORE_RECORD_H
 #define _KDTLS_CORE_RECORD_H
 
@@ -10,14 +10,16 @@ enum kdtls_content_type {
 	KDTLS_ALERT = 21,
 	KDTLS_HANDSHAKE = 22,
 	KDTLS_APPLICATION_DATA = 23,
+	KDTLS_WITH_CID = 25, /* DTLS 1.2: the true type is inside */
 	KDTLS_ACK = 26,
+	KDTLS_PATH_CHECK = 27,
 };
 
 #define KDTLS_EPOCH_1_2 1
 #define KDTLS_EPOCH_HANDSHAKE 2
 #define KDTLS_EPOCH_APPLICATION 3
 
-/* The classic header is that of DTLS 1.2, and of epoch 0 in DTLS 1.3. */
+/* The classic header is that of DTLS 1.2, and of epoch 0 in DTLS 1.3. An ID lengthens either. */
 #define KDTLS_CLASSIC_HEADER_LEN 13
 /* The unified header as we send it: 16 sequence bits and a length. */
 #define KDTLS_UNIFIED_HEADER_LEN 5
@@ -25,6 +27,7 @@ enum kdtls_content_type {
 #define KDTLS_MASK_SAMPLE_LEN 16
 #define KDTLS_MAX_CIPHERTEXT (DTLS_MAX_RECORD + 256)
 #define KDTLS_AAD_1_2_LEN 13
+#define KDTLS_AAD_PREFIX_LEN 10
 
 /**
  * struct kdtls_header - a parsed record header
@@ -35,6 +38,7 @@ enum kdtls_content_type {
  * @seq: classic only; see kdtls_header_unmask()
  * @seq_offset: where the masked sequence bits are; unified only
  * @seq_len: 1 or 2 bytes of them; unified only
+ * @cid_len: of its connection ID, or 0; see kdtls_cid_offset()
  * @len: of the header
  * @body_len: of what follows it
  */
@@ -46,6 +50,7 @@ struct kdtls_header {
 	u64 seq;
 	u16 seq_offset;
 	u8 seq_len;
+	u8 cid_len;
 	unsigned int len;
 	unsigned int body_len;
 };
@@ -58,13 +63,29 @@ static inline bool kdtls_is_unified(u8 first_byte)
 static inline bool kdtls_is_classic(u8 first_byte)
 {
 	return (first_byte >= KDTLS_CHANGE_CIPHER_SPEC && first_byte <= KDTLS_APPLICATION_DATA) ||
-	       first_byte == KDTLS_ACK;
+	       (first_byte >= KDTLS_WITH_CID && first_byte <= KDTLS_PATH_CHECK);
+}
+
+/* RFC 7983 keeps this range for DTLS, whether or not a value is in use. */
+static inline bool kdtls_is_dtls(u8 first_byte)
+{
+	return first_byte >= 20 && first_byte <= 63;
+}
+
+#define KDTLS_MAX_CID_OFFSET 11
+
+/* Where a record that starts with @first_byte has its connection ID, or 0 if it has none. */
+static inline unsigned int kdtls_cid_offset(u8 first_byte)
+{
+	if ((first_byte & 0xf0) == 0x30)
+		return 1;
+	return first_byte == KDTLS_WITH_CID ? KDTLS_MAX_CID_OFFSET : 0;
 }
 
 /*
  * Parses the record at @record, from which @left bytes remain in its datagram,
- * and reads only its header. @cid_len is the length of the connection ID that
- * unified headers carry, or 0. After -EBADMSG, the rest of the datagram is void.
+ * and reads only its header. @cid_len is the length of a connection ID, if the
+ * record has one; 0 allows none. After -EBADMSG, the rest of the datagram is void.
  */
 int kdtls_header_parse(struct kdtls_header *header, const u8 *record, size_t left, u8 cid_len);
 
@@ -72,10 +93,12 @@ int kdtls_header_parse(struct kdtls_header *header, const u8 *record, size_t lef
 u16 kdtls_header_unmask(const struct kdtls_header *header, u8 *record, const u8 mask[2]);
 
 /* Writes an unmasked header; seal the record, then call kdtls_unified_mask(). */
-void kdtls_unified_write(u8 *record, u64 epoch, u64 seq, u16 body_len);
-void kdtls_unified_mask(u8 *record, const u8 mask[2]);
+void kdtls_unified_write(u8 *record, const u8 *cid, u8 cid_len, u64 epoch, u64 seq, u16 body_len);
+void kdtls_unified_mask(u8 *record, u8 cid_len, const u8 mask[2]);
 
 void kdtls_classic_write(u8 *record, u8 type, u16 epoch, u64 seq, u16 body_len);
+/* The header of type KDTLS_WITH_CID. @number is kdtls_number_1_2(). */
+void kdtls_classic_write_cid(u8 *record, const u8 *cid, u8 cid_len, u64 number, u16 body_len);
 
 /* The number closest to @expected that ends in the @seq_len bytes @bits. */
 u64 kdtls_seq_expand(u64 expected, u16 bits, unsigned int seq_len);
@@ -93,7 +116,10 @@ static inline u64 kdtls_number_1_2(u16 epoch, u64 seq)
 
 void kdtls_aad_1_2(u8 aad[KDTLS_AAD_1_2_LEN], u64 number, u8 type, u16 version, u16 content_len);
 
-/* Finds the type behind DTLS 1.3 content. Returns the content's length, or -EBADMSG. */
+/* With an ID, the AAD is this and then the header, with the plaintext's length for the body's. */
+void kdtls_aad_prefix(u8 prefix[KDTLS_AAD_PREFIX_LEN], u8 cid_len);
+
+/* Finds the type behind the content. Returns the content's length, or -EBADMSG. */
 int kdtls_inner_parse(const u8 *inner, unsigned int len, u8 *type);
 
 #endif /* _KDTLS_CORE_RECORD_H */

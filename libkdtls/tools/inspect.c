@@ -34,6 +34,19 @@ static const char *const counter_names[] = {
 	[DTLS_STAT_RX_RESYNCS] = "rx_resyncs",
 	[DTLS_STAT_HELLO_DROPS] = "hello_drops",
 	[DTLS_STAT_ICMP_ERRORS] = "icmp_errors",
+	[DTLS_STAT_TX_CLEARTEXT] = "tx_cleartext",
+	[DTLS_STAT_RX_CLEARTEXT] = "rx_cleartext",
+	[DTLS_STAT_MOVES] = "moves",
+	[DTLS_STAT_FAILED_PATH_CHECKS] = "failed_path_checks",
+	[DTLS_STAT_TX_UNPROVED] = "tx_unproved",
+	[DTLS_STAT_RX_CHECKSUM] = "rx_checksum",
+	[DTLS_STAT_RX_BAD_ADDRESS] = "rx_bad_address",
+	[DTLS_STAT_RX_NO_CONNECTION] = "rx_no_connection",
+	[DTLS_STAT_RX_UNKNOWN_CID] = "rx_unknown_cid",
+	[DTLS_STAT_RX_WRONG_DEVICE] = "rx_wrong_device",
+	[DTLS_STAT_RX_ENDED] = "rx_ended",
+	[DTLS_STAT_RX_NO_KEY] = "rx_no_key",
+	[DTLS_STAT_RX_UNEXPECTED] = "rx_unexpected",
 };
 
 _Static_assert(ARRAY_SIZE(counter_names) == __DTLS_STAT_COUNT, "every counter needs a name");

@@ -19,7 +19,8 @@ static void first_byte_tells_the_format(void **state)
 {
 	for (unsigned int byte = 0; byte < 256; byte++) {
 		assert_int_equal(kdtls_is_unified(byte), byte >= 32 && byte < 64);
-		assert_int_equal(kdtls_is_classic(byte), !!memchr("\x14\x15\x16\x17\x1a", byte, 5));
+		assert_int_equal(kdtls_is_classic(byte),
+				 !!memchr("\x14\x15\x16\x17\x19\x1a\x1b", byte, 7));
 	}
 }
 
@@ -42,7 +43,11 @@ static void every_unified_form_parses(void **state)
 		assert_int_equal(header.len, len);
 		assert_int_equal(header.body_len, has_length ? 40 : 50);
 
-		assert_int_equal(parse(&header, bytes, len, len + 50, !cid_len), -EBADMSG);
+		assert_int_equal(header.cid_len, cid_len);
+
+		assert_int_equal(parse(&header, bytes, len, len + 50, !cid_len),
+				 cid_len ? -EBADMSG : 0);
+		assert_int_equal(header.cid_len, 0);
 		for (size_t left = 0; left < len + (has_length ? 40 : 16); left++)
 			assert_int_equal(parse(&header, bytes, len, left, cid_len), -EBADMSG);
 	}
@@ -60,7 +65,7 @@ static void body_length_is_bounded(void **state)
 
 		kdtls_classic_write(bytes, 23, 1, 0, lens[i]);
 		assert_int_equal(parse(&header, bytes, 13, 13 + lens[i], 0), classic);
-		kdtls_unified_write(bytes, 3, 0, lens[i]);
+		kdtls_unified_write(bytes, NULL, 0, 3, 0, lens[i]);
 		assert_int_equal(parse(&header, bytes, 5, 5 + lens[i], 0), unified);
 		bytes[0] = 0x2b;
 		assert_int_equal(parse(&header, bytes, 3, 3 + lens[i], 0), unified);
@@ -73,7 +78,7 @@ static void headers_have_the_wire_layout(void **state)
 {
 	u8 bytes[13];
 
-	kdtls_unified_write(bytes, 7, 0xabc1234, 0x0506);
+	kdtls_unified_write(bytes, NULL, 0, 7, 0xabc1234, 0x0506);
 	assert_memory_equal(bytes, "\x2f\x12\x34\x05\x06", 5);
 	kdtls_classic_write(bytes, 22, 0x0102, 0x030405060708, 0x090a);
 	assert_memory_equal(bytes, "\x16\xfe\xfd\x01\x02\x03\x04\x05\x06\x07\x08\x09\x0a", 13);
@@ -89,9 +94,9 @@ static void unified_header_survives_masking(void **state)
 		u8 *bytes = exact_random(5), *mask = exact_random(2), plain[5];
 		struct kdtls_header header;
 
-		kdtls_unified_write(bytes, epoch, seq, body_len);
+		kdtls_unified_write(bytes, NULL, 0, epoch, seq, body_len);
 		memcpy(plain, bytes, 5);
-		kdtls_unified_mask(bytes, mask);
+		kdtls_unified_mask(bytes, 0, mask);
 		assert_int_equal(kdtls_header_parse(&header, bytes, 5 + body_len, 0), 0);
 		assert_int_equal(header.epoch, epoch % 4);
 		assert_int_equal(header.body_len, body_len);

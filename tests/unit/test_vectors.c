@@ -174,8 +174,8 @@ static void open_record(const struct recording *recording, const struct kdtls_ci
 	expect_same_encoding(type, body, len);
 
 	if (!cid_len) {
-		kdtls_unified_write(wire.data, from->epoch, seq, header.body_len);
-		kdtls_unified_mask(wire.data, mask);
+		kdtls_unified_write(wire.data, NULL, 0, from->epoch, seq, header.body_len);
+		kdtls_unified_mask(wire.data, 0, mask);
 		assert_memory_equal(wire.data, hex_field(vector, "record").data, header.len);
 	}
 }

@@ -27,6 +27,14 @@
 #define DTLS_RETRANSMIT_MS 10 /* the first timeout of a control message */
 #define DTLS_TICKET 11 /* get: takes the oldest NewSessionTicket body */
 #define DTLS_LISTEN_VALIDATE 12 /* 1: the process reads hellos, and admits peers to accept */
+#define DTLS_SHARE_PORT 13 /* set: a bound DTLS socket, whose other datagrams this one carries */
+#define DTLS_FOLLOW 14 /* enum dtls_follow */
+#define DTLS_NOTIFY_MOVES 15 /* 1: EPOLLPRI while DTLS_MOVED has a path to give */
+#define DTLS_MOVED 16 /* get: takes the struct dtls_path that the peer last turned up on */
+#define DTLS_MOVE_LOCAL 17 /* set: a bound DTLS socket, to whose address this one moves */
+#define DTLS_MOVE_PEER 18 /* set: the peer's new struct sockaddr */
+#define DTLS_NEW_CID 19 /* set: struct dtls_cid, for a NewConnectionId */
+#define DTLS_REQUEST_CIDS 20 /* set: how many a RequestConnectionId asks for */
 
 /* For the library that runs the handshake */
 #define DTLS_HANDSHAKE 32 /* control message: __u32, DTLS_HANDSHAKE_* */
@@ -35,6 +43,8 @@
 #define DTLS_PEER_VALIDATED 35 /* 1: the peer has proved its address */
 #define DTLS_ESTABLISH 36 /* set: 1 ends the handshake for good */
 #define DTLS_PATH 37 /* control message of a validating listener: struct dtls_path */
+#define DTLS_RX_CID 38 /* struct dtls_cid: the ID in what this end receives */
+#define DTLS_TX_CID 39 /* struct dtls_cid: the ID in what it sends */
 
 #define DTLS_ABI_MAGIC 0x4b440000
 #define DTLS_ABI_MAGIC_MASK 0x7fff0000
@@ -131,18 +141,49 @@ struct dtls_path {
 	__u16 reserved;
 };
 
+#define DTLS_MAX_RX_CID 32
+
+#define DTLS_CID_PATH_CHECKS 0x1 /* DTLS_TX_CID: the rrc extension was negotiated too */
+#define DTLS_CID_IMMEDIATE 0x2 /* DTLS_NEW_CID: the peer must use it at once */
+
+/**
+ * struct dtls_cid - a connection ID
+ * @flags: DTLS_CID_*
+ * @len: bytes used in @id; for one of this end's, DTLS_MAX_RX_CID at most
+ * @random_len: how many of the last of those the kernel chooses. They are zero here
+ * @id: the ID. The rest is zero
+ */
+struct dtls_cid {
+	__u16 flags;
+	__u8 len;
+	__u8 random_len;
+	__u8 id[256];
+};
+
+/* When a connection follows a peer whose newest record came from another address */
+enum dtls_follow {
+	DTLS_FOLLOW_ALWAYS, /* after a path check if those were negotiated, or else at once */
+	DTLS_FOLLOW_CHECKED, /* only after a path check */
+	DTLS_FOLLOW_NEVER,
+};
+
 enum dtls_state {
 	DTLS_STATE_UNCONNECTED,
 	DTLS_STATE_LISTENING,
 	DTLS_STATE_HANDSHAKE,
 	DTLS_STATE_ESTABLISHED,
 	DTLS_STATE_FAILED,
+	DTLS_STATE_CLEARTEXT, /* after DTLS_SHARE_PORT */
 };
 
 #define DTLS_INFO_ALERT_RECEIVED 0x01 /* alert_received is valid */
 #define DTLS_INFO_ALERT_SENT 0x02 /* alert_sent is valid */
 #define DTLS_INFO_UNACKNOWLEDGED 0x04 /* a ticket or KeyUpdate awaits its ACK */
-#define DTLS_INFO_KEY_EXPIRING 0x08 /* the reason for EPOLLPRI */
+#define DTLS_INFO_KEY_EXPIRING 0x08 /* a reason for EPOLLPRI */
+#define DTLS_INFO_MOVED 0x10 /* DTLS_MOVED has a path to give */
+#define DTLS_INFO_CIDS 0x20 /* connection IDs were negotiated */
+#define DTLS_INFO_PATH_CHECKS 0x40 /* and so were path checks */
+#define DTLS_INFO_CHECKING 0x80 /* one is under way */
 
 /**
  * struct dtls_info - the state of a socket
@@ -155,7 +196,8 @@ enum dtls_state {
  * @flags: DTLS_INFO_*
  * @alert_received: the description of the peer's closing or fatal alert
  * @alert_sent: the description of this end's closing or fatal alert
- * @reserved: zero
+ * @rx_cid_len: of the connection ID in what this end receives
+ * @tx_cid_len: of that in what it sends
  * @error: the errno that ended the connection, in DTLS_STATE_FAILED
  * @last_rx_ms: milliseconds since the last authenticated record, or else
  *	since the socket was made
@@ -163,6 +205,8 @@ enum dtls_state {
  * @rx_epoch: the peer's newest epoch, or 0
  * @tx_blocks: cipher blocks sealed in @tx_epoch
  * @driver: the crypto API driver of the AEAD, NUL-terminated
+ * @spare_cids: unused IDs from the peer, one of which each move takes
+ * @reserved: zero
  */
 struct dtls_info {
 	__u8 state;
@@ -174,13 +218,16 @@ struct dtls_info {
 	__u32 flags;
 	__u8 alert_received;
 	__u8 alert_sent;
-	__u16 reserved;
+	__u8 rx_cid_len;
+	__u8 tx_cid_len;
 	__u32 error;
 	__u32 last_rx_ms;
 	__aligned_u64 tx_epoch;
 	__aligned_u64 rx_epoch;
 	__aligned_u64 tx_blocks;
 	char driver[64];
+	__u8 spare_cids;
+	__u8 reserved[7];
 };
 
 /* Counters of a socket (DTLS_STATS) and of a network namespace (netlink) */
@@ -189,22 +236,37 @@ enum dtls_stat {
 	DTLS_STAT_TX_RECORDS, /* application records sealed */
 	DTLS_STAT_TX_BYTES, /* their content */
 	DTLS_STAT_TX_BATCHES, /* the packets, GSO or not, that carried them */
-	DTLS_STAT_TX_ERRORS, /* packets that the IP layer refused or dropped */
 	DTLS_STAT_TX_REKEYS,
 	DTLS_STAT_TX_RETRANSMITS, /* control records sent again */
+	DTLS_STAT_TX_CLEARTEXT, /* datagrams sent after DTLS_SHARE_PORT */
 	DTLS_STAT_RX_RECORDS, /* non-empty application records opened */
 	DTLS_STAT_RX_BYTES, /* their content */
 	DTLS_STAT_RX_BATCHES, /* packets queued, GRO or not */
 	DTLS_STAT_RX_REKEYS,
-	DTLS_STAT_RX_REPLAYS, /* authentic, but seen before or too old */
-	DTLS_STAT_RX_FORGERIES, /* failed decryptions, trials included */
-	DTLS_STAT_RX_INVALID, /* records that are malformed or have no key */
-	DTLS_STAT_RX_JUNK, /* packets that are not DTLS, or are for nobody */
-	DTLS_STAT_RX_QUEUE_DROPS, /* packets dropped unopened for lack of room */
-	DTLS_STAT_RX_DATA_DROPS, /* records opened, then dropped for lack of room */
 	DTLS_STAT_RX_RESYNCS, /* lost sequence numbers found again */
-	DTLS_STAT_HELLO_DROPS, /* hellos that a listener had no room for */
+	DTLS_STAT_RX_CLEARTEXT, /* datagrams queued after DTLS_SHARE_PORT */
 	DTLS_STAT_ICMP_ERRORS,
+	DTLS_STAT_MOVES, /* changes of either end's address */
+	DTLS_STAT_FAILED_PATH_CHECKS, /* that ended without an answer */
+
+	/* The reasons for a drop */
+	DTLS_STAT_TX_ERRORS, /* packets with no route or room, or that the IP layer dropped */
+	DTLS_STAT_TX_UNPROVED, /* datagrams over three times what an unproved address sent */
+	DTLS_STAT_RX_CHECKSUM, /* packets with a bad UDP checksum */
+	DTLS_STAT_RX_BAD_ADDRESS, /* packets to a group, or from where no answer can go */
+	DTLS_STAT_RX_JUNK, /* packets that are not DTLS, and that no socket takes in the clear */
+	DTLS_STAT_RX_NO_CONNECTION, /* DTLS packets from an address that has no connection */
+	DTLS_STAT_RX_UNKNOWN_CID, /* packets and records whose connection ID is wrong or missing */
+	DTLS_STAT_RX_WRONG_DEVICE, /* packets that SO_BINDTODEVICE rules out */
+	DTLS_STAT_RX_ENDED, /* packets for a failed connection; records after close_notify */
+	DTLS_STAT_RX_QUEUE_DROPS, /* packets dropped unopened for lack of room */
+	DTLS_STAT_RX_INVALID, /* malformed records */
+	DTLS_STAT_RX_NO_KEY, /* records of an epoch that has no key */
+	DTLS_STAT_RX_FORGERIES, /* failed decryptions, trials included */
+	DTLS_STAT_RX_REPLAYS, /* authentic, but seen before or too old */
+	DTLS_STAT_RX_UNEXPECTED, /* authentic, but of a type or content that has no place */
+	DTLS_STAT_RX_DATA_DROPS, /* records opened, then dropped for lack of room */
+	DTLS_STAT_HELLO_DROPS, /* hellos that a listener had no room for */
 	__DTLS_STAT_COUNT
 };
 
