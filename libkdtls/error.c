@@ -20,16 +20,14 @@ struct kdtls_queued {
 int kdtls_fail(struct kdtls_error *err, int kind, int errnum, const char *fmt, ...)
 {
 	struct kdtls_error made = { .kind = kind, .errnum = errnum, .alert = -1 };
+	char raw[sizeof(made.text)];
 	va_list args;
 
 	va_start(args, fmt);
-	vsnprintf(made.text, sizeof(made.text), fmt, args);
+	vsnprintf(raw, sizeof(raw), fmt, args);
 	va_end(args);
 	/* A name from a file or a peer must not drive a terminal or forge a log line. */
-	for (char *at = made.text; *at; at++) {
-		if ((u8)*at < ' ' || *at == 0x7f)
-			*at = '?';
-	}
+	kdtls_escape(made.text, sizeof(made.text), raw, strlen(raw), NULL);
 	return kdtls_fail_as(err, &made);
 }
 

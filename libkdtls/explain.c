@@ -157,24 +157,21 @@ int kdtls_explain_verify(struct kdtls_session *session, X509_STORE_CTX *store)
 	bool expired = X509_STORE_CTX_get_error(store) == X509_V_ERR_CERT_HAS_EXPIRED;
 	BIO *text = BIO_new(BIO_s_mem());
 	const char *remedy;
-	char fault[320];
-	int len;
+	char fault[320], *raw;
+	long len;
 
 	if (!text)
 		return kdtls_session_fail_memory(session);
 	remedy = print_fault(text, session->peer_name, store);
-	len = BIO_read(text, fault, sizeof(fault));
+	len = BIO_get_mem_data(text, &raw);
+	/* Cut short here, to leave room for the remedy. */
+	kdtls_escape(fault, sizeof(fault), raw, len, NULL);
 	BIO_free(text);
-	for (int i = 0; i < len; i++) {
-		if (fault[i] & 0x80)
-			fault[i] = '?';
-	}
 	return kdtls_session_fail(session, KDTLS_ERROR_VERIFY, expired ? EKEYEXPIRED : EKEYREJECTED,
-				  "%s %s's certificate %.*s; %s",
+				  "%s %s's certificate %s; %s",
 				  X509_STORE_CTX_get_error_depth(store) ? "an issuer of the" :
 									  "the",
-				  kdtls_is_server(session) ? "client" : "server", len < 0 ? 0 : len,
-				  fault, remedy);
+				  kdtls_is_server(session) ? "client" : "server", fault, remedy);
 }
 
 int kdtls_explain_timeout(struct kdtls_session *session)

@@ -248,7 +248,7 @@ int kdtls_session_step(struct kdtls_session *session, short *events, int *timeou
 /* Steps and waits until the socket is established, and returns 0. */
 int kdtls_session_run(struct kdtls_session *session, struct kdtls_error *err);
 
-/* Those marked come from the peer: escape them before printing. */
+/* Those marked come from the peer: print them through kdtls_escape(). */
 enum kdtls_fact {
 	KDTLS_FACT_PROTOCOL = 201, /* "DTLS 1.3" or "DTLS 1.2" */
 	KDTLS_FACT_CIPHER, /* the suite's IANA name */
@@ -292,6 +292,15 @@ const void *kdtls_session_ticket(struct kdtls_session *session, int timeout_ms, 
  * soon as it has told you what you need. Takes NULL.
  */
 void kdtls_session_free(struct kdtls_session *session);
+
+/* Room for any @len bytes once escaped, with the closing NUL. */
+#define KDTLS_ESCAPED_SIZE(len) (4 * (len) + 1)
+
+/*
+ * Makes @text printable: what is not printable ASCII, or is in @also (which may be
+ * NULL), becomes \xNN. Cuts off and returns as snprintf() does.
+ */
+size_t kdtls_escape(char *out, size_t size, const void *text, size_t len, const char *also);
 
 #ifdef __cplusplus
 }

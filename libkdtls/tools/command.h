@@ -70,6 +70,8 @@ bool ticket_save(const char *path, const void *ticket, size_t len);
 /* link.c: an established connection, for either role. */
 int64_t now_us(void);
 void format_address(const struct sockaddr *address, socklen_t len, char text[ADDRESS_TEXT_SIZE]);
+/* All of @text, through kdtls_escape(). The next call overwrites the result. */
+const char *escaped(const char *text, const char *also);
 /* Makes @fd non-blocking and roomy, and prints what @session agreed with @peer. */
 void link_start(int fd, const char *peer, const struct kdtls_session *session);
 /* Sends one record: all of @data, or as much as the path or the peer takes in one. */

@@ -32,21 +32,27 @@ void format_address(const struct sockaddr *address, socklen_t len, char text[ADD
 		snprintf(text, ADDRESS_TEXT_SIZE, "%s:%s", shown, port);
 }
 
+const char *escaped(const char *text, const char *also)
+{
+	size_t len = strlen(text), size = KDTLS_ESCAPED_SIZE(len);
+	static char *result;
+
+	result = realloc(result, size);
+	if (!result)
+		err(EXIT_FAILURE, NULL);
+	kdtls_escape(result, size, text, len, also);
+	return result;
+}
+
 static void print_fact(const struct kdtls_session *session, enum kdtls_fact fact, const char *label)
 {
 	const char *text = kdtls_session_fact(session, fact);
 
 	if (!text)
 		return;
-	fputs(label, stderr);
-	for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-		/* A subject has its own escapes. */
-		if (*at < ' ' || *at > '~' ||
-		    (strchr("\\,", *at) && fact != KDTLS_FACT_PEER_SUBJECT))
-			fprintf(stderr, "\\x%02x", *at);
-		else
-			fputc(*at, stderr);
-	}
+	/* A subject has its own escapes. */
+	text = escaped(text, fact == KDTLS_FACT_PEER_SUBJECT ? NULL : "\\,");
+	fprintf(stderr, "%s%s", label, text);
 }
 
 void link_start(int fd, const char *peer, const struct kdtls_session *session)

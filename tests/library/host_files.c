@@ -189,7 +189,7 @@ static void wrong_settings_are_refused(void **state)
 	} cases[] = {
 		{ KDTLS_CIPHERS, "TLS_ECDHE_RSA_WITH_AES_128_CBC_SHA", "not a supported cipher" },
 		{ KDTLS_CIPHERS, "TLS_AES_128_CCM_8_SHA256", "not a supported cipher" },
-		{ KDTLS_CIPHERS, "TLS_PSK_WITH_AES_128_CCM:\33[2J", "'?[2J' is not" },
+		{ KDTLS_CIPHERS, "TLS_PSK_WITH_AES_128_CCM:\33[2J", "'\\x1b[2J' is not" },
 		{ KDTLS_GROUPS, "X25519:nonsense", "nonsense" },
 		{ KDTLS_ALPN, "coap,,webrtc", "1 to 255" },
 		{ KDTLS_SRTP_PROFILES, "SRTP_NONSENSE", "SRTP_NONSENSE" },

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <ctype.h>
-
 #include "report.h"
 
 static const char *const labels[] = {
@@ -19,12 +17,11 @@ void report(enum line kind, const char *fmt, ...)
 	va_start(args, fmt);
 	text = vformat(fmt, args);
 	va_end(args);
+	for (char *tab = text; (tab = strchr(tab, '\t'));)
+		*tab = ' ';
 	/* What comes from a log or a certificate must not drive the terminal. */
-	for (char *at = text; *at; at++) {
-		if (iscntrl((unsigned char)*at))
-			*at = *at == '\t' ? ' ' : '?';
-	}
-	printf("%s: %s%s\n", labels[kind], is_command && geteuid() ? "sudo " : "", text);
+	printf("%s: %s%s\n", labels[kind], is_command && geteuid() ? "sudo " : "",
+	       escaped(text, NULL));
 	problems += kind == LINE_PROBLEM;
 }
 
