@@ -17,6 +17,20 @@ static int put_endpoint(struct sk_buff *skb, const struct sock *sk, int address_
 	return err ?: nla_put_be16(skb, port_type, port);
 }
 
+static int put_queues(struct sk_buff *skb, struct kdtls_sock *dsk, bool listens)
+{
+	const struct sock *sk = &dsk->inet.sk;
+
+	if (nla_put_u32(skb, KDTLS_A_SOCKET_RX_SEALED, sk_rmem_alloc_get(sk)) ||
+	    nla_put_u32(skb, KDTLS_A_SOCKET_RX_OPENED, READ_ONCE(dsk->rx.data.bytes)) ||
+	    nla_put_u32(skb, KDTLS_A_SOCKET_TX_QUEUED, max(sk_wmem_alloc_get(sk), 0)))
+		return -EMSGSIZE;
+	if (!listens)
+		return 0;
+	return nla_put_u32(skb, KDTLS_A_SOCKET_WAITING, READ_ONCE(dsk->listener.count)) ?:
+		       nla_put_u32(skb, KDTLS_A_SOCKET_BACKLOG, READ_ONCE(sk->sk_max_ack_backlog));
+}
+
 /* A snapshot that takes none of the socket's locks, since their holders can stall. */
 static int put_socket(struct sk_buff *skb, struct kdtls_sock *dsk, struct user_namespace *reader)
 {
@@ -38,8 +52,10 @@ static int put_socket(struct sk_buff *skb, struct kdtls_sock *dsk, struct user_n
 		return -EMSGSIZE;
 	if (ifindex && nla_put_u32(skb, KDTLS_A_SOCKET_IFINDEX, ifindex))
 		return -EMSGSIZE;
-	return nla_put(skb, KDTLS_A_SOCKET_INFO, sizeof(info), &info) ?:
-		       nla_put(skb, KDTLS_A_SOCKET_COUNTERS, sizeof(stats), &stats);
+	if (nla_put(skb, KDTLS_A_SOCKET_INFO, sizeof(info), &info) ||
+	    nla_put(skb, KDTLS_A_SOCKET_COUNTERS, sizeof(stats), &stats))
+		return -EMSGSIZE;
+	return put_queues(skb, dsk, info.state == DTLS_STATE_LISTENING);
 }
 
 static int dump_sockets(struct sk_buff *skb, struct netlink_callback *cb)

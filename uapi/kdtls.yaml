@@ -40,6 +40,21 @@ attribute-sets:
         type: binary
         sub-type: u64
         doc: Indexed by enum dtls_stat, which may grow. Aligned to 4 bytes only.
+      - name: rx-sealed
+        type: u32
+        doc: Bytes of memory in the packets that wait to be opened.
+      - name: rx-opened
+        type: u32
+        doc: Bytes of memory in the opened records that wait to be read.
+      - name: tx-queued
+        type: u32
+        doc: Bytes of memory in the packets that have not yet left, as SIOCOUTQ gives.
+      - name: waiting
+        type: u32
+        doc: Peers that wait for accept. Absent, as is backlog, unless the socket listens.
+      - name: backlog
+        type: u32
+        doc: How many may wait.
   - name: stats
     attributes:
       - name: sockets
@@ -58,7 +73,8 @@ operations:
       dump:
         reply:
           attributes: [inode, uid, family, local-address, local-port, peer-address,
-                       peer-port, ifindex, info, counters]
+                       peer-port, ifindex, info, counters, rx-sealed, rx-opened,
+                       tx-queued, waiting, backlog]
     - name: stats-get
       doc: Read the counters.
       attribute-set: stats

@@ -211,3 +211,103 @@ TEST(only_the_specified_operations_exist_and_need_no_privilege, ONCE)
 	}
 	expect_child_success(child);
 }
+
+static u32 number_of(int fd, int type)
+{
+	u32 number;
+
+	memcpy(&number, payload(entry_of(list_sockets(), fd), type, 4), 4);
+	return number;
+}
+
+TEST(a_listener_shows_its_waiting_peers_and_backlog, ONCE)
+{
+	struct peer *first;
+	int listener;
+
+	enter_new_namespace();
+	listener = loopback_listener(7);
+	RETURNS(number_of(listener, KDTLS_A_SOCKET_WAITING), 0);
+	first = peer_calling(local_address(listener));
+	peer_calling(local_address(listener));
+	WAIT_UNTIL(number_of(listener, KDTLS_A_SOCKET_WAITING) == 2);
+	peer_accept(first, listener);
+	RETURNS(number_of(listener, KDTLS_A_SOCKET_WAITING), 1);
+	RETURNS(number_of(listener, KDTLS_A_SOCKET_BACKLOG), 7);
+	assert_null(entry_of(list_sockets(), first->dtls)->attributes[KDTLS_A_SOCKET_WAITING]);
+	assert_null(entry_of(list_sockets(), first->dtls)->attributes[KDTLS_A_SOCKET_BACKLOG]);
+}
+
+TEST(packets_that_wait_to_be_opened_show_as_sealed, ONCE)
+{
+	struct pair pair;
+
+	enter_new_namespace();
+	pair = loopback_pair();
+	RETURNS(number_of(pair.server, KDTLS_A_SOCKET_RX_SEALED), 0);
+	/* The kernel soon opens what is left waiting, so more must keep coming. */
+	if (!start_child()) {
+		for (;; usleep(1000))
+			send_pattern(pair.client, 0, 1000);
+	}
+	WAIT_UNTIL(number_of(pair.server, KDTLS_A_SOCKET_RX_SEALED) > 1000);
+}
+
+TEST(records_that_wait_to_be_read_show_as_opened, ONCE)
+{
+	struct peer *peer;
+
+	enter_new_namespace();
+	peer = peer_established();
+	RETURNS(number_of(peer->dtls, KDTLS_A_SOCKET_RX_OPENED), 0);
+	peer_send_text(peer, "opened");
+	OK(try_receive(peer->dtls, MSG_PEEK));
+	RETURNS(number_of(peer->dtls, KDTLS_A_SOCKET_RX_SEALED), 0);
+	assert_in_range(number_of(peer->dtls, KDTLS_A_SOCKET_RX_OPENED), strlen("opened"), 200);
+	expect_text(peer->dtls, "opened");
+	RETURNS(number_of(peer->dtls, KDTLS_A_SOCKET_RX_OPENED), 0);
+}
+
+TEST(bytes_that_a_device_holds_show_as_being_sent, ONCE)
+{
+	struct pair pair;
+
+	enter_new_namespace();
+	pair = loopback_pair();
+	RETURNS(number_of(pair.client, KDTLS_A_SOCKET_TX_QUEUED), 0);
+	stall_loopback();
+	for (int i = 0; i < 8; i++)
+		send_pattern(pair.client, 0, 1000);
+	assert_true(number_of(pair.client, KDTLS_A_SOCKET_TX_QUEUED) > 5000);
+	RETURNS(number_of(pair.client, KDTLS_A_SOCKET_TX_QUEUED),
+		queued_bytes(pair.client, SIOCOUTQ));
+	release_loopback("1gbit");
+	WAIT_UNTIL(!number_of(pair.client, KDTLS_A_SOCKET_TX_QUEUED));
+}
+
+static bool holds_part_of(const struct reply *reply, const struct dtls_key *key)
+{
+	const size_t part = 8;
+
+	for (int type = 0; type <= KDTLS_A_SOCKET_MAX; type++) {
+		const struct nlattr *attribute = reply->attributes[type];
+
+		for (size_t at = 0; attribute && at + part <= key->secret_len; at++) {
+			if (memmem(nla_data(attribute), nla_len(attribute), key->secret + at, part))
+				return true;
+		}
+	}
+	return false;
+}
+
+TEST(no_attribute_holds_a_key, EACH_SUITE)
+{
+	const struct reply *entry;
+	struct peer *peer;
+
+	enter_new_namespace();
+	peer = peer_established();
+	entry = entry_of(list_sockets(), peer->dtls);
+	assert_false(holds_part_of(entry, &peer->dtls_tx));
+	assert_false(holds_part_of(entry, &peer->dtls_rx));
+}
