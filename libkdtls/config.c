@@ -34,6 +34,7 @@ struct kdtls_config *kdtls_config_new(struct kdtls_error *err)
 	config->timeout_ms = DEFAULT_TIMEOUT_MS;
 	config->max_handshakes = DEFAULT_MAX_HANDSHAKES;
 	config->tickets = 1;
+	config->cid_len = -1;
 	return config;
 }
 
@@ -260,6 +261,11 @@ int kdtls_config_set_number(struct kdtls_config *config, enum kdtls_number_optio
 		return set_within(&config->skip_verify, value, 0, 1, "a switch", err);
 	case KDTLS_INSECURE_SKIP_COOKIE:
 		return set_within(&config->skip_cookie, value, 0, 1, "a switch", err);
+	case KDTLS_CID_LENGTH:
+		return set_within(&config->cid_len, value, -1, DTLS_MAX_RX_CID,
+				  "the length of a connection ID", err);
+	case KDTLS_INSECURE_SKIP_PATH_CHECKS:
+		return set_within(&config->skip_path_checks, value, 0, 1, "a switch", err);
 	}
 	return fail_option(option, err);
 }

@@ -51,6 +51,8 @@ struct kdtls_ticket_seeds {
  * @psk_suite: once frozen, a DTLS 1.3 suite with the hash that the keys are used with
  * @socket_hook: the application's, or NULL
  * @socket_hook_arg: for it
+ * @cid_hook: the application's, or NULL
+ * @cid_hook_arg: for it
  * @policy: a digest of whom this end trusts and who it is, which tickets are tied to
  * @suites: those wanted; once frozen, those offered
  * @peer_name: KDTLS_PEER_NAME, or NULL
@@ -64,6 +66,8 @@ struct kdtls_ticket_seeds {
  * @tickets: KDTLS_TICKETS
  * @skip_verify: KDTLS_INSECURE_SKIP_VERIFY
  * @skip_cookie: KDTLS_INSECURE_SKIP_COOKIE
+ * @cid_len: KDTLS_CID_LENGTH
+ * @skip_path_checks: KDTLS_INSECURE_SKIP_PATH_CHECKS
  *
  * One thread writes the settings until @frozen is set. After that they are only
  * read, without a lock. The last reference frees everything.
@@ -90,6 +94,8 @@ struct kdtls_config {
 	const struct kdtls_suite *psk_suite;
 	kdtls_socket_fn *socket_hook;
 	void *socket_hook_arg;
+	kdtls_cid_fn *cid_hook;
+	void *cid_hook_arg;
 	u8 policy[KDTLS_DIGEST_LEN];
 	struct kdtls_suite_list suites;
 	char *peer_name;
@@ -103,6 +109,8 @@ struct kdtls_config {
 	int tickets;
 	int skip_verify;
 	int skip_cookie;
+	int cid_len;
+	int skip_path_checks;
 };
 
 static inline bool kdtls_config_has_psk(const struct kdtls_config *config)
@@ -124,6 +132,9 @@ int kdtls_policy_add(u8 policy[KDTLS_DIGEST_LEN], const char *tag, const void *d
 /* context.c: freezes @config, or makes the default one, and returns a reference to free. */
 struct kdtls_config *kdtls_config_use(struct kdtls_config *config, enum dtls_role role,
 				      struct kdtls_error *err);
+
+/* cid.c */
+int kdtls_cids_attach(struct kdtls_config *config, struct kdtls_error *err);
 
 /* cookie.c */
 void kdtls_cookies_attach(struct kdtls_config *config);

@@ -153,6 +153,9 @@ static int freeze(struct kdtls_config *config, struct kdtls_error *err)
 		if (kdtls_policy_add(config->policy, config->suites.suites[i]->name, "", 0, err))
 			return -1;
 	}
+	/* The last that can fail, as it cannot be done twice. */
+	if (kdtls_cids_attach(config, err))
+		return -1;
 	kdtls_cookies_attach(config);
 	kdtls_psks_attach(config);
 	kdtls_trust_attach(config);

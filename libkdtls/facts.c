@@ -103,6 +103,12 @@ int kdtls_facts_gather(struct kdtls_session *session)
 	return kdtls_session_fail_memory(session);
 }
 
+void kdtls_facts_note_parsed_name(struct kdtls_session *session)
+{
+	set(session, KDTLS_FACT_SERVER_NAME,
+	    SSL_get_servername(session->ssl, TLSEXT_NAMETYPE_host_name));
+}
+
 /* In DTLS 1.3 OpenSSL asks for a pre-shared key before it has parsed the name. */
 void kdtls_facts_note_server_name(struct kdtls_session *session)
 {
@@ -112,8 +118,7 @@ void kdtls_facts_note_server_name(struct kdtls_session *session)
 	size_t len;
 
 	if (SSL_version(session->ssl) != DTLS_PROTOCOL_1_3)
-		set(session, KDTLS_FACT_SERVER_NAME,
-		    SSL_get_servername(session->ssl, TLSEXT_NAMETYPE_host_name));
+		kdtls_facts_note_parsed_name(session);
 	else if (SSL_client_hello_get0_ext(session->ssl, TLSEXT_TYPE_server_name, &list, &len) &&
 		 len > head && get_unaligned_be16(list + 3) == len - head)
 		set_bytes(session, KDTLS_FACT_SERVER_NAME, list + head, len - head);

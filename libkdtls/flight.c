@@ -6,6 +6,14 @@
 #include "kernel.h"
 
 #define MAX_WHOLE_HELLO 4000
+/* Where a long connection ID leaves a tiny path less than this, IP has to cut the datagram. */
+#define LEAST_ROOM 128
+
+/* In DTLS 1.2 a connection ID also brings an inner content type. */
+static size_t overhead(const struct kdtls_flight *flight, u16 epoch)
+{
+	return KDTLS_RECORD_OVERHEAD + (epoch && flight->cid ? flight->cid->len + 1 : 0);
+}
 
 void kdtls_flight_clear(struct kdtls_flight *flight)
 {
@@ -77,7 +85,8 @@ static bool add_whole_hello(struct kdtls_flight *flight, const struct kdtls_frag
 bool kdtls_flight_add_message(struct kdtls_flight *flight, const struct kdtls_fragment *message,
 			      u16 epoch, u16 version, size_t record_limit)
 {
-	size_t room = MIN(record_limit, flight->datagram_size - KDTLS_RECORD_OVERHEAD);
+	size_t extra = overhead(flight, epoch);
+	size_t room = MIN(record_limit, MAX(flight->datagram_size, extra + LEAST_ROOM) - extra);
 	struct kdtls_fragment rest = *message;
 	u8 content[KDTLS_MAX_DATAGRAM];
 	struct kdtls_plain plain = { .type = KDTLS_HANDSHAKE, .epoch = epoch, .content = content };
@@ -138,7 +147,7 @@ static int write_record(struct kdtls_flight *flight, const struct kdtls_piece *p
 
 	if (piece->epoch == KDTLS_EPOCH_HANDSHAKE) {
 		plain.seq = sealed_number(flight, piece);
-		return kdtls_seal(epoch_2, &plain, record);
+		return kdtls_seal(epoch_2, &plain, flight->cid, record);
 	}
 	if (!piece->epoch)
 		plain.seq = flight->plain_seq++;
@@ -158,10 +167,10 @@ static int send_datagram(struct kdtls_flight *flight, int fd, u32 kind,
 		if (result < 0)
 			return -ENOMEM;
 		len += result;
-		on_wire += piece->len + KDTLS_RECORD_OVERHEAD;
+		on_wire += piece->len + overhead(flight, piece->epoch);
 		piece = piece->next;
 	} while (piece && !is_ticket(piece) &&
-		 on_wire + piece->len + KDTLS_RECORD_OVERHEAD <= flight->datagram_size);
+		 on_wire + piece->len + overhead(flight, piece->epoch) <= flight->datagram_size);
 
 	result = kdtls_kernel_send(fd, kind, datagram, len);
 	if (!result)

@@ -40,6 +40,7 @@ struct kdtls_piece {
  * @closed: it is complete, so the next piece starts another flight
  * @repeated: this is not its first transmission
  * @datagram_size: the most that a datagram holds
+ * @cid: the peer's connection ID, which every sealed record has, or NULL
  * @plain_seq: the next record number in epoch 0
  * @sealed_count: the pieces of epoch 2
  * @sealed_first: the record number of the first of them in the first transmission
@@ -54,6 +55,7 @@ struct kdtls_flight {
 	bool closed;
 	bool repeated;
 	size_t datagram_size;
+	const struct dtls_cid *cid;
 	u64 plain_seq;
 	unsigned int sealed_count;
 	u64 sealed_first;

@@ -24,7 +24,7 @@ static bool feed(struct kdtls_session *session, const struct kdtls_plain *plain,
 	/* Numbered afresh, so that no forged number can move OpenSSL's replay window. */
 	copy.seq = session->private_seq[plain->epoch]++;
 	if (plain->epoch)
-		len = kdtls_seal(protection, &copy, record);
+		len = kdtls_seal(protection, &copy, NULL, record);
 	else
 		len = kdtls_write_clear(&copy, version, record);
 	return len > 0 && BIO_write(SSL_get_rbio(session->ssl), record, len) == len;
@@ -211,6 +211,8 @@ static int take_sealed(struct kdtls_session *session, const struct kdtls_header 
 {
 	struct kdtls_plain plain;
 
+	if (!kdtls_cids_match(session, header, record))
+		return 0;
 	if (!session->rx.handshake.cipher && provoke_handshake_secret(session))
 		return -1;
 	if (!kdtls_open(&session->rx.handshake, header, record, session->replay.next, &plain) ||
@@ -258,7 +260,8 @@ static int take_record(struct kdtls_session *session, u8 *record, size_t len)
 	struct kdtls_header header;
 	struct kdtls_plain plain;
 
-	if (kdtls_header_parse(&header, record, len, 0) || header.epoch > KDTLS_EPOCH_APPLICATION)
+	if (kdtls_header_parse(&header, record, len, session->cids.own.len) ||
+	    header.epoch > KDTLS_EPOCH_APPLICATION || header.type == KDTLS_WITH_CID)
 		return 0;
 	/* Epoch 2 never has the classic header, which would mean that the kernel opened it. */
 	if (header.epoch == KDTLS_EPOCH_HANDSHAKE ? !header.unified : header.unified)

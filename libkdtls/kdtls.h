@@ -80,6 +80,12 @@ int kdtls_dial_session(struct kdtls_config *config, const char *host, const char
 		       struct kdtls_error *err);
 
 /*
+ * Moves an established connection, whose peer has given a connection ID, to this
+ * machine's @address and @port. NULL is any address, or a free port.
+ */
+int kdtls_move(int fd, const char *address, const char *port, struct kdtls_error *err);
+
+/*
  * Servers. A listener runs many handshakes at once, inside kdtls_accept(). One
  * thread at a time may use it. After fork() the child's copy works too, and
  * leaves the handshakes that were under way to the parent. A child that will not
@@ -184,6 +190,17 @@ typedef int kdtls_socket_fn(void *arg, int fd, int family);
 int kdtls_config_set_socket_hook(struct kdtls_config *config, kdtls_socket_fn *prepare, void *arg,
 				 struct kdtls_error *err);
 
+/*
+ * Given an all-random @cid of KDTLS_CID_LENGTH bytes, writes the start of its id and
+ * lowers its random_len to match. Returns 0, or -1 with errno set. Of @session's facts
+ * only a server's KDTLS_FACT_SERVER_NAME is known yet.
+ */
+typedef int kdtls_cid_fn(void *arg, const struct kdtls_session *session, struct dtls_cid *cid);
+
+/* Has each handshake ask @choose for this end's connection ID, and again if that is taken. */
+int kdtls_config_set_cid_hook(struct kdtls_config *config, kdtls_cid_fn *choose, void *arg,
+			      struct kdtls_error *err);
+
 /* Colons or commas separate the items of a list, and the first is preferred. */
 enum kdtls_text_option {
 	KDTLS_PEER_NAME = 1, /* what the peer's certificate must name, in place of the host */
@@ -205,7 +222,9 @@ enum kdtls_number_option {
 	KDTLS_MAX_HANDSHAKES, /* that a listener runs at once */
 	KDTLS_TICKETS, /* that a server issues; 0 is no resumption */
 	KDTLS_INSECURE_SKIP_VERIFY, /* 1 accepts any peer; only fingerprints still count */
-	KDTLS_INSECURE_SKIP_COOKIE /* 1 has a server work for addresses that are not proved */
+	KDTLS_INSECURE_SKIP_COOKIE, /* 1 has a server work for addresses that are not proved */
+	KDTLS_CID_LENGTH, /* of this end's connection ID; 0 only sends the peer's, -1 is off */
+	KDTLS_INSECURE_SKIP_PATH_CHECKS /* 1 has both ends follow a move without proof */
 };
 
 /* An option that this version lacks gives ENOPROTOOPT. */

@@ -95,26 +95,26 @@ static bool make_mask(const struct kdtls_protection *protection, const u8 *sampl
 }
 
 static int seal_1_3(const struct kdtls_protection *protection, const struct kdtls_plain *plain,
-		    u8 *record)
+		    const u8 *cid, u8 cid_len, u8 *record)
 {
 	struct operation op = {
 		.seal = true,
 		.number = plain->seq,
 		.aad = record,
-		.aad_len = KDTLS_UNIFIED_HEADER_LEN,
-		.text = record + KDTLS_UNIFIED_HEADER_LEN,
+		.aad_len = KDTLS_UNIFIED_HEADER_LEN + cid_len,
+		.text = record + KDTLS_UNIFIED_HEADER_LEN + cid_len,
 		.len = plain->len + 1,
 	};
 	int body_len = op.len + protection->cipher->tag_len;
 	u8 mask[KDTLS_MASK_SAMPLE_LEN];
 
-	kdtls_unified_write(record, NULL, 0, plain->epoch, plain->seq, body_len);
+	kdtls_unified_write(record, cid, cid_len, plain->epoch, plain->seq, body_len);
 	memcpy(op.text, plain->content, plain->len);
 	op.text[plain->len] = plain->type;
 	if (!run_aead(protection, &op) || !make_mask(protection, op.text, mask))
 		return -1;
-	kdtls_unified_mask(record, 0, mask);
-	return KDTLS_UNIFIED_HEADER_LEN + body_len;
+	kdtls_unified_mask(record, cid_len, mask);
+	return op.aad_len + body_len;
 }
 
 static int seal_1_2(const struct kdtls_protection *protection, const struct kdtls_plain *plain,
@@ -148,12 +148,13 @@ int kdtls_write_clear(const struct kdtls_plain *plain, u16 version, u8 *record)
 }
 
 int kdtls_seal(const struct kdtls_protection *protection, const struct kdtls_plain *plain,
-	       u8 *record)
+	       const struct dtls_cid *cid, u8 *record)
 {
 	if (!protection->cipher)
 		return -1;
-	return plain->epoch == KDTLS_EPOCH_1_2 ? seal_1_2(protection, plain, record) :
-						 seal_1_3(protection, plain, record);
+	if (plain->epoch == KDTLS_EPOCH_1_2)
+		return seal_1_2(protection, plain, record);
+	return seal_1_3(protection, plain, cid ? cid->id : NULL, cid ? cid->len : 0, record);
 }
 
 bool kdtls_open(const struct kdtls_protection *protection, const struct kdtls_header *header,

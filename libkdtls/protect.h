@@ -9,7 +9,7 @@
 #include <core/record.h>
 #include <core/schedule.h>
 
-/* The most that sealing adds to the content, the header included. */
+/* The most that sealing adds to the content, the header included but no connection ID. */
 #define KDTLS_RECORD_OVERHEAD (KDTLS_CLASSIC_HEADER_LEN + 8 + KDTLS_MAX_TAG_LEN)
 #define KDTLS_RECORD_SIZE (KDTLS_CLASSIC_HEADER_LEN + KDTLS_MAX_CIPHERTEXT)
 
@@ -34,9 +34,12 @@ bool kdtls_protect_init_1_3(struct kdtls_protection *protection, const struct kd
 /* Writes @plain to @record in the clear, behind a classic header, and returns its length. */
 int kdtls_write_clear(const struct kdtls_plain *plain, u16 version, u8 *record);
 
-/* Seals @plain into @record, and returns its length or -1. Its epoch tells the version. */
+/*
+ * Seals @plain into @record, and returns its length or -1. Its epoch tells the version.
+ * @cid is for DTLS 1.3, and may be NULL.
+ */
 int kdtls_seal(const struct kdtls_protection *protection, const struct kdtls_plain *plain,
-	       u8 *record);
+	       const struct dtls_cid *cid, u8 *record);
 
 /* Opens a DTLS 1.3 record in place, given the sequence number that is @expected next. */
 bool kdtls_open(const struct kdtls_protection *protection, const struct kdtls_header *header,

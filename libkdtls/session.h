@@ -8,6 +8,7 @@
  * - input.c opens the peer's records, handles ACKs, alerts and repeats, and gives
  *   OpenSSL a private copy of each new handshake fragment.
  * - keys.c collects the secrets and installs the kernel's.
+ * - cid.c agrees on connection IDs, of which OpenSSL's records never have one.
  */
 #ifndef LIBKDTLS_SESSION_H
 #define LIBKDTLS_SESSION_H
@@ -55,6 +56,23 @@ struct kdtls_direction {
 };
 
 /**
+ * struct kdtls_cids - the connection IDs
+ * @own: this end's, laid out as the body of its extension
+ * @peers: what the peer's latest hello had, for DTLS_TX_CID
+ * @reserved: the kernel holds @own
+ * @agreed: the ServerHello had the extension
+ */
+struct kdtls_cids {
+	struct {
+		u8 len;
+		u8 id[DTLS_MAX_RX_CID];
+	} own;
+	struct dtls_cid peers;
+	bool reserved;
+	bool agreed;
+};
+
+/**
  * struct kdtls_session - one handshake and its result
  * @config: a reference
  * @fd: the caller's, or -1 for a session that only answers a first hello
@@ -71,6 +89,7 @@ struct kdtls_direction {
  * @rx: the peer's
  * @private: seals, for OpenSSL, what the kernel opened
  * @private_seq: the next record number that OpenSSL is given, by epoch
+ * @cids: see there
  * @flight: what was sent last
  * @answered: @rx.next_message when @flight was made; earlier messages prompt a repeat
  * @finished_written: this end's Finished is in a flight
@@ -120,6 +139,7 @@ struct kdtls_session {
 	struct kdtls_direction rx;
 	struct kdtls_protection private;
 	u64 private_seq[KDTLS_EPOCH_APPLICATION + 1];
+	struct kdtls_cids cids;
 
 	struct kdtls_flight flight;
 	u16 answered;
@@ -184,6 +204,10 @@ int kdtls_step_openssl(struct kdtls_session *session);
 /* The peer has repeated a flight that this end has answered. */
 void kdtls_step_peer_repeated(struct kdtls_session *session);
 
+/* cid.c: whether a record of epoch 2 has the ID that was agreed, or none if none was. */
+bool kdtls_cids_match(const struct kdtls_session *session, const struct kdtls_header *header,
+		      const u8 *record);
+
 /* cookie.c */
 bool kdtls_cookie_make(const u8 *key, const u8 *random, u8 cookie[KDTLS_COOKIE_LEN]);
 /* Readies a new session for the @hello whose cookie a listener has checked. */
@@ -226,6 +250,8 @@ int kdtls_explain_errno(struct kdtls_session *session, int errnum);
 int kdtls_facts_gather(struct kdtls_session *session);
 /* Makes KDTLS_FACT_SERVER_NAME known before the handshake's end. */
 void kdtls_facts_note_server_name(struct kdtls_session *session);
+/* The same, once OpenSSL has worked through the ClientHello. */
+void kdtls_facts_note_parsed_name(struct kdtls_session *session);
 void kdtls_facts_free(struct kdtls_session *session);
 
 /* lifetime.c */

@@ -51,11 +51,11 @@ _kdtls_value() {
 # Sets $options. Those that take a value end in "=".
 _kdtls_options() {
 	local connection=(--{ca,fingerprint,cert,key,name,psk,psk-file,dtls,ciphers,groups,alpn}'='
-		--{timeout,retransmit,keylog}'=' --insecure)
+		--{cid,timeout,retransmit,keylog}'=' --insecure)
 
 	case $1 in
 	client) options=("${connection[@]}" --{wait,send-file,rate,ticket}'=' --help) ;;
-	server) options=("${connection[@]}" --echo --idle= --help) ;;
+	server) options=("${connection[@]}" --echo --idle= --reuse-port --help) ;;
 	list | stats) options=(--json --help) ;;
 	doctor) options=(--help) ;;
 	*) options=() ;;

@@ -33,6 +33,7 @@
  * @paid_until: when the rate will have caught up with what was sent
  * @close_at: the end of --wait, or 0 while there is more to send
  * @refused_sends: in a row, with what may have been an ICMP error
+ * @key_expiring: POLLPRI is up for good
  * @peer_closed: close_notify has come
  * @failed: the connection has broken
  */
@@ -49,6 +50,7 @@ struct client {
 	int64_t paid_until;
 	int64_t close_at;
 	int refused_sends;
+	bool key_expiring;
 	bool peer_closed;
 	bool failed;
 };
@@ -210,7 +212,7 @@ static void take_turn(struct client *client)
 	bool held_back = sending && client->paid_until > now + PACING_SLACK;
 	short events = (output_has_room() ? POLLIN : 0) | (sending && !held_back ? POLLOUT : 0);
 	struct pollfd fds[] = {
-		{ events ? client->socket : -1, events, 0 },
+		{ events ? client->socket : -1, events | (client->key_expiring ? 0 : POLLPRI), 0 },
 		{ has_data(client) || client->input_over ? -1 : STDIN_FILENO, POLLIN, 0 },
 		{ output_pending() ? STDOUT_FILENO : -1, POLLOUT, 0 },
 	};
@@ -226,7 +228,9 @@ static void take_turn(struct client *client)
 	output_flush();
 	if (fds[1].revents)
 		read_input(client);
-	if (fds[0].revents & ~POLLOUT)
+	if (fds[0].revents & POLLPRI || client->key_expiring)
+		client->key_expiring = !link_note_move(client->socket, client->peer);
+	if (fds[0].revents & ~(POLLOUT | POLLPRI))
 		receive_some(client);
 	if (fds[0].revents & POLLOUT && !client->failed && !client->peer_closed)
 		send_some(client);
@@ -261,8 +265,6 @@ static void converse(struct client *client)
 static struct kdtls_session *dial(struct client *client)
 {
 	const struct options *options = client->options;
-	struct sockaddr_storage address = {};
-	socklen_t address_len = sizeof(address);
 	struct kdtls_session *session;
 	struct kdtls_error error;
 	void *ticket = NULL;
@@ -280,8 +282,7 @@ static struct kdtls_session *dial(struct client *client)
 	if (client->socket < 0)
 		fail(&error);
 
-	getpeername(client->socket, (struct sockaddr *)&address, &address_len);
-	format_address((struct sockaddr *)&address, address_len, client->peer);
+	format_peer(client->socket, client->peer);
 	link_start(client->socket, client->peer, session);
 	return session;
 }

@@ -72,8 +72,14 @@ int64_t now_us(void);
 void format_address(const struct sockaddr *address, socklen_t len, char text[ADDRESS_TEXT_SIZE]);
 /* All of @text, through kdtls_escape(). The next call overwrites the result. */
 const char *escaped(const char *text, const char *also);
+void format_peer(int fd, char text[ADDRESS_TEXT_SIZE]);
 /* Makes @fd non-blocking and roomy, and prints what @session agreed with @peer. */
 void link_start(int fd, const char *peer, const struct kdtls_session *session);
+/*
+ * For POLLPRI: reports a move and updates @peer. Returns false if the event will stay,
+ * as the key is wearing out; then stop polling for it, and call this at each other event.
+ */
+bool link_note_move(int fd, char peer[ADDRESS_TEXT_SIZE]);
 /* Sends one record: all of @data, or as much as the path or the peer takes in one. */
 ssize_t link_send(int fd, const void *data, size_t len);
 /* Whether the connection has ended, and the error was not just an ICMP message. */

@@ -55,6 +55,27 @@ static void print_fact(const struct kdtls_session *session, enum kdtls_fact fact
 	fprintf(stderr, "%s%s", label, text);
 }
 
+static struct dtls_info read_info(int fd)
+{
+	struct dtls_info info = { .state = DTLS_STATE_FAILED };
+	socklen_t len = sizeof(info);
+
+	getsockopt(fd, SOL_DTLS, DTLS_INFO, &info, &len);
+	return info;
+}
+
+static void start_ids(int fd)
+{
+	struct dtls_info info = read_info(fd);
+	int on = 1;
+
+	if (!(info.flags & DTLS_INFO_CIDS))
+		return;
+	setsockopt(fd, SOL_DTLS, DTLS_NOTIFY_MOVES, &on, sizeof(on));
+	fprintf(stderr, ", connection IDs of %u bytes in and %u out%s", info.rx_cid_len,
+		info.tx_cid_len, info.flags & DTLS_INFO_PATH_CHECKS ? ", path checks" : "");
+}
+
 void link_start(int fd, const char *peer, const struct kdtls_session *session)
 {
 	int size = RECEIVE_BUFFER;
@@ -68,11 +89,37 @@ void link_start(int fd, const char *peer, const struct kdtls_session *session)
 	print_fact(session, KDTLS_FACT_PROTOCOL, ", ");
 	print_fact(session, KDTLS_FACT_CIPHER, ", ");
 	print_fact(session, KDTLS_FACT_GROUP, ", group ");
+	start_ids(fd);
 	print_fact(session, KDTLS_FACT_ALPN, ", ALPN ");
 	print_fact(session, KDTLS_FACT_SERVER_NAME, ", name ");
 	print_fact(session, KDTLS_FACT_PSK_IDENTITY, ", identity ");
 	print_fact(session, KDTLS_FACT_PEER_SUBJECT, ", peer ");
 	fputc('\n', stderr);
+}
+
+void format_peer(int fd, char text[ADDRESS_TEXT_SIZE])
+{
+	struct sockaddr_storage address = {};
+	socklen_t len = sizeof(address);
+
+	getpeername(fd, (struct sockaddr *)&address, &len);
+	format_address((struct sockaddr *)&address, len, text);
+}
+
+bool link_note_move(int fd, char peer[ADDRESS_TEXT_SIZE])
+{
+	char now[ADDRESS_TEXT_SIZE];
+	struct dtls_path path;
+	socklen_t len = sizeof(path);
+
+	if (getsockopt(fd, SOL_DTLS, DTLS_MOVED, &path, &len))
+		return !(read_info(fd).flags & DTLS_INFO_KEY_EXPIRING);
+	format_peer(fd, now);
+	/* It may only have called another of this machine's addresses. */
+	if (strcmp(now, peer))
+		warnx("%s: moved to %s", peer, now);
+	strcpy(peer, now);
+	return true;
 }
 
 ssize_t link_send(int fd, const void *data, size_t len)
@@ -85,15 +132,6 @@ ssize_t link_send(int fd, const void *data, size_t len)
 	    getsockopt(fd, SOL_DTLS, DTLS_MAX_PAYLOAD, &fits, &size))
 		return sent;
 	return send(fd, data, MIN(len, (size_t)fits), 0);
-}
-
-static struct dtls_info read_info(int fd)
-{
-	struct dtls_info info = { .state = DTLS_STATE_FAILED };
-	socklen_t len = sizeof(info);
-
-	getsockopt(fd, SOL_DTLS, DTLS_INFO, &info, &len);
-	return info;
 }
 
 bool link_is_dead(int fd)

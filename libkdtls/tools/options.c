@@ -22,6 +22,7 @@ enum option_id {
 	OPT_CIPHERS,
 	OPT_GROUPS,
 	OPT_ALPN,
+	OPT_CID,
 	OPT_TIMEOUT,
 	OPT_RETRANSMIT,
 	OPT_KEYLOG,
@@ -32,6 +33,7 @@ enum option_id {
 	OPT_TICKET,
 	OPT_ECHO,
 	OPT_IDLE,
+	OPT_REUSE_PORT,
 	OPT_JSON,
 	OPT_HELP,
 	OPT_COUNT
@@ -56,6 +58,8 @@ static const struct {
 	[OPT_CIPHERS] = { "ciphers", "LIST", BOTH, "cipher suites, by IANA name, with colons" },
 	[OPT_GROUPS] = { "groups", "LIST", BOTH, "key exchange groups, such as X25519:P-256" },
 	[OPT_ALPN] = { "alpn", "LIST", BOTH, "application protocols" },
+	[OPT_CID] = { "cid", "BYTES", BOTH,
+		      "use connection IDs, and have one this long (0 to 32)" },
 	[OPT_TIMEOUT] = { "timeout", "SECONDS", BOTH, "the handshake's deadline (30)" },
 	[OPT_RETRANSMIT] = { "retransmit", "SECONDS", BOTH,
 			     "the first retransmission timeout (0.4)" },
@@ -70,6 +74,7 @@ static const struct {
 	[OPT_ECHO] = { "echo", NULL, SERVER, "also send each record back" },
 	[OPT_IDLE] = { "idle", "SECONDS", SERVER,
 		       "drop a client silent so long; 0 is never (1800)" },
+	[OPT_REUSE_PORT] = { "reuse-port", NULL, SERVER, "share the port with other such servers" },
 	[OPT_JSON] = { "json", NULL, LIST | STATS, "print JSON" },
 	[OPT_HELP] = { "help", NULL, BOTH | LIST | STATS | DOCTOR, "print this help" },
 };
@@ -156,6 +161,24 @@ static long parse_protocol(const char *text)
 	usage_error("--dtls takes 1.2 or 1.3, not '%s'", text);
 }
 
+static long parse_cid_length(const char *text)
+{
+	char *end;
+	long len = strtol(text, &end, 10);
+
+	if (end == text || *end || len < 0 || len > DTLS_MAX_RX_CID)
+		usage_error("--cid takes a length of 0 to %d bytes, not '%s'", DTLS_MAX_RX_CID,
+			    text);
+	return len;
+}
+
+static int reuse_port(void *arg, int fd, int family)
+{
+	int on = 1;
+
+	return setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &on, sizeof(on));
+}
+
 static int add_psk(struct kdtls_config *config, char *text, struct kdtls_error *error)
 {
 	char *colon = strrchr(text, ':');
@@ -197,6 +220,11 @@ static int apply_setting(struct kdtls_config *config, const struct given *option
 	case OPT_DTLS:
 		return kdtls_config_set_number(config, KDTLS_PROTOCOL,
 					       parse_protocol(option->value), error);
+	case OPT_CID:
+		return kdtls_config_set_number(config, KDTLS_CID_LENGTH,
+					       parse_cid_length(option->value), error);
+	case OPT_REUSE_PORT:
+		return kdtls_config_set_socket_hook(config, reuse_port, NULL, error);
 	case OPT_TIMEOUT:
 		return kdtls_config_set_number(config, KDTLS_TIMEOUT_MS,
 					       parse_seconds(option, 0.001, 3600) / 1000, error);

@@ -22,6 +22,7 @@ struct client {
 	int64_t last_heard;
 	char *reply;
 	size_t reply_len;
+	bool key_expiring;
 };
 
 TAILQ_HEAD(client_list, client);
@@ -40,6 +41,8 @@ static void watch(struct server *server, int operation, struct client *client)
 {
 	struct epoll_event event = { client->reply ? EPOLLOUT : EPOLLIN, { .ptr = client } };
 
+	if (!client->key_expiring)
+		event.events |= EPOLLPRI;
 	if (epoll_ctl(server->epoll, operation, client->socket, &event))
 		warn("%s: cannot poll the socket", client->peer);
 }
@@ -130,6 +133,16 @@ static void receive_some(struct server *server, struct client *client)
 	}
 }
 
+static void note_move(struct server *server, struct client *client)
+{
+	bool expiring = !link_note_move(client->socket, client->peer);
+
+	if (expiring == client->key_expiring)
+		return;
+	client->key_expiring = expiring;
+	watch(server, EPOLL_CTL_MOD, client);
+}
+
 /* Returns how many clients had an event. */
 static int serve_clients(struct server *server)
 {
@@ -139,6 +152,8 @@ static int serve_clients(struct server *server)
 	for (int i = 0; i < count; i++) {
 		struct client *client = events[i].data.ptr;
 
+		if (events[i].events & EPOLLPRI || client->key_expiring)
+			note_move(server, client);
 		if (client->reply)
 			resume_reply(server, client);
 		else
@@ -150,8 +165,6 @@ static int serve_clients(struct server *server)
 static void add_client(struct server *server, int fd, const struct kdtls_session *session)
 {
 	struct client *client = calloc(1, sizeof(*client));
-	struct sockaddr_storage address = {};
-	socklen_t len = sizeof(address);
 
 	if (!client) {
 		warn("cannot take a client");
@@ -161,8 +174,7 @@ static void add_client(struct server *server, int fd, const struct kdtls_session
 	if (server->count == server->max_count)
 		drop(server, TAILQ_FIRST(&server->clients),
 		     "dropped for a new client, as descriptors are short; raise ulimit -n");
-	getpeername(fd, (struct sockaddr *)&address, &len);
-	format_address((struct sockaddr *)&address, len, client->peer);
+	format_peer(fd, client->peer);
 	client->socket = fd;
 	client->last_heard = now_us();
 	TAILQ_INSERT_TAIL(&server->clients, client, link);

@@ -163,6 +163,22 @@ static void a_second_hello_is_enough(void **state)
 	model_mtu = 1472;
 }
 
+static void a_connection_id_is_reserved_only_after_the_cookie(void **state)
+{
+	pair_configure_usual();
+	set_number(client.config, KDTLS_CID_LENGTH, 2);
+	set_number(server.config, KDTLS_CID_LENGTH, 8);
+	pair_start("localhost");
+	open_gate(true);
+	assert_false(exchange());
+	assert_true(exchange());
+	assert_int_equal(model.sockets[SERVER_FD].rx_cid.len, 0);
+	finish_admitted();
+	assert_int_equal(model.sockets[CLIENT_FD].tx_cid.len, 8);
+	assert_int_equal(model.sockets[SERVER_FD].tx_cid.len, 2);
+	assert_int_equal(model.sockets[SERVER_FD].tx_cid.flags, DTLS_CID_PATH_CHECKS);
+}
+
 static void the_server_may_ask_for_another_group(void **state)
 {
 	pair_configure(make_config("long", "ca"), make_config("server", "ca"));
@@ -407,6 +423,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_second_hello_is_enough),
+		cmocka_unit_test(a_connection_id_is_reserved_only_after_the_cookie),
 		cmocka_unit_test(the_server_may_ask_for_another_group),
 		cmocka_unit_test(a_cookie_is_for_one_address_one_listener_and_two_minutes),
 		cmocka_unit_test(a_ticket_resumes),

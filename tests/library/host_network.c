@@ -173,7 +173,7 @@ static void add_noise(int sender, const u8 *datagram, size_t len)
 	send_plain(!sender, KDTLS_HANDSHAKE, "short", 5);
 	send_plain(!sender, KDTLS_ALERT, "\2", 1);
 	if (keys->cipher)
-		model_inject(!sender, record, kdtls_seal(keys, &plain, record));
+		model_inject(!sender, record, kdtls_seal(keys, &plain, NULL, record));
 	if (kdtls_is_unified(datagram[0])) {
 		memcpy(record, datagram, len);
 		record[len - 1] ^= 1;

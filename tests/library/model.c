@@ -38,7 +38,7 @@ static void deliver(int fd, const u8 *datagram, size_t len, int delay)
 	struct kdtls_header header;
 
 	socket->bytes_received += len;
-	while (!kdtls_header_parse(&header, datagram, len, 0)) {
+	while (!kdtls_header_parse(&header, datagram, len, socket->rx_cid.len)) {
 		struct model_record *record = &socket->inbox[socket->inbox_count];
 
 		assert_true(++socket->inbox_count < MODEL_MAX_RECORDS);
@@ -58,7 +58,12 @@ void model_inject(int fd, const void *datagram, size_t len)
 static void transmit(int fd, const u8 *datagram, size_t len)
 {
 	int copies = chance(model.duplication) ? 2 : 1;
+	u8 changed[KDTLS_MAX_DATAGRAM];
 
+	if (model.tamper) {
+		len = model.tamper(fd, memcpy(changed, datagram, len), len);
+		datagram = changed;
+	}
 	model.sockets[fd].bytes_sent += len;
 	model.sockets[fd].datagrams_sent++;
 	if (model.tap)
@@ -71,14 +76,14 @@ static void transmit(int fd, const u8 *datagram, size_t len)
 }
 
 static bool open_copy(const struct kdtls_protection *protection, const u8 *record, size_t len,
-		      u64 *seq, u8 *type)
+		      u8 cid_len, u64 *seq, u8 *type)
 {
 	u8 copy[KDTLS_MAX_DATAGRAM];
 	struct kdtls_header header;
 	struct kdtls_plain plain;
 
 	memcpy(copy, record, len);
-	if (kdtls_header_parse(&header, copy, len, 0) ||
+	if (kdtls_header_parse(&header, copy, len, cid_len) ||
 	    !kdtls_open(protection, &header, copy, 0, &plain))
 		return false;
 	*seq = plain.seq;
@@ -86,24 +91,41 @@ static bool open_copy(const struct kdtls_protection *protection, const u8 *recor
 	return true;
 }
 
-/* The only sealed records are of epoch 2, each with its own number; the rest are plaintext. */
-static void check_split_by_key(struct model_socket *socket, const u8 *record, size_t left)
+/* What the kernel adds when it seals a record that was given with a classic header. */
+static size_t growth(const struct model_socket *socket)
 {
+	const struct kdtls_cipher *cipher = kdtls_cipher_find(socket->tx.cipher,
+							      socket->tx.version);
+
+	return cipher->explicit_len + cipher->tag_len + socket->tx_cid.len + !!socket->tx_cid.len;
+}
+
+/*
+ * The only sealed records are of epoch 2, each with its own number; the rest are plaintext.
+ * Returns the datagram's length on the wire, at most.
+ */
+static size_t check_split_by_key(struct model_socket *socket, const u8 *record, size_t left)
+{
+	const struct dtls_cid *cid = &socket->tx_cid;
 	struct kdtls_header header;
+	size_t on_wire = left;
 	u64 seq = 0;
 	u8 type;
 
 	for (size_t len; left; record += len, left -= len) {
-		assert_int_equal(kdtls_header_parse(&header, record, left, 0), 0);
+		assert_int_equal(kdtls_header_parse(&header, record, left, cid->len), 0);
 		len = header.len + header.body_len;
 		if (header.unified) {
 			assert_int_equal(header.epoch, KDTLS_EPOCH_HANDSHAKE);
-			assert_true(open_copy(&socket->session->tx.handshake, record, len, &seq,
-					      &type));
+			assert_int_equal(header.cid_len, cid->len);
+			assert_memory_equal(record + 1, cid->id, cid->len);
+			assert_true(open_copy(&socket->session->tx.handshake, record, len, cid->len,
+					      &seq, &type));
 			assert_true(seq < MODEL_MAX_RECORDS && !socket->sealed[seq]);
 			socket->sealed[seq] = true;
 		} else if (header.epoch) {
 			assert_int_equal(header.epoch, socket->tx.epoch);
+			on_wire += growth(socket);
 			if (header.type == KDTLS_HANDSHAKE)
 				assert_int_equal(record[header.len], KDTLS_FINISHED);
 			else if (header.type == KDTLS_ACK)
@@ -113,6 +135,7 @@ static void check_split_by_key(struct model_socket *socket, const u8 *record, si
 				assert_true(header.type == KDTLS_ALERT && header.body_len == 2);
 		}
 	}
+	return on_wire;
 }
 
 /* Only a repeated ClientHello may be too large, and no handshake may depend on its passing. */
@@ -148,7 +171,8 @@ int kdtls_kernel_send(int fd, u32 kind, const void *data, size_t len)
 	if (len > (size_t)MIN(model_mtu, KDTLS_MAX_DATAGRAM))
 		return lose_whole_hello(socket, data, len);
 	assert_true(len);
-	check_split_by_key(socket, data, len);
+	assert_in_range(check_split_by_key(socket, data, len), len,
+			MIN(model_mtu, KDTLS_MAX_DATAGRAM));
 	if (kind == DTLS_HANDSHAKE_LAST_FLIGHT) {
 		struct model_record *kept = &socket->last_flight[socket->last_flight_count];
 
@@ -212,7 +236,8 @@ static void finish_tail(int fd, const u8 *record, size_t len)
 		for (unsigned int i = 0; i < socket->last_flight_count; i++)
 			transmit(fd, socket->last_flight[i].bytes, socket->last_flight[i].len);
 	} else if (kdtls_is_unified(record[0]) && socket->peer_epoch_2.cipher &&
-		   open_copy(&socket->peer_epoch_2, record, len, &list.numbers[0].seq, &type)) {
+		   open_copy(&socket->peer_epoch_2, record, len, socket->rx_cid.len,
+			     &list.numbers[0].seq, &type)) {
 		kdtls_classic_write(ack, KDTLS_ACK, KDTLS_EPOCH_APPLICATION, 0, KDTLS_ACK_LEN(1));
 		kdtls_ack_write(ack + KDTLS_CLASSIC_HEADER_LEN, &list, 1);
 		transmit(fd, ack, sizeof(ack));
@@ -252,11 +277,33 @@ static void install(struct model_socket *socket, struct dtls_key *slot, const st
 	*slot = *key;
 }
 
+static int set_cid(struct model_socket *socket, int option, const struct dtls_cid *cid)
+{
+	size_t fixed_len = cid->len - cid->random_len;
+
+	assert_false(socket->tx.version || socket->rx.version);
+	for (size_t i = fixed_len; i < sizeof(cid->id); i++)
+		assert_int_equal(cid->id[i], 0);
+	if (option == DTLS_TX_CID) {
+		socket->tx_cid = *cid;
+		socket->has_cids = true;
+		return 0;
+	}
+	if (socket->cid_refusals-- > 0)
+		return -socket->cid_errno;
+	socket->rx_cid = *cid;
+	for (size_t i = fixed_len; i < cid->len; i++)
+		socket->rx_cid.id[i] = rand();
+	return 0;
+}
+
 int kdtls_kernel_set(int fd, int option, const void *value, socklen_t len)
 {
 	struct model_socket *socket = &model.sockets[fd];
 
 	assert_false(socket->established);
+	if (option == DTLS_TX_CID || option == DTLS_RX_CID)
+		return set_cid(socket, option, value);
 	if (option == DTLS_TX_KEY || option == DTLS_RX_KEY)
 		install(socket, option == DTLS_TX_KEY ? &socket->tx : &socket->rx, value);
 	else if (option == DTLS_PEER_VALIDATED)
@@ -279,6 +326,8 @@ int kdtls_kernel_get(int fd, int option, void *value, socklen_t *len)
 			.state = socket->established ? DTLS_STATE_ESTABLISHED :
 						       DTLS_STATE_HANDSHAKE,
 		};
+	} else if (option == DTLS_RX_CID) {
+		*(struct dtls_cid *)value = socket->rx_cid;
 	} else if (option == DTLS_PEER_VALIDATED) {
 		*(int *)value = socket->validated;
 	} else if (option == DTLS_MAX_PAYLOAD) {

@@ -26,6 +26,12 @@ struct model_socket {
 	struct dtls_key tx;
 	struct dtls_key rx;
 	struct kdtls_protection peer_epoch_2;
+	struct dtls_cid rx_cid;
+	struct dtls_cid tx_cid;
+	bool has_cids;
+	/* DTLS_RX_CID fails with @cid_errno that many times. */
+	int cid_refusals;
+	int cid_errno;
 	bool validated;
 	bool established;
 	int retransmit_ms;
@@ -52,6 +58,8 @@ struct model {
 	unsigned int drop;
 	unsigned int datagrams;
 	void (*tap)(int sender, const u8 *datagram, size_t len);
+	/* May change a copy of each datagram, within KDTLS_MAX_DATAGRAM. Returns its length. */
+	size_t (*tamper)(int sender, u8 *datagram, size_t len);
 	struct model_socket sockets[2];
 };
 

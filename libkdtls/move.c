@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+/* kdtls_move() */
+#include <netinet/in.h>
+
+#include "address.h"
+#include "kernel.h"
+
+static int check_movable(int fd, struct kdtls_error *err)
+{
+	struct dtls_info info = {};
+	socklen_t len = sizeof(info);
+
+	if (kdtls_kernel_check(fd, err))
+		return -1;
+	if (kdtls_kernel_get(fd, DTLS_INFO, &info, &len))
+		return kdtls_fail_errno(err, "read the socket's state");
+	if (info.state != DTLS_STATE_ESTABLISHED)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, ENOTCONN,
+				  "only an established connection can move; connect first");
+	if (!info.tx_cid_len)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EOPNOTSUPP, "%s; %s",
+				  "the peer has given no connection ID to know this end by",
+				  "turn IDs on at both ends, or connect anew");
+	return 0;
+}
+
+/* An IPv6 socket takes an IPv4 address in its mapped form. */
+static int bind_as(int fd, int family, const struct addrinfo *address)
+{
+	const struct sockaddr_in *plain = (const struct sockaddr_in *)address->ai_addr;
+	struct sockaddr_in6 mapped = { .sin6_family = AF_INET6, .sin6_port = plain->sin_port };
+
+	if (family != AF_INET6 || address->ai_family != AF_INET)
+		return bind(fd, address->ai_addr, address->ai_addrlen);
+	mapped.sin6_addr.s6_addr32[2] = htonl(0xffff);
+	mapped.sin6_addr.s6_addr32[3] = plain->sin_addr.s_addr;
+	return bind(fd, (struct sockaddr *)&mapped, sizeof(mapped));
+}
+
+/* The options that decide which packets a port gets. */
+static int copy_option(int from, int to, int level, int option)
+{
+	socklen_t len = sizeof(int);
+	int value;
+
+	if (getsockopt(from, level, option, &value, &len))
+		return -1;
+	return setsockopt(to, level, option, &value, len);
+}
+
+static int move_to(int fd, int family, const struct addrinfo *address)
+{
+	int target = kdtls_socket(family, NULL);
+	bool failed = target < 0 || copy_option(fd, target, SOL_SOCKET, SO_BINDTOIFINDEX) ||
+		      (family == AF_INET6 && copy_option(fd, target, IPPROTO_IPV6, IPV6_V6ONLY)) ||
+		      bind_as(target, family, address) ||
+		      kdtls_kernel_set_int(fd, DTLS_MOVE_LOCAL, target);
+
+	kdtls_close(target);
+	return failed ? -1 : 0;
+}
+
+int kdtls_move(int fd, const char *address, const char *port, struct kdtls_error *err)
+{
+	struct addrinfo *addresses, *each;
+	socklen_t len = sizeof(int);
+	int family, errnum;
+
+	if (check_movable(fd, err))
+		return -1;
+	if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &len))
+		return kdtls_fail_errno(err, "read the socket's family");
+	address = address ?: family == AF_INET ? "0.0.0.0" : "::";
+	port = port ?: "0";
+	addresses = kdtls_resolve(address, port, AI_PASSIVE, err);
+	if (!addresses)
+		return -1;
+	for (each = addresses; each && move_to(fd, family, each); each = each->ai_next)
+		;
+	errnum = errno;
+	freeaddrinfo(addresses);
+	if (each)
+		return 0;
+	errno = errnum;
+	return kdtls_fail(err, KDTLS_ERROR_NETWORK, errnum, "cannot move to %s port %s: %m; %s",
+			  address, port,
+			  "give a free port, and an address of this machine that reaches the peer");
+}
