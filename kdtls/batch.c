@@ -114,7 +114,7 @@ static unsigned int padding_for(struct kdtls_sock *dsk, unsigned int len)
 	unsigned int multiple = READ_ONCE(dsk->options.padding);
 	unsigned int most;
 
-	if (likely(!multiple) || !kdtls_is_1_3(dsk))
+	if (likely(!multiple) || !kdtls_has_inner_type(dsk))
 		return 0;
 	most = kdtls_max_payload(dsk, &dsk->tx.batch.route);
 	return len < most ? min(roundup(len + 1, multiple) - 1, most) - len : 0;
@@ -127,8 +127,7 @@ static int fill_and_seal(struct kdtls_sock *dsk, u8 *record, unsigned int have,
 	unsigned int missing = len - have;
 	int err;
 
-	if (missing &&
-	    !copy_from_iter_full(record + kdtls_content_offset(dsk) + have, missing, rest))
+	if (missing && !copy_from_iter_full(record + dsk->tx.content_offset + have, missing, rest))
 		return -EFAULT;
 	err = kdtls_seal(dsk, record, KDTLS_APPLICATION_DATA, len, padding);
 	if (unlikely(err) && missing)
@@ -151,7 +150,7 @@ int kdtls_batch_begin(struct kdtls_sock *dsk, const struct kdtls_marks *marks)
 		if (err)
 			return err;
 	}
-	return kdtls_route_get(dsk, marks, &batch->route);
+	return kdtls_route_get(dsk, &dsk->tx.flow, marks, &batch->route);
 }
 
 /* Adds a record of @len bytes: the @head_len at @head, and the others from @rest. */
@@ -159,7 +158,7 @@ int kdtls_batch_add(struct kdtls_sock *dsk, const u8 *head, unsigned int head_le
 		    struct iov_iter *rest, unsigned int len)
 {
 	unsigned int padding = padding_for(dsk, len);
-	unsigned int size = len + padding + kdtls_record_overhead(dsk);
+	unsigned int size = len + padding + dsk->tx.overhead;
 	struct kdtls_batch *batch = &dsk->tx.batch;
 	struct slot slot;
 	u8 *record;
@@ -173,7 +172,7 @@ int kdtls_batch_add(struct kdtls_sock *dsk, const u8 *head, unsigned int head_le
 
 	record = page_address(slot.page) + slot.offset;
 	if (unlikely(head_len))
-		memcpy(record + kdtls_content_offset(dsk), head, head_len);
+		memcpy(record + dsk->tx.content_offset, head, head_len);
 	err = fill_and_seal(dsk, record, head_len, rest, len, padding);
 	if (unlikely(err)) {
 		if (!slot.extends)

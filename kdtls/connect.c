@@ -5,20 +5,26 @@
 #include "sock.h"
 #include "tunnel.h"
 
+void kdtls_set_port_number(struct kdtls_sock *dsk, u16 number)
+{
+	WRITE_ONCE(dsk->inet.inet_num, number);
+	WRITE_ONCE(dsk->inet.inet_sport, htons(number));
+}
+
 /* Called by inet_bind() and inet6_bind(), once they have checked and set the address. */
-int kdtls_get_port(struct sock *sk, unsigned short port)
+int kdtls_get_port(struct sock *sk, unsigned short number)
 {
 	struct kdtls_sock *dsk = kdtls_sk(sk);
 	struct kdtls_tunnel *tunnel;
 
 	sock_owned_by_me(sk);
 
-	tunnel = kdtls_tunnel_bind(dsk, port);
+	tunnel = kdtls_port_bind(dsk, number);
 	if (IS_ERR(tunnel))
 		return PTR_ERR(tunnel);
 	dsk->tunnel = tunnel;
-	dsk->inet.inet_num = tunnel->udp->sk->sk_num;
-	dsk->inet.inet_sport = htons(dsk->inet.inet_num);
+	dsk->port = tunnel->port;
+	kdtls_set_port_number(dsk, tunnel->udp->sk->sk_num);
 	return 0;
 }
 
@@ -26,18 +32,18 @@ void kdtls_put_port(struct sock *sk)
 {
 	struct kdtls_sock *dsk = kdtls_sk(sk);
 
-	kdtls_tunnel_put(dsk->tunnel, !kdtls_test(dsk, KDTLS_ACCEPTED));
+	kdtls_port_put(dsk->port, dsk->tunnel);
+	dsk->port = NULL;
 	dsk->tunnel = NULL;
-	dsk->inet.inet_num = 0;
-	dsk->inet.inet_sport = 0;
+	kdtls_set_port_number(dsk, 0);
 }
 
 int kdtls_ensure_bound(struct kdtls_sock *dsk)
 {
-	return dsk->tunnel ? kdtls_tunnel_follow_device(dsk) : kdtls_get_port(&dsk->inet.sk, 0);
+	return dsk->tunnel ? kdtls_port_follow_options(dsk) : kdtls_get_port(&dsk->inet.sk, 0);
 }
 
-static void set_local_address(struct kdtls_sock *dsk, const struct in6_addr *address)
+void kdtls_set_local_address(struct kdtls_sock *dsk, const struct in6_addr *address)
 {
 	struct sock *sk = &dsk->inet.sk;
 
@@ -49,19 +55,35 @@ static void set_local_address(struct kdtls_sock *dsk, const struct in6_addr *add
 	}
 }
 
+void kdtls_set_addresses(struct kdtls_sock *dsk, const struct kdtls_flow *flow)
+{
+	struct sock *sk = &dsk->inet.sk;
+
+	spin_lock_bh(&sk->sk_receive_queue.lock);
+	dsk->entry.flow = *flow;
+	kdtls_set_local_address(dsk, &flow->local);
+	sk->sk_daddr = kdtls_flow_is_v4(flow) ? kdtls_v4(&flow->peer) : 0;
+	sk->sk_v6_daddr = flow->peer;
+	sk->sk_dport = flow->peer_port;
+	spin_unlock_bh(&sk->sk_receive_queue.lock);
+}
+
+void kdtls_leave_flow(struct kdtls_sock *dsk)
+{
+	spin_lock_bh(&dsk->port->lock);
+	kdtls_flow_remove(KDTLS_CONNECTIONS, &dsk->entry);
+	spin_unlock_bh(&dsk->port->lock);
+}
+
 /* Makes the socket a connected one, but does not add it to the flow table. */
 void kdtls_set_flow(struct kdtls_sock *dsk, const struct kdtls_flow *flow)
 {
 	struct sock *sk = &dsk->inet.sk;
 
-	dsk->entry.flow = *flow;
-	set_local_address(dsk, &flow->local);
-	sk->sk_daddr = kdtls_flow_is_v4(flow) ? kdtls_v4(&flow->peer) : 0;
-	sk->sk_v6_daddr = flow->peer;
-	sk->sk_dport = flow->peer_port;
+	kdtls_set_addresses(dsk, flow);
+	kdtls_route_set_flow(dsk, flow);
 	if (flow->scope)
 		WRITE_ONCE(sk->sk_bound_dev_if, flow->scope);
-	sk_set_txhash(sk);
 	sk->sk_socket->state = SS_CONNECTED;
 	WRITE_ONCE(sk->sk_state, TCP_ESTABLISHED);
 	WRITE_ONCE(dsk->state, DTLS_STATE_HANDSHAKE);
@@ -112,8 +134,14 @@ static int check_peer(const struct sock *sk, struct kdtls_flow *flow)
 	return 0;
 }
 
-/* Starts from the address that the socket is bound to, if any. */
-static int choose_local_address(struct kdtls_sock *dsk, struct kdtls_flow *flow)
+/* Fills in the peer of @flow from an address that the application gave. */
+int kdtls_read_peer(const struct sock *sk, const void *addr, int len, struct kdtls_flow *flow)
+{
+	return parse_peer(sk, addr, len, flow) ?: check_peer(sk, flow);
+}
+
+/* Fills in the local address of @flow, which may be a wildcard. */
+int kdtls_use_bound_address(struct kdtls_sock *dsk, struct kdtls_flow *flow)
 {
 	struct sock *sk = &dsk->inet.sk;
 
@@ -124,9 +152,7 @@ static int choose_local_address(struct kdtls_sock *dsk, struct kdtls_flow *flow)
 	else
 		flow->local = dsk->inet6.saddr;
 
-	if (ipv6_addr_v4mapped(&flow->local) != kdtls_flow_is_v4(flow))
-		return -EAFNOSUPPORT;
-	return kdtls_route_complete(dsk, flow);
+	return ipv6_addr_v4mapped(&flow->local) == kdtls_flow_is_v4(flow) ? 0 : -EAFNOSUPPORT;
 }
 
 static void disconnect(struct kdtls_sock *dsk)
@@ -136,10 +162,11 @@ static void disconnect(struct kdtls_sock *dsk)
 	if (dsk->state == DTLS_STATE_UNCONNECTED)
 		return;
 
-	spin_lock_bh(&dsk->tunnel->lock);
-	kdtls_flow_remove(KDTLS_CONNECTIONS, &dsk->entry);
-	spin_unlock_bh(&dsk->tunnel->lock);
+	kdtls_leave_flow(dsk);
+	/* No packet of the old peer's is still on its way in. */
+	synchronize_net();
 	kdtls_rx_purge(dsk);
+	kdtls_cids_purge(dsk);
 
 	WRITE_ONCE(dsk->state, DTLS_STATE_UNCONNECTED);
 	WRITE_ONCE(sk->sk_state, TCP_CLOSE);
@@ -149,21 +176,24 @@ static void disconnect(struct kdtls_sock *dsk)
 	sk->sk_v6_daddr = in6addr_any;
 	sk->sk_dport = 0;
 	if (!(sk->sk_userlocks & SOCK_BINDADDR_LOCK))
-		set_local_address(dsk, &in6addr_any);
+		kdtls_set_local_address(dsk, &in6addr_any);
 	sk_dst_reset(sk);
 	sk->sk_state_change(sk);
 }
 
 static int connect_to(struct kdtls_sock *dsk, struct kdtls_flow *flow)
 {
-	int err = kdtls_ensure_bound(dsk) ?: choose_local_address(dsk, flow);
+	int err = kdtls_ensure_bound(dsk) ?: kdtls_use_bound_address(dsk, flow);
 
+	if (!err)
+		err = kdtls_route_complete(dsk, flow);
 	if (err)
 		return err;
 
-	flow->tunnel = dsk->tunnel;
-	spin_lock_bh(&dsk->tunnel->lock);
-	/* An adopted tunnel may still have an accepted socket for this peer. */
+	flow->port = dsk->port;
+	rcu_read_lock();
+	spin_lock_bh(&dsk->port->lock);
+	/* A port that is shared, or was taken over, may have a socket for this peer. */
 	if (kdtls_flow_first(KDTLS_CONNECTIONS, flow)) {
 		err = -EADDRNOTAVAIL;
 	} else {
@@ -172,7 +202,8 @@ static int connect_to(struct kdtls_sock *dsk, struct kdtls_flow *flow)
 	}
 	if (!err)
 		kdtls_set_flow(dsk, flow);
-	spin_unlock_bh(&dsk->tunnel->lock);
+	spin_unlock_bh(&dsk->port->lock);
+	rcu_read_unlock();
 	return err;
 }
 
@@ -187,11 +218,13 @@ int kdtls_connect(struct socket *sock, struct sockaddr_unsized *addr, int addr_l
 		return -EINVAL;
 
 	lock_sock(sk);
-	if (dsk->suite.cipher || dsk->state == DTLS_STATE_LISTENING ||
-	    kdtls_test(dsk, KDTLS_ACCEPTED))
+	if (kdtls_is_cleartext(dsk))
+		err = -EOPNOTSUPP;
+	else if (dsk->suite.cipher || dsk->state == DTLS_STATE_LISTENING ||
+		 kdtls_test(dsk, KDTLS_ACCEPTED))
 		err = -EISCONN;
 	else if (addr->sa_family != AF_UNSPEC)
-		err = parse_peer(sk, addr, addr_len, &flow) ?: check_peer(sk, &flow);
+		err = kdtls_read_peer(sk, addr, addr_len, &flow);
 	if (err)
 		goto release;
 
@@ -210,7 +243,7 @@ release:
 /* A send may name the peer, and nobody else. */
 int kdtls_check_destination(struct kdtls_sock *dsk, const struct msghdr *msg)
 {
-	const struct kdtls_flow *flow = &dsk->entry.flow;
+	const struct kdtls_flow *flow = &dsk->tx.flow;
 	struct kdtls_flow named = {};
 	int err;
 
@@ -225,22 +258,52 @@ int kdtls_check_destination(struct kdtls_sock *dsk, const struct msghdr *msg)
 	return 0;
 }
 
-void kdtls_name_peer(const struct sock *sk, const struct kdtls_flow *flow, struct msghdr *msg)
+static int write_name(const struct sock *sk, const struct in6_addr *address, __be16 port, int scope,
+		      void *name)
 {
 	if (sk->sk_family == AF_INET) {
-		*(struct sockaddr_in *)msg->msg_name = (struct sockaddr_in){
+		*(struct sockaddr_in *)name = (struct sockaddr_in){
 			.sin_family = AF_INET,
-			.sin_port = flow->peer_port,
-			.sin_addr.s_addr = kdtls_v4(&flow->peer),
+			.sin_port = port,
+			.sin_addr.s_addr = kdtls_v4(address),
 		};
-		msg->msg_namelen = sizeof(struct sockaddr_in);
-	} else {
-		*(struct sockaddr_in6 *)msg->msg_name = (struct sockaddr_in6){
-			.sin6_family = AF_INET6,
-			.sin6_port = flow->peer_port,
-			.sin6_addr = flow->peer,
-			.sin6_scope_id = flow->scope,
-		};
-		msg->msg_namelen = sizeof(struct sockaddr_in6);
+		return sizeof(struct sockaddr_in);
 	}
+	*(struct sockaddr_in6 *)name = (struct sockaddr_in6){
+		.sin6_family = AF_INET6,
+		.sin6_port = port,
+		.sin6_addr = *address,
+		.sin6_scope_id = ipv6_iface_scope_id(address, scope),
+	};
+	return sizeof(struct sockaddr_in6);
+}
+
+/* Returns the length of @name. */
+int kdtls_name_peer(const struct sock *sk, const struct kdtls_flow *flow, void *name)
+{
+	return write_name(sk, &flow->peer, flow->peer_port, flow->scope, name);
+}
+
+int kdtls_getname(struct socket *sock, struct sockaddr *name, int peer)
+{
+	struct sock *sk = sock->sk;
+	struct kdtls_sock *dsk = kdtls_sk(sk);
+	const struct kdtls_flow *flow = &dsk->entry.flow;
+	int len;
+
+	/* Those take the socket lock, which a peer's move does not. */
+	if (!kdtls_is_established(dsk))
+		return sk->sk_family == AF_INET ? inet_getname(sock, name, peer) :
+						  inet6_getname(sock, name, peer);
+
+	lock_sock(sk);
+	spin_lock_bh(&sk->sk_receive_queue.lock);
+	if (peer)
+		len = kdtls_name_peer(sk, flow, name);
+	else
+		len = write_name(sk, &flow->local, dsk->inet.inet_sport,
+				 flow->scope ?: READ_ONCE(sk->sk_bound_dev_if), name);
+	spin_unlock_bh(&sk->sk_receive_queue.lock);
+	release_sock(sk);
+	return len;
 }

@@ -6,21 +6,13 @@
  */
 #include "memory.h"
 #include "sock.h"
+#include "trace.h"
 
-static int send_alert(struct kdtls_sock *dsk, enum kdtls_alert_level level, enum kdtls_alert alert)
+static void send_alert(struct kdtls_sock *dsk, enum kdtls_alert_level level, enum kdtls_alert alert)
 {
-	struct sk_buff *skb = kdtls_datagram_new(KDTLS_ALERT_LEN + kdtls_record_overhead(dsk));
 	const u8 content[KDTLS_ALERT_LEN] = { level, alert };
-	int err;
 
-	if (!skb)
-		return -ENOMEM;
-	err = kdtls_datagram_seal(dsk, skb, KDTLS_ALERT, content, sizeof(content));
-	if (err) {
-		kfree_skb(skb);
-		return err;
-	}
-	return kdtls_datagram_send(dsk, skb);
+	kdtls_record_send(dsk, &dsk->tx.flow, KDTLS_ALERT, content, sizeof(content));
 }
 
 static void send_last_alert(struct kdtls_sock *dsk, enum kdtls_alert_level level,
@@ -58,13 +50,13 @@ static void send_ack(struct kdtls_sock *dsk)
 {
 	struct sk_buff *skb;
 
-	skb = kdtls_datagram_new(KDTLS_ACK_LEN(KDTLS_ACK_CAPACITY) + kdtls_record_overhead(dsk));
+	skb = kdtls_datagram_new(KDTLS_ACK_LEN(KDTLS_ACK_CAPACITY) + dsk->tx.overhead);
 	if (!skb)
 		return;
 	if (kdtls_control_seal_ack(dsk, skb) || !skb->len)
 		kfree_skb(skb);
 	else
-		kdtls_datagram_send(dsk, skb);
+		kdtls_datagram_send(dsk, &dsk->tx.flow, skb);
 }
 
 void kdtls_control_warn_expiring(struct kdtls_sock *dsk)
@@ -89,12 +81,13 @@ static int finish_update(struct kdtls_sock *dsk)
 	kdtls_set_tx_key(dsk, next);
 	clear_bit(KDTLS_UPDATING, &dsk->flags);
 	kdtls_count(dsk, DTLS_STAT_TX_REKEYS, 1);
+	trace_kdtls_rekey(&dsk->inet.sk, true, next->epoch);
 	return 0;
 }
 
 static int start_update(struct kdtls_sock *dsk)
 {
-	bool ask_peer;
+	u8 ask_peer;
 	int err;
 
 	/* Cleared first: a wish that comes from here on gets an update of its own. */
@@ -103,7 +96,7 @@ static int start_update(struct kdtls_sock *dsk)
 	ask_peer = test_and_clear_bit(KDTLS_WANT_PEER_UPDATE, &dsk->flags) &&
 		   !test_and_set_bit(KDTLS_PEER_ASKED, &dsk->flags);
 
-	err = kdtls_flight_add_update(dsk, ask_peer);
+	err = kdtls_flight_add(dsk, KDTLS_KEY_UPDATE, &ask_peer, 1);
 	if (err) {
 		if (ask_peer) {
 			clear_bit(KDTLS_PEER_ASKED, &dsk->flags);
@@ -114,6 +107,13 @@ static int start_update(struct kdtls_sock *dsk)
 	}
 	set_bit(KDTLS_UPDATING, &dsk->flags);
 	return 0;
+}
+
+static int start_next_flight(struct kdtls_sock *dsk)
+{
+	if (kdtls_test(dsk, KDTLS_WANT_UPDATE) || key_is_worn(dsk))
+		return start_update(dsk);
+	return kdtls_cids_add_messages(dsk);
 }
 
 /* With nothing in flight, the last KeyUpdate is done and the next may start (RFC 9147 8). */
@@ -130,9 +130,8 @@ static int review_idle_flight(struct kdtls_sock *dsk)
 
 	if (!kdtls_is_1_3(dsk) || dsk->control.message_seq > U16_MAX)
 		set_bit(KDTLS_LAST_KEY, &dsk->flags);
-	else if ((kdtls_test(dsk, KDTLS_WANT_UPDATE) || key_is_worn(dsk)) &&
-		 !kdtls_test(dsk, KDTLS_SHUT_WR))
-		err = start_update(dsk);
+	else if (!kdtls_test(dsk, KDTLS_SHUT_WR))
+		err = start_next_flight(dsk);
 
 	if (changed) {
 		cancel_delayed_work(&dsk->control.timer);
@@ -181,6 +180,8 @@ static void handle_events(struct kdtls_sock *dsk)
 	if (!dsk->tx.key)
 		return;
 
+	if (events & BIT(KDTLS_EVENT_PATH))
+		kdtls_path_review(dsk);
 	if (events & BIT(KDTLS_EVENT_FLUSH))
 		kdtls_tx_flush_stale(dsk);
 	if (time_after(jiffies, control->last_flight_expires))
@@ -201,6 +202,10 @@ static void handle_events(struct kdtls_sock *dsk)
 void kdtls_tx_lock(struct kdtls_sock *dsk)
 {
 	mutex_lock(&dsk->tx.lock);
+	/* The answer to a record must not go to the address or ID that the record replaced. */
+	if (unlikely(test_bit(KDTLS_EVENT_PATH, &dsk->control.events)) &&
+	    test_and_clear_bit(KDTLS_EVENT_PATH, &dsk->control.events))
+		kdtls_path_review(dsk);
 }
 
 void kdtls_tx_unlock(struct kdtls_sock *dsk)
@@ -260,6 +265,11 @@ static void timeout_worker(struct work_struct *work)
 			KDTLS_EVENT_TIMEOUT);
 }
 
+static void path_worker(struct work_struct *work)
+{
+	run_from_worker(container_of(work, struct kdtls_sock, paths.timer.work), KDTLS_EVENT_PATH);
+}
+
 void kdtls_control_init(struct kdtls_sock *dsk)
 {
 	mutex_init(&dsk->tx.lock);
@@ -270,6 +280,10 @@ void kdtls_control_init(struct kdtls_sock *dsk)
 	INIT_DELAYED_WORK(&dsk->control.timer, timeout_worker);
 	INIT_LIST_HEAD(&dsk->control.flight);
 	INIT_LIST_HEAD(&dsk->control.last_flight);
+
+	INIT_DELAYED_WORK(&dsk->paths.timer, path_worker);
+	INIT_LIST_HEAD(&dsk->paths.responses);
+	INIT_LIST_HEAD(&dsk->paths.held);
 }
 
 void kdtls_control_after_send(struct kdtls_sock *dsk)
@@ -325,6 +339,13 @@ void kdtls_control_abort(struct kdtls_sock *dsk, int error, enum kdtls_alert ale
 	kdtls_fail(dsk, error);
 }
 
+/* Ends the connection for a message that the peer must not send. Returns false: no ACK for it. */
+bool kdtls_control_refuse(struct kdtls_sock *dsk, enum kdtls_alert alert)
+{
+	kdtls_control_abort(dsk, EPROTO, alert);
+	return false;
+}
+
 /* Ends the sending direction. ACKs go on, so that the peer can still rekey its own. */
 void kdtls_control_close(struct kdtls_sock *dsk)
 {
@@ -349,6 +370,7 @@ void kdtls_control_purge(struct kdtls_sock *dsk)
 
 	mutex_lock(&control->lock);
 	kdtls_flight_purge(dsk);
+	kdtls_paths_purge(dsk);
 	kfree(control->acks);
 	control->acks = NULL;
 	mutex_unlock(&control->lock);

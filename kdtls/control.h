@@ -12,7 +12,7 @@ struct kdtls_sock;
 
 /* How long the handshake's last words are repeated on demand: two segment lifetimes */
 #define KDTLS_TAIL_LIFETIME (240 * HZ)
-#define KDTLS_MAX_TICKET_LEN SZ_16K
+#define KDTLS_MAX_MESSAGE_LEN SZ_16K
 #define KDTLS_MAX_RETRANSMIT_MS 60000U
 
 /* Work for whoever next holds tx.lock */
@@ -21,6 +21,7 @@ enum kdtls_event {
 	KDTLS_EVENT_ACK,
 	KDTLS_EVENT_TIMEOUT,
 	KDTLS_EVENT_TRAFFIC, /* a dormant flight is worth sending again */
+	KDTLS_EVENT_PATH, /* the addresses, the peer's ID or a path check need a look */
 	KDTLS_EVENT_FLUSH,
 	KDTLS_EVENT_LAST_FLIGHT,
 	KDTLS_EVENT_RENEGOTIATION,
@@ -30,7 +31,8 @@ enum kdtls_event {
 /**
  * struct kdtls_control - where the receiving side asks the sending side for things
  * @events: enum kdtls_event; atomic
- * @lock: covers the next three. Never held across a copy from or to user space
+ * @lock: covers the next three, and parts of the IDs and paths.
+ *	Never held across a copy from or to user space
  * @acks: the peer's handshake records that we acknowledge, or NULL
  * @acks_unsent: whether one of those has not been in an ACK yet
  * @flight: fragments of our messages that the peer has not acknowledged. They are
@@ -73,12 +75,13 @@ void kdtls_control_acknowledge(struct kdtls_sock *dsk, struct kdtls_record_numbe
 			       bool afresh);
 int kdtls_control_seal_ack(struct kdtls_sock *dsk, struct sk_buff *skb);
 void kdtls_control_abort(struct kdtls_sock *dsk, int error, enum kdtls_alert alert);
+bool kdtls_control_refuse(struct kdtls_sock *dsk, enum kdtls_alert alert);
 void kdtls_control_close(struct kdtls_sock *dsk);
 void kdtls_control_purge(struct kdtls_sock *dsk);
 
 /* flight.c */
 int kdtls_flight_add_ticket(struct kdtls_sock *dsk, const u8 *body, unsigned int len);
-int kdtls_flight_add_update(struct kdtls_sock *dsk, bool ask_peer);
+int kdtls_flight_add(struct kdtls_sock *dsk, u8 type, const u8 *body, unsigned int len);
 void kdtls_flight_send(struct kdtls_sock *dsk);
 void kdtls_flight_acknowledged(struct kdtls_sock *dsk, const u8 *ack, unsigned int count);
 void kdtls_flight_purge(struct kdtls_sock *dsk);

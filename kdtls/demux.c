@@ -4,27 +4,54 @@
 #include <linux/udp.h>
 #include <net/dsfield.h>
 
+#include "cleartext.h"
 #include "sock.h"
 #include "tunnel.h"
 
-/* Other kinds of GSO packet, as from a virtual machine, are one datagram. */
-static bool is_batch(const struct sk_buff *skb)
+/**
+ * struct arrival - a packet on its way through here
+ * @flow: its addresses
+ * @udp: the socket that it came by
+ */
+struct arrival {
+	struct kdtls_flow flow;
+	const struct sock *udp;
+};
+
+/**
+ * struct label - what the start of a datagram says of where it belongs
+ * @first: its first byte, or 0 if it is empty
+ * @cid: NULL unless it has a connection ID of the port's length
+ * @copy: for bytes that are not in the packet's linear part
+ */
+struct label {
+	u8 first;
+	const u8 *cid;
+	u8 copy[DTLS_MAX_RX_CID];
+};
+
+static __always_inline void read_label(const struct sk_buff *skb, unsigned int offset, u8 cid_len,
+				       struct label *label)
 {
-	return skb_is_gso(skb) && (skb_shinfo(skb)->gso_type & SKB_GSO_UDP_L4);
+	const u8 *first = skb_header_pointer(skb, offset, 1, label->copy);
+	unsigned int at;
+
+	label->first = first ? *first : 0;
+	at = cid_len ? kdtls_cid_offset(label->first) : 0;
+	label->cid = at ? skb_header_pointer(skb, offset + at, cid_len, label->copy) : NULL;
 }
 
-/* Fills in the addresses of a packet that came in on @ifindex. */
-void kdtls_read_flow(const struct sk_buff *skb, int ifindex, struct kdtls_flow *flow)
+/* Other kinds of GSO packet, as from a virtual machine, are one datagram. */
+static unsigned int datagram_len(const struct sk_buff *skb)
 {
-	if (ip_hdr(skb)->version == 4) {
-		ipv6_addr_set_v4mapped(ip_hdr(skb)->daddr, &flow->local);
-		ipv6_addr_set_v4mapped(ip_hdr(skb)->saddr, &flow->peer);
-	} else {
-		flow->local = ipv6_hdr(skb)->daddr;
-		flow->peer = ipv6_hdr(skb)->saddr;
-		flow->scope = ipv6_iface_scope_id(&flow->peer, ifindex);
-	}
-	flow->peer_port = udp_hdr(skb)->source;
+	if (skb_is_gso(skb) && (skb_shinfo(skb)->gso_type & SKB_GSO_UDP_L4))
+		return skb_shinfo(skb)->gso_size;
+	return skb->len;
+}
+
+static bool is_batch(const struct sk_buff *skb)
+{
+	return kdtls_skb_cb(skb)->datagram_len < skb->len;
 }
 
 /* Fills in @flow and the control block, or returns false if nobody could answer. */
@@ -56,34 +83,41 @@ static bool read_headers(struct sk_buff *skb, struct kdtls_flow *flow)
 	cb->arrival = jiffies;
 	cb->resume = 0;
 	cb->is_copy = false;
-	cb->datagram_len = is_batch(skb) ? skb_shinfo(skb)->gso_size : skb->len;
+	cb->datagram_len = datagram_len(skb);
 	return unicast && flow->peer_port && skb->pkt_type != PACKET_BROADCAST;
 }
 
+static void drop(const struct arrival *arrival, struct sk_buff *skb, enum dtls_stat reason)
+{
+	kdtls_net_drop(arrival->flow.port->net, reason, skb->len);
+	kfree_skb_reason(skb, SKB_DROP_REASON_NO_SOCKET);
+}
+
 /* The tunnel filters by device, unless SO_BINDTODEVICE came too late for that. */
-static bool device_matches(const struct kdtls_sock *dsk, const struct sk_buff *skb)
+static bool drop_if_wrong_device(struct kdtls_sock *dsk, const struct arrival *arrival,
+				 struct sk_buff *skb)
 {
 	int bound = READ_ONCE(dsk->inet.sk.sk_bound_dev_if);
 
-	return likely(!bound) || bound == kdtls_skb_cb(skb)->origin.ifindex ||
-	       bound == READ_ONCE(dsk->tunnel->udp->sk->sk_bound_dev_if);
+	if (likely(!bound) || bound == kdtls_skb_cb(skb)->origin.ifindex ||
+	    bound == READ_ONCE(arrival->udp->sk_bound_dev_if))
+		return false;
+	kdtls_drop_packet(dsk, DTLS_STAT_RX_WRONG_DEVICE, skb);
+	return true;
 }
 
-static void deliver(struct kdtls_sock *dsk, struct sk_buff *skb)
+static void deliver(struct kdtls_sock *dsk, const struct arrival *arrival, struct sk_buff *skb)
 {
-	if (unlikely(!device_matches(dsk, skb))) {
-		kdtls_count(dsk, DTLS_STAT_RX_JUNK, 1);
-		kfree_skb(skb);
-		return;
-	}
-	kdtls_rx_enqueue(dsk, skb);
+	if (!drop_if_wrong_device(dsk, arrival, skb))
+		kdtls_rx_enqueue(dsk, skb);
 }
 
 /*
  * A flow has several sockets while a peer connects anew. Only their keys can tell
  * whose a record is, so all get it.
  */
-static void deliver_all(struct kdtls_flow_entry *entry, struct sk_buff *skb)
+static void deliver_all(struct kdtls_flow_entry *entry, const struct arrival *arrival,
+			struct sk_buff *skb)
 {
 	struct kdtls_flow_entry *next;
 	struct sk_buff *clone;
@@ -91,59 +125,146 @@ static void deliver_all(struct kdtls_flow_entry *entry, struct sk_buff *skb)
 	for (; unlikely(next = kdtls_flow_next(entry)); entry = next) {
 		clone = skb_clone(skb, GFP_ATOMIC);
 		if (clone)
-			deliver(kdtls_entry_sk(entry), clone);
+			deliver(kdtls_entry_sk(entry), arrival, clone);
+		else
+			kdtls_drop(kdtls_entry_sk(entry), DTLS_STAT_RX_QUEUE_DROPS, skb->len);
 	}
-	deliver(kdtls_entry_sk(entry), skb);
+	deliver(kdtls_entry_sk(entry), arrival, skb);
 }
 
-static bool take_hello(struct kdtls_sock *listener, const struct kdtls_flow *flow,
-		       struct sk_buff *skb)
+static noinline bool take_hello(const struct arrival *arrival, struct sk_buff *skb)
 {
 	unsigned int len = min(skb->len, kdtls_skb_cb(skb)->datagram_len);
 	u8 start[KDTLS_HELLO_SNIFF_LEN];
 	struct kdtls_hello_id id = {};
+	struct kdtls_sock *listener;
 	const u8 *random;
 
-	if (!device_matches(listener, skb) ||
-	    skb_copy_bits(skb, 0, start, min_t(unsigned int, len, sizeof(start))) ||
+	if (skb_copy_bits(skb, 0, start, min_t(unsigned int, len, sizeof(start))) ||
 	    !kdtls_hello_sniff(start, len, &random))
+		return false;
+	listener = kdtls_service_pick(&arrival->flow, KDTLS_HELLO_SERVICE);
+	if (!listener)
 		return false;
 
 	if (random) {
 		id.known = true;
 		memcpy(id.random, random, sizeof(id.random));
 	}
-	kdtls_listener_offer(listener, flow, &id, skb);
+	if (!drop_if_wrong_device(listener, arrival, skb))
+		kdtls_listener_offer(listener, &arrival->flow, &id, skb);
 	return true;
 }
 
-void kdtls_demux(struct kdtls_tunnel *tunnel, struct sk_buff *skb)
+static noinline bool take_cleartext(const struct arrival *arrival, struct sk_buff *skb)
 {
-	struct kdtls_flow flow = { .tunnel = tunnel };
-	struct kdtls_flow_entry *entry = NULL;
-	const u8 *first;
-	u8 copy;
+	struct kdtls_sock *dsk = kdtls_service_pick(&arrival->flow, KDTLS_CLEARTEXT_SERVICE);
 
-	first = skb_header_pointer(skb, 0, 1, &copy);
-	if (unlikely(!first || !read_headers(skb, &flow)))
-		goto junk;
-	if (unlikely(*first == KDTLS_HANDSHAKE) && tunnel->listener &&
-	    take_hello(tunnel->listener, &flow, skb))
+	if (dsk && !drop_if_wrong_device(dsk, arrival, skb))
+		kdtls_cleartext_enqueue(dsk, skb);
+	return dsk;
+}
+
+/* Consumes a datagram, or a batch that all goes one way. */
+static void route_packet(const struct arrival *arrival, struct sk_buff *skb, u8 cid_len)
+{
+	struct kdtls_flow_entry *entry;
+	struct kdtls_sock *dsk;
+	struct label label;
+	bool is_junk;
+
+	read_label(skb, 0, cid_len, &label);
+	if (label.cid) {
+		dsk = kdtls_cid_owner(arrival->flow.port, label.cid, cid_len);
+		/* A handshake stays on its addresses, whose packets alone may earn it credit. */
+		if (likely(dsk && kdtls_is_established(dsk))) {
+			deliver(dsk, arrival, skb);
+			return;
+		}
+	}
+	if (unlikely(label.first == KDTLS_HANDSHAKE) && take_hello(arrival, skb))
+		return;
+	/* A batch's first byte says nothing of its other datagrams. */
+	is_junk = !kdtls_is_dtls(label.first) && !is_batch(skb);
+	if (unlikely(is_junk) && take_cleartext(arrival, skb))
 		return;
 
-	entry = kdtls_flow_first(KDTLS_CONNECTIONS, &flow);
-	if (unlikely(!entry))
-		goto junk;
-	/* A batch's first byte says nothing of its other datagrams. */
-	if (unlikely(!kdtls_is_unified(*first) && !kdtls_is_classic(*first) && !is_batch(skb)))
-		goto junk;
-	deliver_all(entry, skb);
-	return;
-
-junk:
-	if (entry)
-		kdtls_count(kdtls_entry_sk(entry), DTLS_STAT_RX_JUNK, 1);
+	entry = kdtls_flow_first(KDTLS_CONNECTIONS, &arrival->flow);
+	if (likely(entry && !is_junk))
+		deliver_all(entry, arrival, skb);
+	else if (entry)
+		kdtls_drop_packet(kdtls_entry_sk(entry), DTLS_STAT_RX_JUNK, skb);
+	else if (!kdtls_is_dtls(label.first))
+		drop(arrival, skb, DTLS_STAT_RX_JUNK);
 	else
-		kdtls_net_count(tunnel->net, DTLS_STAT_RX_JUNK, 1);
-	kfree_skb(skb);
+		drop(arrival, skb,
+		     label.cid ? DTLS_STAT_RX_UNKNOWN_CID : DTLS_STAT_RX_NO_CONNECTION);
+}
+
+/* GRO merges by addresses and size, whatever the datagrams hold. */
+static noinline bool is_mixed(const struct kdtls_port *port, const struct sk_buff *skb, u8 cid_len)
+{
+	unsigned int step = kdtls_skb_cb(skb)->datagram_len, offset;
+	struct label first, label;
+
+	if (!cid_len && hlist_empty(&port->services[KDTLS_CLEARTEXT_SERVICE]))
+		return false;
+
+	read_label(skb, 0, cid_len, &first);
+	if (!kdtls_is_dtls(first.first))
+		return true;
+	for (offset = step; offset < skb->len; offset += step) {
+		read_label(skb, offset, cid_len, &label);
+		if (!kdtls_is_dtls(label.first) || !label.cid != !first.cid ||
+		    (label.cid && memcmp(label.cid, first.cid, cid_len)))
+			return true;
+	}
+	return false;
+}
+
+/* A copy, since a clone would be charged for the whole batch. */
+static struct sk_buff *cut_datagram(const struct sk_buff *batch, unsigned int offset,
+				    unsigned int len)
+{
+	unsigned int headers = -skb_network_offset(batch);
+	struct sk_buff *skb = alloc_skb(headers + len, GFP_ATOMIC | __GFP_NOWARN);
+
+	if (!skb)
+		return NULL;
+	skb_put_data(skb, skb_network_header(batch), headers);
+	skb_reset_network_header(skb);
+	skb_set_transport_header(skb, skb_network_header_len(batch));
+	__skb_pull(skb, headers);
+	skb_copy_bits(batch, offset, skb_put(skb, len), len);
+	*kdtls_skb_cb(skb) = *kdtls_skb_cb(batch);
+	return skb;
+}
+
+static noinline void route_each(const struct arrival *arrival, struct sk_buff *batch, u8 cid_len)
+{
+	unsigned int offset, len;
+	struct sk_buff *skb;
+
+	for (offset = 0; offset < batch->len; offset += len) {
+		len = min(kdtls_skb_cb(batch)->datagram_len, batch->len - offset);
+		skb = cut_datagram(batch, offset, len);
+		if (skb)
+			route_packet(arrival, skb, cid_len);
+		else
+			kdtls_net_drop(arrival->flow.port->net, DTLS_STAT_RX_QUEUE_DROPS, len);
+	}
+	consume_skb(batch);
+}
+
+void kdtls_demux(struct sock *udp, struct kdtls_port *port, struct sk_buff *skb)
+{
+	struct arrival arrival = { .flow.port = port, .udp = udp };
+	u8 cid_len = READ_ONCE(port->cid_len);
+
+	if (unlikely(!read_headers(skb, &arrival.flow)))
+		drop(&arrival, skb, DTLS_STAT_RX_BAD_ADDRESS);
+	else if (is_batch(skb) && unlikely(is_mixed(port, skb, cid_len)))
+		route_each(&arrival, skb, cid_len);
+	else
+		route_packet(&arrival, skb, cid_len);
 }

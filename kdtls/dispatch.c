@@ -5,18 +5,13 @@
 /* Room for a long certificate chain and a repeat of it */
 #define HANDSHAKE_BYTES SZ_256K
 
-static void count_invalid(struct kdtls_sock *dsk)
-{
-	kdtls_count(dsk, DTLS_STAT_RX_INVALID, 1);
-}
-
 static void hand_up(struct kdtls_sock *dsk, struct kdtls_reader *reader, const u8 *record,
 		    unsigned int len)
 {
 	struct kdtls_record whole = { .origin = reader->record.origin, .data = record, .len = len };
 
 	if (!kdtls_queue_copy(&dsk->rx.handshake, &whole, HANDSHAKE_BYTES))
-		kdtls_count(dsk, DTLS_STAT_RX_DATA_DROPS, 1);
+		kdtls_drop(dsk, DTLS_STAT_RX_DATA_DROPS, len);
 }
 
 /* The library gets an opened record behind a header that no sealed one can reach it with. */
@@ -35,7 +30,8 @@ static void hand_up_opened(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 static bool is_for_library(const struct kdtls_rx *rx, const struct kdtls_header *header)
 {
 	if (!header->unified)
-		return !header->epoch && header->type != KDTLS_APPLICATION_DATA;
+		return !header->epoch && header->type != KDTLS_APPLICATION_DATA &&
+		       header->type != KDTLS_PATH_CHECK;
 	return header->epoch == KDTLS_EPOCH_HANDSHAKE && kdtls_rx_in_handshake_reach(rx);
 }
 
@@ -47,7 +43,7 @@ static bool sort_early(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 	if (is_for_library(&dsk->rx, header))
 		hand_up(dsk, reader, reader->scratch, header->len + header->body_len);
 	else if (!header->unified && header->epoch != KDTLS_EPOCH_1_2)
-		count_invalid(dsk);
+		kdtls_rx_drop(dsk, reader, DTLS_STAT_RX_NO_KEY);
 	else if (!dsk->rx.epoch)
 		kdtls_rx_hold(dsk, reader);
 	else
@@ -61,7 +57,7 @@ static void receive_alert(struct kdtls_sock *dsk, const struct kdtls_reader *rea
 	struct sock *sk = &dsk->inet.sk;
 
 	if (reader->record.len != KDTLS_ALERT_LEN) {
-		count_invalid(dsk);
+		kdtls_rx_drop(dsk, reader, DTLS_STAT_RX_INVALID);
 		return;
 	}
 	/* In DTLS 1.3 the level means nothing (RFC 8446 6). */
@@ -89,7 +85,7 @@ static void receive_ack(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 	int count = kdtls_ack_parse(reader->record.data, reader->record.len);
 
 	if (count < 0) {
-		count_invalid(dsk);
+		kdtls_rx_drop(dsk, reader, DTLS_STAT_RX_INVALID);
 		return;
 	}
 	/* Matching one number against a long flight costs about as much as opening a record. */
@@ -103,19 +99,20 @@ static bool receive_key_update(struct kdtls_sock *dsk, const struct kdtls_fragme
 {
 	struct kdtls_rx *rx = &dsk->rx;
 
-	if (fragment->message_len != 1) {
-		kdtls_control_abort(dsk, EPROTO, KDTLS_ALERT_DECODE_ERROR);
-		return false;
-	}
+	if (fragment->message_len != 1)
+		return kdtls_control_refuse(dsk, KDTLS_ALERT_DECODE_ERROR);
 	if (!fragment->len)
 		return true;
-	if (fragment->body[0] > 1) {
-		kdtls_control_abort(dsk, EPROTO, KDTLS_ALERT_ILLEGAL_PARAMETER);
-		return false;
-	}
+	if (fragment->body[0] > 1)
+		return kdtls_control_refuse(dsk, KDTLS_ALERT_ILLEGAL_PARAMETER);
 
 	if (epoch == rx->epoch && fragment->message_seq >= rx->message_seq) {
-		/* Even across a gap: OpenSSL abandons its unacknowledged tickets here. */
+		/*
+		 * Even across a gap, since OpenSSL abandons its unacknowledged tickets here.
+		 * But it has no connection IDs, and a NewConnectionId must not be skipped.
+		 */
+		if (fragment->message_seq > rx->message_seq && kdtls_test(dsk, KDTLS_CIDS))
+			return false;
 		if (kdtls_rx_next_epoch(dsk))
 			return false;
 		rx->message_seq = fragment->message_seq + 1;
@@ -132,6 +129,20 @@ static bool receive_key_update(struct kdtls_sock *dsk, const struct kdtls_fragme
 	return true;
 }
 
+static bool peer_may_send(const struct kdtls_sock *dsk, u8 type)
+{
+	switch (type) {
+	case KDTLS_NEW_SESSION_TICKET:
+		return dsk->suite.role == DTLS_ROLE_CLIENT;
+	case KDTLS_NEW_CONNECTION_ID:
+		return kdtls_test(dsk, KDTLS_PEER_HAS_CIDS);
+	case KDTLS_REQUEST_CONNECTION_ID:
+		return dsk->cids.len;
+	default:
+		return false;
+	}
+}
+
 /* Returns whether the fragment has been dealt with, now or before, and may be acknowledged. */
 static bool receive_fragment(struct kdtls_sock *dsk, const struct kdtls_fragment *fragment,
 			     u64 epoch, bool *afresh)
@@ -143,19 +154,15 @@ static bool receive_fragment(struct kdtls_sock *dsk, const struct kdtls_fragment
 	if (epoch == KDTLS_EPOCH_HANDSHAKE)
 		return is_repeat;
 	/* A KeyUpdate is the last message of its epoch. */
-	if (epoch < rx->epoch && !is_repeat && !rx->update_skipped) {
-		kdtls_control_abort(dsk, EPROTO, KDTLS_ALERT_UNEXPECTED_MESSAGE);
-		return false;
-	}
+	if (epoch < rx->epoch && !is_repeat && !rx->update_skipped)
+		return kdtls_control_refuse(dsk, KDTLS_ALERT_UNEXPECTED_MESSAGE);
 	if (fragment->type == KDTLS_KEY_UPDATE)
 		return receive_key_update(dsk, fragment, epoch, afresh);
-	if (fragment->type != KDTLS_NEW_SESSION_TICKET || dsk->suite.role != DTLS_ROLE_CLIENT) {
-		kdtls_control_abort(dsk, EPROTO, KDTLS_ALERT_UNEXPECTED_MESSAGE);
-		return false;
-	}
+	if (!peer_may_send(dsk, fragment->type))
+		return kdtls_control_refuse(dsk, KDTLS_ALERT_UNEXPECTED_MESSAGE);
 	if (is_repeat)
 		return true;
-	return fragment->message_seq == rx->message_seq && kdtls_ticket_receive(dsk, fragment);
+	return fragment->message_seq == rx->message_seq && kdtls_reassemble(dsk, fragment);
 }
 
 static void receive_messages_1_3(struct kdtls_sock *dsk, struct kdtls_reader *reader)
@@ -170,14 +177,14 @@ static void receive_messages_1_3(struct kdtls_sock *dsk, struct kdtls_reader *re
 	for (offset = 0; offset < record->len; offset += size) {
 		size = kdtls_fragment_parse(&fragment, record->data + offset, record->len - offset);
 		if (size < 0) {
-			count_invalid(dsk);
+			kdtls_rx_drop(dsk, reader, DTLS_STAT_RX_INVALID);
 			return;
 		}
 		if (!receive_fragment(dsk, &fragment, reader->number.epoch, &afresh))
 			return;
 	}
 	if (!offset) {
-		count_invalid(dsk);
+		kdtls_rx_drop(dsk, reader, DTLS_STAT_RX_INVALID);
 		return;
 	}
 
@@ -189,15 +196,17 @@ static void receive_messages_1_3(struct kdtls_sock *dsk, struct kdtls_reader *re
 	}
 }
 
-static void receive_message_1_2(struct kdtls_sock *dsk, const struct kdtls_record *record)
+static void receive_message_1_2(struct kdtls_sock *dsk, const struct kdtls_reader *reader)
 {
+	const struct kdtls_record *record = &reader->record;
 	u8 renegotiation = dsk->suite.role == DTLS_ROLE_SERVER ? KDTLS_CLIENT_HELLO :
 								 KDTLS_HELLO_REQUEST;
 	struct kdtls_fragment fragment;
 
-	if (kdtls_fragment_parse(&fragment, record->data, record->len) < 0 ||
-	    (fragment.type != KDTLS_FINISHED && fragment.type != renegotiation))
-		count_invalid(dsk);
+	if (kdtls_fragment_parse(&fragment, record->data, record->len) < 0)
+		kdtls_rx_drop(dsk, reader, DTLS_STAT_RX_INVALID);
+	else if (fragment.type != KDTLS_FINISHED && fragment.type != renegotiation)
+		kdtls_rx_drop(dsk, reader, DTLS_STAT_RX_UNEXPECTED);
 	else if (!fragment.offset)
 		kdtls_control_post(dsk, fragment.type == KDTLS_FINISHED ?
 						KDTLS_EVENT_LAST_FLIGHT :
@@ -215,12 +224,14 @@ static noinline void receive_control(struct kdtls_sock *dsk, struct kdtls_reader
 			receive_alert(dsk, reader);
 		else
 			receive_ack(dsk, reader);
+	} else if (reader->type == KDTLS_PATH_CHECK && kdtls_test(dsk, KDTLS_PATH_CHECKS)) {
+		kdtls_path_receive(dsk, reader);
 	} else if (reader->type != KDTLS_HANDSHAKE) {
-		count_invalid(dsk);
+		kdtls_rx_drop(dsk, reader, DTLS_STAT_RX_UNEXPECTED);
 	} else if (is_1_3) {
 		receive_messages_1_3(dsk, reader);
 	} else if (established) {
-		receive_message_1_2(dsk, &reader->record);
+		receive_message_1_2(dsk, reader);
 	} else {
 		hand_up_opened(dsk, reader);
 	}
@@ -232,19 +243,26 @@ static noinline bool admit_unusual(struct kdtls_sock *dsk, const struct kdtls_re
 	if (kdtls_test(dsk, KDTLS_DORMANT))
 		kdtls_control_post(dsk, KDTLS_EVENT_TRAFFIC);
 
-	if (reader->number.epoch == KDTLS_EPOCH_HANDSHAKE)
+	if (reader->number.epoch == KDTLS_EPOCH_HANDSHAKE) {
+		if (reader->type != KDTLS_HANDSHAKE)
+			kdtls_rx_drop(dsk, reader, DTLS_STAT_RX_UNEXPECTED);
 		return reader->type == KDTLS_HANDSHAKE;
+	}
 	if ((kdtls_is_1_3(dsk) || reader->type != KDTLS_HANDSHAKE) &&
 	    !test_and_set_bit(KDTLS_CONFIRMED, &dsk->flags) &&
 	    sock_flag(&dsk->inet.sk, SOCK_LINGER))
 		dsk->inet.sk.sk_state_change(&dsk->inet.sk);
 
 	/*
-	 * What is numbered before a close_notify stays valid (RFC 9147 5.10). So do ACKs,
-	 * without which our own direction could never change its key again.
+	 * What is numbered before a close_notify stays valid (RFC 9147 5.10). So do ACKs
+	 * and path checks, without which our own direction could not change its key or address.
 	 */
-	return !kdtls_test(dsk, KDTLS_PEER_CLOSED) || reader->type == KDTLS_ACK ||
-	       kdtls_record_number_before(reader->number, dsk->rx.closed_at);
+	if (!kdtls_test(dsk, KDTLS_PEER_CLOSED) || reader->type == KDTLS_ACK ||
+	    reader->type == KDTLS_PATH_CHECK ||
+	    kdtls_record_number_before(reader->number, dsk->rx.closed_at))
+		return true;
+	kdtls_rx_drop(dsk, reader, DTLS_STAT_RX_ENDED);
+	return false;
 }
 
 static bool is_usual(const struct kdtls_sock *dsk, const struct kdtls_reader *reader)
@@ -262,10 +280,10 @@ bool kdtls_dispatch(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 		return false;
 	if (unlikely(!kdtls_open(dsk, reader)))
 		return false;
-	if (unlikely(!is_usual(dsk, reader)) && !admit_unusual(dsk, reader)) {
-		count_invalid(dsk);
+	if (unlikely(!is_usual(dsk, reader)) && !admit_unusual(dsk, reader))
 		return false;
-	}
+	if (reader->cid && reader->type != KDTLS_PATH_CHECK)
+		kdtls_path_notice(dsk, reader);
 	if (unlikely(reader->type != KDTLS_APPLICATION_DATA)) {
 		receive_control(dsk, reader);
 		return false;

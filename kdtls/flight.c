@@ -81,7 +81,7 @@ int kdtls_flight_add_ticket(struct kdtls_sock *dsk, const u8 *body, unsigned int
 		return -ENOKEY;
 	if (!kdtls_is_1_3(dsk) || dsk->suite.role != DTLS_ROLE_SERVER || !len)
 		return -EINVAL;
-	if (len > KDTLS_MAX_TICKET_LEN)
+	if (len > KDTLS_MAX_MESSAGE_LEN)
 		return -EMSGSIZE;
 
 	piece = clamp(kdtls_query_max_payload(dsk), MIN_FRAGMENT_BYTES, FRAGMENT_BYTES);
@@ -98,17 +98,16 @@ int kdtls_flight_add_ticket(struct kdtls_sock *dsk, const u8 *body, unsigned int
 	return err;
 }
 
-int kdtls_flight_add_update(struct kdtls_sock *dsk, bool ask_peer)
+/* For the kernel's own messages, which are too short to need cutting for the MTU. */
+int kdtls_flight_add(struct kdtls_sock *dsk, u8 type, const u8 *body, unsigned int len)
 {
-	u8 request_update = ask_peer;
-
-	return add_message(dsk, KDTLS_KEY_UPDATE, &request_update, 1, 1);
+	return add_message(dsk, type, body, len, dsk->tx.record_limit - KDTLS_FRAGMENT_HEADER_LEN);
 }
 
 static void send_fragment(struct kdtls_sock *dsk, struct kdtls_outgoing *outgoing)
 {
 	unsigned int room = outgoing->len + KDTLS_ACK_LEN(KDTLS_ACK_CAPACITY);
-	struct sk_buff *skb = kdtls_datagram_new(room + 2 * kdtls_record_overhead(dsk));
+	struct sk_buff *skb = kdtls_datagram_new(room + 2 * dsk->tx.overhead);
 	int err = 0;
 
 	if (!skb)
@@ -124,7 +123,7 @@ static void send_fragment(struct kdtls_sock *dsk, struct kdtls_outgoing *outgoin
 	if (err || kdtls_datagram_seal(dsk, skb, KDTLS_HANDSHAKE, outgoing->content, outgoing->len))
 		kfree_skb(skb);
 	else
-		kdtls_datagram_send(dsk, skb);
+		kdtls_datagram_send(dsk, &dsk->tx.flow, skb);
 }
 
 /* Sends all that is unacknowledged, and sets the timer. What fails here counts as lost. */

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/ip.h>
 #include <linux/rhashtable.h>
+#include <linux/siphash.h>
+#include <linux/udp.h>
 
 #include "flow.h"
-#include "tunnel.h"
 
 static struct rhltable tables[KDTLS_FLOW_TABLES];
+static siphash_key_t hash_key __ro_after_init;
 
 static const struct rhashtable_params params = {
 	.head_offset = offsetof(struct kdtls_flow_entry, node),
@@ -13,6 +16,35 @@ static const struct rhashtable_params params = {
 	.automatic_shrinking = true,
 };
 
+/* Fills in the addresses of a packet that came in on @ifindex. */
+void kdtls_read_flow(const struct sk_buff *skb, int ifindex, struct kdtls_flow *flow)
+{
+	if (ip_hdr(skb)->version == 4) {
+		ipv6_addr_set_v4mapped(ip_hdr(skb)->daddr, &flow->local);
+		ipv6_addr_set_v4mapped(ip_hdr(skb)->saddr, &flow->peer);
+	} else {
+		flow->local = ipv6_hdr(skb)->daddr;
+		flow->peer = ipv6_hdr(skb)->saddr;
+		flow->scope = ipv6_iface_scope_id(&flow->peer, ifindex);
+	}
+	flow->peer_port = udp_hdr(skb)->source;
+}
+
+struct dtls_path kdtls_flow_path(const struct kdtls_flow *flow)
+{
+	struct dtls_path path = { .scope = flow->scope, .peer_port = flow->peer_port };
+
+	memcpy(path.local, &flow->local, sizeof(path.local));
+	memcpy(path.peer, &flow->peer, sizeof(path.peer));
+	return path;
+}
+
+/* Keyed, so a peer can neither predict it nor learn from it. */
+u64 kdtls_flow_hash(const struct kdtls_flow *flow)
+{
+	return siphash(flow, sizeof(*flow), &hash_key);
+}
+
 static struct kdtls_flow_entry *node_entry(struct rhlist_head *node)
 {
 	return node ? container_of(node, struct kdtls_flow_entry, node) : NULL;
@@ -20,8 +52,6 @@ static struct kdtls_flow_entry *node_entry(struct rhlist_head *node)
 
 int kdtls_flow_add(enum kdtls_flow_table table, struct kdtls_flow_entry *entry)
 {
-	lockdep_assert_held(&entry->flow.tunnel->lock);
-
 	/* Whatever the table says, it failed to grow. */
 	if (rhltable_insert(&tables[table], &entry->node, params))
 		return -ENOMEM;
@@ -33,8 +63,6 @@ void kdtls_flow_remove(enum kdtls_flow_table table, struct kdtls_flow_entry *ent
 {
 	if (!entry->listed)
 		return;
-
-	lockdep_assert_held(&entry->flow.tunnel->lock);
 	WARN_ON_ONCE(rhltable_remove(&tables[table], &entry->node, params));
 	entry->listed = false;
 }
@@ -42,20 +70,12 @@ void kdtls_flow_remove(enum kdtls_flow_table table, struct kdtls_flow_entry *ent
 struct kdtls_flow_entry *kdtls_flow_first(enum kdtls_flow_table table,
 					  const struct kdtls_flow *flow)
 {
-	struct rhlist_head *node;
-
-	lockdep_assert_held(&flow->tunnel->lock);
-
-	rcu_read_lock();
-	node = rhltable_lookup(&tables[table], flow, params);
-	rcu_read_unlock();
-	return node_entry(node);
+	return node_entry(rhltable_lookup(&tables[table], flow, params));
 }
 
 struct kdtls_flow_entry *kdtls_flow_next(const struct kdtls_flow_entry *entry)
 {
-	return node_entry(rcu_dereference_protected(entry->node.next,
-						    lockdep_is_held(&entry->flow.tunnel->lock)));
+	return node_entry(rcu_dereference(entry->node.next));
 }
 
 int __init kdtls_flow_tables_init(void)
@@ -67,6 +87,7 @@ int __init kdtls_flow_tables_init(void)
 	err = rhltable_init(&tables[KDTLS_HELLOS], &params);
 	if (err)
 		rhltable_destroy(&tables[KDTLS_CONNECTIONS]);
+	get_random_bytes(&hash_key, sizeof(hash_key));
 	return err;
 }
 

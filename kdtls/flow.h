@@ -3,14 +3,15 @@
 #ifndef _KDTLS_FLOW_H
 #define _KDTLS_FLOW_H
 
+#include <linux/kdtls.h>
 #include <linux/rhashtable-types.h>
 #include <net/ipv6.h>
 
-struct kdtls_tunnel;
+struct kdtls_port;
 
 /**
  * struct kdtls_flow - a key with no hidden padding; IPv4 addresses are mapped
- * @tunnel: stands for the namespace, the local port and the bound device
+ * @port: stands for the namespace, the local port and the bound device
  * @local: the local address
  * @peer: the peer's address
  * @scope: the interface of a link-local @peer, or 0
@@ -18,7 +19,7 @@ struct kdtls_tunnel;
  * @zero: padding
  */
 struct kdtls_flow {
-	struct kdtls_tunnel *tunnel;
+	struct kdtls_port *port;
 	struct in6_addr local;
 	struct in6_addr peer;
 	int scope;
@@ -32,8 +33,8 @@ struct kdtls_flow {
  * @flow: constant while @listed
  * @listed: whether it is in the table
  *
- * All of a tunnel's entries are added, found and removed under its lock. Other
- * tunnels' look-ups may still walk past one, so it is freed after a grace period.
+ * Entries are found under RCU, and freed after a grace period. A connection's is added
+ * and removed under its port's lock, and a hello's under its listener's.
  */
 struct kdtls_flow_entry {
 	struct rhlist_head node;
@@ -56,6 +57,21 @@ static inline __be32 kdtls_v4(const struct in6_addr *mapped)
 {
 	return mapped->s6_addr32[3];
 }
+
+static inline bool kdtls_same_peer(const struct kdtls_flow *a, const struct kdtls_flow *b)
+{
+	return a->peer_port == b->peer_port && a->scope == b->scope &&
+	       ipv6_addr_equal(&a->peer, &b->peer);
+}
+
+static inline bool kdtls_same_flow(const struct kdtls_flow *a, const struct kdtls_flow *b)
+{
+	return a->port == b->port && ipv6_addr_equal(&a->local, &b->local) && kdtls_same_peer(a, b);
+}
+
+void kdtls_read_flow(const struct sk_buff *skb, int ifindex, struct kdtls_flow *flow);
+struct dtls_path kdtls_flow_path(const struct kdtls_flow *flow);
+u64 kdtls_flow_hash(const struct kdtls_flow *flow);
 
 int kdtls_flow_add(enum kdtls_flow_table table, struct kdtls_flow_entry *entry);
 void kdtls_flow_remove(enum kdtls_flow_table table, struct kdtls_flow_entry *entry);

@@ -28,7 +28,7 @@ static int check_record(struct kdtls_sock *dsk, const struct kdtls_header *heade
 			return -EINVAL;
 		return header->len + header->body_len;
 	}
-	if (header->type == KDTLS_APPLICATION_DATA)
+	if (header->type == KDTLS_APPLICATION_DATA || header->type == KDTLS_PATH_CHECK)
 		return -EINVAL;
 	if (!header->epoch)
 		return header->len + header->body_len;
@@ -40,7 +40,7 @@ static int check_record(struct kdtls_sock *dsk, const struct kdtls_header *heade
 		return -EINVAL;
 	if (header->body_len > dsk->tx.record_limit)
 		return -EMSGSIZE;
-	return header->body_len + kdtls_record_overhead(dsk);
+	return header->body_len + dsk->tx.overhead;
 }
 
 /* Returns the datagram's size on the wire. */
@@ -51,7 +51,7 @@ static int check_datagram(struct kdtls_sock *dsk, const u8 *records, unsigned in
 	int size, total = 0;
 
 	for (offset = 0; offset < len; offset += header.len + header.body_len) {
-		if (kdtls_header_parse(&header, records + offset, len - offset, 0))
+		if (kdtls_header_parse(&header, records + offset, len - offset, dsk->tx.cid_len))
 			return -EINVAL;
 		size = check_record(dsk, &header);
 		if (size < 0)
@@ -84,7 +84,8 @@ static int add_record(struct kdtls_sock *dsk, struct sk_buff *skb, const u8 *rec
 	return 0;
 }
 
-static int send_datagram(struct kdtls_sock *dsk, const u8 *records, unsigned int len, bool renumber)
+static int send_datagram(struct kdtls_sock *dsk, struct kdtls_flow *flow, const u8 *records,
+			 unsigned int len, bool renumber)
 {
 	int size = check_datagram(dsk, records, len);
 	struct kdtls_header header;
@@ -99,7 +100,7 @@ static int send_datagram(struct kdtls_sock *dsk, const u8 *records, unsigned int
 		return -ENOMEM;
 
 	for (offset = 0; offset < len; offset += header.len + header.body_len) {
-		err = kdtls_header_parse(&header, records + offset, len - offset, 0) ?:
+		err = kdtls_header_parse(&header, records + offset, len - offset, dsk->tx.cid_len) ?:
 			      add_record(dsk, skb, records + offset, &header, renumber);
 		if (err) {
 			kfree_skb(skb);
@@ -108,7 +109,7 @@ static int send_datagram(struct kdtls_sock *dsk, const u8 *records, unsigned int
 		if (renumber)
 			kdtls_count(dsk, DTLS_STAT_TX_RETRANSMITS, 1);
 	}
-	return kdtls_datagram_send(dsk, skb);
+	return kdtls_datagram_send(dsk, flow, skb);
 }
 
 static int check_last_flight(struct kdtls_sock *dsk, const struct kdtls_kept_datagram *datagram)
@@ -129,7 +130,8 @@ static int check_last_flight(struct kdtls_sock *dsk, const struct kdtls_kept_dat
 	return 0;
 }
 
-int kdtls_handshake_send(struct kdtls_sock *dsk, u32 kind, struct iov_iter *from)
+int kdtls_handshake_send(struct kdtls_sock *dsk, struct kdtls_flow *flow, u32 kind,
+			 struct iov_iter *from)
 {
 	struct kdtls_kept_datagram *datagram;
 	size_t len = iov_iter_count(from);
@@ -150,9 +152,9 @@ int kdtls_handshake_send(struct kdtls_sock *dsk, u32 kind, struct iov_iter *from
 		err = kdtls_flight_add_ticket(dsk, datagram->records, len);
 	else if (kind == DTLS_HANDSHAKE_LAST_FLIGHT)
 		err = check_last_flight(dsk, datagram) ?:
-			      send_datagram(dsk, datagram->records, len, false);
+			      send_datagram(dsk, flow, datagram->records, len, false);
 	else
-		err = send_datagram(dsk, datagram->records, len, false);
+		err = send_datagram(dsk, flow, datagram->records, len, false);
 
 	if (err || kind != DTLS_HANDSHAKE_LAST_FLIGHT) {
 		kvfree(datagram);
@@ -170,7 +172,7 @@ void kdtls_last_flight_resend(struct kdtls_sock *dsk)
 	lockdep_assert_held(&dsk->tx.lock);
 
 	list_for_each_entry(kept, &dsk->control.last_flight, list)
-		send_datagram(dsk, kept->records, kept->len, true);
+		send_datagram(dsk, &dsk->tx.flow, kept->records, kept->len, true);
 }
 
 void kdtls_last_flight_purge(struct kdtls_sock *dsk)

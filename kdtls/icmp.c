@@ -79,10 +79,10 @@ static void report(struct kdtls_sock *dsk, struct sk_buff *skb)
 	sk_error_report(sk);
 }
 
-void kdtls_icmp(struct kdtls_tunnel *tunnel, struct sk_buff *skb)
+void kdtls_icmp(struct kdtls_port *port, struct sk_buff *skb)
 {
 	struct sock_extended_err *error = &SKB_EXT_ERR(skb)->ee;
-	struct kdtls_flow flow = { .tunnel = tunnel };
+	struct kdtls_flow flow = { .port = port };
 	struct kdtls_flow_entry *entry;
 
 	if (error->ee_origin == SO_EE_ORIGIN_ICMP || error->ee_origin == SO_EE_ORIGIN_ICMP6) {
@@ -90,9 +90,11 @@ void kdtls_icmp(struct kdtls_tunnel *tunnel, struct sk_buff *skb)
 		if (error->ee_errno == EPROTO)
 			error->ee_errno = EHOSTUNREACH;
 		read_quoted_flow(skb, &flow);
+		spin_lock(&port->lock);
 		for (entry = kdtls_flow_first(KDTLS_CONNECTIONS, &flow); entry;
 		     entry = kdtls_flow_next(entry))
 			report(kdtls_entry_sk(entry), skb);
+		spin_unlock(&port->lock);
 	}
 	consume_skb(skb);
 }

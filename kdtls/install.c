@@ -3,7 +3,6 @@
 #include <linux/siphash.h>
 
 #include "sock.h"
-#include "tunnel.h"
 
 #define MIN_RECORD_LIMIT 64
 
@@ -118,6 +117,7 @@ static struct kdtls_key *make_key(struct kdtls_sock *dsk, const struct dtls_key 
 	}
 
 	if (!suite->cipher) {
+		kdtls_cids_settle(dsk);
 		WRITE_ONCE(suite->version, desc->version);
 		WRITE_ONCE(suite->number, desc->suite);
 		WRITE_ONCE(suite->role, desc->role);
@@ -141,6 +141,9 @@ int kdtls_install_tx_key(struct kdtls_sock *dsk, const struct dtls_key *desc)
 	kdtls_tx_lock(dsk);
 	kdtls_set_tx_key(dsk, key);
 	dsk->tx.record_limit = desc->record_limit ?: DTLS_MAX_RECORD;
+	/* RFC 9146 counts the inner type against the limit. */
+	if (!kdtls_is_1_3(dsk) && dsk->tx.cid_len)
+		dsk->tx.record_limit = min_t(u16, dsk->tx.record_limit, DTLS_MAX_RECORD - 1);
 	dsk->control.message_seq = desc->message_seq;
 	/* For tickets that came while there was no key to acknowledge them with. */
 	kdtls_control_post(dsk, KDTLS_EVENT_ACK);
@@ -159,6 +162,8 @@ int kdtls_install_rx_key(struct kdtls_sock *dsk, const struct dtls_key *desc)
 
 	kdtls_rx_lock(dsk);
 	if (use == USE_RX) {
+		if (!kdtls_is_1_3(dsk))
+			kdtls_key_set_cid_len(key, dsk->cids.len);
 		rx->keys[desc->epoch] = key;
 		rx->message_seq = desc->message_seq;
 		WRITE_ONCE(rx->epoch, desc->epoch);
@@ -181,10 +186,10 @@ int kdtls_validate_peer(struct kdtls_sock *dsk)
 
 	if (err)
 		return err;
-	spin_lock_bh(&dsk->tunnel->lock);
+	spin_lock_bh(&dsk->port->lock);
 	if (test_and_clear_bit(KDTLS_UNVALIDATED, &dsk->flags))
 		kdtls_supersede(dsk);
-	spin_unlock_bh(&dsk->tunnel->lock);
+	spin_unlock_bh(&dsk->port->lock);
 	return 0;
 }
 
@@ -202,14 +207,14 @@ int kdtls_establish(struct kdtls_sock *dsk)
 
 	kdtls_rx_lock(dsk);
 	kdtls_tx_lock(dsk);
-	/* Under the tunnel's lock, an accept for the same peer comes wholly before or after. */
-	spin_lock_bh(&dsk->tunnel->lock);
+	/* Under the port's lock, an accept for the same peer comes wholly before or after. */
+	spin_lock_bh(&dsk->port->lock);
 	err = kdtls_failure(dsk);
 	if (!err) {
 		WRITE_ONCE(dsk->state, DTLS_STATE_ESTABLISHED);
 		kdtls_supersede(dsk);
 	}
-	spin_unlock_bh(&dsk->tunnel->lock);
+	spin_unlock_bh(&dsk->port->lock);
 
 	if (!err) {
 		kdtls_queue_purge(&dsk->rx.handshake);
@@ -221,6 +226,7 @@ int kdtls_establish(struct kdtls_sock *dsk)
 			set_bit(KDTLS_CONFIRMED, &dsk->flags);
 		kdtls_count(dsk, DTLS_STAT_HANDSHAKES, 1);
 		kdtls_control_post(dsk, KDTLS_EVENT_REVIEW);
+		kdtls_control_post(dsk, KDTLS_EVENT_PATH);
 	}
 	kdtls_tx_unlock(dsk);
 	kdtls_rx_unlock(dsk);

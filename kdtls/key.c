@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <crypto/hash.h>
-#include <crypto/internal/cipher.h>
 #include <crypto/sha2.h>
 
-#include "compat/crypto.h"
 #include "key.h"
 
 /*
@@ -58,27 +56,6 @@ static int derive_keys(const struct kdtls_key *key, struct kdtls_keys *keys)
 	return err;
 }
 
-static int prepare_mask(struct kdtls_key *key, const u8 *mask_key)
-{
-	struct crypto_cipher *aes;
-	unsigned int i;
-
-	if (key->cipher->mode == KDTLS_MODE_CHACHA20_POLY1305) {
-		for (i = 0; i < ARRAY_SIZE(key->chacha_mask); i++)
-			key->chacha_mask[i] = get_unaligned_le32(mask_key + i * sizeof(u32));
-		return 0;
-	}
-
-	if (!key->aes_mask) {
-		/* A ninth of the cost of the AES library, which uses no CPU instructions. */
-		aes = crypto_alloc_cipher("aes", 0, 0);
-		if (IS_ERR(aes))
-			return PTR_ERR(aes);
-		key->aes_mask = aes;
-	}
-	return crypto_cipher_setkey(key->aes_mask, mask_key, key->cipher->key_len);
-}
-
 static int prepare_aead(struct kdtls_key *key, const u8 *aead_key)
 {
 	struct crypto_aead *aead;
@@ -114,7 +91,6 @@ struct kdtls_key *kdtls_key_new(const struct kdtls_cipher *cipher, u64 epoch, co
 	key->cipher = cipher;
 	key->epoch = epoch;
 	memcpy(key->secret, secret, secret_len);
-	sg_init_table(&key->sg, 1);
 	crypto_init_wait(&key->wait);
 	return key;
 }
@@ -127,7 +103,7 @@ int kdtls_key_prepare(struct kdtls_key *key)
 
 	err = derive_keys(key, &keys);
 	if (!err && key->epoch != KDTLS_EPOCH_1_2)
-		err = prepare_mask(key, keys.mask_key);
+		err = kdtls_mask_prepare(&key->mask, key->cipher, keys.mask_key);
 	if (!err)
 		err = prepare_aead(key, keys.key);
 	if (!err) {
@@ -171,8 +147,7 @@ void kdtls_key_free(struct kdtls_key *key)
 		crypto_free_aead(crypto_aead_reqtfm(key->request));
 		aead_request_free(key->request);
 	}
-	if (key->aes_mask)
-		crypto_free_cipher(key->aes_mask);
+	kdtls_mask_forget(&key->mask);
 	kfree_sensitive(key);
 }
 
@@ -181,9 +156,19 @@ const char *kdtls_key_driver(const struct kdtls_key *key)
 	return crypto_tfm_alg_driver_name(key->request->base.tfm);
 }
 
-static void set_request(struct kdtls_key *key, u64 number, u8 *aad, unsigned int aad_len,
-			unsigned int len, unsigned int crypt_len)
+/* For a DTLS 1.2 key, whose records all have an ID of this length. */
+void kdtls_key_set_cid_len(struct kdtls_key *key, u8 cid_len)
 {
+	key->has_aad_prefix = cid_len;
+	kdtls_aad_prefix(key->aad_prefix, cid_len);
+}
+
+static __always_inline int run(struct kdtls_key *key, u64 number, u8 *aad, unsigned int aad_len,
+			       unsigned int len, bool encrypt)
+{
+	unsigned int sealed_len = len + key->cipher->tag_len;
+	struct aead_request *request = key->request;
+	struct scatterlist sg[2] = {}, *first = sg + 1;
 	u8 *nonce = key->nonce;
 
 	/* CCM's IV starts with the size of its counter, less one. */
@@ -191,48 +176,27 @@ static void set_request(struct kdtls_key *key, u64 number, u8 *aad, unsigned int
 		*nonce++ = sizeof(key->nonce) - KDTLS_NONCE_LEN - 2;
 	kdtls_nonce(nonce, key->iv, number);
 
-	sg_set_buf(&key->sg, aad, aad_len + len + key->cipher->tag_len);
-	aead_request_set_ad(key->request, aad_len);
-	aead_request_set_crypt(key->request, &key->sg, &key->sg, crypt_len, key->nonce);
+	sg_set_buf(first, aad, aad_len + sealed_len);
+	sg_mark_end(first);
+	if (unlikely(key->has_aad_prefix)) {
+		sg_set_buf(--first, key->aad_prefix, sizeof(key->aad_prefix));
+		aad_len += sizeof(key->aad_prefix);
+	}
+	aead_request_set_ad(request, aad_len);
+	aead_request_set_crypt(request, first, first, encrypt ? len : sealed_len, key->nonce);
+	return crypto_wait_req(encrypt ? crypto_aead_encrypt(request) :
+					 crypto_aead_decrypt(request),
+			       &key->wait);
 }
 
 int kdtls_key_encrypt(struct kdtls_key *key, u64 number, u8 *aad, unsigned int aad_len,
 		      unsigned int len)
 {
-	set_request(key, number, aad, aad_len, len, len);
-	return crypto_wait_req(crypto_aead_encrypt(key->request), &key->wait);
+	return run(key, number, aad, aad_len, len, true);
 }
 
 int kdtls_key_decrypt(struct kdtls_key *key, u64 number, u8 *aad, unsigned int aad_len,
 		      unsigned int len)
 {
-	set_request(key, number, aad, aad_len, len, len + key->cipher->tag_len);
-	return crypto_wait_req(crypto_aead_decrypt(key->request), &key->wait);
+	return run(key, number, aad, aad_len, len, false);
 }
-
-static noinline void chacha_mask(const struct kdtls_key *key, const u8 *ciphertext, u8 mask[2])
-{
-	u8 block[CHACHA_BLOCK_SIZE];
-	struct chacha_state state;
-
-	/* The sample is the block counter and then the nonce, as is this IV. */
-	chacha_init(kdtls_chacha_state(&state), key->chacha_mask, ciphertext);
-	chacha20_block(kdtls_chacha_state(&state), block);
-	memcpy(mask, block, 2);
-	memzero_explicit(&state, sizeof(state));
-}
-
-/* RFC 9147 4.2.3 */
-void kdtls_key_mask(const struct kdtls_key *key, const u8 *ciphertext, u8 mask[2])
-{
-	u8 block[KDTLS_MASK_SAMPLE_LEN];
-
-	if (!key->aes_mask) {
-		chacha_mask(key, ciphertext, mask);
-		return;
-	}
-	crypto_cipher_encrypt_one(key->aes_mask, block, ciphertext);
-	memcpy(mask, block, 2);
-}
-
-KDTLS_IMPORT_NS("CRYPTO_INTERNAL");

@@ -9,19 +9,18 @@
 #include "core/record.h"
 #include "core/replay.h"
 #include "core/schedule.h"
-
-struct crypto_cipher;
+#include "mask.h"
 
 /**
  * struct kdtls_key - belongs to the sending or the receiving side, under its lock
  * @cipher: the AEAD
  * @epoch: the full number
  * @request: reused for every record; NULL until kdtls_key_prepare()
- * @aes_mask: masks record numbers for the AES ciphers of DTLS 1.3
- * @chacha_mask: the key that does so for ChaCha20
+ * @mask: for the record numbers of DTLS 1.3
  * @iv: the static part of the nonce
  * @nonce: of the record in @request, in the form that the driver wants
- * @sg: the record in @request
+ * @has_aad_prefix: whether it has a DTLS 1.2 connection ID
+ * @aad_prefix: the part of its AAD for which there is then no room before it
  * @wait: for a driver that finishes @request later
  * @secret: wiped as soon as nothing more will be derived from it
  * @seq: sending: the next sequence number
@@ -36,11 +35,11 @@ struct kdtls_key {
 	const struct kdtls_cipher *cipher;
 	u64 epoch;
 	struct aead_request *request;
-	struct crypto_cipher *aes_mask;
-	u32 chacha_mask[KDTLS_MAX_KEY_LEN / sizeof(u32)];
+	struct kdtls_mask mask;
 	u8 iv[KDTLS_NONCE_LEN];
 	u8 nonce[16];
-	struct scatterlist sg;
+	bool has_aad_prefix;
+	u8 aad_prefix[KDTLS_AAD_PREFIX_LEN];
 	struct crypto_wait wait;
 	u8 secret[KDTLS_MAX_SECRET_LEN];
 	u64 seq;
@@ -58,12 +57,12 @@ int kdtls_key_prepare(struct kdtls_key *key);
 struct kdtls_key *kdtls_key_next(struct kdtls_key *key);
 void kdtls_key_free(struct kdtls_key *key);
 const char *kdtls_key_driver(const struct kdtls_key *key);
+void kdtls_key_set_cid_len(struct kdtls_key *key, u8 cid_len);
 
 /* In place: @aad_len bytes at @aad, then @len bytes of text, then the tag. */
 int kdtls_key_encrypt(struct kdtls_key *key, u64 number, u8 *aad, unsigned int aad_len,
 		      unsigned int len);
 int kdtls_key_decrypt(struct kdtls_key *key, u64 number, u8 *aad, unsigned int aad_len,
 		      unsigned int len);
-void kdtls_key_mask(const struct kdtls_key *key, const u8 *ciphertext, u8 mask[2]);
 
 #endif /* _KDTLS_KEY_H */

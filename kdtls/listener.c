@@ -4,7 +4,6 @@
 
 #include "memory.h"
 #include "sock.h"
-#include "tunnel.h"
 
 /* One peer's share of the queue: a large hello and a few repeats of it. */
 #define HELLO_PACKETS 16
@@ -18,8 +17,9 @@
 	 BIT(SOCK_SELECT_ERR_QUEUE) | BIT(SOCK_KEEPOPEN))
 
 /**
- * struct kdtls_hello - a peer that waits for accept; covered by the tunnel's lock
+ * struct kdtls_hello - a peer that waits for accept; covered by its listener's lock
  * @entry: in the table of hellos
+ * @listener: constant
  * @queue: in the listener's queue
  * @id: which hello it is
  * @proved: whether the process has vouched for the address
@@ -29,6 +29,7 @@
  */
 struct kdtls_hello {
 	struct kdtls_flow_entry entry;
+	struct kdtls_listener *listener;
 	struct list_head queue;
 	struct kdtls_hello_id id;
 	bool proved;
@@ -65,6 +66,7 @@ static struct kdtls_hello *hello_new(struct kdtls_sock *dsk, const struct kdtls_
 		return NULL;
 
 	hello->entry.flow = *flow;
+	hello->listener = listener;
 	if (kdtls_flow_add(KDTLS_HELLOS, &hello->entry)) {
 		kfree(hello);
 		return NULL;
@@ -84,33 +86,43 @@ unsigned int kdtls_listener_budget(const struct kdtls_sock *dsk)
 	return max_t(unsigned int, READ_ONCE(sk->sk_rcvbuf), burst);
 }
 
-void kdtls_listener_drop(struct kdtls_sock *dsk, struct sk_buff *skb)
-{
-	kdtls_count(dsk, DTLS_STAT_HELLO_DROPS, 1);
-	atomic_inc(&dsk->inet.sk.sk_drops);
-	kfree_skb_reason(skb, SKB_DROP_REASON_SOCKET_RCVBUFF);
-}
-
-static struct kdtls_hello *find_waiting(const struct kdtls_flow *flow)
-{
-	struct kdtls_flow_entry *entry = kdtls_flow_first(KDTLS_HELLOS, flow);
-
-	return entry ? container_of(entry, struct kdtls_hello, entry) : NULL;
-}
-
-/* Returns the newest connection on @flow that this piece of a hello can belong to. */
-static struct kdtls_sock *find_owner(const struct kdtls_flow *flow, const struct kdtls_hello_id *id)
+static struct kdtls_hello *find_waiting(struct kdtls_listener *listener,
+					const struct kdtls_flow *flow)
 {
 	struct kdtls_flow_entry *entry;
+	struct kdtls_hello *hello;
 
-	for (entry = kdtls_flow_first(KDTLS_CONNECTIONS, flow); entry;
-	     entry = kdtls_flow_next(entry)) {
-		struct kdtls_sock *dsk = kdtls_entry_sk(entry);
+	lockdep_assert_held(&listener->lock);
 
-		if (same_hello(&dsk->hello, id) && (dsk->hello.known || !kdtls_is_established(dsk)))
-			return dsk;
+	for (entry = kdtls_flow_first(KDTLS_HELLOS, flow); entry; entry = kdtls_flow_next(entry)) {
+		hello = container_of(entry, struct kdtls_hello, entry);
+		if (hello->listener == listener)
+			return hello;
 	}
 	return NULL;
+}
+
+/* Returns, under RCU, the newest connection on @flow that this piece of a hello can belong to. */
+static struct kdtls_sock *find_owner(const struct kdtls_flow *flow, const struct kdtls_hello_id *id)
+{
+	struct kdtls_sock *dsk, *owner = NULL;
+	struct kdtls_flow_entry *entry;
+
+	/* A flood from strangers stays off the lock that all the port's listeners share. */
+	if (!kdtls_flow_first(KDTLS_CONNECTIONS, flow))
+		return NULL;
+
+	spin_lock(&flow->port->lock);
+	for (entry = kdtls_flow_first(KDTLS_CONNECTIONS, flow); entry && !owner;
+	     entry = kdtls_flow_next(entry)) {
+		dsk = kdtls_entry_sk(entry);
+		if (same_hello(&dsk->hello, id) && (dsk->hello.known || !kdtls_is_established(dsk)))
+			owner = dsk;
+	}
+	if (owner && id->known)
+		owner->hello = *id;
+	spin_unlock(&flow->port->lock);
+	return owner;
 }
 
 /*
@@ -120,7 +132,7 @@ static struct kdtls_sock *find_owner(const struct kdtls_flow *flow, const struct
 int kdtls_listener_admit(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
 			 const struct kdtls_hello_id *id, struct sk_buff *skb, bool proved)
 {
-	struct kdtls_hello *hello = find_waiting(flow);
+	struct kdtls_hello *hello = find_waiting(&dsk->listener, flow);
 	unsigned int bytes = skb->truesize + sizeof(*hello);
 	struct sock *sk = &dsk->inet.sk;
 	struct kdtls_sock *owner;
@@ -128,8 +140,6 @@ int kdtls_listener_admit(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
 	/* A piece without the random most likely follows the piece that waits here. */
 	owner = id->known || !hello ? find_owner(flow, id) : NULL;
 	if (owner) {
-		if (id->known)
-			owner->hello = *id;
 		kdtls_rx_enqueue(owner, skb);
 		return 0;
 	}
@@ -160,14 +170,15 @@ int kdtls_listener_admit(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
 	return 0;
 
 drop:
-	kdtls_listener_drop(dsk, skb);
+	kdtls_drop_packet(dsk, DTLS_STAT_HELLO_DROPS, skb);
 	return -ENOBUFS;
 }
 
 /* Whether the piece may be of a hello that was admitted, and whose handshake may want it. */
-static bool is_admitted(const struct kdtls_flow *flow, const struct kdtls_hello_id *id)
+static bool is_admitted(struct kdtls_listener *listener, const struct kdtls_flow *flow,
+			const struct kdtls_hello_id *id)
 {
-	const struct kdtls_hello *hello = find_waiting(flow);
+	const struct kdtls_hello *hello = find_waiting(listener, flow);
 	const struct kdtls_sock *owner = find_owner(flow, id);
 
 	if (hello && same_hello(&hello->id, id))
@@ -175,9 +186,8 @@ static bool is_admitted(const struct kdtls_flow *flow, const struct kdtls_hello_
 	return owner && (id->known || !kdtls_is_established(owner));
 }
 
-/* Consumes @skb, a piece of a ClientHello from the network. */
-void kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
-			  const struct kdtls_hello_id *id, struct sk_buff *skb)
+static void sort_hello(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
+		       const struct kdtls_hello_id *id, struct sk_buff *skb)
 {
 	struct sk_buff *clone;
 
@@ -185,7 +195,7 @@ void kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
 		kdtls_listener_admit(dsk, flow, id, skb, false);
 		return;
 	}
-	if (!is_admitted(flow, id)) {
+	if (!is_admitted(&dsk->listener, flow, id)) {
 		kdtls_validation_enqueue(dsk, skb);
 		return;
 	}
@@ -199,6 +209,18 @@ void kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
 	kdtls_listener_admit(dsk, flow, id, skb, false);
 }
 
+/* Consumes @skb, a piece of a ClientHello from the network. */
+void kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
+			  const struct kdtls_hello_id *id, struct sk_buff *skb)
+{
+	spin_lock(&dsk->listener.lock);
+	if (dsk->listener.open)
+		sort_hello(dsk, flow, id, skb);
+	else
+		kdtls_drop_packet(dsk, DTLS_STAT_HELLO_DROPS, skb);
+	spin_unlock(&dsk->listener.lock);
+}
+
 /* How much a connection's peer has proved: nothing, its address, or its keys. */
 static int standing(const struct kdtls_sock *dsk)
 {
@@ -210,26 +232,30 @@ static int standing(const struct kdtls_sock *dsk)
 /*
  * Ends the other connections on the socket's flow whose peers have proved no more
  * than its own has, since anybody can send a hello (RFC 9147 5.11). Called whenever
- * a standing rises, this leaves a flow three connections at most.
+ * a standing rises, this leaves a flow three connections at most. One that an ID
+ * leads to only gives up the addresses: its peer may return from elsewhere.
  */
 void kdtls_supersede(struct kdtls_sock *dsk)
 {
 	struct kdtls_flow_entry *entry, *next;
 
-	lockdep_assert_held(&dsk->tunnel->lock);
+	lockdep_assert_held(&dsk->port->lock);
 
 	if (!dsk->entry.listed || kdtls_failure(dsk))
 		return;
 
+	rcu_read_lock();
 	for (entry = kdtls_flow_first(KDTLS_CONNECTIONS, &dsk->entry.flow); entry; entry = next) {
 		struct kdtls_sock *other = kdtls_entry_sk(entry);
 
 		next = kdtls_flow_next(entry);
 		if (other == dsk || standing(other) > standing(dsk))
 			continue;
-		kdtls_fail(other, ECONNRESET);
+		if (!kdtls_is_found_by_cid(other))
+			kdtls_fail(other, ECONNRESET);
 		kdtls_flow_remove(KDTLS_CONNECTIONS, entry);
 	}
+	rcu_read_unlock();
 }
 
 int kdtls_listen(struct socket *sock, int backlog)
@@ -246,11 +272,15 @@ int kdtls_listen(struct socket *sock, int backlog)
 		goto unlock;
 
 	WRITE_ONCE(sk->sk_max_ack_backlog, max(backlog, 1));
+	if (dsk->state == DTLS_STATE_LISTENING)
+		goto unlock;
+
 	WRITE_ONCE(sk->sk_state, TCP_LISTEN);
 	WRITE_ONCE(dsk->state, DTLS_STATE_LISTENING);
-	spin_lock_bh(&dsk->tunnel->lock);
-	dsk->tunnel->listener = dsk;
-	spin_unlock_bh(&dsk->tunnel->lock);
+	spin_lock_bh(&dsk->listener.lock);
+	dsk->listener.open = true;
+	spin_unlock_bh(&dsk->listener.lock);
+	kdtls_service_join(dsk, KDTLS_HELLO_SERVICE);
 unlock:
 	release_sock(sk);
 	return err;
@@ -263,12 +293,13 @@ void kdtls_listener_stop(struct kdtls_sock *dsk)
 
 	sock_owned_by_me(sk);
 
-	spin_lock_bh(&dsk->tunnel->lock);
-	dsk->tunnel->listener = NULL;
+	kdtls_service_leave(dsk);
+	spin_lock_bh(&dsk->listener.lock);
+	dsk->listener.open = false;
 	list_for_each_entry_safe(hello, next, &dsk->listener.hellos, queue)
 		hello_free(&dsk->listener, hello);
 	kdtls_validation_purge(dsk);
-	spin_unlock_bh(&dsk->tunnel->lock);
+	spin_unlock_bh(&dsk->listener.lock);
 
 	set_bit(KDTLS_STOPPED, &dsk->flags);
 	WRITE_ONCE(sk->sk_state, TCP_CLOSE);
@@ -281,6 +312,7 @@ static void inherit_socket_options(struct sock *child, const struct sock *sk)
 	child->sk_flags |= sk->sk_flags & INHERITED_SOCK_FLAGS;
 	child->sk_userlocks = sk->sk_userlocks & SOCK_BUF_LOCK_MASK;
 	child->sk_reuse = sk->sk_reuse;
+	child->sk_reuseport = sk->sk_reuseport;
 	child->sk_sndbuf = READ_ONCE(sk->sk_sndbuf);
 	child->sk_rcvbuf = READ_ONCE(sk->sk_rcvbuf);
 	child->sk_sndtimeo = READ_ONCE(sk->sk_sndtimeo);
@@ -303,8 +335,7 @@ static void inherit(struct kdtls_sock *child, struct kdtls_sock *dsk)
 	child->inet.tos = READ_ONCE(dsk->inet.tos);
 	child->inet.uc_ttl = READ_ONCE(dsk->inet.uc_ttl);
 	child->inet.pmtudisc = READ_ONCE(dsk->inet.pmtudisc);
-	child->inet.inet_num = dsk->inet.inet_num;
-	child->inet.inet_sport = dsk->inet.inet_sport;
+	kdtls_set_port_number(child, dsk->inet.inet_num);
 	if (sk->sk_family == AF_INET6) {
 		/* It holds no pointer: the options that would add one are refused. */
 		child->inet6 = dsk->inet6;
@@ -330,7 +361,7 @@ static int create_child(struct kdtls_sock *dsk, struct socket *sock, bool kern)
 
 	child = kdtls_sk(child_sk);
 	child->flags = BIT(KDTLS_ACCEPTED) | BIT(KDTLS_UNVALIDATED);
-	child->tunnel = kdtls_tunnel_get(dsk->tunnel);
+	child->port = kdtls_port_get(dsk->port);
 	inherit(child, dsk);
 	security_sock_graft(child_sk, sock);
 	return kdtls_sock_init(child_sk);
@@ -351,10 +382,12 @@ static int hand_over(struct kdtls_listener *listener, struct kdtls_sock *child)
 	if (hello->proved)
 		clear_bit(KDTLS_UNVALIDATED, &child->flags);
 	kdtls_set_flow(child, &hello->entry.flow);
+	spin_lock(&child->port->lock);
 	err = kdtls_flow_add(KDTLS_CONNECTIONS, &child->entry);
+	kdtls_supersede(child);
+	spin_unlock(&child->port->lock);
 	if (err)
 		return err;
-	kdtls_supersede(child);
 
 	while ((skb = __skb_dequeue(&hello->packets)))
 		kdtls_rx_enqueue(child, skb);
@@ -388,9 +421,9 @@ int kdtls_accept(struct socket *sock, struct socket *new_sock, int flags, bool k
 	if (dsk->state == DTLS_STATE_LISTENING)
 		err = create_child(dsk, new_sock, kern);
 	if (!err) {
-		spin_lock_bh(&dsk->tunnel->lock);
+		spin_lock_bh(&dsk->listener.lock);
 		err = hand_over(&dsk->listener, kdtls_sk(new_sock->sk));
-		spin_unlock_bh(&dsk->tunnel->lock);
+		spin_unlock_bh(&dsk->listener.lock);
 	}
 	release_sock(sk);
 	return err;

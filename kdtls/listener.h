@@ -24,13 +24,17 @@ struct kdtls_hello_id {
 };
 
 /**
- * struct kdtls_listener - covered by the tunnel's lock
+ * struct kdtls_listener - covered by @lock
+ * @lock: packets find the listener under RCU, and then take this
+ * @open: whether it takes hellos; changed under the socket lock too
  * @hellos: one for each peer that waits for accept, oldest first
  * @count: how many; also read without the lock
  * @bytes: the memory that they hold
  * @validation: NULL until DTLS_LISTEN_VALIDATE is set, under the socket lock
  */
 struct kdtls_listener {
+	spinlock_t lock; /* outside port->lock */
+	bool open;
 	struct list_head hellos;
 	unsigned int count;
 	unsigned int bytes;
@@ -44,7 +48,6 @@ void kdtls_listener_offer(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
 int kdtls_listener_admit(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
 			 const struct kdtls_hello_id *id, struct sk_buff *skb, bool proved);
 unsigned int kdtls_listener_budget(const struct kdtls_sock *dsk);
-void kdtls_listener_drop(struct kdtls_sock *dsk, struct sk_buff *skb);
 void kdtls_supersede(struct kdtls_sock *dsk);
 
 #endif /* _KDTLS_LISTENER_H */

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/module.h>
 
+#include "mask.h"
 #include "memory.h"
 #include "scratch.h"
 #include "sock.h"
+#include "watch.h"
 
 struct workqueue_struct *kdtls_workqueue __read_mostly;
 
@@ -21,9 +23,13 @@ static int __init kdtls_init(void)
 	err = kdtls_flow_tables_init();
 	if (err)
 		goto destroy_pool;
-	err = kdtls_net_register();
+	err = kdtls_cid_table_init();
 	if (err)
 		goto destroy_tables;
+	kdtls_watches_init();
+	err = kdtls_net_register();
+	if (err)
+		goto destroy_cid_table;
 	err = kdtls_netlink_register();
 	if (err)
 		goto unregister_net;
@@ -36,6 +42,8 @@ unregister_netlink:
 	kdtls_netlink_unregister();
 unregister_net:
 	kdtls_net_unregister();
+destroy_cid_table:
+	kdtls_cid_table_destroy();
 destroy_tables:
 	kdtls_flow_tables_destroy();
 destroy_pool:
@@ -51,10 +59,13 @@ static void __exit kdtls_exit(void)
 	kdtls_protocols_unregister();
 	kdtls_netlink_unregister();
 	kdtls_net_unregister();
+	kdtls_watches_destroy();
+	kdtls_cid_table_destroy();
 	kdtls_flow_tables_destroy();
 	kdtls_pool_destroy();
 	destroy_workqueue(kdtls_workqueue);
 	kdtls_scratch_free_all();
+	kdtls_masks_destroy();
 }
 
 module_init(kdtls_init);

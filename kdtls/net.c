@@ -26,8 +26,8 @@ static int __net_init kdtls_net_init(struct net *net)
 	struct kdtls_net *knet = kdtls_net(net);
 
 	xa_init_flags(&knet->sockets, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
-	mutex_init(&knet->tunnel_lock);
-	INIT_LIST_HEAD(&knet->orphans);
+	mutex_init(&knet->port_lock);
+	INIT_LIST_HEAD(&knet->joinable_ports);
 	knet->stats = alloc_percpu(struct kdtls_stats);
 	return knet->stats ? 0 : -ENOMEM;
 }
@@ -36,7 +36,7 @@ static void __net_exit kdtls_net_exit(struct net *net)
 {
 	struct kdtls_net *knet = kdtls_net(net);
 
-	WARN_ON_ONCE(!xa_empty(&knet->sockets) || !list_empty(&knet->orphans));
+	WARN_ON_ONCE(!xa_empty(&knet->sockets) || !list_empty(&knet->joinable_ports));
 	xa_destroy(&knet->sockets);
 	free_percpu(knet->stats);
 }

@@ -18,16 +18,16 @@ struct kdtls_stats {
  * @stats: the sum over all sockets, past and present
  * @sockets: every socket, for netlink; read under RCU
  * @socket_count: how many that is
- * @tunnel_lock: covers @orphans and each tunnel's users. Nests inside a DTLS
- *	socket's lock and outside a UDP socket's
- * @orphans: tunnels that only accepted sockets keep alive
+ * @port_lock: covers @joinable_ports and each port's tunnels. Nests inside a DTLS
+ *	socket's mutexes and outside a UDP socket's lock
+ * @joinable_ports: those that a bind may share or take over
  */
 struct kdtls_net {
 	struct kdtls_stats __percpu *stats;
 	struct xarray sockets;
 	atomic_t socket_count;
-	struct mutex tunnel_lock; /* never taken on the data path */
-	struct list_head orphans;
+	struct mutex port_lock; /* never taken on the data path */
+	struct list_head joinable_ports;
 };
 
 static inline void kdtls_net_count(struct kdtls_net *knet, enum dtls_stat stat, unsigned int amount)
@@ -35,6 +35,7 @@ static inline void kdtls_net_count(struct kdtls_net *knet, enum dtls_stat stat, 
 	this_cpu_add(knet->stats->counters[stat], amount);
 }
 
+void kdtls_net_drop(struct kdtls_net *knet, enum dtls_stat reason, unsigned int bytes);
 struct kdtls_net *kdtls_net(const struct net *net);
 void kdtls_net_sum(const struct kdtls_net *knet, struct kdtls_stats *sum);
 

@@ -17,6 +17,21 @@ static int put_endpoint(struct sk_buff *skb, const struct sock *sk, int address_
 	return err ?: nla_put_be16(skb, port_type, port);
 }
 
+static int put_endpoints(struct sk_buff *skb, struct sock *sk)
+{
+	int err;
+
+	spin_lock_bh(&sk->sk_receive_queue.lock);
+	err = put_endpoint(skb, sk, KDTLS_A_SOCKET_LOCAL_ADDRESS, sk->sk_rcv_saddr,
+			   &sk->sk_v6_rcv_saddr, KDTLS_A_SOCKET_LOCAL_PORT,
+			   READ_ONCE(inet_sk(sk)->inet_sport));
+	if (!err && sk->sk_dport)
+		err = put_endpoint(skb, sk, KDTLS_A_SOCKET_PEER_ADDRESS, sk->sk_daddr,
+				   &sk->sk_v6_daddr, KDTLS_A_SOCKET_PEER_PORT, sk->sk_dport);
+	spin_unlock_bh(&sk->sk_receive_queue.lock);
+	return err;
+}
+
 static int put_queues(struct sk_buff *skb, struct kdtls_sock *dsk, bool listens)
 {
 	const struct sock *sk = &dsk->inet.sk;
@@ -31,7 +46,7 @@ static int put_queues(struct sk_buff *skb, struct kdtls_sock *dsk, bool listens)
 		       nla_put_u32(skb, KDTLS_A_SOCKET_BACKLOG, READ_ONCE(sk->sk_max_ack_backlog));
 }
 
-/* A snapshot that takes none of the socket's locks, since their holders can stall. */
+/* A snapshot that takes none of the socket's mutexes, since their holders can stall. */
 static int put_socket(struct sk_buff *skb, struct kdtls_sock *dsk, struct user_namespace *reader)
 {
 	struct sock *sk = &dsk->inet.sk;
@@ -43,12 +58,7 @@ static int put_socket(struct sk_buff *skb, struct kdtls_sock *dsk, struct user_n
 	kdtls_get_stats(dsk, stats.counters);
 	if (nla_put_u64_64bit(skb, KDTLS_A_SOCKET_INODE, sock_i_ino(sk), KDTLS_A_SOCKET_PAD) ||
 	    nla_put_u32(skb, KDTLS_A_SOCKET_UID, from_kuid_munged(reader, sk->sk_uid)) ||
-	    nla_put_u16(skb, KDTLS_A_SOCKET_FAMILY, sk->sk_family) ||
-	    put_endpoint(skb, sk, KDTLS_A_SOCKET_LOCAL_ADDRESS, sk->sk_rcv_saddr,
-			 &sk->sk_v6_rcv_saddr, KDTLS_A_SOCKET_LOCAL_PORT, dsk->inet.inet_sport))
-		return -EMSGSIZE;
-	if (sk->sk_dport && put_endpoint(skb, sk, KDTLS_A_SOCKET_PEER_ADDRESS, sk->sk_daddr,
-					 &sk->sk_v6_daddr, KDTLS_A_SOCKET_PEER_PORT, sk->sk_dport))
+	    nla_put_u16(skb, KDTLS_A_SOCKET_FAMILY, sk->sk_family) || put_endpoints(skb, sk))
 		return -EMSGSIZE;
 	if (ifindex && nla_put_u32(skb, KDTLS_A_SOCKET_IFINDEX, ifindex))
 		return -EMSGSIZE;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Opening one record: its key, its number, its tag and the replay window. */
 #include "sock.h"
+#include "trace.h"
 
 /* One segment lifetime, for records that a new key has overtaken */
 #define OLD_KEY_LIFETIME (120 * HZ)
@@ -93,9 +94,10 @@ int kdtls_rx_next_epoch(struct kdtls_sock *dsk)
 		return err;
 	WRITE_ONCE(rx->epoch, rx->epoch + 1);
 	drop_key(key_slot(rx, rx->epoch + 1));
-	kdtls_ticket_abandon(rx);
+	kdtls_reassembly_abandon(rx);
 	clear_bit(KDTLS_PEER_ASKED, &dsk->flags);
 	kdtls_count(dsk, DTLS_STAT_RX_REKEYS, 1);
+	trace_kdtls_rekey(&dsk->inet.sk, false, rx->epoch);
 	return 0;
 }
 
@@ -125,12 +127,13 @@ static void ask_for_new_key(struct kdtls_sock *dsk)
 }
 
 /* RFC 9147 4.5.3. Returns whether @key is still there. */
-static bool count_forgery(struct kdtls_sock *dsk, struct kdtls_key *key)
+static bool count_forgery(struct kdtls_sock *dsk, struct kdtls_key *key,
+			  const struct kdtls_reader *reader)
 {
 	u64 limit = READ_ONCE(dsk->options.limits.forgeries);
 	struct kdtls_rx *rx = &dsk->rx;
 
-	kdtls_count(dsk, DTLS_STAT_RX_FORGERIES, 1);
+	kdtls_rx_drop(dsk, reader, DTLS_STAT_RX_FORGERIES);
 	if (++key->forgeries >= limit) {
 		if (is_replaced(key))
 			drop_key(key_slot(rx, key->epoch));
@@ -189,7 +192,7 @@ static int try_numbers(struct kdtls_sock *dsk, struct kdtls_key *key, struct kdt
 			return 1;
 		}
 		key->trials++;
-		if (!count_forgery(dsk, key))
+		if (!count_forgery(dsk, key, reader))
 			return -ENOKEY;
 		cond_resched();
 	}
@@ -218,7 +221,7 @@ static noinline bool search(struct kdtls_sock *dsk, struct kdtls_key *key,
 	u64 last = key->replay.next + SEARCH_GAP, nearest = *seq, distance;
 	int ret;
 
-	if (!count_forgery(dsk, key) || !may_search(dsk, key, &reader->header))
+	if (!count_forgery(dsk, key, reader) || !may_search(dsk, key, &reader->header))
 		return false;
 	ret = try_numbers(dsk, key, reader, seq, last);
 	if (ret || reader->header.seq_len == 1)
@@ -229,19 +232,51 @@ static noinline bool search(struct kdtls_sock *dsk, struct kdtls_key *key,
 	return distance && try_numbers(dsk, key, reader, seq, *seq + SEARCH_GAP) > 0;
 }
 
-static bool invalid(struct kdtls_sock *dsk)
+static bool drop(struct kdtls_sock *dsk, const struct kdtls_reader *reader, enum dtls_stat reason)
 {
-	kdtls_count(dsk, DTLS_STAT_RX_INVALID, 1);
+	kdtls_rx_drop(dsk, reader, reason);
 	return false;
+}
+
+/* Before the key is tried, so that another connection's record is no forgery (RFC 9147 4). */
+static bool has_our_cid(struct kdtls_sock *dsk, struct kdtls_reader *reader)
+{
+	const u8 *record = reader->scratch;
+
+	reader->cid = NULL;
+	if (!dsk->cids.len)
+		return true;
+	if (reader->header.cid_len)
+		reader->cid = kdtls_cid_find(dsk, record + kdtls_cid_offset(record[0]));
+	if (likely(reader->cid))
+		return true;
+	kdtls_rx_skip_datagram(&dsk->rx, reader);
+	return drop(dsk, reader, DTLS_STAT_RX_UNKNOWN_CID);
+}
+
+/* Sets the reader's type and content from plaintext that has the type behind it. */
+static bool read_inner(struct kdtls_sock *dsk, struct kdtls_reader *reader, const u8 *inner,
+		       unsigned int inner_len)
+{
+	int len = kdtls_inner_parse(inner, inner_len, &reader->type);
+
+	if (unlikely(len < 0))
+		return drop(dsk, reader, DTLS_STAT_RX_INVALID);
+	reader->record.data = inner;
+	reader->record.len = len;
+	return true;
 }
 
 /* Only now, with the tag checked, so that a forger neither moves the window nor probes it. */
 static bool accept_number(struct kdtls_sock *dsk, struct kdtls_key *key,
 			  struct kdtls_reader *reader, u64 seq)
 {
-	if (unlikely(!kdtls_replay_accept(&key->replay, seq))) {
-		kdtls_count(dsk, DTLS_STAT_RX_REPLAYS, 1);
-		return false;
+	if (unlikely(!kdtls_replay_accept(&key->replay, seq)))
+		return drop(dsk, reader, DTLS_STAT_RX_REPLAYS);
+	if (reader->cid) {
+		reader->is_newest = seq + 1 == key->replay.next && !is_replaced(key);
+		if (reader->is_newest)
+			dsk->cids.used = reader->cid;
 	}
 	reader->number.epoch = key->epoch;
 	reader->number.seq = seq;
@@ -278,13 +313,16 @@ static bool open_1_3(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 	struct kdtls_key *key;
 	u8 mask[2];
 	u64 seq;
-	int len;
 
 	key = header->unified ? find_key(&dsk->rx, header->epoch) : NULL;
-	if (unlikely(!key || header->body_len <= key->cipher->tag_len))
-		return invalid(dsk);
+	if (unlikely(!key))
+		return drop(dsk, reader, DTLS_STAT_RX_NO_KEY);
+	if (unlikely(header->body_len <= key->cipher->tag_len))
+		return drop(dsk, reader, DTLS_STAT_RX_INVALID);
+	if (unlikely(!has_our_cid(dsk, reader)))
+		return false;
 
-	kdtls_key_mask(key, inner, mask);
+	kdtls_mask_compute(&key->mask, inner, mask);
 	seq = kdtls_seq_expand(key->replay.next, kdtls_header_unmask(header, reader->scratch, mask),
 			       header->seq_len);
 	if (unlikely(decrypt_1_3(key, reader, seq)) && !search(dsk, key, reader, &seq))
@@ -294,15 +332,8 @@ static bool open_1_3(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 		first_use(dsk, key);
 	if (unlikely(header->seq_len == 1))
 		dsk->rx.short_seq = true;
-	if (!accept_number(dsk, key, reader, seq))
-		return false;
-
-	len = kdtls_inner_parse(inner, header->body_len - key->cipher->tag_len, &reader->type);
-	if (unlikely(len < 0))
-		return invalid(dsk);
-	reader->record.data = inner;
-	reader->record.len = len;
-	return true;
+	return accept_number(dsk, key, reader, seq) &&
+	       read_inner(dsk, reader, inner, header->body_len - key->cipher->tag_len);
 }
 
 static bool open_1_2(struct kdtls_sock *dsk, struct kdtls_reader *reader)
@@ -315,23 +346,35 @@ static bool open_1_2(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 	u8 *aad = reader->scratch + cipher->explicit_len;
 	u64 nonce = number;
 
-	if (unlikely(header->unified || header->epoch != KDTLS_EPOCH_1_2 ||
-		     header->version != DTLS_PROTOCOL_1_2 || len < 0 || len > DTLS_MAX_RECORD))
-		return invalid(dsk);
+	if (unlikely(header->unified || header->epoch != KDTLS_EPOCH_1_2))
+		return drop(dsk, reader, DTLS_STAT_RX_NO_KEY);
+	/* Some senders do not count an inner type against the limit. */
+	if (unlikely(header->version != DTLS_PROTOCOL_1_2 || len < 0 ||
+		     len > DTLS_MAX_RECORD + !!header->cid_len))
+		return drop(dsk, reader, DTLS_STAT_RX_INVALID);
+	if (unlikely(!has_our_cid(dsk, reader)))
+		return false;
 
 	/* The sender is free to choose its explicit nonce, and OpenSSL starts at random. */
 	if (cipher->explicit_len)
 		nonce = get_unaligned_be64(reader->scratch + header->len);
-	kdtls_aad_1_2(aad, number, header->type, header->version, len);
-	if (unlikely(kdtls_key_decrypt(key, nonce, aad, KDTLS_AAD_1_2_LEN, len))) {
-		count_forgery(dsk, key);
+	if (reader->cid)
+		kdtls_classic_write_cid(aad, reader->cid->key.id, header->cid_len, number, len);
+	else
+		kdtls_aad_1_2(aad, number, header->type, header->version, len);
+	if (unlikely(kdtls_key_decrypt(key, nonce, aad, header->len, len))) {
+		count_forgery(dsk, key, reader);
 		return false;
 	}
+	if (!accept_number(dsk, key, reader, header->seq))
+		return false;
+	if (reader->cid)
+		return read_inner(dsk, reader, aad + header->len, len);
 
 	reader->type = header->type;
-	reader->record.data = aad + KDTLS_AAD_1_2_LEN;
+	reader->record.data = aad + header->len;
 	reader->record.len = len;
-	return accept_number(dsk, key, reader, header->seq);
+	return true;
 }
 
 /* Returns whether the reader's record is authentic and new, and if so fills the reader in. */

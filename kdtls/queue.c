@@ -20,7 +20,7 @@ void kdtls_queue_init(struct kdtls_queue *queue)
 void kdtls_queue_add(struct kdtls_queue *queue, struct kdtls_record *record)
 {
 	list_add_tail(&record->list, &queue->records);
-	queue->bytes += sizeof(*record) + record->len;
+	WRITE_ONCE(queue->bytes, queue->bytes + sizeof(*record) + record->len);
 	WRITE_ONCE(queue->count, queue->count + 1);
 }
 
@@ -43,7 +43,7 @@ void kdtls_queue_drop_first(struct kdtls_queue *queue)
 	struct kdtls_record *record = list_first_entry(&queue->records, struct kdtls_record, list);
 
 	list_del(&record->list);
-	queue->bytes -= sizeof(*record) + record->len;
+	WRITE_ONCE(queue->bytes, queue->bytes - sizeof(*record) - record->len);
 	WRITE_ONCE(queue->count, queue->count - 1);
 	kfree(record);
 }

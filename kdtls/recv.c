@@ -1,86 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* recvmsg and its relatives: from opened records to the application. */
 #include <net/compat.h>
-#include <net/ip.h>
 
+#include "cleartext.h"
+#include "cmsg.h"
 #include "sock.h"
 
 /* As for UDP_GRO, whose users size their buffers by these */
 #define GRO_RECORDS 64
 #define GRO_BYTES U16_MAX
-
-#define SOCKET_CMSG_FLAGS (BIT(SOCK_RCVTSTAMP) | BIT(SOCK_RXQ_OVFL) | BIT(SOCK_RCVMARK))
-
-/* The socket layer makes these from a packet, and a record no longer has one. */
-static void put_socket_cmsgs(struct sock *sk, struct msghdr *msg, const struct kdtls_origin *origin)
-{
-	struct sk_buff *skb = alloc_skb(0, GFP_KERNEL);
-
-	if (!skb) {
-		msg->msg_flags |= MSG_CTRUNC;
-		return;
-	}
-	skb->tstamp = origin->stamp;
-	skb->mark = origin->mark;
-	sock_skb_set_dropcount(sk, skb);
-	sock_recv_cmsgs(msg, sk, skb);
-	consume_skb(skb);
-}
-
-static void put_int_cmsg(struct msghdr *msg, int level, int type, int value)
-{
-	put_cmsg(msg, level, type, sizeof(value), &value);
-}
-
-static void put_ip_cmsgs(struct kdtls_sock *dsk, struct msghdr *msg, struct kdtls_origin *origin)
-{
-	unsigned long wanted = kdtls_inet_cmsg_flags(&dsk->inet.sk);
-	struct in_pktinfo info = { .ipi_ifindex = origin->ifindex };
-
-	if (wanted & IP_CMSG_PKTINFO) {
-		info.ipi_addr.s_addr = kdtls_v4(&dsk->entry.flow.local);
-		info.ipi_spec_dst = info.ipi_addr;
-		put_cmsg(msg, SOL_IP, IP_PKTINFO, sizeof(info), &info);
-	}
-	if (wanted & IP_CMSG_TTL)
-		put_int_cmsg(msg, SOL_IP, IP_TTL, origin->ttl);
-	if (wanted & IP_CMSG_TOS)
-		put_cmsg(msg, SOL_IP, IP_TOS, sizeof(origin->tos), &origin->tos);
-}
-
-static noinline void put_cmsgs(struct kdtls_sock *dsk, struct msghdr *msg,
-			       struct kdtls_origin origin)
-{
-	struct in6_pktinfo info = { dsk->entry.flow.local, origin.ifindex };
-	struct sock *sk = &dsk->inet.sk;
-
-	if (sk->sk_flags & SOCKET_CMSG_FLAGS)
-		put_socket_cmsgs(sk, msg, &origin);
-	if (dsk->inet6.rxopt.bits.rxinfo)
-		put_cmsg(msg, SOL_IPV6, IPV6_PKTINFO, sizeof(info), &info);
-
-	if (kdtls_flow_is_v4(&dsk->entry.flow)) {
-		put_ip_cmsgs(dsk, msg, &origin);
-		return;
-	}
-	if (dsk->inet6.rxopt.bits.rxhlim)
-		put_int_cmsg(msg, SOL_IPV6, IPV6_HOPLIMIT, origin.ttl);
-	if (dsk->inet6.rxopt.bits.rxtclass)
-		put_int_cmsg(msg, SOL_IPV6, IPV6_TCLASS, origin.tos);
-}
-
-static void describe(struct kdtls_sock *dsk, struct msghdr *msg, const struct kdtls_origin *origin)
-{
-	struct sock *sk = &dsk->inet.sk;
-
-	lockdep_assert_held(&dsk->rx.lock);
-
-	if (msg->msg_name)
-		kdtls_name_peer(sk, &dsk->entry.flow, msg);
-	if (unlikely((sk->sk_flags & SOCKET_CMSG_FLAGS) || kdtls_inet_cmsg_flags(sk) ||
-		     dsk->inet6.rxopt.all))
-		put_cmsgs(dsk, msg, *origin);
-}
 
 static int copy_record(struct msghdr *msg, const struct kdtls_record *record, int flags)
 {
@@ -145,7 +73,7 @@ static int join_records(struct kdtls_sock *dsk, struct kdtls_reader *reader, str
 		consume(dsk, reader, record);
 	}
 	if (count > 1)
-		put_int_cmsg(msg, SOL_DTLS, DTLS_GRO, size);
+		kdtls_put_int_cmsg(msg, SOL_DTLS, DTLS_GRO, size);
 	return total;
 }
 
@@ -166,7 +94,7 @@ static int receive_data(struct kdtls_sock *dsk, struct kdtls_reader *reader, str
 		return ret;
 	if (may_join(dsk, msg) && !(msg->msg_flags & MSG_TRUNC))
 		ret = join_records(dsk, reader, msg, &origin, ret);
-	describe(dsk, msg, &origin);
+	kdtls_describe(dsk, msg, &dsk->entry.flow, &origin);
 	return ret;
 }
 
@@ -185,7 +113,7 @@ static int receive_queued(struct kdtls_sock *dsk, struct kdtls_reader *reader, s
 	record = kdtls_queue_first(queue);
 	ret = copy_record(msg, record, flags);
 	if (ret >= 0)
-		describe(dsk, msg, &record->origin);
+		kdtls_describe(dsk, msg, &dsk->entry.flow, &record->origin);
 	if (!(flags & MSG_PEEK))
 		kdtls_queue_drop_first(queue);
 	return ret;
@@ -255,6 +183,8 @@ int kdtls_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags
 		return kdtls_recv_error(sk, msg, len);
 	if (unlikely(flags & MSG_DTLS_HANDSHAKE) && READ_ONCE(dsk->state) == DTLS_STATE_LISTENING)
 		return kdtls_validation_recvmsg(dsk, msg, flags);
+	if (unlikely(kdtls_is_cleartext(dsk)))
+		return kdtls_cleartext_recvmsg(dsk, msg, flags);
 
 	for (;;) {
 		kdtls_rx_lock(dsk);
@@ -278,7 +208,7 @@ static int next_len_and_unlock(struct kdtls_sock *dsk)
 	int len = 0;
 
 	kdtls_reader_begin(&reader);
-	if (!kdtls_rx_fill(dsk, &reader, queue))
+	if (kdtls_is_connected(dsk) && !kdtls_rx_fill(dsk, &reader, queue))
 		len = kdtls_queue_first(queue)->len;
 	kdtls_reader_end(&reader);
 	kdtls_rx_unlock(dsk);
@@ -288,8 +218,19 @@ static int next_len_and_unlock(struct kdtls_sock *dsk)
 /* SIOCINQ: the length of the record that the next receive would give, or 0. */
 int kdtls_rx_next_len(struct kdtls_sock *dsk)
 {
+	if (kdtls_is_cleartext(dsk))
+		return kdtls_cleartext_next_len(dsk);
 	kdtls_rx_lock(dsk);
 	return next_len_and_unlock(dsk);
+}
+
+static bool opens_to_a_record(struct kdtls_sock *dsk)
+{
+	if (mutex_trylock(&dsk->rx.lock))
+		return next_len_and_unlock(dsk);
+	/* The lock's holder may have stalled. The worker wakes us for whatever it leaves. */
+	queue_delayed_work(kdtls_workqueue, &dsk->rx.work, KDTLS_OPEN_DELAY);
+	return false;
 }
 
 /* With @exact, what waits is opened first, so that junk is not called readable. */
@@ -298,11 +239,10 @@ __poll_t kdtls_rx_poll(struct kdtls_sock *dsk, bool exact)
 	bool readable = kdtls_rx_has_unopened(dsk);
 	__poll_t events = 0;
 
-	/* The lock's holder may have stalled. The worker wakes us for whatever it leaves. */
 	if (READ_ONCE(visible_queue(dsk)->count))
 		readable = true;
 	else if (readable && exact)
-		readable = mutex_trylock(&dsk->rx.lock) && next_len_and_unlock(dsk);
+		readable = opens_to_a_record(dsk);
 
 	if (readable)
 		events |= EPOLLIN | EPOLLRDNORM;

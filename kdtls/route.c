@@ -14,16 +14,22 @@
 
 #include "sock.h"
 
-static void marks_for(const struct kdtls_sock *dsk, bool v4, struct kdtls_marks *marks)
+void kdtls_marks_init(const struct kdtls_sock *dsk, const struct kdtls_flow *flow,
+		      struct kdtls_marks *marks)
 {
+	bool v4 = kdtls_flow_is_v4(flow);
+
 	marks->mark = READ_ONCE(dsk->inet.sk.sk_mark);
 	marks->ttl = v4 ? READ_ONCE(dsk->inet.uc_ttl) : dsk->inet6.hop_limit;
 	marks->tos = v4 ? READ_ONCE(dsk->inet.tos) : dsk->inet6.tclass;
 }
 
-void kdtls_marks_init(const struct kdtls_sock *dsk, struct kdtls_marks *marks)
+/* Changes where the connection sends. */
+void kdtls_route_set_flow(struct kdtls_sock *dsk, const struct kdtls_flow *flow)
 {
-	marks_for(dsk, kdtls_flow_is_v4(&dsk->entry.flow), marks);
+	dsk->tx.flow = *flow;
+	sk_dst_reset(&dsk->inet.sk);
+	sk_set_txhash(&dsk->inet.sk);
 }
 
 static struct dst_entry *look_up_v4(struct sock *sk, struct kdtls_flow *flow,
@@ -86,7 +92,7 @@ int kdtls_route_complete(struct kdtls_sock *dsk, struct kdtls_flow *flow)
 	struct kdtls_marks marks;
 	struct dst_entry *dst;
 
-	marks_for(dsk, kdtls_flow_is_v4(flow), &marks);
+	kdtls_marks_init(dsk, flow, &marks);
 	dst = look_up(dsk, flow, &marks);
 	if (IS_ERR(dst))
 		return PTR_ERR(dst);
@@ -109,7 +115,7 @@ static struct dst_entry *get_dst(struct kdtls_sock *dsk, const struct kdtls_mark
 			return dst;
 	}
 
-	flow = dsk->entry.flow;
+	flow = tx->flow;
 	dst = look_up(dsk, &flow, marks);
 	if (IS_ERR(dst))
 		return dst;
@@ -133,8 +139,9 @@ static unsigned int device_mtu(const struct dst_entry *dst)
 	return mtu;
 }
 
-int kdtls_route_get(struct kdtls_sock *dsk, const struct kdtls_marks *marks,
-		    struct kdtls_route *route)
+/* For any @flow but tx.flow, nothing is cached and a wildcard source is filled in. */
+int kdtls_route_get(struct kdtls_sock *dsk, struct kdtls_flow *flow,
+		    const struct kdtls_marks *marks, struct kdtls_route *route)
 {
 	struct sock *sk = &dsk->inet.sk;
 	struct dst_entry *dst;
@@ -143,11 +150,11 @@ int kdtls_route_get(struct kdtls_sock *dsk, const struct kdtls_marks *marks,
 
 	lockdep_assert_held(&dsk->tx.lock);
 
-	dst = get_dst(dsk, marks);
+	dst = likely(flow == &dsk->tx.flow) ? get_dst(dsk, marks) : look_up(dsk, flow, marks);
 	if (IS_ERR(dst))
 		return PTR_ERR(dst);
 
-	if (kdtls_flow_is_v4(&dsk->entry.flow)) {
+	if (kdtls_flow_is_v4(flow)) {
 		use_path_mtu = ip_sk_use_pmtu(sk);
 		route->may_fragment = ip_sk_ignore_df(sk);
 		room = -(int)sizeof(struct iphdr);
@@ -159,6 +166,7 @@ int kdtls_route_get(struct kdtls_sock *dsk, const struct kdtls_marks *marks,
 	room += (use_path_mtu ? dst_mtu(dst) : device_mtu(dst)) - sizeof(struct udphdr);
 	route->room = clamp_t(int, room, 0, KDTLS_MAX_UDP_PAYLOAD);
 	route->marks = *marks;
+	route->flow = flow;
 	route->dst = dst;
 	return 0;
 }
@@ -180,13 +188,14 @@ void kdtls_route_lower_mtu(struct kdtls_sock *dsk, u32 mtu)
 	dst_release(dst);
 }
 
-static struct udphdr *push_udp(struct kdtls_sock *dsk, struct sk_buff *skb)
+static struct udphdr *push_udp(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
+			       struct sk_buff *skb)
 {
 	struct udphdr *udp = __skb_push(skb, sizeof(*udp));
 
 	skb_reset_transport_header(skb);
 	udp->source = dsk->inet.inet_sport;
-	udp->dest = dsk->entry.flow.peer_port;
+	udp->dest = flow->peer_port;
 	udp->len = htons(skb->len);
 	skb->ip_summed = CHECKSUM_PARTIAL;
 	skb->csum_start = skb_transport_header(skb) - skb->head;
@@ -197,8 +206,8 @@ static struct udphdr *push_udp(struct kdtls_sock *dsk, struct sk_buff *skb)
 static int send_v4(struct kdtls_sock *dsk, const struct kdtls_route *route, struct sk_buff *skb,
 		   bool fits)
 {
-	const struct kdtls_flow *flow = &dsk->entry.flow;
-	struct udphdr *udp = push_udp(dsk, skb);
+	const struct kdtls_flow *flow = route->flow;
+	struct udphdr *udp = push_udp(dsk, flow, skb);
 	struct sock *sk = &dsk->inet.sk;
 	bool dont_fragment;
 	struct iphdr *ip;
@@ -224,8 +233,8 @@ static int send_v4(struct kdtls_sock *dsk, const struct kdtls_route *route, stru
 
 static int send_v6(struct kdtls_sock *dsk, const struct kdtls_route *route, struct sk_buff *skb)
 {
-	const struct kdtls_flow *flow = &dsk->entry.flow;
-	struct udphdr *udp = push_udp(dsk, skb);
+	const struct kdtls_flow *flow = route->flow;
+	struct udphdr *udp = push_udp(dsk, flow, skb);
 	struct sock *sk = &dsk->inet.sk;
 	struct net *net = sock_net(sk);
 	struct ipv6hdr *ip;
@@ -254,13 +263,22 @@ static int send_v6(struct kdtls_sock *dsk, const struct kdtls_route *route, stru
 int kdtls_route_send(struct kdtls_sock *dsk, const struct kdtls_route *route, struct sk_buff *skb)
 {
 	bool fits = skb_is_gso(skb) || skb->len <= route->room;
-	bool v4 = kdtls_flow_is_v4(&dsk->entry.flow);
+	bool v4 = kdtls_flow_is_v4(route->flow);
 	struct sock *sk = &dsk->inet.sk;
+	unsigned int len = skb->len;
 	int err;
 
 	lockdep_assert_held(&dsk->tx.lock);
 
 	skb_set_owner_w(skb, sk);
+	if (unlikely(route->flow != &dsk->tx.flow)) {
+		/* Neither may tell one peer of another. */
+		skb_set_hash(skb, kdtls_flow_hash(route->flow), PKT_HASH_TYPE_L4);
+		dsk->tx.ip_id = get_random_u16();
+	} else if (unlikely(dsk->paths.holding)) {
+		kdtls_path_hold(dsk, route, skb);
+		return 0;
+	}
 	skb_dst_set(skb, dst_clone(route->dst));
 	skb->mark = route->marks.mark;
 	skb->priority = READ_ONCE(sk->sk_priority);
@@ -274,8 +292,24 @@ int kdtls_route_send(struct kdtls_sock *dsk, const struct kdtls_route *route, st
 	if (likely(!err))
 		return 0;
 
-	kdtls_count(dsk, DTLS_STAT_TX_ERRORS, 1);
+	kdtls_drop(dsk, DTLS_STAT_TX_ERRORS, len);
 	if (err == -ENOBUFS && !(v4 ? kdtls_inet_recverr(sk) : kdtls_inet6_recverr(sk)))
 		return 0;
+	return err;
+}
+
+/* The same, for a packet that has no route yet. */
+int kdtls_route_send_to(struct kdtls_sock *dsk, struct kdtls_flow *flow,
+			const struct kdtls_marks *marks, struct sk_buff *skb)
+{
+	struct kdtls_route route;
+	int err = kdtls_route_get(dsk, flow, marks, &route);
+
+	if (err) {
+		kdtls_drop_packet(dsk, DTLS_STAT_TX_ERRORS, skb);
+		return err;
+	}
+	err = kdtls_route_send(dsk, &route, skb);
+	kdtls_route_put(&route);
 	return err;
 }

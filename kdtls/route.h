@@ -28,24 +28,30 @@ struct kdtls_marks {
 
 /**
  * struct kdtls_route - how to reach the peer
+ * @flow: its addresses
  * @dst: a counted reference
  * @marks: what it was looked up for
  * @room: the UDP payload that needs no fragmentation
  * @may_fragment: whether the socket's options allow more than that
  */
 struct kdtls_route {
+	const struct kdtls_flow *flow;
 	struct dst_entry *dst;
 	struct kdtls_marks marks;
 	unsigned int room;
 	bool may_fragment;
 };
 
-void kdtls_marks_init(const struct kdtls_sock *dsk, struct kdtls_marks *marks);
+void kdtls_marks_init(const struct kdtls_sock *dsk, const struct kdtls_flow *flow,
+		      struct kdtls_marks *marks);
+void kdtls_route_set_flow(struct kdtls_sock *dsk, const struct kdtls_flow *flow);
 int kdtls_route_complete(struct kdtls_sock *dsk, struct kdtls_flow *flow);
-int kdtls_route_get(struct kdtls_sock *dsk, const struct kdtls_marks *marks,
-		    struct kdtls_route *route);
+int kdtls_route_get(struct kdtls_sock *dsk, struct kdtls_flow *flow,
+		    const struct kdtls_marks *marks, struct kdtls_route *route);
 void kdtls_route_put(struct kdtls_route *route);
 void kdtls_route_lower_mtu(struct kdtls_sock *dsk, u32 mtu);
 int kdtls_route_send(struct kdtls_sock *dsk, const struct kdtls_route *route, struct sk_buff *skb);
+int kdtls_route_send_to(struct kdtls_sock *dsk, struct kdtls_flow *flow,
+			const struct kdtls_marks *marks, struct sk_buff *skb);
 
 #endif /* _KDTLS_ROUTE_H */

@@ -7,9 +7,7 @@
 #include "memory.h"
 #include "scratch.h"
 #include "sock.h"
-#include "tunnel.h"
 
-#define OPEN_DELAY msecs_to_jiffies(10)
 /* Records that one turn looks at, good or bad */
 #define READER_BUDGET 256
 /* Covers a record of the usual MTU in one copy, and is cheap for a run of tiny ones. */
@@ -40,35 +38,42 @@ static bool charge_packet(struct sock *sk, struct sk_buff *skb, bool force)
 }
 
 /* Consumes @skb, and charges it to this socket alone, so that no peer can starve another. */
+bool kdtls_rx_add_packet(struct kdtls_sock *dsk, struct sk_buff *skb, enum dtls_stat stat)
+{
+	struct sock *sk = &dsk->inet.sk;
+
+	lockdep_assert_held(&sk->sk_receive_queue.lock);
+
+	if (unlikely(kdtls_failure(dsk) || kdtls_test(dsk, KDTLS_RELEASING))) {
+		kdtls_drop_packet(dsk, DTLS_STAT_RX_ENDED, skb);
+		return false;
+	}
+	if (unlikely(!charge_packet(sk, skb, false))) {
+		kdtls_drop_packet(dsk, DTLS_STAT_RX_QUEUE_DROPS, skb);
+		return false;
+	}
+	kdtls_count(dsk, stat, 1);
+	__skb_queue_tail(&sk->sk_receive_queue, skb);
+	return true;
+}
+
+/* The same for a connection, with BHs off. */
 void kdtls_rx_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb)
 {
 	struct sock *sk = &dsk->inet.sk;
 
-	lockdep_assert_held(&dsk->tunnel->lock);
-
-	if (unlikely(kdtls_failure(dsk))) {
-		kdtls_count(dsk, DTLS_STAT_RX_JUNK, 1);
-		kfree_skb(skb);
+	spin_lock(&sk->sk_receive_queue.lock);
+	if (unlikely(!kdtls_rx_add_packet(dsk, skb, DTLS_STAT_RX_BATCHES))) {
+		spin_unlock(&sk->sk_receive_queue.lock);
 		return;
 	}
-	if (unlikely(!charge_packet(sk, skb, false))) {
-		kdtls_count(dsk, DTLS_STAT_RX_QUEUE_DROPS, 1);
-		atomic_inc(&sk->sk_drops);
-		kfree_skb_reason(skb, SKB_DROP_REASON_SOCKET_RCVBUFF);
-		return;
-	}
-
 	if (unlikely(kdtls_test(dsk, KDTLS_UNVALIDATED)))
 		atomic64_add(KDTLS_AMPLIFICATION * skb->len, &dsk->credit);
-	kdtls_count(dsk, DTLS_STAT_RX_BATCHES, 1);
-	spin_lock(&sk->sk_receive_queue.lock);
-	__skb_queue_tail(&sk->sk_receive_queue, skb);
-	spin_unlock(&sk->sk_receive_queue.lock);
-
 	if (unlikely(above_watermark(sk)))
 		mod_delayed_work(kdtls_workqueue, &dsk->rx.work, 0);
-	else
-		queue_delayed_work(kdtls_workqueue, &dsk->rx.work, OPEN_DELAY);
+	else if (!dsk->rx.watch)
+		kdtls_watch(dsk);
+	spin_unlock(&sk->sk_receive_queue.lock);
 	sk->sk_data_ready(sk);
 }
 
@@ -102,6 +107,7 @@ static struct sk_buff *take_packet(struct kdtls_sock *dsk)
 	skb = skb_peek(queue);
 	if (skb) {
 		WRITE_ONCE(rx->skb, skb);
+		rx->arrival = kdtls_skb_cb(skb)->arrival;
 		/* Pairs with kdtls_rx_has_unopened(). */
 		smp_wmb();
 		__skb_unlink(skb, queue);
@@ -128,22 +134,30 @@ static struct sk_buff *current_packet(struct kdtls_sock *dsk)
 	return take_packet(dsk);
 }
 
-/* Copies the next record to the scratch buffer, and steps over it. */
-static bool fetch_record(struct kdtls_rx *rx, struct kdtls_reader *reader)
+static unsigned int left_in_datagram(const struct sk_buff *skb, unsigned int offset)
 {
-	struct kdtls_header *header = &reader->header;
-	unsigned int offset = rx->offset, left, copied, size;
-	const struct sk_buff *skb = rx->skb;
 	unsigned int datagram_len = kdtls_skb_cb(skb)->datagram_len;
 
-	left = min(skb->len - offset, datagram_len - offset % datagram_len);
-	copied = min(left, FIRST_COPY);
+	return min(skb->len - offset, datagram_len - offset % datagram_len);
+}
 
-	/* Where a header makes no sense, the rest of the datagram goes with it. */
-	rx->offset = offset + left;
+/* Copies the next record to the scratch buffer, and steps over it. */
+static bool fetch_record(struct kdtls_sock *dsk, struct kdtls_reader *reader)
+{
+	struct kdtls_header *header = &reader->header;
+	struct kdtls_rx *rx = &dsk->rx;
+	unsigned int offset = rx->offset, left, copied, size;
+	const struct sk_buff *skb = rx->skb;
+
+	left = left_in_datagram(skb, offset);
+	copied = min(left, FIRST_COPY);
 	if (unlikely(skb_copy_bits(skb, offset, reader->scratch, copied) ||
-		     kdtls_header_parse(header, reader->scratch, left, 0)))
+		     kdtls_header_parse(header, reader->scratch, left, dsk->cids.len))) {
+		/* Where a header makes no sense, the rest of the datagram goes with it. */
+		rx->offset = offset + left;
+		kdtls_drop(dsk, DTLS_STAT_RX_INVALID, left);
 		return false;
+	}
 
 	size = header->len + header->body_len;
 	rx->offset = offset + size;
@@ -151,6 +165,17 @@ static bool fetch_record(struct kdtls_rx *rx, struct kdtls_reader *reader)
 	reader->record.origin = kdtls_skb_cb(skb)->origin;
 	return size <= copied ||
 	       !skb_copy_bits(skb, offset + copied, reader->scratch + copied, size - copied);
+}
+
+void kdtls_rx_skip_datagram(struct kdtls_rx *rx, const struct kdtls_reader *reader)
+{
+	rx->offset = reader->offset + left_in_datagram(rx->skb, reader->offset);
+}
+
+/* Counts the reader's record as dropped. */
+void kdtls_rx_drop(struct kdtls_sock *dsk, const struct kdtls_reader *reader, enum dtls_stat reason)
+{
+	kdtls_drop(dsk, reason, reader->header.len + reader->header.body_len);
 }
 
 /*
@@ -168,11 +193,7 @@ static int step(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 	}
 
 	reader->budget--;
-	if (unlikely(!fetch_record(&dsk->rx, reader))) {
-		kdtls_count(dsk, DTLS_STAT_RX_INVALID, 1);
-		return 0;
-	}
-	return kdtls_dispatch(dsk, reader);
+	return likely(fetch_record(dsk, reader)) && kdtls_dispatch(dsk, reader);
 }
 
 /* Opens the next application record into the reader, where the next call overwrites it. */
@@ -193,10 +214,8 @@ void kdtls_rx_keep(struct kdtls_sock *dsk, const struct kdtls_record *record)
 
 	lockdep_assert_held(&dsk->rx.lock);
 
-	if (!kdtls_queue_copy(&dsk->rx.data, record, READ_ONCE(sk->sk_rcvbuf))) {
-		kdtls_count(dsk, DTLS_STAT_RX_DATA_DROPS, 1);
-		atomic_inc(&sk->sk_drops);
-	}
+	if (!kdtls_queue_copy(&dsk->rx.data, record, READ_ONCE(sk->sk_rcvbuf)))
+		kdtls_drop(dsk, DTLS_STAT_RX_DATA_DROPS, record->len);
 }
 
 static int step_and_keep(struct kdtls_sock *dsk, struct kdtls_reader *reader)
@@ -240,7 +259,7 @@ void kdtls_rx_hold(struct kdtls_sock *dsk, const struct kdtls_reader *reader)
 	if (rx->early_bytes < EARLY_BYTES)
 		skb = alloc_skb(size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!skb) {
-		kdtls_count(dsk, DTLS_STAT_RX_INVALID, 1);
+		kdtls_rx_drop(dsk, reader, DTLS_STAT_RX_NO_KEY);
 		return;
 	}
 	skb_put_data(skb, reader->scratch, size);
@@ -276,7 +295,7 @@ void kdtls_rx_release_held(struct kdtls_sock *dsk)
 	skb_queue_splice_init(&rx->early, &sk->sk_receive_queue);
 	spin_unlock_bh(&sk->sk_receive_queue.lock);
 
-	queue_delayed_work(kdtls_workqueue, &rx->work, OPEN_DELAY);
+	queue_delayed_work(kdtls_workqueue, &rx->work, KDTLS_OPEN_DELAY);
 	sk->sk_data_ready(sk);
 }
 
@@ -289,7 +308,7 @@ static void purge_sealed(struct kdtls_sock *dsk)
 	drop_packet(rx);
 	__skb_queue_purge(&rx->early);
 	rx->early_bytes = 0;
-	kdtls_ticket_abandon(rx);
+	kdtls_reassembly_abandon(rx);
 	kdtls_rx_free_keys(rx);
 }
 
@@ -330,7 +349,7 @@ void kdtls_rx_unlock(struct kdtls_sock *dsk)
 
 static bool is_overdue(struct kdtls_sock *dsk, const struct sk_buff *skb)
 {
-	return time_after_eq(jiffies, kdtls_skb_cb(skb)->arrival + OPEN_DELAY) ||
+	return time_after_eq(jiffies, kdtls_skb_cb(skb)->arrival + KDTLS_OPEN_DELAY) ||
 	       above_watermark(&dsk->inet.sk);
 }
 
@@ -342,11 +361,12 @@ static long open_overdue(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 
 	while ((skb = current_packet(dsk))) {
 		if (!is_overdue(dsk, skb))
-			return max((long)(kdtls_skb_cb(skb)->arrival + OPEN_DELAY - jiffies), 0L);
+			return max((long)(kdtls_skb_cb(skb)->arrival + KDTLS_OPEN_DELAY - jiffies),
+				   0L);
 		err = step_and_keep(dsk, reader);
 		/* With its budget spent it queues up behind the other connections. */
 		if (err)
-			return err == -EAGAIN ? 0 : OPEN_DELAY;
+			return err == -EAGAIN ? 0 : KDTLS_OPEN_DELAY;
 	}
 	return -1;
 }
@@ -356,7 +376,7 @@ static void rx_worker(struct work_struct *work)
 	struct kdtls_sock *dsk = container_of(work, struct kdtls_sock, rx.work.work);
 	struct kdtls_rx *rx = &dsk->rx;
 	struct kdtls_reader reader;
-	long delay = OPEN_DELAY;
+	long delay = KDTLS_OPEN_DELAY;
 	struct mem_cgroup *memcg;
 	bool readable;
 
@@ -390,5 +410,6 @@ void kdtls_rx_init(struct kdtls_sock *dsk)
 	kdtls_queue_init(&rx->handshake);
 	kdtls_queue_init(&rx->tickets);
 	__skb_queue_head_init(&rx->early);
+	INIT_LIST_HEAD(&rx->watched);
 	INIT_DELAYED_WORK(&rx->work, rx_worker);
 }

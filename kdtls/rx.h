@@ -10,7 +10,9 @@
 
 #include "core/message.h"
 #include "key.h"
+#include "watch.h"
 
+struct kdtls_own_cid;
 struct kdtls_sock;
 
 /**
@@ -78,13 +80,15 @@ struct kdtls_queue {
 };
 
 /**
- * struct kdtls_ticket_state - the NewSessionTicket that is being reassembled
+ * struct kdtls_reassembly - the post-handshake message that is arriving
  * @record: NULL if there is none, or it is too long to keep
+ * @type: enum kdtls_message_type, or 0 if there is none
  * @len: of the whole body
  * @have: how much of it has arrived, without a gap
  */
-struct kdtls_ticket_state {
+struct kdtls_reassembly {
 	struct kdtls_record *record;
+	u8 type;
 	u32 len;
 	u32 have;
 };
@@ -95,6 +99,7 @@ struct kdtls_ticket_state {
  * @skb: the packet being opened, between sk_receive_queue and @data. A record shows
  *	in each of the three before it leaves the one before, so that they can be
  *	looked at in that order without the lock
+ * @arrival: of @skb; the queue lock
  * @offset: of the next record in @skb
  * @keys: indexed by the two epoch bits: the newest, its successor once a record
  *	has claimed it, and up to two predecessors
@@ -110,15 +115,18 @@ struct kdtls_ticket_state {
  * @data: application records that have been opened; bounded by SO_RCVBUF
  * @handshake: records for the handshake library
  * @tickets: for DTLS_TICKET
- * @ticket: see the struct
+ * @reassembly: see the struct
  * @early: records that arrived before their key
  * @early_bytes: their memory
- * @work: opens what the application leaves waiting; always pending or running
- *	while there is any
+ * @watch: the CPU's that has the socket, or NULL; the queue lock
+ * @watched: in that watch's list; its lock
+ * @work: opens what the application leaves waiting. While there is any, it is
+ *	pending or running, or the socket is watched
  */
 struct kdtls_rx {
 	struct mutex lock; /* outside tx.lock */
 	struct sk_buff *skb;
+	unsigned long arrival;
 	unsigned int offset;
 	struct kdtls_key *keys[KDTLS_UNIFIED_EPOCH_MASK + 1];
 	u64 epoch;
@@ -133,9 +141,11 @@ struct kdtls_rx {
 	struct kdtls_queue data;
 	struct kdtls_queue handshake;
 	struct kdtls_queue tickets;
-	struct kdtls_ticket_state ticket;
+	struct kdtls_reassembly reassembly;
 	struct sk_buff_head early;
 	unsigned int early_bytes;
+	struct kdtls_watch *watch;
+	struct list_head watched;
 	struct delayed_work work;
 };
 
@@ -145,6 +155,8 @@ struct kdtls_rx {
  * @budget: how many more records it may look at
  * @header: of the record in @scratch
  * @offset: where that record is in rx.skb
+ * @cid: the ID of ours that it has, or NULL
+ * @is_newest: whether no record that was opened has a higher number; set if it has an ID
  * @number: its number, once it is open
  * @type: its content type, once it is open
  * @record: its content, once it is open
@@ -154,6 +166,8 @@ struct kdtls_reader {
 	int budget;
 	struct kdtls_header header;
 	unsigned int offset;
+	struct kdtls_own_cid *cid;
+	bool is_newest;
 	struct kdtls_record_number number;
 	u8 type;
 	struct kdtls_record record;
@@ -181,6 +195,7 @@ static inline struct kdtls_record *kdtls_queue_first(struct kdtls_queue *queue)
 
 /* rx.c */
 void kdtls_rx_init(struct kdtls_sock *dsk);
+bool kdtls_rx_add_packet(struct kdtls_sock *dsk, struct sk_buff *skb, enum dtls_stat stat);
 void kdtls_rx_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb);
 void kdtls_rx_lock(struct kdtls_sock *dsk);
 void kdtls_rx_unlock(struct kdtls_sock *dsk);
@@ -190,6 +205,9 @@ void kdtls_reader_end(struct kdtls_reader *reader);
 int kdtls_rx_open_data(struct kdtls_sock *dsk, struct kdtls_reader *reader);
 void kdtls_rx_keep(struct kdtls_sock *dsk, const struct kdtls_record *record);
 int kdtls_rx_fill(struct kdtls_sock *dsk, struct kdtls_reader *reader, struct kdtls_queue *queue);
+void kdtls_rx_skip_datagram(struct kdtls_rx *rx, const struct kdtls_reader *reader);
+void kdtls_rx_drop(struct kdtls_sock *dsk, const struct kdtls_reader *reader,
+		   enum dtls_stat reason);
 void kdtls_rx_hold(struct kdtls_sock *dsk, const struct kdtls_reader *reader);
 void kdtls_rx_release_held(struct kdtls_sock *dsk);
 void kdtls_rx_purge(struct kdtls_sock *dsk);
@@ -205,9 +223,12 @@ void kdtls_rx_free_keys(struct kdtls_rx *rx);
 /* dispatch.c */
 bool kdtls_dispatch(struct kdtls_sock *dsk, struct kdtls_reader *reader);
 
+/* reassembly.c */
+bool kdtls_reassemble(struct kdtls_sock *dsk, const struct kdtls_fragment *fragment);
+void kdtls_reassembly_abandon(struct kdtls_rx *rx);
+
 /* ticket.c */
-bool kdtls_ticket_receive(struct kdtls_sock *dsk, const struct kdtls_fragment *fragment);
-void kdtls_ticket_abandon(struct kdtls_rx *rx);
+void kdtls_ticket_keep(struct kdtls_sock *dsk, struct kdtls_record *ticket);
 int kdtls_ticket_take(struct kdtls_sock *dsk, char __user *value, int __user *len_out, int len);
 
 /* recv.c */

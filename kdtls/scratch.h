@@ -5,7 +5,7 @@
 
 #include "core/record.h"
 
-#define KDTLS_SCRATCH_LEN (KDTLS_CLASSIC_HEADER_LEN + KDTLS_MAX_CIPHERTEXT)
+#define KDTLS_SCRATCH_LEN (KDTLS_CLASSIC_HEADER_LEN + DTLS_MAX_RX_CID + KDTLS_MAX_CIPHERTEXT)
 
 u8 *kdtls_scratch_get(void);
 void kdtls_scratch_put(u8 *scratch);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* sendmsg: from the application's bytes to records. */
-#include <net/ip.h>
-
+#include "cleartext.h"
+#include "cmsg.h"
 #include "sock.h"
 
 /* The most that one call cuts into records */
@@ -12,128 +12,30 @@
 
 /**
  * struct send_request - one call's parameters
- * @marks: for its packets
- * @segment: the record size, or 0 for a single record
- * @handshake: whether it has the DTLS_HANDSHAKE control message
- * @kind: that message's value
+ * @options: see the struct
  * @spliced: whether it is a piece of a byte stream
  * @more: whether the last record is unfinished
  */
 struct send_request {
-	struct kdtls_marks marks;
-	unsigned int segment;
-	bool handshake;
-	u32 kind;
+	struct kdtls_send_options options;
 	bool spliced;
 	bool more;
 };
-
-static int cmsg_int(const struct cmsghdr *cmsg, int lowest, int highest, int *value)
-{
-	if (cmsg->cmsg_len != CMSG_LEN(sizeof(int)))
-		return -EINVAL;
-	*value = *(const int *)CMSG_DATA(cmsg);
-	return *value < lowest || *value > highest ? -EINVAL : 0;
-}
-
-static int parse_dtls_cmsg(const struct cmsghdr *cmsg, struct send_request *request)
-{
-	int kind = 0, err;
-
-	switch (cmsg->cmsg_type) {
-	case DTLS_SEGMENT:
-		if (cmsg->cmsg_len != CMSG_LEN(sizeof(u16)))
-			return -EINVAL;
-		request->segment = *(const u16 *)CMSG_DATA(cmsg);
-		return request->segment > DTLS_MAX_RECORD ? -EINVAL : 0;
-	case DTLS_HANDSHAKE:
-		err = cmsg_int(cmsg, DTLS_HANDSHAKE_DATAGRAM, DTLS_HANDSHAKE_TICKET, &kind);
-		request->handshake = true;
-		request->kind = kind;
-		return err;
-	default:
-		return -EINVAL;
-	}
-}
-
-static int parse_ip_cmsg(const struct cmsghdr *cmsg, struct kdtls_marks *marks)
-{
-	int value = 0, err = 0;
-
-	switch (cmsg->cmsg_type) {
-	case IP_TOS:
-		if (cmsg->cmsg_len == CMSG_LEN(sizeof(u8)))
-			value = *(const u8 *)CMSG_DATA(cmsg);
-		else
-			err = cmsg_int(cmsg, 0, U8_MAX, &value);
-		marks->tos = value;
-		return err;
-	case IP_TTL:
-		err = cmsg_int(cmsg, 1, U8_MAX, &value);
-		marks->ttl = value;
-		return err;
-	default:
-		return -EINVAL;
-	}
-}
-
-static int parse_ipv6_cmsg(const struct cmsghdr *cmsg, struct kdtls_marks *marks)
-{
-	int value, err;
-
-	if (cmsg->cmsg_type != IPV6_TCLASS && cmsg->cmsg_type != IPV6_HOPLIMIT)
-		return -EINVAL;
-	err = cmsg_int(cmsg, -1, U8_MAX, &value);
-	/* -1 asks for the socket's own value. */
-	if (err || value < 0)
-		return err;
-	if (cmsg->cmsg_type == IPV6_TCLASS)
-		marks->tos = value;
-	else
-		marks->ttl = value;
-	return 0;
-}
-
-/* As in UDP, messages of other levels are ignored, and so are the other IP version's. */
-static int parse_cmsgs(struct kdtls_sock *dsk, struct msghdr *msg, struct send_request *request)
-{
-	struct sockcm_cookie cookie = { .mark = request->marks.mark };
-	bool v4 = kdtls_flow_is_v4(&dsk->entry.flow);
-	struct cmsghdr *cmsg;
-	int err;
-
-	err = sock_cmsg_send(&dsk->inet.sk, msg, &cookie);
-	if (err)
-		return err;
-	request->marks.mark = cookie.mark;
-
-	for_each_cmsghdr(cmsg, msg) {
-		if (!CMSG_OK(msg, cmsg))
-			return -EINVAL;
-		if (cmsg->cmsg_level == SOL_DTLS)
-			err = parse_dtls_cmsg(cmsg, request);
-		else if (cmsg->cmsg_level == SOL_IP && v4)
-			err = parse_ip_cmsg(cmsg, &request->marks);
-		else if (cmsg->cmsg_level == SOL_IPV6 && !v4)
-			err = parse_ipv6_cmsg(cmsg, &request->marks);
-		if (err)
-			return err;
-	}
-	return 0;
-}
 
 static int parse_request(struct kdtls_sock *dsk, struct msghdr *msg, struct send_request *request)
 {
 	if (unlikely(msg->msg_flags & MSG_OOB))
 		return -EOPNOTSUPP;
-	if (unlikely(READ_ONCE(dsk->state) < DTLS_STATE_HANDSHAKE))
+	if (unlikely(!kdtls_is_connected(dsk)))
 		return -ENOTCONN;
 
-	kdtls_marks_init(dsk, &request->marks);
-	request->segment = READ_ONCE(dsk->options.segment);
+	kdtls_marks_init(dsk, &dsk->tx.flow, &request->options.marks);
+	request->options.segment = READ_ONCE(dsk->options.segment);
 	request->spliced = kdtls_msg_is_spliced(msg);
 	request->more = msg->msg_flags & MSG_MORE;
-	return msg->msg_controllen ? parse_cmsgs(dsk, msg, request) : 0;
+	if (!msg->msg_controllen)
+		return 0;
+	return kdtls_parse_cmsgs(dsk, msg, &dsk->tx.flow, &request->options);
 }
 
 static bool key_is_spent(struct kdtls_sock *dsk)
@@ -165,7 +67,8 @@ static bool send_is_ready(struct kdtls_sock *dsk)
 static int check_send(struct kdtls_sock *dsk, const struct msghdr *msg,
 		      const struct send_request *request)
 {
-	enum dtls_state needed = request->handshake ? DTLS_STATE_HANDSHAKE : DTLS_STATE_ESTABLISHED;
+	enum dtls_state needed = request->options.handshake ? DTLS_STATE_HANDSHAKE :
+							      DTLS_STATE_ESTABLISHED;
 	int err = kdtls_need_state(dsk, needed);
 
 	if (unlikely(err))
@@ -241,7 +144,7 @@ static int add_record(struct kdtls_sock *dsk, struct iov_iter *from, unsigned in
 
 static bool record_fits(const struct kdtls_sock *dsk, unsigned int len)
 {
-	return len + kdtls_record_overhead(dsk) <= dsk->tx.batch.route.room;
+	return len + dsk->tx.overhead <= dsk->tx.batch.route.room;
 }
 
 /*
@@ -251,7 +154,7 @@ static bool record_fits(const struct kdtls_sock *dsk, unsigned int len)
 static int plan_records(struct kdtls_sock *dsk, struct send_request *request, size_t *total)
 {
 	const struct kdtls_route *route = &dsk->tx.batch.route;
-	unsigned int size = request->segment, most;
+	unsigned int size = request->options.segment, most;
 
 	if (request->spliced && !size)
 		size = kdtls_max_payload(dsk, route);
@@ -341,7 +244,7 @@ static void uncork(struct kdtls_sock *dsk)
 	struct kdtls_cork *cork = &dsk->tx.cork;
 	struct kdtls_marks marks;
 
-	kdtls_marks_init(dsk, &marks);
+	kdtls_marks_init(dsk, &dsk->tx.flow, &marks);
 	if (cork->len && !kdtls_batch_begin(dsk, &marks)) {
 		kdtls_batch_add(dsk, cork->data, cork->len, NULL, cork->len);
 		kdtls_batch_end(dsk);
@@ -358,7 +261,7 @@ static int send_data(struct kdtls_sock *dsk, struct msghdr *msg, struct send_req
 	if (unlikely(cork->len) && cork->spliced && !request->spliced)
 		uncork(dsk);
 
-	ret = kdtls_batch_begin(dsk, &request->marks);
+	ret = kdtls_batch_begin(dsk, &request->options.marks);
 	if (unlikely(ret))
 		return ret;
 	ret = add_records(dsk, &msg->msg_iter, request);
@@ -384,13 +287,16 @@ int kdtls_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 
 	if (unlikely(READ_ONCE(dsk->state) == DTLS_STATE_LISTENING))
 		return kdtls_validation_sendmsg(dsk, msg);
+	if (unlikely(kdtls_is_cleartext(dsk)))
+		return kdtls_cleartext_sendmsg(dsk, msg);
 
 	kdtls_tx_lock(dsk);
 	ret = parse_request(dsk, msg, &request) ?: wait_to_send(dsk, msg, &request);
 	if (unlikely(ret))
 		kdtls_batch_end(dsk);
-	else if (unlikely(request.handshake))
-		ret = kdtls_handshake_send(dsk, request.kind, &msg->msg_iter) ?: len;
+	else if (unlikely(request.options.handshake))
+		ret = kdtls_handshake_send(dsk, &dsk->tx.flow, request.options.kind, &msg->msg_iter) ?:
+			      len;
 	else
 		ret = send_data(dsk, msg, &request);
 	kdtls_tx_unlock(dsk);

@@ -7,11 +7,14 @@
 #include <linux/mutex.h>
 #include <linux/workqueue.h>
 
+#include "cid.h"
 #include "compat/compat.h"
 #include "control.h"
 #include "flow.h"
 #include "listener.h"
 #include "net.h"
+#include "path.h"
+#include "port.h"
 #include "rx.h"
 #include "tx.h"
 
@@ -22,23 +25,29 @@
  *                   accept, options, key installation, establishment
  *   rx.lock         opening records, and all that was opened
  *   tx.lock         sequence numbers, the send key and all that is being sent
- *   control.lock    what the two directions share: pending ACKs, the flight
- *   tunnel->lock    (BH) whether and where packets reach the socket
+ *   control.lock    what the two directions share: pending ACKs, the flight,
+ *                   connection IDs, path checks
+ *   tunnel->lock    (BH) the order of one UDP socket's packets
+ *   listener.lock   (BH) hellos
+ *   port->lock      (BH) which addresses and IDs lead to which socket
+ *   the queue lock  (BH) sk_receive_queue's: whether packets still get in
  *
  * The data path never takes the socket lock, and sending and receiving run in
  * parallel. rx.lock and tx.lock are held across copies from and to user space,
  * which can stall for ever. So neither the workers nor the receive path ever
  * wait for them: see kdtls_control_kick().
  *
- * Lifetime: the file holds the only lasting reference. Packets and other
- * sockets reach this one only under tunnel->lock, while it is in the flow table
- * or is its tunnel's listener. Netlink reaches it under RCU and reads only
- * plain fields. Release takes it out of all three, stops the workers and frees
- * the keys. Packets still in a device's queue then hold nothing but the memory.
+ * Lifetime: the file holds the only lasting reference, and the memory is freed
+ * after a grace period. Packets, the watch and netlink find the socket under RCU.
+ * They count and read plain fields, and do more only under the queue lock or
+ * listener.lock, where they see whether it is being released. Other sockets and
+ * ICMP errors reach it under port->lock, while it is in the flow table. Release
+ * shuts all those ways, stops the workers and frees the keys. Packets still in a
+ * device's queue then hold nothing but the memory.
  */
 
 enum kdtls_flag {
-	KDTLS_ACCEPTED, /* came from a listener, and did not bind its tunnel */
+	KDTLS_ACCEPTED, /* came from a listener, and has not chosen its own address */
 	KDTLS_STOPPED, /* has been a listener */
 	KDTLS_UNVALIDATED, /* sending spends credit */
 	KDTLS_TX_KEYED,
@@ -58,7 +67,11 @@ enum kdtls_flag {
 	KDTLS_PEER_CLOSED,
 	KDTLS_ALERT_RECEIVED,
 	KDTLS_ALERT_SENT,
-	KDTLS_RELEASING, /* workers must not start */
+	KDTLS_CIDS, /* connection IDs were negotiated */
+	KDTLS_PEER_HAS_CIDS, /* ... and the peer's is not empty */
+	KDTLS_PATH_CHECKS,
+	KDTLS_MOVED, /* DTLS_MOVED has a path to give */
+	KDTLS_RELEASING, /* workers must not start; set under the queue lock */
 };
 
 /**
@@ -86,6 +99,8 @@ struct kdtls_suite {
  * @segment: DTLS_SEGMENT
  * @padding: DTLS_PADDING
  * @gro: DTLS_GRO
+ * @follow: DTLS_FOLLOW
+ * @notify_moves: DTLS_NOTIFY_MOVES
  */
 struct kdtls_options {
 	struct dtls_key_limits limits;
@@ -93,6 +108,8 @@ struct kdtls_options {
 	u16 segment;
 	u16 padding;
 	u16 gro;
+	u16 follow;
+	u16 notify_moves;
 };
 
 /**
@@ -106,10 +123,12 @@ struct kdtls_options {
  * @flags: enum kdtls_flag; atomic
  * @alert_received: valid once its flag is set; rx.lock
  * @alert_sent: valid once its flag is set; tx.lock
- * @tunnel: NULL until bound; socket lock
- * @entry: the addresses; changed under the socket lock, rx.lock and tx.lock,
- *	and only while out of the flow table. A listener's are of the hello that it answers
- * @hello: the hello that an accepted socket was made for; tunnel->lock
+ * @port: NULL until bound; changed under the socket lock, and once connected, all the mutexes
+ * @tunnel: NULL unless the socket has bound @port itself; socket lock
+ * @member: a listener's or cleartext socket's place in @port
+ * @entry: the addresses. They change while out of the flow table, under rx.lock and the
+ *	queue lock, and also control.lock once established. Sending has its own copy
+ * @hello: the hello that an accepted socket was made for; port->lock
  * @credit: bytes that may be sent while KDTLS_UNVALIDATED
  * @suite: socket lock; constant for whoever can reach a key
  * @options: see the struct
@@ -117,7 +136,9 @@ struct kdtls_options {
  * @tx: see the struct
  * @rx: see the struct
  * @control: see the struct
- * @stats: each has writers under one lock only
+ * @cids: see the struct
+ * @paths: see the struct
+ * @stats: but for the drops, each has writers under one lock only
  * @inet6: must be last
  */
 struct kdtls_sock {
@@ -129,7 +150,9 @@ struct kdtls_sock {
 	unsigned long flags;
 	u8 alert_received;
 	u8 alert_sent;
+	struct kdtls_port *port;
 	struct kdtls_tunnel *tunnel;
+	struct kdtls_member member;
 	struct kdtls_flow_entry entry;
 	struct kdtls_hello_id hello;
 	atomic64_t credit;
@@ -139,7 +162,9 @@ struct kdtls_sock {
 	struct kdtls_tx tx;
 	struct kdtls_rx rx;
 	struct kdtls_control control;
-	u64 stats[__DTLS_STAT_COUNT];
+	struct kdtls_cids cids;
+	struct kdtls_paths paths;
+	atomic64_t stats[__DTLS_STAT_COUNT];
 	struct ipv6_pinfo inet6;
 };
 
@@ -170,6 +195,25 @@ static inline bool kdtls_is_established(const struct kdtls_sock *dsk)
 	return READ_ONCE(dsk->state) == DTLS_STATE_ESTABLISHED;
 }
 
+static inline bool kdtls_is_connected(const struct kdtls_sock *dsk)
+{
+	u8 state = READ_ONCE(dsk->state);
+
+	return state == DTLS_STATE_ESTABLISHED || state == DTLS_STATE_HANDSHAKE;
+}
+
+static inline bool kdtls_is_cleartext(const struct kdtls_sock *dsk)
+{
+	/* Pairs with kdtls_share_port(). */
+	return smp_load_acquire(&dsk->state) == DTLS_STATE_CLEARTEXT;
+}
+
+/* Whether its peer's records reach it from any address. */
+static inline bool kdtls_is_found_by_cid(const struct kdtls_sock *dsk)
+{
+	return kdtls_is_established(dsk) && READ_ONCE(dsk->cids.len);
+}
+
 static inline bool kdtls_is_1_3(const struct kdtls_sock *dsk)
 {
 	return dsk->suite.version == DTLS_PROTOCOL_1_3;
@@ -193,9 +237,13 @@ static inline int kdtls_need_state(const struct kdtls_sock *dsk, enum dtls_state
 
 static inline void kdtls_count(struct kdtls_sock *dsk, enum dtls_stat stat, unsigned int amount)
 {
-	WRITE_ONCE(dsk->stats[stat], dsk->stats[stat] + amount);
+	atomic64_set(&dsk->stats[stat], atomic64_read(&dsk->stats[stat]) + amount);
 	kdtls_net_count(dsk->net, stat, amount);
 }
+
+/* drop.c */
+void kdtls_drop(struct kdtls_sock *dsk, enum dtls_stat reason, unsigned int bytes);
+void kdtls_drop_packet(struct kdtls_sock *dsk, enum dtls_stat reason, struct sk_buff *skb);
 
 /* socket.c */
 int kdtls_protocols_register(void);
@@ -211,10 +259,17 @@ int kdtls_wait(struct kdtls_sock *dsk, bool (*ready)(struct kdtls_sock *dsk), lo
 int kdtls_get_port(struct sock *sk, unsigned short port);
 void kdtls_put_port(struct sock *sk);
 int kdtls_ensure_bound(struct kdtls_sock *dsk);
+void kdtls_set_port_number(struct kdtls_sock *dsk, u16 number);
+void kdtls_set_local_address(struct kdtls_sock *dsk, const struct in6_addr *address);
+void kdtls_set_addresses(struct kdtls_sock *dsk, const struct kdtls_flow *flow);
 void kdtls_set_flow(struct kdtls_sock *dsk, const struct kdtls_flow *flow);
+void kdtls_leave_flow(struct kdtls_sock *dsk);
+int kdtls_read_peer(const struct sock *sk, const void *addr, int len, struct kdtls_flow *flow);
+int kdtls_use_bound_address(struct kdtls_sock *dsk, struct kdtls_flow *flow);
 int kdtls_connect(struct socket *sock, struct sockaddr_unsized *addr, int addr_len, int flags);
 int kdtls_check_destination(struct kdtls_sock *dsk, const struct msghdr *msg);
-void kdtls_name_peer(const struct sock *sk, const struct kdtls_flow *flow, struct msghdr *msg);
+int kdtls_name_peer(const struct sock *sk, const struct kdtls_flow *flow, void *name);
+int kdtls_getname(struct socket *sock, struct sockaddr *name, int peer);
 
 /* install.c */
 int kdtls_install_tx_key(struct kdtls_sock *dsk, const struct dtls_key *desc);

@@ -7,7 +7,6 @@
 #include <net/transp_v6.h>
 
 #include "sock.h"
-#include "tunnel.h"
 
 #define DEFAULT_RETRANSMIT_MS 1000
 
@@ -21,7 +20,9 @@ int kdtls_sock_init(struct sock *sk)
 	dsk->net = kdtls_net(sock_net(sk));
 	if (!kdtls_test(dsk, KDTLS_ACCEPTED))
 		dsk->options.retransmit_ms = DEFAULT_RETRANSMIT_MS;
+	spin_lock_init(&dsk->listener.lock);
 	INIT_LIST_HEAD(&dsk->listener.hellos);
+	kdtls_cids_init(dsk);
 	kdtls_control_init(dsk);
 	kdtls_rx_init(dsk);
 
@@ -105,7 +106,8 @@ static __poll_t connection_poll(struct kdtls_sock *dsk, bool exact)
 		events |= EPOLLERR | (sock_flag(sk, SOCK_SELECT_ERR_QUEUE) ? EPOLLPRI : 0);
 	if ((events & EPOLLRDHUP) && kdtls_test(dsk, KDTLS_SHUT_WR))
 		events |= EPOLLHUP;
-	if (kdtls_test(dsk, KDTLS_EXPIRING))
+	if (kdtls_test(dsk, KDTLS_EXPIRING) ||
+	    (kdtls_test(dsk, KDTLS_MOVED) && READ_ONCE(dsk->options.notify_moves)))
 		events |= EPOLLPRI;
 
 	cannot_send = kdtls_failure(dsk) || kdtls_test(dsk, KDTLS_SHUT_WR);
@@ -121,6 +123,8 @@ static __poll_t kdtls_poll(struct file *file, struct socket *sock, poll_table *w
 	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
 	bool blocking = file && !(file->f_flags & O_NONBLOCK);
 
+	if (kdtls_is_cleartext(dsk))
+		return datagram_poll(file, sock, wait);
 	sock_poll_wait(file, sock, wait);
 	if (READ_ONCE(dsk->state) == DTLS_STATE_LISTENING)
 		return (READ_ONCE(dsk->listener.count) ? EPOLLIN | EPOLLRDNORM : 0) |
@@ -162,7 +166,7 @@ static int kdtls_shutdown(struct socket *sock, int how)
 		return -EINVAL;
 
 	lock_sock(sk);
-	if (dsk->state == DTLS_STATE_UNCONNECTED) {
+	if (dsk->state == DTLS_STATE_UNCONNECTED || kdtls_is_cleartext(dsk)) {
 		err = -ENOTCONN;
 	} else if (dsk->state == DTLS_STATE_LISTENING) {
 		if (how != SHUT_WR)
@@ -182,8 +186,10 @@ static bool tail_is_done(struct kdtls_sock *dsk)
 {
 	bool resending = kdtls_test(dsk, KDTLS_IN_FLIGHT) && !kdtls_test(dsk, KDTLS_SHUT_WR);
 
-	return kdtls_failure(dsk) || kdtls_test(dsk, KDTLS_PEER_CLOSED) ||
-	       (kdtls_test(dsk, KDTLS_CONFIRMED) && !resending);
+	if (kdtls_failure(dsk))
+		return true;
+	return !READ_ONCE(dsk->paths.check) && (kdtls_test(dsk, KDTLS_PEER_CLOSED) ||
+						(kdtls_test(dsk, KDTLS_CONFIRMED) && !resending));
 }
 
 static void kdtls_close(struct sock *sk, long linger)
@@ -205,12 +211,17 @@ static void stop_workers(struct kdtls_sock *dsk)
 {
 	int pass;
 
-	/* One that started before the flag was set may queue another; no later one can. */
+	spin_lock_bh(&dsk->inet.sk.sk_receive_queue.lock);
 	set_bit(KDTLS_RELEASING, &dsk->flags);
+	kdtls_unwatch(dsk);
+	spin_unlock_bh(&dsk->inet.sk.sk_receive_queue.lock);
+
+	/* One that started before the flag was set may queue another; no later one can. */
 	for (pass = 0; pass < 2; pass++) {
 		cancel_delayed_work_sync(&dsk->rx.work);
 		cancel_delayed_work_sync(&dsk->tx.work);
 		cancel_delayed_work_sync(&dsk->control.timer);
+		cancel_delayed_work_sync(&dsk->paths.timer);
 	}
 }
 
@@ -223,27 +234,30 @@ static void kdtls_destroy(struct sock *sk)
 		atomic_dec(&dsk->net->socket_count);
 	}
 
-	/* Once no packet and no other socket can find it, only its own workers are left. */
 	lock_sock(sk);
-	if (dsk->state == DTLS_STATE_LISTENING) {
+	if (dsk->state == DTLS_STATE_LISTENING)
 		kdtls_listener_stop(dsk);
-	} else if (dsk->tunnel) {
-		spin_lock_bh(&dsk->tunnel->lock);
-		kdtls_flow_remove(KDTLS_CONNECTIONS, &dsk->entry);
-		spin_unlock_bh(&dsk->tunnel->lock);
-	}
+	else if (kdtls_is_cleartext(dsk))
+		kdtls_service_leave(dsk);
+	/* Before it leaves the flow table, since a worker that follows the peer puts it back. */
 	stop_workers(dsk);
+	if (dsk->port)
+		kdtls_leave_flow(dsk);
+	/* Until then, another socket could end this one, and so queue its worker. */
+	cancel_delayed_work_sync(&dsk->rx.work);
 	kfree(dsk->listener.validation);
 
 	/* The plain unlocks leave posted events alone. */
 	mutex_lock(&dsk->rx.lock);
-	kdtls_rx_purge(dsk);
-	mutex_unlock(&dsk->rx.lock);
 	mutex_lock(&dsk->tx.lock);
+	kdtls_rx_purge(dsk);
 	kdtls_control_purge(dsk);
+	kdtls_cids_purge(dsk);
+	kfree(dsk->paths.declined);
 	mutex_unlock(&dsk->tx.lock);
+	mutex_unlock(&dsk->rx.lock);
 
-	if (dsk->tunnel)
+	if (dsk->port)
 		kdtls_put_port(sk);
 	skb_queue_purge(&sk->sk_error_queue);
 	sk_dst_reset(sk);
@@ -275,6 +289,7 @@ static struct proto proto_v6 = KDTLS_PROTO("DTLSv6");
 #define KDTLS_SHARED_OPS			\
 	.owner = THIS_MODULE,			\
 	.connect = kdtls_connect,		\
+	.getname = kdtls_getname,		\
 	.listen = kdtls_listen,			\
 	.accept = kdtls_accept_op,		\
 	.shutdown = kdtls_shutdown,		\
@@ -293,7 +308,6 @@ static const struct proto_ops ops_v4 = {
 	.family = PF_INET,
 	.release = inet_release,
 	.bind = inet_bind,
-	.getname = inet_getname,
 	KDTLS_SHARED_OPS
 };
 
@@ -301,7 +315,6 @@ static const struct proto_ops ops_v6 = {
 	.family = PF_INET6,
 	.release = inet6_release,
 	.bind = inet6_bind,
-	.getname = inet6_getname,
 	KDTLS_SHARED_OPS
 };
 

@@ -2,6 +2,7 @@
 /* Socket options. */
 #include <net/ip.h>
 
+#include "cleartext.h"
 #include "sock.h"
 
 #define MIN_RETRANSMIT_MS 10
@@ -55,6 +56,27 @@ static int set_key(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned i
 	return err;
 }
 
+static int set_cid(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len)
+{
+	struct dtls_cid desc;
+	int err = copy_struct(&desc, sizeof(desc), value, len);
+
+	if (err)
+		return err;
+	if (name == DTLS_NEW_CID)
+		return kdtls_cids_issue(dsk, &desc);
+	return name == DTLS_RX_CID ? kdtls_set_rx_cid(dsk, &desc) : kdtls_set_tx_cid(dsk, &desc);
+}
+
+static int set_peer(struct kdtls_sock *dsk, sockptr_t value, unsigned int len)
+{
+	struct sockaddr_storage addr;
+
+	if (len > sizeof(addr))
+		return -EINVAL;
+	return copy_from_sockptr(&addr, value, len) ? -EFAULT : kdtls_move_peer(dsk, &addr, len);
+}
+
 static int set_limits(struct kdtls_sock *dsk, sockptr_t value, unsigned int len)
 {
 	struct dtls_key_limits limits;
@@ -104,6 +126,22 @@ static int set_ranged(u16 *option, int value, int lowest, int highest)
 	return 0;
 }
 
+static int set_notify_moves(struct kdtls_sock *dsk, int value)
+{
+	int err = set_ranged(&dsk->options.notify_moves, value, 0, 1);
+
+	if (!err && value && kdtls_test(dsk, KDTLS_MOVED))
+		kdtls_wake(dsk, EPOLLPRI);
+	return err;
+}
+
+static int copy_int(int *number, sockptr_t value, unsigned int len)
+{
+	if (len < sizeof(*number))
+		return -EINVAL;
+	return copy_from_sockptr(number, value, sizeof(*number)) ? -EFAULT : 0;
+}
+
 static int set_int(struct kdtls_sock *dsk, int name, int value)
 {
 	struct kdtls_options *options = &dsk->options;
@@ -118,6 +156,12 @@ static int set_int(struct kdtls_sock *dsk, int name, int value)
 	case DTLS_RETRANSMIT_MS:
 		return set_ranged(&options->retransmit_ms, value, MIN_RETRANSMIT_MS,
 				  KDTLS_MAX_RETRANSMIT_MS);
+	case DTLS_FOLLOW:
+		return set_ranged(&options->follow, value, DTLS_FOLLOW_ALWAYS, DTLS_FOLLOW_NEVER);
+	case DTLS_NOTIFY_MOVES:
+		return set_notify_moves(dsk, value);
+	case DTLS_REQUEST_CIDS:
+		return kdtls_cids_request(dsk, value);
 	case DTLS_LISTEN_VALIDATE:
 		return kdtls_validation_set(dsk, value);
 	case DTLS_REKEY:
@@ -141,13 +185,33 @@ static int set_dtls_option(struct kdtls_sock *dsk, int name, sockptr_t value, un
 		return set_key(dsk, name, value, len);
 	case DTLS_KEY_LIMITS:
 		return set_limits(dsk, value, len);
+	case DTLS_RX_CID:
+	case DTLS_TX_CID:
+	case DTLS_NEW_CID:
+		return set_cid(dsk, name, value, len);
+	case DTLS_MOVE_PEER:
+		return set_peer(dsk, value, len);
 	default:
-		if (len < sizeof(number))
-			return -EINVAL;
-		if (copy_from_sockptr(&number, value, sizeof(number)))
-			return -EFAULT;
-		return set_int(dsk, name, number);
+		return copy_int(&number, value, len) ?: set_int(dsk, name, number);
 	}
+}
+
+/* These name another socket, whose lock must not nest in this one's. */
+static int set_port(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len)
+{
+	bool share = name == DTLS_SHARE_PORT;
+	struct kdtls_binding binding;
+	int fd, err;
+
+	err = copy_int(&fd, value, len) ?: kdtls_port_borrow(dsk, fd, share, &binding);
+	if (err)
+		return err;
+
+	lock_sock(&dsk->inet.sk);
+	err = share ? kdtls_share_port(dsk, &binding) : kdtls_move_local(dsk, &binding);
+	release_sock(&dsk->inet.sk);
+	kdtls_port_put(binding.port, NULL);
+	return err;
 }
 
 int kdtls_setsockopt(struct socket *sock, int level, int name, sockptr_t value, unsigned int len)
@@ -155,6 +219,8 @@ int kdtls_setsockopt(struct socket *sock, int level, int name, sockptr_t value, 
 	struct sock *sk = sock->sk;
 	int err;
 
+	if (level == SOL_DTLS && (name == DTLS_SHARE_PORT || name == DTLS_MOVE_LOCAL))
+		return set_port(kdtls_sk(sk), name, value, len);
 	if (level == SOL_DTLS) {
 		lock_sock(sk);
 		err = set_dtls_option(kdtls_sk(sk), name, value, len);
@@ -199,6 +265,17 @@ void kdtls_get_info(struct kdtls_sock *dsk, struct dtls_info *info)
 		info->flags |= DTLS_INFO_UNACKNOWLEDGED;
 	if (flags & BIT(KDTLS_EXPIRING))
 		info->flags |= DTLS_INFO_KEY_EXPIRING;
+	if (flags & BIT(KDTLS_MOVED))
+		info->flags |= DTLS_INFO_MOVED;
+	if (flags & BIT(KDTLS_CIDS))
+		info->flags |= DTLS_INFO_CIDS;
+	if (flags & BIT(KDTLS_PATH_CHECKS))
+		info->flags |= DTLS_INFO_PATH_CHECKS;
+	if (READ_ONCE(dsk->paths.check))
+		info->flags |= DTLS_INFO_CHECKING;
+	info->rx_cid_len = READ_ONCE(dsk->cids.len);
+	info->tx_cid_len = READ_ONCE(dsk->tx.cid_len);
+	info->spare_cids = READ_ONCE(dsk->cids.spare_count);
 	info->tickets = READ_ONCE(dsk->rx.tickets.count);
 	info->last_rx_ms = min_t(u64, jiffies64_to_msecs(jiffies - READ_ONCE(dsk->rx.last_record)),
 				 U32_MAX);
@@ -212,7 +289,7 @@ void kdtls_get_stats(struct kdtls_sock *dsk, u64 *stats)
 	unsigned int i;
 
 	for (i = 0; i < __DTLS_STAT_COUNT; i++)
-		stats[i] = READ_ONCE(dsk->stats[i]);
+		stats[i] = atomic64_read(&dsk->stats[i]);
 }
 
 /* This also brings the cached route up to date. */
@@ -242,6 +319,10 @@ static int get_int(struct kdtls_sock *dsk, int name)
 		return READ_ONCE(dsk->options.padding);
 	case DTLS_RETRANSMIT_MS:
 		return READ_ONCE(dsk->options.retransmit_ms);
+	case DTLS_FOLLOW:
+		return READ_ONCE(dsk->options.follow);
+	case DTLS_NOTIFY_MOVES:
+		return READ_ONCE(dsk->options.notify_moves);
 	case DTLS_LISTEN_VALIDATE:
 		return kdtls_validates(dsk);
 	case DTLS_PEER_VALIDATED:
@@ -258,6 +339,8 @@ static int get_dtls_option(struct kdtls_sock *dsk, int name, char __user *value,
 		struct dtls_key_limits limits;
 		struct kdtls_stats stats;
 		struct dtls_info info;
+		struct dtls_path path;
+		struct dtls_cid cid;
 		int number;
 	} result;
 	int len, size;
@@ -282,6 +365,19 @@ static int get_dtls_option(struct kdtls_sock *dsk, int name, char __user *value,
 		result.limits.blocks = READ_ONCE(dsk->options.limits.blocks);
 		result.limits.forgeries = READ_ONCE(dsk->options.limits.forgeries);
 		size = sizeof(result.limits);
+		break;
+	case DTLS_RX_CID:
+		kdtls_get_rx_cid(dsk, &result.cid);
+		size = sizeof(result.cid);
+		break;
+	case DTLS_TX_CID:
+		kdtls_get_tx_cid(dsk, &result.cid);
+		size = sizeof(result.cid);
+		break;
+	case DTLS_MOVED:
+		if (kdtls_take_moved(dsk, &result.path))
+			return -EAGAIN;
+		size = sizeof(result.path);
 		break;
 	default:
 		result.number = get_int(dsk, name);

@@ -25,11 +25,11 @@ static void drain_packets(struct kdtls_tunnel *tunnel, struct sock *udp)
 		/* UDP kept scratch data here, and leaves the checksum to its reader. */
 		skb->dev = NULL;
 		if (unlikely(udp_lib_checksum_complete(skb))) {
-			kdtls_net_count(tunnel->net, DTLS_STAT_RX_JUNK, 1);
+			kdtls_net_drop(tunnel->port->net, DTLS_STAT_RX_CHECKSUM, skb->len);
 			kfree_skb_reason(skb, SKB_DROP_REASON_UDP_CSUM);
 			continue;
 		}
-		kdtls_demux(tunnel, skb);
+		kdtls_demux(udp, tunnel->port, skb);
 	}
 }
 
@@ -39,7 +39,7 @@ static void drain_errors(struct kdtls_tunnel *tunnel, struct sock *udp)
 
 	/* Not sock_dequeue_err_skb(), which would call us again. */
 	while ((skb = skb_dequeue(&udp->sk_error_queue)))
-		kdtls_icmp(tunnel, skb);
+		kdtls_icmp(tunnel->port, skb);
 	WRITE_ONCE(udp->sk_err, 0);
 }
 
@@ -110,7 +110,16 @@ static int bind_udp(struct socket *udp, const struct sock *sk, unsigned short po
 	return kernel_bind(udp, (struct sockaddr_unsized *)&v6, sizeof(v6));
 }
 
-static void destroy(struct kdtls_tunnel *tunnel)
+void kdtls_tunnel_set_reuse(struct kdtls_tunnel *tunnel, bool reuse)
+{
+	struct sock *udp = tunnel->udp->sk;
+
+	lock_sock(udp);
+	udp->sk_reuseport = reuse;
+	release_sock(udp);
+}
+
+void kdtls_tunnel_destroy(struct kdtls_tunnel *tunnel)
 {
 	struct sock *udp = tunnel->udp->sk;
 
@@ -122,9 +131,10 @@ static void destroy(struct kdtls_tunnel *tunnel)
 	kfree_rcu(tunnel, rcu);
 }
 
-static struct kdtls_tunnel *create(struct kdtls_sock *dsk, unsigned short port)
+/* Binds to the address of @sk. */
+struct kdtls_tunnel *kdtls_tunnel_create(struct kdtls_port *port, const struct sock *sk,
+					 unsigned short number)
 {
-	struct sock *sk = &dsk->inet.sk;
 	struct kdtls_tunnel *tunnel;
 	int err;
 
@@ -132,93 +142,19 @@ static struct kdtls_tunnel *create(struct kdtls_sock *dsk, unsigned short port)
 	if (!tunnel)
 		return ERR_PTR(-ENOMEM);
 	spin_lock_init(&tunnel->lock);
-	INIT_LIST_HEAD(&tunnel->orphan);
-	tunnel->net = dsk->net;
-	tunnel->users = 1;
+	tunnel->port = port;
 
 	err = sock_create_kern(sock_net(sk), sk->sk_family, SOCK_DGRAM, IPPROTO_UDP, &tunnel->udp);
 	if (err) {
 		kfree(tunnel);
 		return ERR_PTR(err);
 	}
-	err = configure(tunnel, sk) ?: bind_udp(tunnel->udp, sk, port);
+	/* Or else UDP could choose a port that is in use. */
+	kdtls_tunnel_set_reuse(tunnel, number && sk->sk_reuseport);
+	err = configure(tunnel, sk) ?: bind_udp(tunnel->udp, sk, number);
 	if (err) {
-		destroy(tunnel);
+		kdtls_tunnel_destroy(tunnel);
 		return ERR_PTR(err);
 	}
 	return tunnel;
-}
-
-static bool same_binding(const struct sock *udp, const struct sock *sk, unsigned short port)
-{
-	if (udp->sk_num != port || udp->sk_family != sk->sk_family ||
-	    udp->sk_bound_dev_if != READ_ONCE(sk->sk_bound_dev_if) ||
-	    !uid_eq(udp->sk_uid, sk->sk_uid))
-		return false;
-	if (sk->sk_family == AF_INET)
-		return udp->sk_rcv_saddr == sk->sk_rcv_saddr;
-	return udp->sk_ipv6only == sk->sk_ipv6only &&
-	       ipv6_addr_equal(&udp->sk_v6_rcv_saddr, &sk->sk_v6_rcv_saddr);
-}
-
-static struct kdtls_tunnel *adopt(struct kdtls_sock *dsk, unsigned short port)
-{
-	struct kdtls_tunnel *tunnel, *found = NULL;
-
-	mutex_lock(&dsk->net->tunnel_lock);
-	list_for_each_entry(tunnel, &dsk->net->orphans, orphan) {
-		if (same_binding(tunnel->udp->sk, &dsk->inet.sk, port)) {
-			list_del_init(&tunnel->orphan);
-			tunnel->users++;
-			found = tunnel;
-			break;
-		}
-	}
-	mutex_unlock(&dsk->net->tunnel_lock);
-	return found;
-}
-
-/* Gives the tunnel for the socket's address and @port, or for any port if that is 0. */
-struct kdtls_tunnel *kdtls_tunnel_bind(struct kdtls_sock *dsk, unsigned short port)
-{
-	struct kdtls_tunnel *tunnel = port ? adopt(dsk, port) : NULL;
-
-	return tunnel ?: create(dsk, port);
-}
-
-/* Catches up with an SO_BINDTODEVICE that came after bind, unless others use the tunnel. */
-int kdtls_tunnel_follow_device(struct kdtls_sock *dsk)
-{
-	int ifindex = READ_ONCE(dsk->inet.sk.sk_bound_dev_if);
-	struct kdtls_tunnel *tunnel = dsk->tunnel;
-	int err = 0;
-
-	mutex_lock(&tunnel->net->tunnel_lock);
-	if (tunnel->users == 1 && tunnel->udp->sk->sk_bound_dev_if != ifindex)
-		err = sock_bindtoindex(tunnel->udp->sk, ifindex, true);
-	mutex_unlock(&tunnel->net->tunnel_lock);
-	return err;
-}
-
-struct kdtls_tunnel *kdtls_tunnel_get(struct kdtls_tunnel *tunnel)
-{
-	mutex_lock(&tunnel->net->tunnel_lock);
-	tunnel->users++;
-	mutex_unlock(&tunnel->net->tunnel_lock);
-	return tunnel;
-}
-
-void kdtls_tunnel_put(struct kdtls_tunnel *tunnel, bool bound_it)
-{
-	struct kdtls_net *knet = tunnel->net;
-
-	/* Destroyed under the lock: who finds no orphan then finds the port free. */
-	mutex_lock(&knet->tunnel_lock);
-	if (!--tunnel->users) {
-		list_del(&tunnel->orphan);
-		destroy(tunnel);
-	} else if (bound_it) {
-		list_add(&tunnel->orphan, &knet->orphans);
-	}
-	mutex_unlock(&knet->tunnel_lock);
 }

@@ -6,8 +6,11 @@
 #include <linux/mutex.h>
 #include <linux/workqueue.h>
 
+#include "flow.h"
 #include "key.h"
 #include "route.h"
+
+struct kdtls_peer_cid;
 
 /* How long an unfinished batch waits for its next record */
 #define KDTLS_BATCH_DELAY msecs_to_jiffies(10)
@@ -52,6 +55,11 @@ struct kdtls_cork {
  * @key: NULL before it is installed, and after the connection has ended
  * @epoch: of @key; also read without the lock
  * @blocks: sealed by @key; also read without the lock
+ * @flow: where records go; catches up with the socket's entry when the lock is taken
+ * @cid: the peer's connection ID, or NULL
+ * @cid_len: of that, or 0; also read without the lock
+ * @content_offset: where a record's content begins
+ * @overhead: what a record without padding adds to its content; also read without the lock
  * @record_limit: the most content that the peer takes in a record
  * @ip_id: of the next IPv4 packet
  * @dst_dscp: what the socket's cached route was looked up for
@@ -66,6 +74,11 @@ struct kdtls_tx {
 	struct kdtls_key *key;
 	u64 epoch;
 	u64 blocks;
+	struct kdtls_flow flow;
+	struct kdtls_peer_cid *cid;
+	u8 cid_len;
+	u16 content_offset;
+	u16 overhead;
 	u16 record_limit;
 	u16 ip_id;
 	u8 dst_dscp;
@@ -77,15 +90,17 @@ struct kdtls_tx {
 };
 
 /* seal.c */
-unsigned int kdtls_content_offset(const struct kdtls_sock *dsk);
-unsigned int kdtls_record_overhead(const struct kdtls_sock *dsk);
+bool kdtls_has_inner_type(const struct kdtls_sock *dsk);
 unsigned int kdtls_max_payload(const struct kdtls_sock *dsk, const struct kdtls_route *route);
 int kdtls_seal(struct kdtls_sock *dsk, u8 *record, u8 type, unsigned int len, unsigned int padding);
 void kdtls_set_tx_key(struct kdtls_sock *dsk, struct kdtls_key *key);
+void kdtls_set_record_cid(struct kdtls_sock *dsk, struct kdtls_peer_cid *cid);
 struct sk_buff *kdtls_datagram_new(unsigned int size);
 int kdtls_datagram_seal(struct kdtls_sock *dsk, struct sk_buff *skb, u8 type, const u8 *content,
 			unsigned int len);
-int kdtls_datagram_send(struct kdtls_sock *dsk, struct sk_buff *skb);
+int kdtls_datagram_send(struct kdtls_sock *dsk, struct kdtls_flow *flow, struct sk_buff *skb);
+int kdtls_record_send(struct kdtls_sock *dsk, struct kdtls_flow *flow, u8 type, const u8 *content,
+		      unsigned int len);
 int kdtls_query_max_payload(struct kdtls_sock *dsk);
 
 /* batch.c */
@@ -105,7 +120,8 @@ void kdtls_tx_flush_stale(struct kdtls_sock *dsk);
 void kdtls_tx_purge(struct kdtls_sock *dsk);
 
 /* handshake.c */
-int kdtls_handshake_send(struct kdtls_sock *dsk, u32 kind, struct iov_iter *from);
+int kdtls_handshake_send(struct kdtls_sock *dsk, struct kdtls_flow *flow, u32 kind,
+			 struct iov_iter *from);
 void kdtls_last_flight_resend(struct kdtls_sock *dsk);
 void kdtls_last_flight_purge(struct kdtls_sock *dsk);
 

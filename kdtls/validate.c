@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "memory.h"
 #include "sock.h"
-#include "tunnel.h"
 
 #define ADMITTED_BYTES (KDTLS_CLASSIC_HEADER_LEN + DTLS_MAX_RECORD)
 
@@ -29,7 +28,7 @@ void kdtls_validation_purge(struct kdtls_sock *dsk)
 {
 	struct kdtls_validation *validation = dsk->listener.validation;
 
-	lockdep_assert_held(&dsk->tunnel->lock);
+	lockdep_assert_held(&dsk->listener.lock);
 
 	if (!validation)
 		return;
@@ -54,7 +53,6 @@ int kdtls_validation_set(struct kdtls_sock *dsk, int enabled)
 		if (!validation)
 			return -ENOMEM;
 		__skb_queue_head_init(&validation->packets);
-		get_random_bytes(&validation->key, sizeof(validation->key));
 		/* Pairs with validation_of(). */
 		smp_store_release(&dsk->listener.validation, validation);
 	}
@@ -63,11 +61,11 @@ int kdtls_validation_set(struct kdtls_sock *dsk, int enabled)
 		return 0;
 	}
 
-	spin_lock_bh(&dsk->tunnel->lock);
+	spin_lock_bh(&dsk->listener.lock);
 	WRITE_ONCE(validation->enabled, enabled);
 	if (!enabled)
 		kdtls_validation_purge(dsk);
-	spin_unlock_bh(&dsk->tunnel->lock);
+	spin_unlock_bh(&dsk->listener.lock);
 	sk->sk_state_change(sk);
 	return 0;
 }
@@ -90,12 +88,12 @@ void kdtls_validation_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb)
 	struct kdtls_validation *validation = dsk->listener.validation;
 	struct sock *sk = &dsk->inet.sk;
 
-	lockdep_assert_held(&dsk->tunnel->lock);
+	lockdep_assert_held(&dsk->listener.lock);
 
 	while (validation->bytes > kdtls_listener_budget(dsk))
-		kdtls_listener_drop(dsk, dequeue(validation));
+		kdtls_drop_packet(dsk, DTLS_STAT_HELLO_DROPS, dequeue(validation));
 	if (!kdtls_pool_charge(skb->truesize, !validation->bytes)) {
-		kdtls_listener_drop(dsk, skb);
+		kdtls_drop_packet(dsk, DTLS_STAT_HELLO_DROPS, skb);
 		return;
 	}
 	validation->bytes += skb->truesize;
@@ -110,7 +108,7 @@ static struct kdtls_credit *credit_slot(struct kdtls_sock *dsk, const struct kdt
 
 	sock_owned_by_me(&dsk->inet.sk);
 
-	*hash = siphash(flow, sizeof(*flow), &validation->key);
+	*hash = kdtls_flow_hash(flow);
 	return &validation->credits[*hash % KDTLS_CREDIT_SLOTS];
 }
 
@@ -134,8 +132,10 @@ static int spend_credit(struct kdtls_sock *dsk, const struct kdtls_flow *flow, u
 	credit = credit_slot(dsk, flow, &hash);
 	if (credit->path != hash)
 		return -ESTALE;
-	if (credit->bytes < bytes)
+	if (credit->bytes < bytes) {
+		kdtls_drop(dsk, DTLS_STAT_TX_UNPROVED, bytes);
 		return -EDQUOT;
+	}
 	credit->bytes -= bytes;
 	return 0;
 }
@@ -188,14 +188,14 @@ static int take_datagram(struct kdtls_sock *dsk, struct hello_datagram *datagram
 	if (!is_validating_listener(dsk))
 		goto release;
 
-	spin_lock_bh(&dsk->tunnel->lock);
+	spin_lock_bh(&dsk->listener.lock);
 	take_first(dsk->listener.validation, datagram, peek);
-	spin_unlock_bh(&dsk->tunnel->lock);
+	spin_unlock_bh(&dsk->listener.lock);
 	err = datagram->skb ? 0 : -EAGAIN;
 	if (err)
 		goto release;
 
-	datagram->flow = (struct kdtls_flow){ .tunnel = dsk->tunnel };
+	datagram->flow = (struct kdtls_flow){ .port = dsk->port };
 	kdtls_read_flow(datagram->skb, kdtls_skb_cb(datagram->skb)->origin.ifindex,
 			&datagram->flow);
 	if (!peek)
@@ -211,20 +211,12 @@ static bool read_is_ready(struct kdtls_sock *dsk)
 	return kdtls_validation_has_hello(dsk) || !is_validating_listener(dsk);
 }
 
-static void put_path(struct msghdr *msg, const struct kdtls_flow *flow)
-{
-	struct dtls_path path = { .scope = flow->scope, .peer_port = flow->peer_port };
-
-	memcpy(path.local, &flow->local, sizeof(path.local));
-	memcpy(path.peer, &flow->peer, sizeof(path.peer));
-	put_cmsg(msg, SOL_DTLS, DTLS_PATH, sizeof(path), &path);
-}
-
 int kdtls_validation_recvmsg(struct kdtls_sock *dsk, struct msghdr *msg, int flags)
 {
 	long timeout = sock_rcvtimeo(&dsk->inet.sk, flags & MSG_DONTWAIT);
 	struct hello_datagram datagram;
 	unsigned long since = jiffies;
+	struct dtls_path path;
 	unsigned int copied;
 	int err;
 
@@ -244,8 +236,9 @@ int kdtls_validation_recvmsg(struct kdtls_sock *dsk, struct msghdr *msg, int fla
 	if (copied < datagram.len)
 		msg->msg_flags |= MSG_TRUNC;
 	if (msg->msg_name)
-		kdtls_name_peer(&dsk->inet.sk, &datagram.flow, msg);
-	put_path(msg, &datagram.flow);
+		msg->msg_namelen = kdtls_name_peer(&dsk->inet.sk, &datagram.flow, msg->msg_name);
+	path = kdtls_flow_path(&datagram.flow);
+	put_cmsg(msg, SOL_DTLS, DTLS_PATH, sizeof(path), &path);
 	return flags & MSG_TRUNC ? datagram.len : copied;
 }
 
@@ -289,26 +282,16 @@ static int parse_cmsgs(struct msghdr *msg, u32 *kind, struct kdtls_flow *flow)
 	return 0;
 }
 
-/* For one datagram the listener has a peer, so that it leaves as a connection's would. */
-static int answer(struct kdtls_sock *dsk, const struct kdtls_flow *flow, struct iov_iter *from)
+static int answer(struct kdtls_sock *dsk, struct kdtls_flow *flow, struct iov_iter *from)
 {
-	struct sock *sk = &dsk->inet.sk;
 	int err = spend_credit(dsk, flow, iov_iter_count(from));
 
 	if (err)
 		return err;
 
-	kdtls_rx_lock(dsk);
 	kdtls_tx_lock(dsk);
-	dsk->entry.flow = *flow;
-	/* Neither may tell one peer how many others there are. */
-	dsk->tx.ip_id = get_random_u16();
-	sk_set_txhash(sk);
-	err = kdtls_handshake_send(dsk, DTLS_HANDSHAKE_DATAGRAM, from);
-	sk_dst_reset(sk);
-	memset(&dsk->entry.flow, 0, sizeof(dsk->entry.flow));
+	err = kdtls_handshake_send(dsk, flow, DTLS_HANDSHAKE_DATAGRAM, from);
 	kdtls_tx_unlock(dsk);
-	kdtls_rx_unlock(dsk);
 	return err;
 }
 
@@ -340,9 +323,11 @@ static int admit(struct kdtls_sock *dsk, const struct kdtls_flow *flow, struct i
 
 	memcpy(id.random, random, sizeof(id.random));
 	*kdtls_skb_cb(skb) = (struct kdtls_skb_cb){ .arrival = jiffies, .datagram_len = len };
-	spin_lock_bh(&dsk->tunnel->lock);
+	rcu_read_lock();
+	spin_lock_bh(&dsk->listener.lock);
 	err = kdtls_listener_admit(dsk, flow, &id, skb, proved);
-	spin_unlock_bh(&dsk->tunnel->lock);
+	spin_unlock_bh(&dsk->listener.lock);
+	rcu_read_unlock();
 	return err;
 }
 
@@ -361,7 +346,7 @@ int kdtls_validation_sendmsg(struct kdtls_sock *dsk, struct msghdr *msg)
 	if (err)
 		goto release;
 
-	flow.tunnel = dsk->tunnel;
+	flow.port = dsk->port;
 	if (kind == DTLS_HANDSHAKE_DATAGRAM)
 		err = answer(dsk, &flow, &msg->msg_iter);
 	else if (kind == DTLS_HANDSHAKE_ADMIT || kind == DTLS_HANDSHAKE_ADMIT_UNPROVED)

@@ -3,7 +3,6 @@
 #ifndef _KDTLS_VALIDATE_H
 #define _KDTLS_VALIDATE_H
 
-#include <linux/siphash.h>
 #include <linux/skbuff.h>
 
 struct kdtls_sock;
@@ -22,10 +21,9 @@ struct kdtls_credit {
 
 /**
  * struct kdtls_validation - made when the option is first set, and freed with the socket
- * @enabled: the option's value; written under the socket lock and the tunnel's
- * @packets: pieces of hellos from unknown peers; the tunnel's lock. Poll only looks
- * @bytes: their memory; the tunnel's lock
- * @key: for hashing paths; constant
+ * @enabled: the option's value; written under the socket lock and the listener's
+ * @packets: pieces of hellos from unknown peers; the listener's lock. Poll only looks
+ * @bytes: their memory; the listener's lock
  * @credits: by hash; the socket lock. Only a read replaces a slot, so it lasts until
  *	the reader has answered however fast hellos arrive
  */
@@ -33,7 +31,6 @@ struct kdtls_validation {
 	bool enabled;
 	struct sk_buff_head packets;
 	unsigned int bytes;
-	siphash_key_t key;
 	struct kdtls_credit credits[KDTLS_CREDIT_SLOTS];
 };
 

@@ -18,6 +18,10 @@
 #define sockaddr_unsized sockaddr
 #endif
 
+#ifndef KDTLS_HAVE_TIMER_DELETE
+#define timer_delete_sync del_timer_sync
+#endif
+
 static inline int kdtls_recv_error(struct sock *sk, struct msghdr *msg, int len)
 {
 #ifdef KDTLS_HAVE_RECV_ERROR_ADDR_LEN

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Such datagrams get a socket of their own, which never has a key or a peer. So no
+ * descriptor gives both protected and unprotected bytes, and no write() sends any.
+ */
+#include <net/addrconf.h>
+
+#include "cleartext.h"
+#include "cmsg.h"
+#include "sock.h"
+
+/* Takes a reference of its own to the binding's port. */
+int kdtls_share_port(struct kdtls_sock *dsk, struct kdtls_binding *binding)
+{
+	struct sock *sk = &dsk->inet.sk;
+
+	sock_owned_by_me(sk);
+
+	if (dsk->port)
+		return -EINVAL;
+
+	dsk->port = kdtls_port_get(binding->port);
+	kdtls_set_port_number(dsk, binding->number);
+	kdtls_set_local_address(dsk, &binding->address);
+	sk->sk_ipv6only = binding->v6only;
+	if (binding->ifindex)
+		WRITE_ONCE(sk->sk_bound_dev_if, binding->ifindex);
+
+	/* No call that found the socket unconnected is left in the receive path. */
+	kdtls_rx_lock(dsk);
+	/* Pairs with kdtls_is_cleartext(). */
+	smp_store_release(&dsk->state, DTLS_STATE_CLEARTEXT);
+	kdtls_rx_unlock(dsk);
+	kdtls_service_join(dsk, KDTLS_CLEARTEXT_SERVICE);
+	return 0;
+}
+
+/* Consumes @skb, which is one datagram. */
+void kdtls_cleartext_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb)
+{
+	struct sock *sk = &dsk->inet.sk;
+	bool queued;
+
+	spin_lock(&sk->sk_receive_queue.lock);
+	queued = kdtls_rx_add_packet(dsk, skb, DTLS_STAT_RX_CLEARTEXT);
+	spin_unlock(&sk->sk_receive_queue.lock);
+	if (queued)
+		sk->sk_data_ready(sk);
+}
+
+int kdtls_cleartext_recvmsg(struct kdtls_sock *dsk, struct msghdr *msg, int flags)
+{
+	struct kdtls_flow flow = {};
+	struct kdtls_origin *origin;
+	struct sk_buff *skb;
+	unsigned int copied;
+	int ret;
+
+	if (flags & MSG_DTLS_HANDSHAKE)
+		return -EOPNOTSUPP;
+	skb = skb_recv_datagram(&dsk->inet.sk, flags, &ret);
+	if (!skb)
+		return ret;
+
+	copied = min_t(size_t, skb->len, msg_data_left(msg));
+	ret = skb_copy_datagram_msg(skb, 0, msg, copied);
+	if (!ret) {
+		origin = &kdtls_skb_cb(skb)->origin;
+		kdtls_read_flow(skb, origin->ifindex, &flow);
+		kdtls_describe(dsk, msg, &flow, origin);
+		if (copied < skb->len)
+			msg->msg_flags |= MSG_TRUNC;
+		ret = flags & MSG_TRUNC ? skb->len : copied;
+	}
+	consume_skb(skb);
+	return ret;
+}
+
+int kdtls_cleartext_next_len(struct kdtls_sock *dsk)
+{
+	struct sk_buff_head *queue = &dsk->inet.sk.sk_receive_queue;
+	int len;
+
+	spin_lock_bh(&queue->lock);
+	len = skb_queue_empty(queue) ? 0 : __skb_peek(queue)->len;
+	spin_unlock_bh(&queue->lock);
+	return len;
+}
+
+/* The route's look-up refuses an IPv4 source that is not ours, but takes any IPv6 one. */
+static int choose_source(struct kdtls_sock *dsk, const struct kdtls_send_options *options,
+			 struct kdtls_flow *flow)
+{
+	struct net *net = sock_net(&dsk->inet.sk);
+
+	if (ipv6_addr_any(&options->source))
+		return kdtls_use_bound_address(dsk, flow);
+
+	flow->local = options->source;
+	if (ipv6_addr_v4mapped(&flow->local) != kdtls_flow_is_v4(flow))
+		return -EINVAL;
+	return kdtls_flow_is_v4(flow) || ipv6_chk_addr(net, &flow->local, NULL, 0) ? 0 : -EINVAL;
+}
+
+static int read_request(struct kdtls_sock *dsk, struct msghdr *msg, struct kdtls_flow *flow,
+			struct kdtls_send_options *options)
+{
+	int err;
+
+	if ((msg->msg_flags & (MSG_OOB | MSG_MORE)) || kdtls_msg_is_spliced(msg))
+		return -EOPNOTSUPP;
+	if (!msg->msg_name || !msg->msg_namelen)
+		return -EDESTADDRREQ;
+	if (msg_data_left(msg) > KDTLS_MAX_UDP_PAYLOAD)
+		return -EMSGSIZE;
+
+	err = kdtls_read_peer(&dsk->inet.sk, msg->msg_name, msg->msg_namelen, flow);
+	if (err)
+		return err;
+	kdtls_marks_init(dsk, flow, &options->marks);
+	return kdtls_parse_cmsgs(dsk, msg, flow, options) ?: choose_source(dsk, options, flow);
+}
+
+/* Consumes @skb. */
+static int send_packet(struct kdtls_sock *dsk, struct kdtls_flow *flow,
+		       const struct kdtls_marks *marks, struct sk_buff *skb)
+{
+	struct kdtls_route route = {};
+	int err;
+
+	kdtls_tx_lock(dsk);
+	err = kdtls_route_get(dsk, flow, marks, &route);
+	if (!err && skb->len > route.room && !route.may_fragment)
+		err = -EMSGSIZE;
+	if (err) {
+		kfree_skb(skb);
+	} else {
+		kdtls_count(dsk, DTLS_STAT_TX_CLEARTEXT, 1);
+		err = kdtls_route_send(dsk, &route, skb);
+	}
+	kdtls_route_put(&route);
+	kdtls_tx_unlock(dsk);
+	return err;
+}
+
+int kdtls_cleartext_sendmsg(struct kdtls_sock *dsk, struct msghdr *msg)
+{
+	struct kdtls_flow flow = { .port = dsk->port };
+	struct kdtls_send_options options = {};
+	size_t len = msg_data_left(msg);
+	struct sk_buff *skb;
+	int err;
+
+	err = read_request(dsk, msg, &flow, &options);
+	if (err)
+		return err;
+	skb = sock_alloc_send_skb(&dsk->inet.sk, KDTLS_HEADROOM + len,
+				  msg->msg_flags & MSG_DONTWAIT, &err);
+	if (!skb)
+		return err;
+
+	skb_reserve(skb, KDTLS_HEADROOM);
+	if (!copy_from_iter_full(skb_put(skb, len), len, &msg->msg_iter))
+		err = -EFAULT;
+	else if (len && kdtls_is_dtls(skb->data[0]))
+		err = -EINVAL;
+	else
+		return send_packet(dsk, &flow, &options.marks, skb) ?: len;
+	kfree_skb(skb);
+	return err;
+}

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Whatever the module throws away is counted and traced here. */
+#include "sock.h"
+
+#define CREATE_TRACE_POINTS
+#include "trace.h"
+
+/* For what belongs to no socket. */
+void kdtls_net_drop(struct kdtls_net *knet, enum dtls_stat reason, unsigned int bytes)
+{
+	kdtls_net_count(knet, reason, 1);
+	trace_kdtls_drop(NULL, reason, bytes);
+}
+
+/* These are what SO_RXQ_OVFL counts. */
+static bool is_lack_of_room(enum dtls_stat reason)
+{
+	return reason == DTLS_STAT_RX_QUEUE_DROPS || reason == DTLS_STAT_RX_DATA_DROPS ||
+	       reason == DTLS_STAT_HELLO_DROPS;
+}
+
+/* Needs no lock. */
+void kdtls_drop(struct kdtls_sock *dsk, enum dtls_stat reason, unsigned int bytes)
+{
+	struct sock *sk = &dsk->inet.sk;
+
+	atomic64_inc(&dsk->stats[reason]);
+	kdtls_net_count(dsk->net, reason, 1);
+	if (is_lack_of_room(reason))
+		atomic_inc(&sk->sk_drops);
+	trace_kdtls_drop(sk, reason, bytes);
+}
+
+void kdtls_drop_packet(struct kdtls_sock *dsk, enum dtls_stat reason, struct sk_buff *skb)
+{
+	kdtls_drop(dsk, reason, skb->len);
+	kfree_skb_reason(skb, is_lack_of_room(reason) ? SKB_DROP_REASON_SOCKET_RCVBUFF :
+							SKB_DROP_REASON_NOT_SPECIFIED);
+}

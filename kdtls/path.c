@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The sending side of a move. While a path is checked, packets are held: the old
+ * address is probably dead, the new one may be a victim's, and a sender that had to
+ * wait would hold up a server's other peers.
+ */
+#include "sock.h"
+
+static struct kdtls_marks *held_marks(struct sk_buff *skb)
+{
+	return (struct kdtls_marks *)skb->cb;
+}
+
+void kdtls_path_hold(struct kdtls_sock *dsk, const struct kdtls_route *route, struct sk_buff *skb)
+{
+	*held_marks(skb) = route->marks;
+	list_add_tail(&skb->list, &dsk->paths.held);
+}
+
+/* With @check, what its credit covers goes to its address. */
+static void release_held(struct kdtls_sock *dsk, struct kdtls_path_check *check)
+{
+	struct kdtls_paths *paths = &dsk->paths;
+	struct sk_buff *skb, *next;
+	struct kdtls_flow *flow;
+	struct kdtls_marks marks;
+
+	paths->holding = false;
+	list_for_each_entry_safe(skb, next, &paths->held, list) {
+		skb_list_del_init(skb);
+		marks = *held_marks(skb);
+		memset(skb->cb, 0, sizeof(skb->cb));
+		flow = &dsk->tx.flow;
+		if (check && check->credit >= skb->len) {
+			check->credit -= skb->len;
+			flow = &check->flow;
+		}
+		kdtls_route_send_to(dsk, flow, &marks, skb);
+	}
+}
+
+/* @flow is not tx.flow, so this is never held. */
+static void send_message(struct kdtls_sock *dsk, struct kdtls_flow *flow,
+			 enum kdtls_path_message type, const u8 *cookie)
+{
+	u8 content[KDTLS_PATH_MESSAGE_LEN] = { type };
+
+	memcpy(content + 1, cookie, KDTLS_PATH_COOKIE_LEN);
+	kdtls_record_send(dsk, flow, KDTLS_PATH_CHECK, content, sizeof(content));
+}
+
+static void drain_responses(struct kdtls_sock *dsk, bool send)
+{
+	struct kdtls_path_response *response, *next;
+	struct kdtls_paths *paths = &dsk->paths;
+
+	list_for_each_entry_safe(response, next, &paths->responses, list) {
+		if (send)
+			send_message(dsk, &response->flow, KDTLS_PATH_RESPONSE, response->cookie);
+		kfree(response);
+	}
+	INIT_LIST_HEAD(&paths->responses);
+	paths->response_count = 0;
+}
+
+static void continue_check(struct kdtls_sock *dsk, struct kdtls_path_check *check)
+{
+	unsigned int size = KDTLS_PATH_MESSAGE_LEN + dsk->tx.overhead;
+	unsigned long now = jiffies, wake = check->deadline;
+
+	if (check->sent < KDTLS_CHALLENGES && check->credit >= size &&
+	    time_after_eq(now, check->next_challenge)) {
+		check->credit -= size;
+		get_random_bytes(check->cookies[check->sent], KDTLS_PATH_COOKIE_LEN);
+		send_message(dsk, &check->flow, KDTLS_PATH_CHALLENGE,
+			     check->cookies[check->sent++]);
+		check->next_challenge =
+			now +
+			msecs_to_jiffies(READ_ONCE(dsk->options.retransmit_ms) / KDTLS_CHALLENGES);
+	}
+
+	/* Short of credit, it is the peer's next record that brings us back. */
+	if (check->sent < KDTLS_CHALLENGES && check->credit >= size &&
+	    time_before(check->next_challenge, wake))
+		wake = check->next_challenge;
+	mod_delayed_work(kdtls_workqueue, &dsk->paths.timer, max((long)(wake - now), 1L));
+}
+
+/* Brings the sending side up to date with what the receiving side has decided. */
+void kdtls_path_review(struct kdtls_sock *dsk)
+{
+	struct kdtls_paths *paths = &dsk->paths;
+	struct kdtls_tx *tx = &dsk->tx;
+	bool moved;
+
+	lockdep_assert_held(&tx->lock);
+
+	if (!tx->key || !kdtls_is_established(dsk))
+		return;
+
+	mutex_lock(&dsk->control.lock);
+	if (paths->check && time_after_eq(jiffies, paths->check->deadline)) {
+		kdtls_count(dsk, DTLS_STAT_FAILED_PATH_CHECKS, 1);
+		kdtls_path_end_check(dsk);
+	}
+
+	/* An unfinished batch has the old route and the old ID's size. */
+	paths->holding = true;
+	kdtls_batch_end(dsk);
+	moved = !kdtls_same_flow(&tx->flow, &dsk->entry.flow);
+	if (moved)
+		kdtls_route_set_flow(dsk, &dsk->entry.flow);
+	kdtls_cids_switch(dsk, moved);
+
+	drain_responses(dsk, true);
+	if (paths->check) {
+		continue_check(dsk, paths->check);
+	} else {
+		cancel_delayed_work(&paths->timer);
+		release_held(dsk, NULL);
+		if (sock_flag(&dsk->inet.sk, SOCK_LINGER))
+			dsk->inet.sk.sk_state_change(&dsk->inet.sk);
+	}
+	mutex_unlock(&dsk->control.lock);
+}
+
+/* After a move of our own: the peer learns of it only from a record. */
+void kdtls_path_announce(struct kdtls_sock *dsk)
+{
+	struct kdtls_flow flow = dsk->tx.flow;
+	u8 cookie[KDTLS_PATH_COOKIE_LEN];
+
+	lockdep_assert_held(&dsk->tx.lock);
+
+	if (!dsk->tx.key)
+		return;
+	if (kdtls_test(dsk, KDTLS_PATH_CHECKS)) {
+		get_random_bytes(cookie, sizeof(cookie));
+		send_message(dsk, &flow, KDTLS_PATH_CHALLENGE, cookie);
+	} else if (!kdtls_test(dsk, KDTLS_SHUT_WR)) {
+		kdtls_record_send(dsk, &flow, KDTLS_APPLICATION_DATA, "", 0);
+	}
+}
+
+/* What is held may be an answer and the closing alert, so it gets its chance. */
+void kdtls_paths_purge(struct kdtls_sock *dsk)
+{
+	struct kdtls_paths *paths = &dsk->paths;
+
+	lockdep_assert_held(&dsk->tx.lock);
+	lockdep_assert_held(&dsk->control.lock);
+
+	if (!list_empty(&paths->held) && !kdtls_same_flow(&dsk->tx.flow, &dsk->entry.flow))
+		kdtls_route_set_flow(dsk, &dsk->entry.flow);
+	release_held(dsk, paths->check);
+	drain_responses(dsk, false);
+	kfree(paths->check);
+	WRITE_ONCE(paths->check, NULL);
+	cancel_delayed_work(&paths->timer);
+}

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Tracepoints. A socket is named by its inode, as in netlink and /proc. */
+#undef TRACE_SYSTEM
+#define TRACE_SYSTEM kdtls
+
+#if !defined(_KDTLS_TRACE_H) || defined(TRACE_HEADER_MULTI_READ)
+#define _KDTLS_TRACE_H
+
+#include <linux/tracepoint.h>
+#include <net/sock.h>
+
+#include "flow.h"
+
+/* clang-format off */
+#define KDTLS_DROP_REASONS		\
+	REASON(TX_ERRORS)		\
+	REASON(TX_UNPROVED)		\
+	REASON(RX_CHECKSUM)		\
+	REASON(RX_BAD_ADDRESS)		\
+	REASON(RX_JUNK)			\
+	REASON(RX_NO_CONNECTION)	\
+	REASON(RX_UNKNOWN_CID)		\
+	REASON(RX_WRONG_DEVICE)		\
+	REASON(RX_ENDED)		\
+	REASON(RX_QUEUE_DROPS)		\
+	REASON(RX_INVALID)		\
+	REASON(RX_NO_KEY)		\
+	REASON(RX_FORGERIES)		\
+	REASON(RX_REPLAYS)		\
+	REASON(RX_UNEXPECTED)		\
+	REASON(RX_DATA_DROPS)		\
+	REASON(HELLO_DROPS)
+
+#undef REASON
+#define REASON(name) TRACE_DEFINE_ENUM(DTLS_STAT_##name);
+KDTLS_DROP_REASONS
+#undef REASON
+#define REASON(name) { DTLS_STAT_##name, #name },
+
+TRACE_EVENT(kdtls_drop,
+	TP_PROTO(struct sock *sk, enum dtls_stat reason, unsigned int bytes),
+	TP_ARGS(sk, reason, bytes),
+	TP_STRUCT__entry(
+		__field(u64, inode)
+		__field(unsigned int, reason)
+		__field(unsigned int, bytes)
+	),
+	TP_fast_assign(
+		__entry->inode = sk ? sock_i_ino(sk) : 0;
+		__entry->reason = reason;
+		__entry->bytes = bytes;
+	),
+	TP_printk("inode=%llu reason=%s bytes=%u", __entry->inode,
+		  __print_symbolic(__entry->reason, KDTLS_DROP_REASONS { -1, NULL }),
+		  __entry->bytes)
+);
+
+TRACE_EVENT(kdtls_rekey,
+	TP_PROTO(struct sock *sk, bool sending, u64 epoch),
+	TP_ARGS(sk, sending, epoch),
+	TP_STRUCT__entry(
+		__field(u64, inode)
+		__field(u64, epoch)
+		__field(bool, sending)
+	),
+	TP_fast_assign(
+		__entry->inode = sock_i_ino(sk);
+		__entry->epoch = epoch;
+		__entry->sending = sending;
+	),
+	TP_printk("inode=%llu direction=%s epoch=%llu", __entry->inode,
+		  __entry->sending ? "tx" : "rx", __entry->epoch)
+);
+
+TRACE_EVENT(kdtls_move,
+	TP_PROTO(struct sock *sk, const struct kdtls_flow *old, const struct kdtls_flow *new,
+		 u16 new_port),
+	TP_ARGS(sk, old, new, new_port),
+	TP_STRUCT__entry(
+		__field(u64, inode)
+		__array(u8, old_local, 16)
+		__array(u8, old_peer, 16)
+		__array(u8, local, 16)
+		__array(u8, peer, 16)
+		__field(u16, old_local_port)
+		__field(u16, old_peer_port)
+		__field(u16, local_port)
+		__field(u16, peer_port)
+	),
+	TP_fast_assign(
+		__entry->inode = sock_i_ino(sk);
+		memcpy(__entry->old_local, &old->local, 16);
+		memcpy(__entry->old_peer, &old->peer, 16);
+		memcpy(__entry->local, &new->local, 16);
+		memcpy(__entry->peer, &new->peer, 16);
+		__entry->old_local_port = sk->sk_num;
+		__entry->old_peer_port = ntohs(old->peer_port);
+		__entry->local_port = new_port;
+		__entry->peer_port = ntohs(new->peer_port);
+	),
+	TP_printk("inode=%llu old_local=[%pI6c]:%u old_peer=[%pI6c]:%u local=[%pI6c]:%u peer=[%pI6c]:%u",
+		  __entry->inode, __entry->old_local, __entry->old_local_port, __entry->old_peer,
+		  __entry->old_peer_port, __entry->local, __entry->local_port, __entry->peer,
+		  __entry->peer_port)
+);
+
+/* clang-format on */
+
+#endif /* _KDTLS_TRACE_H */
+
+#undef TRACE_INCLUDE_PATH
+#define TRACE_INCLUDE_PATH .
+#undef TRACE_INCLUDE_FILE
+#define TRACE_INCLUDE_FILE trace
+#include <trace/define_trace.h>
