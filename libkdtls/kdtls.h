@@ -321,6 +321,66 @@ void kdtls_session_free(struct kdtls_session *session);
  */
 size_t kdtls_escape(char *out, size_t size, const void *text, size_t len, const char *also);
 
+/*
+ * Looking at the DTLS sockets of the calling thread's network namespace. This needs
+ * no privilege, and shows no key.
+ */
+
+/**
+ * struct kdtls_entry - a socket. Only the library makes one, and it may grow at its end
+ * @size: of the struct, as the library knows it
+ * @local: this end's address
+ * @peer: the peer's, or NULL
+ * @info: as DTLS_INFO gives it
+ * @counters: indexed by enum dtls_stat
+ * @counter_count: how many those are
+ * @inode: as in /proc/PID/fd
+ * @address_len: of @local and of @peer
+ * @uid: the owner
+ * @ifindex: the device that it is bound to, or 0
+ * @rx_sealed: bytes of memory in packets that wait to be opened
+ * @rx_opened: in records that wait to be read
+ * @tx_queued: in packets that have not yet left
+ * @waiting: a listener's peers that wait for accept()
+ * @backlog: how many may wait
+ */
+struct kdtls_entry {
+	size_t size;
+	const struct sockaddr *local;
+	const struct sockaddr *peer;
+	const struct dtls_info *info;
+	const __u64 *counters;
+	size_t counter_count;
+	__u64 inode;
+	socklen_t address_len;
+	__u32 uid;
+	__u32 ifindex;
+	__u32 rx_sealed;
+	__u32 rx_opened;
+	__u32 tx_queued;
+	__u32 waiting;
+	__u32 backlog;
+};
+
+/* Returns 0 to go on. @entry and all that it points to last only during the call. */
+typedef int kdtls_entry_fn(void *arg, const struct kdtls_entry *entry);
+
+/* Calls @visit for each socket. Returns 0, or 1 if @visit stopped it. */
+int kdtls_inspect_sockets(kdtls_entry_fn *visit, void *arg, struct kdtls_error *err);
+
+/*
+ * Fills @count of the namespace's counters and, unless it is NULL, the number of
+ * *@sockets. Returns how many counters the module has; any beyond are set to 0.
+ */
+int kdtls_inspect_counters(__u64 *counters, size_t count, unsigned int *sockets,
+			   struct kdtls_error *err);
+
+/* Such as "rx_replays" for DTLS_STAT_RX_REPLAYS, or NULL after the last. */
+const char *kdtls_counter_name(unsigned int counter);
+
+/* IANA's name for the number of a cipher suite that the library has, or else NULL. */
+const char *kdtls_suite_name(unsigned int suite);
+
 #ifdef __cplusplus
 }
 #endif

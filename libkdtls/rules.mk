@@ -17,11 +17,15 @@ LIBKDTLS_LIBS := $(LIBKDTLS) -Wl,-rpath,'$$ORIGIN/../lib:$$ORIGIN/../../lib'
 
 LIBKDTLS_SOURCES := $(wildcard libkdtls/*.c) $(CORE_SOURCES)
 LIBKDTLS_OBJECTS := $(LIBKDTLS_SOURCES:%.c=$(BUILD)/obj/library/%.o)
+NETLINK_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libnl-genl-3.0))
+NETLINK_LIBS = $(shell $(PKG_CONFIG) --libs libnl-genl-3.0)
 # Callbacks have the parameters that OpenSSL gives them, used or not.
 LIBKDTLS_COMPILE = $(CC) $(BASE_CPPFLAGS) $(LIBKDTLS_CFLAGS) $(OPENSSL_CFLAGS) \
 	-DOPENSSL_API_COMPAT=30000 -DKDTLS_VERSION='"$(VERSION)"' \
 	$(if $(filter pinned,$(OPENSSL)),-DKDTLS_PRIVATE_OPENSSL) \
 	$(CPPFLAGS) $(WARNINGS) -Wno-unused-parameter $(CFLAGS) -pthread -MMD -MP
+
+$(BUILD)/obj/library/libkdtls/inspect.o: LIBKDTLS_COMPILE += $(NETLINK_CFLAGS)
 
 $(BUILD)/obj/library/%.o: %.c $(OPENSSL_READY)
 	@mkdir -p $(@D)
@@ -31,13 +35,14 @@ $(BUILD)/obj/library/%.o: %.c $(OPENSSL_READY)
 $(LIBKDTLS): $(LIBKDTLS_OBJECTS) libkdtls/libkdtls.map
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -Wl,-soname,$(@F) -Wl,-z,defs -Wl,-z,nodelete \
-		-Wl,--version-script=libkdtls/libkdtls.map -o $@ $(LIBKDTLS_OBJECTS) $(OPENSSL_LIBS)
+		-Wl,--version-script=libkdtls/libkdtls.map -o $@ $(LIBKDTLS_OBJECTS) $(OPENSSL_LIBS) \
+		$(NETLINK_LIBS)
 	ln -sf $(@F) $(@D)/libkdtls.so
 
 COMMAND_SOURCES := $(wildcard libkdtls/tools/*.c libkdtls/tools/doctor/*.c) libkdtls/hex.c
 COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/obj/command/%.o)
-COMMAND_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libnl-genl-3.0 libkmod))
-COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs libnl-genl-3.0 libkmod)
+COMMAND_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libkmod))
+COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs libkmod)
 COMMAND_LINK = $(CC) $(CFLAGS) $(LDFLAGS) $(COMMAND_OBJECTS) $(COMMAND_LIBS)
 
 $(BUILD)/obj/command/%.o: %.c

@@ -22,12 +22,14 @@ enum kdtls_suite_kind {
 /**
  * struct kdtls_suite - a cipher suite
  * @name: IANA's
+ * @number: IANA's
  * @kind: its protocol and authentication
  * @cipher: enum dtls_cipher
  * @on_request: it is used only when named
  */
 struct kdtls_suite {
 	const char *name;
+	u16 number;
 	enum kdtls_suite_kind kind;
 	u8 cipher;
 	bool on_request;

@@ -14,7 +14,8 @@ LIBRARY_HOST_TESTS := $(call library_programs,host)
 LIBRARY_GUEST_TESTS := $(call library_programs,guest)
 
 MODEL_SOURCES := $(addprefix tests/library/,model.c pair.c support.c) \
-	$(filter-out $(addprefix libkdtls/,kernel.c address.c dial.c gate.c listener.c move.c),$(LIBKDTLS_SOURCES))
+	$(filter-out $(addprefix libkdtls/,kernel.c address.c dial.c gate.c inspect.c listener.c \
+		move.c),$(LIBKDTLS_SOURCES))
 MODEL_OBJECTS := $(MODEL_SOURCES:%.c=$(LIBRARY_BUILD)/sanitized/%.o)
 
 # Unoptimized, which compiles several times faster under the sanitizers.
