@@ -314,16 +314,23 @@ void kdtls_control_acknowledge(struct kdtls_sock *dsk, struct kdtls_record_numbe
 			       bool afresh)
 {
 	struct kdtls_control *control = &dsk->control;
+	struct kdtls_ack_list *acks;
+	unsigned int kept = 0;
 
 	mutex_lock(&control->lock);
-	if (!control->acks)
-		control->acks = kzalloc(sizeof(*control->acks), GFP_KERNEL_ACCOUNT);
+	if (control->acks && (!afresh || control->acks_unsent))
+		kept = control->acks->count;
+	/* It stays with an idle connection, so it has room for one more number only. */
+	acks = krealloc(control->acks,
+			offsetof(struct kdtls_ack_list,
+				 numbers[min_t(u32, kept + 1, KDTLS_ACK_CAPACITY)]),
+			GFP_KERNEL_ACCOUNT);
 	/* Without memory there is no ACK, and the peer asks again. */
-	if (control->acks) {
-		if (afresh && !control->acks_unsent)
-			control->acks->count = 0;
+	if (acks) {
+		acks->count = kept;
+		control->acks = acks;
 		control->acks_unsent = true;
-		kdtls_ack_add(control->acks, number);
+		kdtls_ack_add(acks, number);
 		kdtls_control_post(dsk, KDTLS_EVENT_ACK);
 	}
 	mutex_unlock(&control->lock);

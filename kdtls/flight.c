@@ -84,7 +84,8 @@ int kdtls_flight_add_ticket(struct kdtls_sock *dsk, const u8 *body, unsigned int
 	if (len > KDTLS_MAX_MESSAGE_LEN)
 		return -EMSGSIZE;
 
-	piece = clamp(kdtls_query_max_payload(dsk), MIN_FRAGMENT_BYTES, FRAGMENT_BYTES);
+	piece = clamp(kdtls_query_max_payload(dsk), MIN_FRAGMENT_BYTES,
+		      FRAGMENT_BYTES - dsk->tx.cid_len);
 	piece = min_t(int, piece, dsk->tx.record_limit) - KDTLS_FRAGMENT_HEADER_LEN;
 	/* Each ACK is matched against each fragment, so a tiny record limit allows fewer. */
 	if (control->tickets >= MAX_TICKETS || len > piece * MAX_TICKET_FRAGMENTS)

@@ -107,21 +107,15 @@ static struct kdtls_key *make_key(struct kdtls_sock *dsk, const struct dtls_key 
 	err = check_key(dsk, desc, cipher, use);
 	if (err)
 		return ERR_PTR(err);
-	key = kdtls_key_new(cipher, desc->epoch, desc->secret, desc->secret_len);
-	if (!key)
-		return ERR_PTR(-ENOMEM);
-	err = use == USE_RX_HANDSHAKE ? 0 : kdtls_key_prepare(key);
-	if (err) {
-		kdtls_key_free(key);
-		return ERR_PTR(err);
-	}
+	key = kdtls_key_new(cipher, desc->epoch, desc->secret, desc->secret_len, use == USE_RX);
+	if (IS_ERR(key))
+		return key;
 
 	if (!suite->cipher) {
 		kdtls_cids_settle(dsk);
 		WRITE_ONCE(suite->version, desc->version);
 		WRITE_ONCE(suite->number, desc->suite);
 		WRITE_ONCE(suite->role, desc->role);
-		strscpy(suite->driver, kdtls_key_driver(key), sizeof(suite->driver));
 		/* Pairs with kdtls_get_info(). */
 		smp_store_release(&suite->cipher, cipher);
 		kdtls_set_limits(dsk, dsk->options.limits);
@@ -163,7 +157,8 @@ int kdtls_install_rx_key(struct kdtls_sock *dsk, const struct dtls_key *desc)
 	kdtls_rx_lock(dsk);
 	if (use == USE_RX) {
 		if (!kdtls_is_1_3(dsk))
-			kdtls_key_set_cid_len(key, dsk->cids.len);
+			key->cid_len = dsk->cids.len;
+		kdtls_key_get_own_aead(key);
 		rx->keys[desc->epoch] = key;
 		rx->message_seq = desc->message_seq;
 		WRITE_ONCE(rx->epoch, desc->epoch);

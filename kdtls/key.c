@@ -1,21 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <crypto/hash.h>
 #include <crypto/sha2.h>
+#include <linux/slab.h>
 
 #include "key.h"
-
-/*
- * Leaves out offload engines, which are slow for small records. It must not leave
- * out asynchronous drivers: that is how many kernels offer x86's AES
- * instructions, and the generic GCM costs 12 times as much.
- */
-#define UNWANTED_DRIVERS (CRYPTO_ALG_KERN_DRIVER_ONLY | CRYPTO_ALG_ALLOCATES_MEMORY)
-
-static const char *const aead_names[] = {
-	[KDTLS_MODE_GCM] = "gcm(aes)",
-	[KDTLS_MODE_CCM] = "ccm(aes)",
-	[KDTLS_MODE_CHACHA20_POLY1305] = "rfc7539(chacha20,poly1305)",
-};
 
 static struct crypto_shash *hmac_alloc(const struct kdtls_cipher *cipher)
 {
@@ -38,99 +26,69 @@ static int hmac(void *shash, const u8 *secret, unsigned int secret_len, const u8
 	return err;
 }
 
-static int derive_keys(const struct kdtls_key *key, struct kdtls_keys *keys)
+static struct kdtls_key *key_alloc(const struct kdtls_cipher *cipher, u64 epoch, bool opens)
 {
-	struct crypto_shash *shash;
-	int err;
-
-	if (key->epoch == KDTLS_EPOCH_1_2) {
-		kdtls_split_keys(key->cipher, key->secret, keys);
-		return 0;
-	}
-
-	shash = hmac_alloc(key->cipher);
-	if (IS_ERR(shash))
-		return PTR_ERR(shash);
-	err = kdtls_derive_keys(key->cipher, key->secret, hmac, shash, keys);
-	crypto_free_shash(shash);
-	return err;
-}
-
-static int prepare_aead(struct kdtls_key *key, const u8 *aead_key)
-{
-	struct crypto_aead *aead;
-	int err;
-
-	aead = crypto_alloc_aead(aead_names[key->cipher->mode], 0, UNWANTED_DRIVERS);
-	if (IS_ERR(aead))
-		return PTR_ERR(aead);
-
-	err = crypto_aead_setkey(aead, aead_key, key->cipher->key_len) ?:
-		      crypto_aead_setauthsize(aead, key->cipher->tag_len);
-	if (!err) {
-		key->request = aead_request_alloc(aead, GFP_KERNEL_ACCOUNT);
-		err = key->request ? 0 : -ENOMEM;
-	}
-	if (err) {
-		crypto_free_aead(aead);
-		return err;
-	}
-	aead_request_set_callback(key->request, CRYPTO_TFM_REQ_MAY_BACKLOG, crypto_req_done,
-				  &key->wait);
-	return 0;
-}
-
-/* Returns a key that holds only its secret, or NULL. */
-struct kdtls_key *kdtls_key_new(const struct kdtls_cipher *cipher, u64 epoch, const u8 *secret,
-				unsigned int secret_len)
-{
-	struct kdtls_key *key = kzalloc(sizeof(*key), GFP_KERNEL_ACCOUNT);
+	struct kdtls_key *key = kzalloc(struct_size(key, opened, opens), GFP_KERNEL_ACCOUNT);
+	static atomic_t serial;
 
 	if (!key)
 		return NULL;
 	key->cipher = cipher;
 	key->epoch = epoch;
-	memcpy(key->secret, secret, secret_len);
-	crypto_init_wait(&key->wait);
+	key->opens = opens;
+	key->serial = atomic_inc_return(&serial);
 	return key;
 }
 
-/* Makes the key usable. After a failure it may be tried again. */
-int kdtls_key_prepare(struct kdtls_key *key)
+/* Fills in @key from its secret, which with a @previous key is first derived from that one's. */
+static int derive(struct kdtls_key *key, const struct kdtls_key *previous)
 {
-	struct kdtls_keys keys;
-	int err;
+	struct crypto_shash *shash = hmac_alloc(key->cipher);
+	int err = 0;
 
-	err = derive_keys(key, &keys);
-	if (!err && key->epoch != KDTLS_EPOCH_1_2)
-		err = kdtls_mask_prepare(&key->mask, key->cipher, keys.mask_key);
+	if (IS_ERR(shash))
+		return PTR_ERR(shash);
+	if (previous)
+		err = kdtls_derive_next(key->cipher, previous->secret, hmac, shash, key->secret);
 	if (!err)
-		err = prepare_aead(key, keys.key);
-	if (!err) {
-		memcpy(key->iv, keys.iv, sizeof(key->iv));
-		if (key->epoch < KDTLS_EPOCH_APPLICATION)
-			memzero_explicit(key->secret, sizeof(key->secret));
-	}
-	memzero_explicit(&keys, sizeof(keys));
+		err = kdtls_derive_keys(key->cipher, key->secret, hmac, shash, &key->keys);
+	crypto_free_shash(shash);
 	return err;
 }
 
-/* Returns the prepared key of the next epoch or an ERR_PTR(). It can succeed only once. */
+/* Returns the key or an ERR_PTR(). */
+struct kdtls_key *kdtls_key_new(const struct kdtls_cipher *cipher, u64 epoch, const u8 *secret,
+				unsigned int secret_len, bool opens)
+{
+	int err = kdtls_engines_prepare(cipher);
+	struct kdtls_key *key;
+
+	if (err)
+		return ERR_PTR(err);
+	key = key_alloc(cipher, epoch, opens);
+	if (!key)
+		return ERR_PTR(-ENOMEM);
+
+	memcpy(key->secret, secret, secret_len);
+	if (epoch == KDTLS_EPOCH_1_2)
+		kdtls_split_keys(cipher, key->secret, &key->keys);
+	else
+		err = derive(key, NULL);
+	if (err) {
+		kdtls_key_free(key);
+		return ERR_PTR(err);
+	}
+	if (epoch < KDTLS_EPOCH_APPLICATION)
+		memzero_explicit(key->secret, sizeof(key->secret));
+	return key;
+}
+
+/* Returns the key of the next epoch or an ERR_PTR(). It can succeed only once. */
 struct kdtls_key *kdtls_key_next(struct kdtls_key *key)
 {
-	struct crypto_shash *shash;
-	struct kdtls_key *next;
-	int err = -ENOMEM;
+	struct kdtls_key *next = key_alloc(key->cipher, key->epoch + 1, key->opens);
+	int err = next ? derive(next, key) : -ENOMEM;
 
-	shash = hmac_alloc(key->cipher);
-	if (IS_ERR(shash))
-		return ERR_CAST(shash);
-
-	next = kdtls_key_new(key->cipher, key->epoch + 1, key->secret, 0);
-	if (next)
-		err = kdtls_derive_next(key->cipher, key->secret, hmac, shash, next->secret) ?:
-			      kdtls_key_prepare(next);
-	crypto_free_shash(shash);
 	if (err) {
 		kdtls_key_free(next);
 		return ERR_PTR(err);
@@ -139,64 +97,25 @@ struct kdtls_key *kdtls_key_next(struct kdtls_key *key)
 	return next;
 }
 
+/* Replaces an unused key with a copy that can open records. */
+int kdtls_key_make_opener(struct kdtls_key **key)
+{
+	struct kdtls_key *copy = key_alloc((*key)->cipher, (*key)->epoch, true);
+
+	if (!copy)
+		return -ENOMEM;
+	copy->keys = (*key)->keys;
+	copy->expires = (*key)->expires;
+	kdtls_key_free(*key);
+	*key = copy;
+	return 0;
+}
+
 void kdtls_key_free(struct kdtls_key *key)
 {
 	if (!key)
 		return;
-	if (key->request) {
-		crypto_free_aead(crypto_aead_reqtfm(key->request));
-		aead_request_free(key->request);
-	}
-	kdtls_mask_forget(&key->mask);
+	kdtls_key_put_own_aead(key);
+	kdtls_engines_forget(key);
 	kfree_sensitive(key);
-}
-
-const char *kdtls_key_driver(const struct kdtls_key *key)
-{
-	return crypto_tfm_alg_driver_name(key->request->base.tfm);
-}
-
-/* For a DTLS 1.2 key, whose records all have an ID of this length. */
-void kdtls_key_set_cid_len(struct kdtls_key *key, u8 cid_len)
-{
-	key->has_aad_prefix = cid_len;
-	kdtls_aad_prefix(key->aad_prefix, cid_len);
-}
-
-static __always_inline int run(struct kdtls_key *key, u64 number, u8 *aad, unsigned int aad_len,
-			       unsigned int len, bool encrypt)
-{
-	unsigned int sealed_len = len + key->cipher->tag_len;
-	struct aead_request *request = key->request;
-	struct scatterlist sg[2] = {}, *first = sg + 1;
-	u8 *nonce = key->nonce;
-
-	/* CCM's IV starts with the size of its counter, less one. */
-	if (key->cipher->mode == KDTLS_MODE_CCM)
-		*nonce++ = sizeof(key->nonce) - KDTLS_NONCE_LEN - 2;
-	kdtls_nonce(nonce, key->iv, number);
-
-	sg_set_buf(first, aad, aad_len + sealed_len);
-	sg_mark_end(first);
-	if (unlikely(key->has_aad_prefix)) {
-		sg_set_buf(--first, key->aad_prefix, sizeof(key->aad_prefix));
-		aad_len += sizeof(key->aad_prefix);
-	}
-	aead_request_set_ad(request, aad_len);
-	aead_request_set_crypt(request, first, first, encrypt ? len : sealed_len, key->nonce);
-	return crypto_wait_req(encrypt ? crypto_aead_encrypt(request) :
-					 crypto_aead_decrypt(request),
-			       &key->wait);
-}
-
-int kdtls_key_encrypt(struct kdtls_key *key, u64 number, u8 *aad, unsigned int aad_len,
-		      unsigned int len)
-{
-	return run(key, number, aad, aad_len, len, true);
-}
-
-int kdtls_key_decrypt(struct kdtls_key *key, u64 number, u8 *aad, unsigned int aad_len,
-		      unsigned int len)
-{
-	return run(key, number, aad, aad_len, len, false);
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/module.h>
 
-#include "mask.h"
 #include "memory.h"
 #include "scratch.h"
 #include "sock.h"
@@ -65,7 +64,7 @@ static void __exit kdtls_exit(void)
 	kdtls_pool_destroy();
 	destroy_workqueue(kdtls_workqueue);
 	kdtls_scratch_free_all();
-	kdtls_masks_destroy();
+	kdtls_engines_destroy();
 }
 
 module_init(kdtls_init);

@@ -49,6 +49,7 @@ void kdtls_rx_note_expiry(struct kdtls_rx *rx, unsigned long expires)
 void kdtls_rx_expire_key_later(struct kdtls_rx *rx, struct kdtls_key *key, unsigned long lifetime)
 {
 	key->expires = (jiffies + lifetime) | 1;
+	kdtls_key_put_own_aead(key);
 	kdtls_rx_note_expiry(rx, key->expires);
 }
 
@@ -112,8 +113,8 @@ static struct kdtls_key *find_key(struct kdtls_rx *rx, unsigned int epoch_bits)
 
 	if (*slot && is_replaced(*slot) && time_after(jiffies, (*slot)->expires))
 		drop_key(slot);
-	/* The handshake's key is rarely needed, so it is only a secret until then. */
-	if (*slot && !(*slot)->request && kdtls_key_prepare(*slot))
+	/* The handshake's key is rarely needed, so it has no window until then. */
+	if (*slot && !(*slot)->opens && kdtls_key_make_opener(slot))
 		return NULL;
 	return *slot;
 }
@@ -134,7 +135,7 @@ static bool count_forgery(struct kdtls_sock *dsk, struct kdtls_key *key,
 	struct kdtls_rx *rx = &dsk->rx;
 
 	kdtls_rx_drop(dsk, reader, DTLS_STAT_RX_FORGERIES);
-	if (++key->forgeries >= limit) {
+	if (++key->opened->forgeries >= limit) {
 		if (is_replaced(key))
 			drop_key(key_slot(rx, key->epoch));
 		else
@@ -143,7 +144,8 @@ static bool count_forgery(struct kdtls_sock *dsk, struct kdtls_key *key,
 	}
 
 	/* A new key renews the allowance for searches too. */
-	if ((key->forgeries >= limit / 2 || key->trials > limit / SEARCH_SHARE / 2) &&
+	if ((key->opened->forgeries >= limit / 2 ||
+	     key->opened->trials > limit / SEARCH_SHARE / 2) &&
 	    key->epoch >= rx->epoch)
 		ask_for_new_key(dsk);
 	return true;
@@ -179,7 +181,7 @@ static int try_numbers(struct kdtls_sock *dsk, struct kdtls_key *key, struct kdt
 	u64 span = 1ULL << 8 * header->seq_len;
 	struct kdtls_rx *rx = &dsk->rx;
 
-	while (*seq + span <= last && key->trials < allowance) {
+	while (*seq + span <= last && key->opened->trials < allowance) {
 		*seq += span;
 		rx->search_paid += TRIAL_COST;
 		reader->budget--;
@@ -191,7 +193,7 @@ static int try_numbers(struct kdtls_sock *dsk, struct kdtls_key *key, struct kdt
 			kdtls_count(dsk, DTLS_STAT_RX_RESYNCS, 1);
 			return 1;
 		}
-		key->trials++;
+		key->opened->trials++;
 		if (!count_forgery(dsk, key, reader))
 			return -ENOKEY;
 		cond_resched();
@@ -202,13 +204,13 @@ static int try_numbers(struct kdtls_sock *dsk, struct kdtls_key *key, struct kdt
 /* Returns how far beyond SEARCH_GAP to look as well: further each time, while nothing opens. */
 static u64 far_distance(struct kdtls_key *key)
 {
-	if (key->stuck_at != key->replay.next) {
-		key->stuck_at = key->replay.next;
-		key->searches = 0;
+	if (key->opened->stuck_at != key->opened->replay.next) {
+		key->opened->stuck_at = key->opened->replay.next;
+		key->opened->searches = 0;
 	}
-	if (++key->searches <= NEAR_SEARCHES)
+	if (++key->opened->searches <= NEAR_SEARCHES)
 		return 0;
-	return (u64)((key->searches - NEAR_SEARCHES) % FAR_STRETCHES) * SEARCH_GAP;
+	return (u64)((key->opened->searches - NEAR_SEARCHES) % FAR_STRETCHES) * SEARCH_GAP;
 }
 
 /*
@@ -218,7 +220,7 @@ static u64 far_distance(struct kdtls_key *key)
 static noinline bool search(struct kdtls_sock *dsk, struct kdtls_key *key,
 			    struct kdtls_reader *reader, u64 *seq)
 {
-	u64 last = key->replay.next + SEARCH_GAP, nearest = *seq, distance;
+	u64 last = key->opened->replay.next + SEARCH_GAP, nearest = *seq, distance;
 	int ret;
 
 	if (!count_forgery(dsk, key, reader) || !may_search(dsk, key, &reader->header))
@@ -271,10 +273,10 @@ static bool read_inner(struct kdtls_sock *dsk, struct kdtls_reader *reader, cons
 static bool accept_number(struct kdtls_sock *dsk, struct kdtls_key *key,
 			  struct kdtls_reader *reader, u64 seq)
 {
-	if (unlikely(!kdtls_replay_accept(&key->replay, seq)))
+	if (unlikely(!kdtls_replay_accept(&key->opened->replay, seq)))
 		return drop(dsk, reader, DTLS_STAT_RX_REPLAYS);
 	if (reader->cid) {
-		reader->is_newest = seq + 1 == key->replay.next && !is_replaced(key);
+		reader->is_newest = seq + 1 == key->opened->replay.next && !is_replaced(key);
 		if (reader->is_newest)
 			dsk->cids.used = reader->cid;
 	}
@@ -298,6 +300,8 @@ static noinline void first_use(struct kdtls_sock *dsk, struct kdtls_key *key)
 		rx->update_skipped = true;
 	}
 
+	if (!is_replaced(key))
+		kdtls_key_get_own_aead(key);
 	for (i = 0; i < ARRAY_SIZE(rx->keys); i++) {
 		struct kdtls_key *old = rx->keys[i];
 
@@ -322,13 +326,13 @@ static bool open_1_3(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 	if (unlikely(!has_our_cid(dsk, reader)))
 		return false;
 
-	kdtls_mask_compute(&key->mask, inner, mask);
-	seq = kdtls_seq_expand(key->replay.next, kdtls_header_unmask(header, reader->scratch, mask),
-			       header->seq_len);
+	kdtls_key_mask(key, inner, mask);
+	seq = kdtls_seq_expand(key->opened->replay.next,
+			       kdtls_header_unmask(header, reader->scratch, mask), header->seq_len);
 	if (unlikely(decrypt_1_3(key, reader, seq)) && !search(dsk, key, reader, &seq))
 		return false;
 
-	if (unlikely(!key->replay.next))
+	if (unlikely(!key->opened->replay.next))
 		first_use(dsk, key);
 	if (unlikely(header->seq_len == 1))
 		dsk->rx.short_seq = true;

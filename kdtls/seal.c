@@ -48,10 +48,9 @@ static int seal_1_3(struct kdtls_tx *tx, u64 seq, u8 *record, unsigned int len)
 
 	kdtls_unified_write(record, tx->cid_len ? tx->cid->id : NULL, tx->cid_len, key->epoch, seq,
 			    len + key->cipher->tag_len);
-	err = kdtls_key_encrypt(key, seq, record, tx->content_offset, len);
+	err = kdtls_key_encrypt(key, seq, record, tx->content_offset, len, mask);
 	if (unlikely(err))
 		return err;
-	kdtls_mask_compute(&key->mask, record + tx->content_offset, mask);
 	kdtls_unified_mask(record, tx->cid_len, mask);
 	return 0;
 }
@@ -71,7 +70,7 @@ static int seal_1_2(struct kdtls_tx *tx, u64 seq, u8 *record, u8 type, unsigned 
 		kdtls_classic_write_cid(aad, tx->cid->id, tx->cid_len, number, len);
 	else
 		kdtls_aad_1_2(aad, number, type, DTLS_PROTOCOL_1_2, len);
-	err = kdtls_key_encrypt(tx->key, number, aad, header_len, len);
+	err = kdtls_key_encrypt(tx->key, number, aad, header_len, len, NULL);
 	if (unlikely(err))
 		return err;
 
@@ -125,7 +124,7 @@ static void lay_out_records(struct kdtls_sock *dsk)
 		tx->content_offset += KDTLS_UNIFIED_HEADER_LEN;
 	} else {
 		tx->content_offset += KDTLS_CLASSIC_HEADER_LEN + tx->key->cipher->explicit_len;
-		kdtls_key_set_cid_len(tx->key, tx->cid_len);
+		tx->key->cid_len = tx->cid_len;
 	}
 	WRITE_ONCE(tx->overhead,
 		   tx->content_offset + kdtls_has_inner_type(dsk) + tx->key->cipher->tag_len);
@@ -153,6 +152,7 @@ void kdtls_set_tx_key(struct kdtls_sock *dsk, struct kdtls_key *key)
 	kdtls_key_free(tx->key);
 	tx->key = key;
 	if (key) {
+		kdtls_key_get_own_aead(key);
 		WRITE_ONCE(tx->epoch, key->epoch);
 		WRITE_ONCE(tx->blocks, 0);
 	}

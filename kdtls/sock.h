@@ -80,7 +80,6 @@ enum kdtls_flag {
  * @version: DTLS_PROTOCOL_*
  * @number: the IANA number
  * @role: enum dtls_role
- * @driver: the crypto driver's name
  * @digests: keyed hashes of the installed keys, to refuse one twice
  */
 struct kdtls_suite {
@@ -88,7 +87,6 @@ struct kdtls_suite {
 	u16 version;
 	u16 number;
 	u8 role;
-	char driver[sizeof_field(struct dtls_info, driver)];
 	u64 digests[3];
 };
 

@@ -251,7 +251,7 @@ void kdtls_get_info(struct kdtls_sock *dsk, struct dtls_info *info)
 		info->cipher = cipher->id;
 		info->version = dsk->suite.version;
 		info->suite = dsk->suite.number;
-		strscpy(info->driver, dsk->suite.driver, sizeof(info->driver));
+		strscpy(info->driver, kdtls_engine_driver(cipher), sizeof(info->driver));
 	}
 	if (flags & BIT(KDTLS_ALERT_RECEIVED)) {
 		info->flags |= DTLS_INFO_ALERT_RECEIVED;

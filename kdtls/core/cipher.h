@@ -10,6 +10,8 @@
 #define KDTLS_MAX_SECRET_LEN 48
 #define KDTLS_MAX_TAG_LEN 16
 #define KDTLS_NONCE_LEN 12
+/* One more than the highest enum dtls_cipher */
+#define KDTLS_CIPHER_IDS (DTLS_CIPHER_AES_256_CCM_8 + 1)
 
 enum kdtls_mode {
 	KDTLS_MODE_GCM,
