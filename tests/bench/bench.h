@@ -3,11 +3,18 @@
 #ifndef BENCH_H
 #define BENCH_H
 
-#include <err.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
+
+#include "../scale/must.h"
+
+/* As in link.sh */
+#define SENDER_NAMESPACE "/run/netns/sender"
+#define RECEIVER_NAMESPACE "/run/netns/receiver"
+#define LINK_NETWORK "192.0.2."
+#define WIREGUARD_NETWORK "198.51.100."
 
 /* A round sends this many messages and then receives them. */
 #define ROUND_MESSAGES 32
@@ -16,12 +23,14 @@
 
 /* A bulk round sends this many bytes. Its cost is given per MAX_MESSAGE. */
 #define ROUND_BYTES (512 * 1024)
+#define BULK_MESSAGES ((double)ROUND_BYTES / MAX_MESSAGE)
 
 /**
  * struct flow - messages of one size, in one direction
  * @sender: a connected socket
  * @receiver: its peer
  * @size: bytes in a message
+ * @variant: what follows a slash in the row's name, or NULL
  * @sent: messages made so far
  * @received: messages checked so far
  * @state: whatever else the case needs
@@ -30,6 +39,7 @@ struct flow {
 	int sender;
 	int receiver;
 	size_t size;
+	const char *variant;
 	uint64_t sent;
 	uint64_t received;
 	void *state;
@@ -38,34 +48,28 @@ struct flow {
 /**
  * struct bench_case - one row of the table; each runs in a process of its own
  * @name: as in CASES
- * @bulk: a round is ROUND_BYTES of a stream, not ROUND_MESSAGES messages
+ * @messages: in a round; the figures are for one of them
  * @open: connects the flow
  * @round: sends, receives and checks one round
+ * @waits: a round sleeps by its nature, so idle time is deducted and voids nothing
  */
 struct bench_case {
 	const char *name;
-	bool bulk;
+	double messages;
 	void (*open)(struct flow *flow);
 	void (*round)(struct flow *flow);
+	bool waits;
 };
 
-extern const struct bench_case udp_case, udp_gso_case;
-extern const struct bench_case openssl_case, openssl_gso_case, evp_gso_case;
-extern const struct bench_case ktls_case, ktls_bulk_case;
-extern const struct bench_case kdtls_case, kdtls_mmsg_case, kdtls_gso_case;
-extern const struct bench_case kdtls_bulk_case, kdtls_sendfile_case;
-
-static inline ssize_t must(ssize_t result, const char *what)
-{
-	if (result < 0)
-		err(1, "%s", what);
-	return result;
-}
+/* Each ends with a NULL name. */
+extern const struct bench_case udp_cases[], openssl_cases[], evp_cases[], ktls_cases[];
+extern const struct bench_case kdtls_cases[], crowd_cases[], handshake_cases[];
 
 /* link.c */
+void enter_namespace(const char *path);
 void connect_datagrams(struct flow *flow, int protocol);
+void connect_through_wireguard(struct flow *flow);
 void connect_stream(struct flow *flow);
-void set_option(int fd, int level, int name, int value);
 
 /* payload.c */
 extern uint8_t payload[ROUND_BYTES];
@@ -93,16 +97,31 @@ struct batch {
 void send_all(int fd, const void *data, size_t len);
 size_t next_datagram(int fd, struct batch *batch, uint8_t **data);
 void single_round(struct flow *flow);
+void echo_round(struct flow *flow);
 void mmsg_round(struct flow *flow);
 void batch_round(struct flow *flow);
+size_t write_size(const struct flow *flow, size_t usual);
 void send_stream(struct flow *flow, size_t call_size);
 void receive_stream(struct flow *flow);
 
 /* udp.c */
 void use_udp_batches(struct flow *flow, size_t segment);
 
-/* measure.c; both are per message */
+/* clock.c */
+const char *machine_kind(void);
+uint64_t now_ns(void);
+uint64_t idle_ns(void);
+/* @pid is 0 for this process, or -1 for all on the first CPU. */
+int count_syscalls(pid_t pid);
+uint64_t read_counter(int fd);
+
+/* measure.c; all are per message */
 double measure_instructions(const struct bench_case *bench, struct flow *flow);
+double measure_time(const struct bench_case *bench, struct flow *flow);
 double measure_syscalls(const struct bench_case *bench, struct flow *flow);
+void mark_for_profile(const struct bench_case *bench, struct flow *flow);
+
+/* iperf.c */
+void measure_iperf(const char *name, bool counted);
 
 #endif

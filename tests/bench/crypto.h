@@ -4,6 +4,7 @@
 #define BENCH_CRYPTO_H
 
 #include <openssl/err.h>
+#include <openssl/ssl.h>
 
 #include "bench.h"
 
@@ -12,6 +13,8 @@
 #define RECORD_TAG 16
 #define RECORD_OVERHEAD (RECORD_HEADER + 1 + RECORD_TAG)
 
+#define HANDSHAKE_STEPS 100
+
 static inline void insist(bool success, const char *what)
 {
 	if (success)
@@ -19,5 +22,9 @@ static inline void insist(bool success, const char *what)
 	ERR_print_errors_fp(stderr);
 	errx(1, "%s failed", what);
 }
+
+/* openssl.c */
+struct ssl_st *new_end(struct ssl_ctx_st *ctx, int fd);
+void shake_hands(struct ssl_st *client, struct ssl_st *server);
 
 #endif

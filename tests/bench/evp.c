@@ -112,4 +112,7 @@ static void evp_round(struct flow *flow)
 	}
 }
 
-const struct bench_case evp_gso_case = { "evp-gso", false, open_evp, evp_round };
+const struct bench_case evp_cases[] = {
+	{ "evp-gso", ROUND_MESSAGES, open_evp, evp_round, false },
+	{},
+};

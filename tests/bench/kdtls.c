@@ -1,55 +1,35 @@
 // SPDX-License-Identifier: MIT
-/* DTLS 1.3 sockets. A handshake is not measured, so the keys go in directly. */
-#include <linux/kdtls.h>
-#include <string.h>
+/* DTLS sockets. A handshake is not measured, so the keys go in directly. */
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "../scale/keys.h"
 #include "bench.h"
 
-#define TLS_AES_128_GCM_SHA256 0x1301
-
-static void install_key(int fd, int direction, enum dtls_role role, enum dtls_role writer)
+static void connect_with(struct flow *flow, const struct suite *suite)
 {
-	struct dtls_key key = {
-		.version = DTLS_PROTOCOL_1_3,
-		.suite = TLS_AES_128_GCM_SHA256,
-		.cipher = DTLS_CIPHER_AES_128_GCM,
-		.role = role,
-		.epoch = 3,
-		.secret_len = 32,
-		.message_seq = 2,
-	};
-
-	memset(key.secret, writer, key.secret_len);
-	must(setsockopt(fd, SOL_DTLS, direction, &key, sizeof(key)), "installing a key");
-}
-
-static void establish(int fd, enum dtls_role role, enum dtls_role peer)
-{
-	install_key(fd, DTLS_TX_KEY, role, role);
-	install_key(fd, DTLS_RX_KEY, role, peer);
-	set_option(fd, SOL_DTLS, DTLS_ESTABLISH, 1);
+	connect_datagrams(flow, IPPROTO_DTLS);
+	establish(flow->sender, suite, DTLS_ROLE_CLIENT, 0);
+	establish(flow->receiver, suite, DTLS_ROLE_SERVER, 1);
 }
 
 static void open_kdtls(struct flow *flow)
 {
-	connect_datagrams(flow, IPPROTO_DTLS);
-	establish(flow->sender, DTLS_ROLE_CLIENT, DTLS_ROLE_SERVER);
-	establish(flow->receiver, DTLS_ROLE_SERVER, DTLS_ROLE_CLIENT);
+	connect_with(flow, flow->variant ? find_suite(flow->variant) : suites);
 }
 
 static void open_joining(struct flow *flow)
 {
-	open_kdtls(flow);
+	connect_with(flow, suites);
 	set_option(flow->receiver, SOL_DTLS, DTLS_GRO, 1);
 }
 
 static void open_gso(struct flow *flow)
 {
-	open_joining(flow);
+	open_kdtls(flow);
+	set_option(flow->receiver, SOL_DTLS, DTLS_GRO, 1);
 	set_option(flow->sender, SOL_DTLS, DTLS_SEGMENT, flow->size);
 }
 
@@ -66,7 +46,7 @@ static void open_bulk(struct flow *flow)
 
 static void bulk_round(struct flow *flow)
 {
-	send_stream(flow, MAX_BATCH);
+	send_stream(flow, write_size(flow, MAX_BATCH));
 	receive_stream(flow);
 }
 
@@ -90,9 +70,12 @@ static void sendfile_round(struct flow *flow)
 	receive_stream(flow);
 }
 
-const struct bench_case kdtls_case = { "kdtls", false, open_kdtls, single_round };
-const struct bench_case kdtls_mmsg_case = { "kdtls-mmsg", false, open_kdtls, mmsg_round };
-const struct bench_case kdtls_gso_case = { "kdtls-gso", false, open_gso, batch_round };
-const struct bench_case kdtls_bulk_case = { "kdtls-bulk", true, open_bulk, bulk_round };
-const struct bench_case kdtls_sendfile_case = { "kdtls-sendfile", true, open_sendfile,
-						sendfile_round };
+const struct bench_case kdtls_cases[] = {
+	{ "kdtls", ROUND_MESSAGES, open_kdtls, single_round, false },
+	{ "kdtls-mmsg", ROUND_MESSAGES, open_kdtls, mmsg_round, false },
+	{ "kdtls-gso", ROUND_MESSAGES, open_gso, batch_round, false },
+	{ "kdtls-echo", ROUND_MESSAGES, open_kdtls, echo_round, false },
+	{ "kdtls-bulk", BULK_MESSAGES, open_bulk, bulk_round, false },
+	{ "kdtls-sendfile", BULK_MESSAGES, open_sendfile, sendfile_round, false },
+	{},
+};

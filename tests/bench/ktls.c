@@ -9,31 +9,41 @@
 
 #define FULL_RECORD 16384
 
-static void install_key(int fd, int direction)
+static void install_key(int fd, int direction, bool forward)
 {
-	static const struct tls12_crypto_info_aes_gcm_128 key = {
+	struct tls12_crypto_info_aes_gcm_128 key = {
 		.info = { TLS_1_3_VERSION, TLS_CIPHER_AES_GCM_128 },
-		.key = "a benchmark key",
+		.key = { forward },
 	};
 
-	must(setsockopt(fd, SOL_TCP, TCP_ULP, "tls", sizeof("tls")), "TCP_ULP");
 	must(setsockopt(fd, SOL_TLS, direction, &key, sizeof(key)), "installing a kTLS key");
+}
+
+static void protect(int fd, bool is_sender)
+{
+	must(setsockopt(fd, SOL_TCP, TCP_ULP, "tls", sizeof("tls")), "TCP_ULP");
+	install_key(fd, TLS_TX, is_sender);
+	install_key(fd, TLS_RX, !is_sender);
+	/* Lets kTLS decrypt straight into the reader's buffer. */
+	set_option(fd, SOL_TLS, TLS_RX_EXPECT_NO_PAD, 1);
 }
 
 static void open_ktls(struct flow *flow)
 {
 	connect_stream(flow);
-	install_key(flow->sender, TLS_TX);
-	install_key(flow->receiver, TLS_RX);
-	/* Lets kTLS decrypt straight into the reader's buffer. */
-	set_option(flow->receiver, SOL_TLS, TLS_RX_EXPECT_NO_PAD, 1);
+	protect(flow->sender, true);
+	protect(flow->receiver, false);
 }
 
 static void bulk_round(struct flow *flow)
 {
-	send_stream(flow, FULL_RECORD);
+	send_stream(flow, write_size(flow, FULL_RECORD));
 	receive_stream(flow);
 }
 
-const struct bench_case ktls_case = { "ktls", false, open_ktls, single_round };
-const struct bench_case ktls_bulk_case = { "ktls-bulk", true, open_ktls, bulk_round };
+const struct bench_case ktls_cases[] = {
+	{ "ktls", ROUND_MESSAGES, open_ktls, single_round, false },
+	{ "ktls-echo", ROUND_MESSAGES, open_ktls, echo_round, false },
+	{ "ktls-bulk", BULK_MESSAGES, open_ktls, bulk_round, false },
+	{},
+};

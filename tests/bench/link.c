@@ -11,10 +11,12 @@
 
 #define SOCKET_BUFFER (8 << 20)
 
-void set_option(int fd, int level, int name, int value)
+void enter_namespace(const char *path)
 {
-	if (setsockopt(fd, level, name, &value, sizeof(value)))
-		err(1, "option %d at level %d", name, level);
+	int net = must(open(path, O_RDONLY), path);
+
+	must(setns(net, CLONE_NEWNET), "setns");
+	close(net);
 }
 
 static int bound_socket(const char *namespace, const char *host, int type, int protocol)
@@ -22,11 +24,9 @@ static int bound_socket(const char *namespace, const char *host, int type, int p
 	struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr.s_addr = inet_addr(host) };
 	/* A lost message must end the run, not hang it. */
 	struct timeval patience = { .tv_sec = 10 };
-	int net = must(open(namespace, O_RDONLY), namespace);
 	int fd;
 
-	must(setns(net, CLONE_NEWNET), "setns");
-	close(net);
+	enter_namespace(namespace);
 	fd = must(socket(AF_INET, type, protocol), "socket");
 	set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, SOCKET_BUFFER);
 	set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, SOCKET_BUFFER);
@@ -37,8 +37,8 @@ static int bound_socket(const char *namespace, const char *host, int type, int p
 
 static void bind_both(struct flow *flow, int type, int protocol)
 {
-	flow->sender = bound_socket("/run/netns/sender", "192.0.2.1", type, protocol);
-	flow->receiver = bound_socket("/run/netns/receiver", "192.0.2.2", type, protocol);
+	flow->sender = bound_socket(SENDER_NAMESPACE, LINK_NETWORK "1", type, protocol);
+	flow->receiver = bound_socket(RECEIVER_NAMESPACE, LINK_NETWORK "2", type, protocol);
 }
 
 static void connect_to(int fd, int peer)
@@ -57,6 +57,14 @@ void connect_datagrams(struct flow *flow, int protocol)
 	connect_to(flow->receiver, flow->sender);
 }
 
+void connect_through_wireguard(struct flow *flow)
+{
+	flow->sender = bound_socket(SENDER_NAMESPACE, WIREGUARD_NETWORK "1", SOCK_DGRAM, 0);
+	flow->receiver = bound_socket(RECEIVER_NAMESPACE, WIREGUARD_NETWORK "2", SOCK_DGRAM, 0);
+	connect_to(flow->sender, flow->receiver);
+	connect_to(flow->receiver, flow->sender);
+}
+
 void connect_stream(struct flow *flow)
 {
 	int listener;
@@ -68,4 +76,5 @@ void connect_stream(struct flow *flow)
 	flow->receiver = must(accept(listener, NULL, NULL), "accept");
 	close(listener);
 	set_option(flow->sender, IPPROTO_TCP, TCP_NODELAY, 1);
+	set_option(flow->receiver, IPPROTO_TCP, TCP_NODELAY, 1);
 }

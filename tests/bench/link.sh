@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
 #
-# The benchmark's link, inside the guest: two namespaces joined by veth.
+# The benchmark's link: two namespaces joined by veth, and the tunnels over it.
 
 # configure_end NAMESPACE OWN_NUMBER PEER_NUMBER
 configure_end() {
 	# IPv6 would send its own packets at times of its own.
 	ip netns exec "$1" sysctl -q net.ipv6.conf.wire.disable_ipv6=1 &&
 		ip -n "$1" -batch - <<-END
-			link set wire address 02:00:00:00:00:0$2 mtu 1500 up
+			link set wire address 02:00:00:00:00:0$2 up
 			address add 192.0.2.$2/24 dev wire
 			neighbour add 192.0.2.$3 lladdr 02:00:00:00:00:0$3 dev wire nud permanent
 		END
@@ -25,16 +25,79 @@ delete_link() {
 }
 
 # On 'whole' a batch crosses as one packet. On 'seg' it is split and merged
-# again, as with a NIC.
+# again, as with a NIC. 'jumbo' is 'seg' with an MTU of 9000. Cases on 'loopback'
+# make a namespace of their own.
 shape_link() {
 	local -A features=(
 		[whole]="tso on tx-udp-segmentation on gro off"
 		[seg]="tso off tx-udp-segmentation off gro on"
 	)
-	local namespace words
+	local namespace words mtu=1500
 
-	read -ra words <<<"${features[$1]}"
+	[[ $1 != loopback ]] || return 0
+	[[ $1 != jumbo ]] || mtu=9000
+	read -ra words <<<"${features[${1/jumbo/seg}]}"
 	for namespace in sender receiver; do
-		ip netns exec $namespace ethtool -K wire "${words[@]}" >/dev/null || return
+		ip -n $namespace link set wire mtu $mtu &&
+			ip netns exec $namespace ethtool -K wire "${words[@]}" >/dev/null || return
 	done
+}
+
+# esp_end NAMESPACE OWN_NUMBER PEER_NUMBER
+esp_end() {
+	local out="src 192.0.2.$2 dst 192.0.2.$3" in="src 192.0.2.$3 dst 192.0.2.$2"
+	local protection="mode transport aead rfc4106(gcm(aes))" key=0x00112233445566778899aabbccddeeff0000000
+
+	ip -n "$1" -batch - <<-END
+		xfrm state add $out proto esp spi 0x10$2 $protection $key$2 128
+		xfrm state add $in proto esp spi 0x10$3 $protection $key$3 128 replay-window 32
+		xfrm policy add $out dir out tmpl proto esp mode transport
+		xfrm policy add $in dir in tmpl proto esp mode transport
+	END
+}
+
+# wireguard_end NAMESPACE OWN_NUMBER PEER_NUMBER OWN_KEY PEER_KEY
+wireguard_end() {
+	ip -n "$1" link add guard type wireguard &&
+		ip netns exec "$1" wg set guard listen-port 51820 private-key /dev/stdin \
+			peer "$(wg pubkey <<<"$5")" endpoint "192.0.2.$3:51820" \
+			allowed-ips "198.51.100.$3/32" <<<"$4" &&
+		ip -n "$1" address add "198.51.100.$2/24" dev guard &&
+		ip -n "$1" link set guard up
+}
+
+# The tunnel that a case's name asks for, if any
+open_tunnel() {
+	local one other
+
+	case $1 in
+	*esp)
+		# Without it, ESP gets no GSO or GRO.
+		modprobe esp4_offload && esp_end sender 1 2 && esp_end receiver 2 1
+		;;
+	*wireguard)
+		one=$(wg genkey) && other=$(wg genkey) &&
+			wireguard_end sender 1 2 "$one" "$other" && wireguard_end receiver 2 1 "$other" "$one"
+		;;
+	esac
+}
+
+close_tunnel() {
+	local namespace
+
+	for namespace in sender receiver; do
+		case $1 in
+		*esp) ip -n $namespace -batch - <<<$'xfrm policy flush\nxfrm state flush' ;;
+		*wireguard) ip -n $namespace link delete guard ;;
+		esac || return
+	done
+}
+
+# run_case ACTION CASE BYTES
+run_case() {
+	local status=0
+
+	open_tunnel "$2" || return
+	build/tests/bench/bench "$@" || status=$?
+	close_tunnel "$2" && return $status
 }

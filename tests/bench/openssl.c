@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* OpenSSL's DTLS 1.3: on its datagram BIO, and on a BIO that uses GSO and GRO. */
+#include <linux/kdtls.h>
 #include <netinet/in.h>
 #include <openssl/ssl.h>
 #include <poll.h>
@@ -8,12 +9,7 @@
 
 #include "crypto.h"
 
-#ifndef DTLS1_3_VERSION
-#define DTLS1_3_VERSION 0xfefc /* an older OpenSSL then refuses at run time */
-#endif
-
 #define LINK_MTU 1500
-#define HANDSHAKE_STEPS 100
 
 static SSL *sender, *receiver;
 static struct batch outgoing, incoming;
@@ -34,7 +30,7 @@ static void use_certificate(SSL_CTX *ctx)
 	EVP_PKEY_free(key);
 }
 
-static SSL *new_end(SSL_CTX *ctx, int fd)
+SSL *new_end(SSL_CTX *ctx, int fd)
 {
 	BIO *bio = BIO_new_dgram(fd, BIO_NOCLOSE);
 	struct sockaddr_storage peer;
@@ -57,13 +53,14 @@ static bool handshake_step(SSL *ssl)
 	return result == 1;
 }
 
-static void shake_hands(struct flow *flow)
+void shake_hands(SSL *client, SSL *server)
 {
-	struct pollfd ends[] = { { flow->sender, POLLIN, 0 }, { flow->receiver, POLLIN, 0 } };
+	struct pollfd ends[] = { { SSL_get_fd(client), POLLIN, 0 },
+				 { SSL_get_fd(server), POLLIN, 0 } };
 
-	SSL_set_connect_state(sender);
-	SSL_set_accept_state(receiver);
-	for (int step = 0; handshake_step(sender) + handshake_step(receiver) < 2; step++) {
+	SSL_set_connect_state(client);
+	SSL_set_accept_state(server);
+	for (int step = 0; handshake_step(client) + handshake_step(server) < 2; step++) {
 		insist(step < HANDSHAKE_STEPS, "finishing the handshake");
 		must(poll(ends, 2, 100), "poll");
 	}
@@ -73,7 +70,7 @@ static void open_openssl(struct flow *flow)
 {
 	SSL_CTX *ctx = SSL_CTX_new(DTLS_method());
 
-	insist(ctx && SSL_CTX_set_min_proto_version(ctx, DTLS1_3_VERSION) &&
+	insist(ctx && SSL_CTX_set_min_proto_version(ctx, DTLS_PROTOCOL_1_3) &&
 		       SSL_CTX_set_ciphersuites(ctx, "TLS_AES_128_GCM_SHA256") &&
 		       SSL_CTX_set_num_tickets(ctx, 0),
 	       "setting up DTLS 1.3");
@@ -82,7 +79,7 @@ static void open_openssl(struct flow *flow)
 	connect_datagrams(flow, IPPROTO_UDP);
 	sender = new_end(ctx, flow->sender);
 	receiver = new_end(ctx, flow->receiver);
-	shake_hands(flow);
+	shake_hands(sender, receiver);
 	insist(BIO_socket_nbio(flow->sender, 0) && BIO_socket_nbio(flow->receiver, 0), "blocking");
 }
 
@@ -111,6 +108,21 @@ static void openssl_round(struct flow *flow)
 {
 	write_messages(flow);
 	read_messages(flow);
+}
+
+static void openssl_echo_round(struct flow *flow)
+{
+	const uint8_t *messages = next_messages(flow);
+	uint8_t there[MAX_MESSAGE], back[MAX_MESSAGE];
+	int size = flow->size;
+
+	for (int i = 0; i < ROUND_MESSAGES; i++) {
+		insist(SSL_write(sender, messages + i * size, size) == size &&
+			       SSL_read(receiver, there, sizeof(there)) == size &&
+			       SSL_write(receiver, there, size) == size,
+		       "echoing");
+		check_message(flow, back, SSL_read(sender, back, sizeof(back)));
+	}
 }
 
 static int gather_record(BIO *bio, const char *record, int len)
@@ -167,6 +179,9 @@ static void openssl_gso_round(struct flow *flow)
 	read_messages(flow);
 }
 
-const struct bench_case openssl_case = { "openssl", false, open_openssl, openssl_round };
-const struct bench_case openssl_gso_case = { "openssl-gso", false, open_openssl_gso,
-					     openssl_gso_round };
+const struct bench_case openssl_cases[] = {
+	{ "openssl", ROUND_MESSAGES, open_openssl, openssl_round, false },
+	{ "openssl-gso", ROUND_MESSAGES, open_openssl_gso, openssl_gso_round, false },
+	{ "openssl-echo", ROUND_MESSAGES, open_openssl, openssl_echo_round, false },
+	{},
+};

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Rounds of plain system calls, so that UDP, kTLS and kdtls run the same code. */
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -59,6 +60,20 @@ void single_round(struct flow *flow)
 		check_message(flow, data, must(recv(flow->receiver, data, flow->size, 0), "recv"));
 }
 
+/* Each message goes there and back before the next starts. */
+void echo_round(struct flow *flow)
+{
+	const uint8_t *messages = next_messages(flow);
+	uint8_t there[MAX_MESSAGE], back[MAX_MESSAGE];
+
+	for (int i = 0; i < ROUND_MESSAGES; i++) {
+		send_all(flow->sender, messages + i * flow->size, flow->size);
+		send_all(flow->receiver, there,
+			 must(recv(flow->receiver, there, flow->size, 0), "recv"));
+		check_message(flow, back, must(recv(flow->sender, back, flow->size, 0), "recv"));
+	}
+}
+
 static void point_at(struct mmsghdr *msgs, struct iovec *iovs, const uint8_t *data, size_t size)
 {
 	for (int i = 0; i < ROUND_MESSAGES; i++) {
@@ -97,6 +112,16 @@ void batch_round(struct flow *flow)
 
 		check_message(flow, data, len);
 	}
+}
+
+/* A variant such as "4k" chooses it. */
+size_t write_size(const struct flow *flow, size_t usual)
+{
+	size_t size = flow->variant ? strtoul(flow->variant, NULL, 10) * 1024 : usual;
+
+	if (!size || ROUND_BYTES % size)
+		errx(2, "the size of a write must divide %d", ROUND_BYTES);
+	return size;
 }
 
 void send_stream(struct flow *flow, size_t call_size)

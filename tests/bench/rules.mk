@@ -1,17 +1,33 @@
 # SPDX-License-Identifier: MIT
 
 BENCH := $(BUILD)/tests/bench/bench
-TEST_HELPERS += $(BENCH)
+PROFILER := $(BUILD)/tests/bench/plugin.so
+TEST_HELPERS += $(BENCH) $(PROFILER)
 GUEST_TESTS += tests/bench/cases.test
 
 # Always optimised, whatever CFLAGS says: the peers' figures include this code.
-$(BENCH): $(wildcard tests/bench/*.[ch] uapi/linux/*.h) $(OPENSSL_READY)
+$(BENCH): $(wildcard tests/bench/*.[ch] tests/scale/*.h uapi/linux/*.h) \
+		$(addprefix tests/scale/,crowd.c keys.c memory.c) $(OPENSSL_READY) \
+		| $(LIBKDTLS) $(BUILD)/tests/pki/made
 	mkdir -p $(@D)
-	$(CC) $(BASE_CPPFLAGS) $(OPENSSL_CFLAGS) $(CFLAGS) -O2 $(WARNINGS) $(LDFLAGS) \
-		-o $@ $(filter %.c,$^) $(OPENSSL_LIBS)
+	$(CC) $(BASE_CPPFLAGS) $(LIBKDTLS_CFLAGS) $(OPENSSL_CFLAGS) $(CFLAGS) -O2 $(WARNINGS) $(LDFLAGS) \
+		-o $@ $(filter %.c,$^) $(OPENSSL_LIBS) $(LIBKDTLS_LIBS)
 
-.PHONY: bench
-bench:
-	@tests/setup build vm test
-	@$(MAKE) -s --no-print-directory $(BENCH)
-	@tests/bench/run $(CASES)
+$(PROFILER): tests/bench/profile/plugin.c tests/bench/profile/qemu.h tests/bench/marks.h
+	mkdir -p $(@D)
+	$(CC) $(CFLAGS) -O2 $(WARNINGS) $(LDFLAGS) -fPIC -shared -o $@ $<
+
+.PHONY: bench-setup bench profile bench-page
+bench-setup:
+	@tests/setup build vm test bench
+	@$(MAKE) -s --no-print-directory $(BENCH) $(PROFILER)
+
+# The patterns in CASES are not for this shell.
+bench: bench-setup
+	@set -f; tests/bench/run $(CASES)
+
+profile: bench-setup
+	@set -f; tests/bench/profile/run $(CASES)
+
+bench-page: bench-setup
+	tests/bench/publish $(BUILD)/bench.json docs/performance.md docs/performance.svg

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* No protection: what the network stack alone costs. */
+/* Plain UDP: what the network stack alone costs, and what the tunnels of link.sh add. */
 #include <netinet/in.h>
 #include <netinet/udp.h>
 
@@ -22,5 +22,11 @@ static void open_udp_gso(struct flow *flow)
 	use_udp_batches(flow, flow->size);
 }
 
-const struct bench_case udp_case = { "udp", false, open_udp, single_round };
-const struct bench_case udp_gso_case = { "udp-gso", false, open_udp_gso, batch_round };
+const struct bench_case udp_cases[] = {
+	{ "udp", ROUND_MESSAGES, open_udp, single_round, false },
+	{ "udp-gso", ROUND_MESSAGES, open_udp_gso, batch_round, false },
+	{ "udp-echo", ROUND_MESSAGES, open_udp, echo_round, false },
+	{ "esp", ROUND_MESSAGES, open_udp, single_round, false },
+	{ "wireguard", ROUND_MESSAGES, connect_through_wireguard, single_round, false },
+	{},
+};

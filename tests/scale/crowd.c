@@ -19,7 +19,7 @@
 #define LISTENER_FD 63
 #define MAX_FILES (1 << 20)
 
-static void enter_new_namespace(void)
+void enter_private_loopback(void)
 {
 	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
 	int fd;
@@ -46,7 +46,7 @@ void crowd_listen(struct crowd *crowd)
 	int fd;
 
 	must(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ MAX_FILES, MAX_FILES }), "setrlimit");
-	enter_new_namespace();
+	enter_private_loopback();
 	fd = must(socket(AF_INET, SOCK_DGRAM, IPPROTO_DTLS), "socket");
 	must(setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)), "SO_RCVTIMEO");
 	must(bind(fd, (struct sockaddr *)&any, sizeof(any)), "bind");

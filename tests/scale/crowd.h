@@ -26,7 +26,8 @@ struct crowd {
 	int caller;
 };
 
-/* Moves the process to the new namespace. */
+/* Moves the process to a new network namespace, as crowd_listen() does. */
+void enter_private_loopback(void);
 void crowd_listen(struct crowd *crowd);
 /* Each new connection carries a record both ways. */
 void crowd_grow(struct crowd *crowd, unsigned int count);

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: MIT
+/* What the measurements read. */
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include "bench.h"
+
+#define HYPERVISOR_LEAF 0x40000000
+
+/* Times mean nothing on an "emulator". */
+const char *machine_kind(void)
+{
+	unsigned int signature[4] = {};
+
+#ifdef __x86_64__
+	__cpuid(HYPERVISOR_LEAF, signature[3], signature[0], signature[1], signature[2]);
+#endif
+	if (!memcmp(signature, "TCGTCGTCG", 9))
+		return "emulator";
+	return memcmp(signature, "KVMKVMKVM", 9) ? "native" : "kvm";
+}
+
+uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+/* The first number after @label on the first line that has it */
+static uint64_t read_number(const char *path, const char *label)
+{
+	FILE *file = fopen(path, "r");
+	char line[256];
+
+	if (!file)
+		err(1, "%s", path);
+	while (fgets(line, sizeof(line), file)) {
+		if (!strstr(line, label))
+			continue;
+		fclose(file);
+		return strtoull(line + strcspn(line, "0123456789"), NULL, 10);
+	}
+	errx(1, "%s lacks '%s'", path, label);
+}
+
+/* /proc/stat rounds the same figure to 10 ms. */
+uint64_t idle_ns(void)
+{
+	return read_number("/proc/timer_list", ".idle_sleeptime");
+}
+
+int count_syscalls(pid_t pid)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_TRACEPOINT,
+		.size = sizeof(attr),
+		.config = read_number("/sys/kernel/tracing/events/raw_syscalls/sys_enter/id", ""),
+	};
+
+	return must(syscall(SYS_perf_event_open, &attr, pid, pid ? 0 : -1, -1, 0),
+		    "perf_event_open");
+}
+
+uint64_t read_counter(int fd)
+{
+	uint64_t count;
+
+	if (read(fd, &count, sizeof(count)) != sizeof(count))
+		err(1, "reading the system call counter");
+	return count;
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* How the guest talks to the profiler: by no-ops that no compiler emits. */
+#ifndef BENCH_MARKS_H
+#define BENCH_MARKS_H
+
+/* The displacement of "nopl disp32(%rax)" */
+#define MARK_BEGIN 0x6b647400
+#define MARK_ROUND 0x6b647401
+#define MARK_END 0x6b647402
+
+static inline __attribute__((always_inline)) void mark(int which __attribute__((unused)))
+{
+#ifdef __x86_64__
+	asm volatile("nopl %c0(%%rax)" : : "i"(which) : "memory");
+#endif
+}
+
+#endif
