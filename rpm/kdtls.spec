@@ -148,7 +148,7 @@ done
 %{_libdir}/libkdtls.so
 %{_libdir}/pkgconfig/kdtls.pc
 %{_mandir}/man3/*kdtls*.3*
-%{_mandir}/man7/kdtls.7*
+%{_mandir}/man7/kdtls*.7*
 
 %files tools
 %{_bindir}/kdtls
