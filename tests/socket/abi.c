@@ -5,7 +5,7 @@
 #include <linux/filter.h>
 #include <linux/net_tstamp.h>
 
-#include "support/peer.h"
+#include "support/moves.h"
 
 #define EXPECT_FIELD(type, field, at) RETURNS(offsetof(struct type, field), at)
 
@@ -26,15 +26,22 @@ TEST(structs_keep_their_layout, ONCE)
 	EXPECT_FIELD(dtls_path, scope, 32);
 	EXPECT_FIELD(dtls_path, peer_port, 36);
 
-	RETURNS(sizeof(struct dtls_info), 112);
+	RETURNS(sizeof(struct dtls_info), 120);
 	EXPECT_FIELD(dtls_info, version, 4);
 	EXPECT_FIELD(dtls_info, flags, 8);
 	EXPECT_FIELD(dtls_info, alert_received, 12);
+	EXPECT_FIELD(dtls_info, rx_cid_len, 14);
 	EXPECT_FIELD(dtls_info, error, 16);
 	EXPECT_FIELD(dtls_info, last_rx_ms, 20);
 	EXPECT_FIELD(dtls_info, tx_epoch, 24);
 	EXPECT_FIELD(dtls_info, tx_blocks, 40);
 	EXPECT_FIELD(dtls_info, driver, 48);
+	EXPECT_FIELD(dtls_info, spare_cids, 112);
+
+	RETURNS(sizeof(struct dtls_cid), 260);
+	EXPECT_FIELD(dtls_cid, len, 2);
+	EXPECT_FIELD(dtls_cid, random_len, 3);
+	EXPECT_FIELD(dtls_cid, id, 4);
 }
 
 TEST(a_socket_says_what_it_is, ONCE | EACH_FAMILY)
@@ -53,6 +60,8 @@ TEST(a_get_fills_what_fits, ONCE)
 		{ DTLS_INFO, sizeof(struct dtls_info) },
 		{ DTLS_STATS, __DTLS_STAT_COUNT * sizeof(u64) },
 		{ DTLS_KEY_LIMITS, sizeof(struct dtls_key_limits) },
+		{ DTLS_RX_CID, sizeof(struct dtls_cid) },
+		{ DTLS_TX_CID, sizeof(struct dtls_cid) },
 	};
 	int fd = peer_established()->dtls;
 
@@ -77,20 +86,25 @@ TEST(a_get_fills_what_fits, ONCE)
 
 static void expect_versioned(int fd, int option, const void *value, size_t len)
 {
-	u8 longer[200] = { [199] = 1 };
+	u8 longer[400] = { [399] = 1 };
 
 	memcpy(longer, value, len);
 	FAILS(setsockopt(fd, SOL_DTLS, option, longer, len - 1), EINVAL);
-	FAILS(setsockopt(fd, SOL_DTLS, option, longer, 200), EINVAL);
+	FAILS(setsockopt(fd, SOL_DTLS, option, longer, 400), EINVAL);
 	FAILS(setsockopt(fd, SOL_DTLS, option, NULL, len), EFAULT);
-	OK(setsockopt(fd, SOL_DTLS, option, longer, 199));
+	OK(setsockopt(fd, SOL_DTLS, option, longer, 399));
 }
 
 TEST(a_set_takes_a_longer_struct_if_the_excess_is_zero, ONCE)
 {
 	struct peer *peer = peer_connected(DTLS_ROLE_CLIENT);
 	struct dtls_key_limits limits = { 100000, 5000 };
+	struct dtls_cid cid = fixed_cid(pattern_cid(0, 4), 0);
 
+	peer->tx.cid = pattern_cid(0, 4);
+	peer->rx_cid = peer->tx.cid;
+	expect_versioned(peer->dtls, DTLS_RX_CID, &cid, sizeof(cid));
+	expect_versioned(peer->dtls, DTLS_TX_CID, &cid, sizeof(cid));
 	expect_versioned(peer->dtls, DTLS_TX_KEY, &peer->dtls_tx, sizeof(peer->dtls_tx));
 	expect_versioned(peer->dtls, DTLS_RX_KEY, &peer->dtls_rx, sizeof(peer->dtls_rx));
 	expect_versioned(peer->dtls, DTLS_KEY_LIMITS, &limits, sizeof(limits));
@@ -108,6 +122,8 @@ TEST(options_have_their_defaults_and_ranges, ONCE)
 		{ DTLS_GRO, 0, 0, 1 },
 		{ DTLS_PADDING, 0, 0, 16384 },
 		{ DTLS_RETRANSMIT_MS, 1000, 10, 60000 },
+		{ DTLS_FOLLOW, DTLS_FOLLOW_ALWAYS, 0, DTLS_FOLLOW_NEVER },
+		{ DTLS_NOTIFY_MOVES, 0, 0, 1 },
 	};
 	int fd = OK(socket(AF_INET, SOCK_DGRAM, IPPROTO_DTLS));
 
@@ -133,6 +149,7 @@ TEST(other_options_are_unknown, ONCE | EACH_FAMILY)
 		{ SOL_DTLS, DTLS_STATS },
 		{ SOL_DTLS, DTLS_MAX_PAYLOAD },
 		{ SOL_DTLS, DTLS_TICKET },
+		{ SOL_DTLS, DTLS_MOVED },
 		{ SOL_UDP, UDP_CORK },
 		{ SOL_IP, IP_OPTIONS },
 		{ SOL_IP, IP_TRANSPARENT },

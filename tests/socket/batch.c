@@ -37,9 +37,7 @@ static struct peer *gro_peer(void)
 /* Sends the datagram being built as one GSO packet, cut into datagrams of @segment bytes. */
 static void flush_as_batch(struct peer *peer, u16 segment)
 {
-	struct control control = { SOL_UDP, UDP_SEGMENT, &segment, sizeof(segment) };
-
-	RETURNS(send_with(peer->udp, peer->out.bytes, peer->out.len, control), peer->out.len);
+	send_batch(peer->udp, peer->out.bytes, peer->out.len, segment);
 	peer->out.len = 0;
 }
 

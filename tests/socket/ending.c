@@ -102,12 +102,15 @@ TEST(malformed_control_records_are_dropped_and_counted, EACH_VERSION)
 		record_of(ACK, 0, "\0\1\0", 3), record_of(HANDSHAKE, 0, "\30\0\0\1", 4),
 		record_of(HANDSHAKE, 0, "", 0), record_of(CHANGE_CIPHER_SPEC, 0, "\1", 1),
 	};
+	/* ChangeCipherSpec is never sealed, and DTLS 1.2 has no ACK. */
+	const size_t misplaced = is_1_3() ? 1 : 2;
 	struct peer *peer = peer_established();
 
 	for (size_t i = 0; i < ARRAY_SIZE(malformed); i++)
 		peer_send(peer, malformed[i]);
 	expect_quiet_and_working(peer);
-	RETURNS(counter(peer->dtls, DTLS_STAT_RX_INVALID), ARRAY_SIZE(malformed));
+	RETURNS(counter(peer->dtls, DTLS_STAT_RX_INVALID), ARRAY_SIZE(malformed) - misplaced);
+	RETURNS(counter(peer->dtls, DTLS_STAT_RX_UNEXPECTED), misplaced);
 }
 
 TEST(close_drops_a_half_written_record, ONCE)

@@ -7,11 +7,12 @@
 #define TRACING "/sys/kernel/tracing/"
 #define TRIES 12
 
-/* Every timer of the module ends in queueing work, which this tracepoint shows. */
+/* A timer of the module calls one of its functions, or queues its work. */
 static void trace_work(bool on)
 {
 	write_file(AT_FDCWD, TRACING "events/workqueue/workqueue_queue_work/enable",
 		   on ? "1" : "0");
+	write_file(AT_FDCWD, TRACING "events/timer/timer_expire_entry/enable", on ? "1" : "0");
 }
 
 static bool module_worked_within(struct peer *peer, int ms, bool prod)

@@ -50,7 +50,8 @@ TEST(info_follows_the_state, EACH_SUITE)
 	RETURNS(info.rx_epoch, peer->dtls_rx.epoch);
 	/* The type byte of DTLS 1.3 begins another block. */
 	RETURNS(info.tx_blocks, 1200 / 16 + is_1_3() + 1);
-	assert_false(info.flags || info.error || info.reserved || info.tickets);
+	assert_false(info.flags || info.error || info.tickets || info.spare_cids);
+	assert_false(info.rx_cid_len || info.tx_cid_len || read_number(info.reserved, 7));
 	RETURNS(counter(peer->dtls, DTLS_STAT_HANDSHAKES), 1);
 }
 

@@ -2,7 +2,7 @@
 /* Unloading and loading. These need to be the module's only user. */
 #include <sys/syscall.h>
 
-#include "support/peer.h"
+#include "support/moves.h"
 
 static int try_unload(void)
 {
@@ -46,6 +46,12 @@ static void leave_work_undone(struct path path)
 	peer_expect_key_update(peer, false);
 	peer_send_text(peer, "unread");
 	OK(try_send(peer->dtls, MSG_MORE));
+
+	peer = peer_with_cids(DTLS_CID_PATH_CHECKS);
+	peer_rebind(peer);
+	peer_provoke_check(peer);
+	send_text(peer->dtls, "held");
+	set_int(dtls_socket(), SOL_DTLS, DTLS_SHARE_PORT, listener);
 }
 
 TEST(it_unloads_after_a_kill_with_work_pending, ONCE)

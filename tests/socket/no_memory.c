@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Each allocation of a call fails in turn. The call must be as good as new when repeated. */
-#include "support/peer.h"
+#include "support/moves.h"
 
 #define MOST_ALLOCATIONS 200
 
@@ -123,4 +123,114 @@ static void update_keys(void)
 TEST(updating_keys, ONCE)
 {
 	fail_each_allocation(update_keys);
+}
+
+static void negotiate_and_offer_ids(void)
+{
+	struct peer *peer = peer_connected(DTLS_ROLE_CLIENT);
+	struct dtls_cid offered = fixed_cid(pattern_cid(1, KERNEL_CID_LEN), 0);
+	struct cid_list spares = { CID_SPARE, 2, { pattern_cid(2, 200), pattern_cid(3, 200) } };
+	struct fragment theirs;
+	struct record ours;
+
+	peer->tx.cid = pattern_cid(0, KERNEL_CID_LEN);
+	peer->rx_cid = pattern_cid(0, 255);
+	set_int(peer->dtls, SOL_DTLS, DTLS_RETRANSMIT_MS, 50);
+	SURVIVE(try_cid(peer->dtls, DTLS_RX_CID, fixed_cid(peer->tx.cid, 0)));
+	SURVIVE(try_cid(peer->dtls, DTLS_TX_CID, fixed_cid(peer->rx_cid, 0)));
+	peer_establish(peer);
+
+	SURVIVE(try_cid(peer->dtls, DTLS_NEW_CID, offered));
+	ours = peer_receive(peer);
+	RETURNS(peer_take_cids(peer, ours).count, 1);
+	peer->tx.cid = pattern_cid(1, KERNEL_CID_LEN);
+	peer_send_ack(peer, ours);
+	skip_to_marker(peer);
+
+	SURVIVE(try_set_int(peer->dtls, SOL_DTLS, DTLS_REQUEST_CIDS, 2));
+	ours = peer_receive(peer);
+	peer_take_message(peer, ours, REQUEST_CIDS);
+	theirs = peer_next_cids(peer, spares);
+	peer_send_ack(peer, ours);
+	peer_send_fragment(peer, theirs);
+	SURVIVE(events_of(peer->dtls));
+	peer_send_fragment(peer, theirs);
+	skip_to_marker(peer);
+	RETURNS(info_of(peer->dtls).spare_cids, 2);
+}
+
+TEST(negotiating_and_offering_ids, ONCE)
+{
+	fail_each_allocation(negotiate_and_offer_ids);
+}
+
+static void move_both_ends(void)
+{
+	struct peer *peer = peer_with_cids(0);
+	int place = dtls_socket_at(address_of(family->loopback, 0));
+	union address address;
+
+	peer_rebind(peer);
+	peer_send_text(peer, "");
+	SURVIVE(events_of(peer->dtls));
+	expect_nothing_received(peer);
+	expect_settled(peer, 1);
+
+	peer_rebind(peer);
+	address = local_address(peer->udp);
+	SURVIVE(try_move_peer(peer->dtls, address));
+	expect_settled(peer, 2);
+
+	connect_to(peer->udp, local_address(place));
+	SURVIVE(try_set_int(peer->dtls, SOL_DTLS, DTLS_MOVE_LOCAL, place));
+	expect_nothing_received(peer);
+	send_text(peer->dtls, "moved");
+	WAIT_UNTIL(peer_receive(peer).len == strlen("moved"));
+	RETURNS(counter(peer->dtls, DTLS_STAT_MOVES), 3);
+}
+
+TEST(moving, ONCE)
+{
+	fail_each_allocation(move_both_ends);
+}
+
+static void check_a_path(void)
+{
+	struct peer *peer = peer_with_cids(DTLS_CID_PATH_CHECKS);
+	u64 cookie;
+
+	/* A challenge that is lost for lack of memory is repeated after a third of this. */
+	set_int(peer->dtls, SOL_DTLS, DTLS_RETRANSMIT_MS, 9000);
+	peer_rebind(peer);
+	peer_send_text(peer, "");
+	SURVIVE(events_of(peer->dtls));
+	cookie = peer_provoke_check(peer);
+	SURVIVE(send(peer->dtls, "held", 4, 0));
+	peer_send(peer, path_record(PATH_RESPONSE, cookie));
+	WAIT_UNTIL(peer_receive(peer).type == DATA);
+	expect_settled(peer, 1);
+}
+
+TEST(checking_a_path, ONCE)
+{
+	fail_each_allocation(check_a_path);
+}
+
+static void share_a_port(void)
+{
+	int listener = loopback_listener(1), clear = dtls_socket(), udp = loopback_udp_socket();
+	union address to = local_address(udp);
+
+	SURVIVE(try_set_int(clear, SOL_DTLS, DTLS_SHARE_PORT, listener));
+	SURVIVE(sendto(clear, "\1", 1, 0, &to.any, sizeof(to)));
+	connect_to(udp, local_address(listener));
+	send_text(udp, "\2");
+	expect_text(clear, "\2");
+	OK(sendto(clear, "\1", 1, 0, &to.any, sizeof(to)));
+	expect_text(udp, "\1");
+}
+
+TEST(sharing_a_port, ONCE)
+{
+	fail_each_allocation(share_a_port);
 }

@@ -17,10 +17,17 @@ static void expect_taken(union address address)
 	FAILS(try_bind(eager_socket(IPPROTO_UDP), address), EADDRINUSE);
 }
 
-TEST(a_port_is_never_shared, ONCE | EACH_FAMILY)
+TEST(a_port_is_shared_only_by_consent_and_never_with_udp, ONCE | EACH_FAMILY)
 {
-	int listener = eager_socket(IPPROTO_DTLS), udp = eager_socket(IPPROTO_UDP);
+	int listener = dtls_socket(), udp = eager_socket(IPPROTO_UDP);
+	int willing = eager_socket(IPPROTO_DTLS);
 
+	OK(try_bind(willing, address_of(family->loopback, 0)));
+	OK(listen(willing, 1));
+	FAILS(try_bind(eager_socket(IPPROTO_UDP), local_address(willing)), EADDRINUSE);
+	expect_taken(wildcard_address(port_of(local_address(willing))));
+
+	set_int(listener, SOL_SOCKET, SO_REUSEADDR, 1);
 	OK(try_bind(listener, address_of(family->loopback, 0)));
 	OK(listen(listener, 1));
 	expect_taken(local_address(listener));

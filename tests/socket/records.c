@@ -103,7 +103,8 @@ TEST(a_bad_record_spares_its_neighbours, EACH_VERSION)
 	expect_text(peer->dtls, "before");
 	expect_text(peer->dtls, "after");
 	expect_quiet_and_working(peer);
-	assert_true(counter(peer->dtls, DTLS_STAT_RX_INVALID) > 0);
+	RETURNS(counter(peer->dtls, DTLS_STAT_RX_NO_KEY), 1);
+	RETURNS(counter(peer->dtls, DTLS_STAT_RX_INVALID), 1);
 }
 
 TEST(every_unified_header_form_opens, ON_1_3 | EACH_CIPHER | EACH_FAMILY)

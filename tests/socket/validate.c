@@ -254,6 +254,7 @@ TEST(a_rebooted_peers_whole_hello_reaches_the_process, ONCE)
 	peer_accept(new, listener);
 	expect_quiet_and_working(old);
 	RETURNS(counter(old->dtls, DTLS_STAT_RX_INVALID), 0);
+	RETURNS(counter(old->dtls, DTLS_STAT_RX_NO_KEY), 0);
 }
 
 TEST(a_piece_that_two_receive_earns_once, ONCE)

@@ -58,9 +58,9 @@ static const struct ip_version ipv6 = {
 };
 
 const struct family families[] = {
-	{ "ipv4", AF_INET, &ipv4, "127.0.0.1", "192.0.2.1", "198.51.100.1" },
-	{ "ipv6", AF_INET6, &ipv6, "::1", "2001:db8:1::1", "2001:db8:2::1" },
-	{ "mapped", AF_INET6, &ipv4, "::ffff:127.0.0.1", "::ffff:192.0.2.1",
+	{ "ipv4", AF_INET, &ipv4, "127.0.0.1", "127.0.0.2", "192.0.2.1", "198.51.100.1" },
+	{ "ipv6", AF_INET6, &ipv6, "::1", "2001:db8::1", "2001:db8:1::1", "2001:db8:2::1" },
+	{ "mapped", AF_INET6, &ipv4, "::ffff:127.0.0.1", "::ffff:127.0.0.2", "::ffff:192.0.2.1",
 	  "::ffff:198.51.100.1" },
 	{}
 };

@@ -50,6 +50,7 @@ struct ip_version {
  * @domain: of the sockets
  * @ip: what travels
  * @loopback: an address of the loopback device
+ * @second: another, which IPv6 has only in the namespace where tests start
  * @near: this end of a struct path
  * @far: its other end
  */
@@ -57,7 +58,7 @@ struct family {
 	const char *name;
 	int domain;
 	const struct ip_version *ip;
-	const char *loopback, *near, *far;
+	const char *loopback, *second, *near, *far;
 };
 
 /* Both end with a NULL name. */

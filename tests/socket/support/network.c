@@ -55,6 +55,7 @@ void enter_namespace(int namespace)
 int create_home_namespace(void)
 {
 	home = enter_new_namespace();
+	run("ip address add 2001:db8::1 dev lo nodad");
 	return home;
 }
 

@@ -151,6 +151,22 @@ struct peer *peer_established_through(int listener)
 	return peer;
 }
 
+int peer_other_socket(struct peer *peer, union address address)
+{
+	int udp = udp_socket_at(address);
+
+	connect_to(udp, peer_address(peer->udp));
+	return udp;
+}
+
+int peer_rebind(struct peer *peer)
+{
+	int old = peer->udp;
+
+	peer->udp = peer_other_socket(peer, address_of(family->loopback, 0));
+	return old;
+}
+
 struct record peer_queue(struct peer *peer, struct record record)
 {
 	record.epoch = peer->tx.number;
@@ -222,20 +238,19 @@ struct record peer_send_fragment(struct peer *peer, struct fragment fragment)
 	return peer_send(peer, fragment_record(fragment));
 }
 
+struct fragment peer_next_body(struct peer *peer, u8 type, const void *body, size_t len)
+{
+	return (struct fragment){ type, peer->dtls_rx.message_seq++, len, 0, len, body };
+}
+
 struct fragment peer_next_message(struct peer *peer, u8 type, size_t len)
 {
-	u16 message_seq = peer->dtls_rx.message_seq++;
-
-	return (struct fragment){ type, message_seq, len, 0, len, pattern + message_seq };
+	return peer_next_body(peer, type, pattern + peer->dtls_rx.message_seq, len);
 }
 
 struct fragment peer_next_key_update(struct peer *peer, bool update_requested)
 {
-	struct fragment update = peer_next_message(peer, KEY_UPDATE, 1);
-	static const u8 bodies[] = { 0, 1 };
-
-	update.body = &bodies[update_requested];
-	return update;
+	return peer_next_body(peer, KEY_UPDATE, update_requested ? "\1" : "\0", 1);
 }
 
 void peer_update_key(struct peer *peer, bool update_requested)
@@ -252,12 +267,13 @@ void peer_read_datagram(struct peer *peer)
 	peer->in_at = 0;
 }
 
-static struct record open_fresh(struct receive_epoch *epoch, u8 *bytes, size_t left)
+static struct record open_fresh(struct receive_epoch *epoch, struct cid cid, u8 *bytes, size_t left)
 {
 	struct record record;
 	bool number_repeats;
 
 	assert_non_null(epoch);
+	epoch->keys.cid = cid;
 	record = open_sealed(&epoch->keys, bytes, left);
 	assert_true(record.seq < PEER_MAX_SEQ);
 	number_repeats = epoch->seen[record.seq / 8] & 1 << record.seq % 8;
@@ -281,7 +297,8 @@ struct record peer_receive(struct peer *peer)
 	if (bytes[0] <= ACK && !read_number(bytes + 3, 2))
 		record = parse_plain(bytes, left);
 	else
-		record = open_fresh(peer->rx[is_1_3() ? bytes[0] % 4 : 1], bytes, left);
+		record = open_fresh(peer->rx[is_1_3() ? bytes[0] % 4 : 1], peer->rx_cid, bytes,
+				    left);
 	assert_true(record.epoch || record.type != DATA);
 	peer->in_at += record.wire_len;
 	return record;

@@ -28,6 +28,7 @@ struct receive_epoch {
  * @tx: seals. Tests skip and repeat numbers, and go back to old epochs, by changing it
  * @rx: by the low bits of the epoch
  * @rx_epoch: the newest of them
+ * @rx_cid: the connection ID that each sealed record must come with
  * @out: the datagram being built
  * @in: the datagram being read
  * @in_at: how far
@@ -38,6 +39,7 @@ struct peer {
 	struct epoch tx;
 	struct receive_epoch *rx[4];
 	u64 rx_epoch;
+	struct cid rx_cid;
 	struct buffer out, in;
 	size_t in_at;
 };
@@ -66,6 +68,11 @@ void peer_send_hello(struct peer *peer);
 void peer_accept(struct peer *peer, int listener);
 struct peer *peer_established_through(int listener);
 
+/* Another UDP socket that sends where the peer's does. */
+int peer_other_socket(struct peer *peer, union address address);
+/* As a NAT would: the peer goes on from a new port. Returns its old socket, still open. */
+int peer_rebind(struct peer *peer);
+
 /* Sending. Those that return a record give it its number. */
 struct record peer_queue(struct peer *peer, struct record record);
 void peer_flush(struct peer *peer);
@@ -82,6 +89,8 @@ struct record peer_send_fragment(struct peer *peer, struct fragment fragment);
 /* A whole message out of the pattern, under the next message_seq. */
 struct fragment peer_next_message(struct peer *peer, u8 type, size_t len);
 struct fragment peer_next_key_update(struct peer *peer, bool update_requested);
+/* The same with this body. */
+struct fragment peer_next_body(struct peer *peer, u8 type, const void *body, size_t len);
 /* Sends a KeyUpdate, expects its ACK and moves to the next key. */
 void peer_update_key(struct peer *peer, bool update_requested);
 

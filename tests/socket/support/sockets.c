@@ -32,6 +32,14 @@ union address local_address(int fd)
 	return address;
 }
 
+union address peer_address(int fd)
+{
+	union address address = { .v6 = {} };
+
+	OK(getpeername(fd, &address.any, &(socklen_t){ sizeof(address) }));
+	return address;
+}
+
 u16 port_of(union address address)
 {
 	return ntohs(address.v4.sin_port);
@@ -74,11 +82,18 @@ int loopback_udp_socket(void)
 	return udp_socket_at(address_of(family->loopback, 0));
 }
 
-int listener_at(union address address, int backlog)
+int dtls_socket_at(union address address)
 {
 	int fd = patient_socket(address.any.sa_family, IPPROTO_DTLS);
 
 	OK(try_bind(fd, address));
+	return fd;
+}
+
+int listener_at(union address address, int backlog)
+{
+	int fd = dtls_socket_at(address);
+
 	OK(listen(fd, backlog));
 	return fd;
 }
@@ -113,7 +128,7 @@ void set_int(int fd, int level, int name, int value)
 	OK(try_set_int(fd, level, name, value));
 }
 
-static void get_option(int fd, int level, int name, void *value, socklen_t size)
+void get_option(int fd, int level, int name, void *value, socklen_t size)
 {
 	socklen_t len = size;
 
@@ -180,6 +195,11 @@ void expect_counter(int fd, enum dtls_stat which, u64 value)
 	while (counter(fd, which) < value && now_ms() < deadline)
 		usleep(1000);
 	RETURNS(counter(fd, which), value);
+}
+
+bool has_flag(int fd, u32 flag)
+{
+	return info_of(fd).flags & flag;
 }
 
 void set_limits(int fd, u64 blocks, u64 forgeries)
@@ -340,6 +360,13 @@ ssize_t send_segments(int fd, size_t offset, size_t len, u16 segment)
 {
 	return send_with(fd, pattern + offset, len,
 			 (struct control){ SOL_DTLS, DTLS_SEGMENT, &segment, sizeof(segment) });
+}
+
+void send_batch(int udp, const void *data, size_t len, u16 segment)
+{
+	struct control size = { SOL_UDP, UDP_SEGMENT, &segment, sizeof(segment) };
+
+	RETURNS(send_with(udp, data, len, size), len);
 }
 
 ssize_t send_handshake(int fd, u32 kind, const void *data, size_t len)

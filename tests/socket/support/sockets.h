@@ -24,6 +24,7 @@ union address {
 union address address_of(const char *text, u16 port);
 union address wildcard_address(u16 port);
 union address local_address(int fd);
+union address peer_address(int fd);
 u16 port_of(union address address);
 void expect_address(union address got, union address wanted);
 
@@ -34,6 +35,7 @@ void expect_address(union address got, union address wanted);
 int dtls_socket(void);
 int udp_socket_at(union address address);
 int loopback_udp_socket(void);
+int dtls_socket_at(union address address);
 int listener_at(union address address, int backlog);
 int loopback_listener(int backlog);
 
@@ -43,6 +45,8 @@ void connect_to(int fd, union address address);
 
 int try_set_int(int fd, int level, int name, int value);
 void set_int(int fd, int level, int name, int value);
+/* The value must fill exactly @size bytes. */
+void get_option(int fd, int level, int name, void *value, socklen_t size);
 int get_int(int fd, int level, int name);
 void set_timeout(int fd, int name, long ms);
 void set_nonblocking(int fd);
@@ -54,6 +58,8 @@ struct dtls_info info_of(int fd);
 u64 counter(int fd, enum dtls_stat which);
 /* Waits for the counter to reach @value, which it must not pass. */
 void expect_counter(int fd, enum dtls_stat which, u64 value);
+/* Whether DTLS_INFO has this flag. */
+bool has_flag(int fd, u32 flag);
 void set_limits(int fd, u64 blocks, u64 forgeries);
 struct dtls_key_limits limits_of(int fd);
 
@@ -96,6 +102,8 @@ struct control {
 
 ssize_t send_with(int fd, const void *data, size_t len, struct control control);
 ssize_t send_segments(int fd, size_t offset, size_t len, u16 segment);
+/* From a UDP socket, as one GSO packet, which loopback delivers as GRO would. */
+void send_batch(int udp, const void *data, size_t len, u16 segment);
 ssize_t send_handshake(int fd, u32 kind, const void *data, size_t len);
 ssize_t send_on_path(int fd, struct dtls_path path, u32 kind, const void *data, size_t len);
 

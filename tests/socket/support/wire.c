@@ -9,6 +9,7 @@
 
 /* The first byte of a unified header is 001CSLEE. */
 #define UNIFIED 0x20
+#define UNIFIED_C 0x10
 #define UNIFIED_S 0x08
 #define UNIFIED_L 0x04
 
@@ -112,6 +113,11 @@ size_t record_overhead(void)
 	return (is_1_3() ? 5 + 1 : CLASSIC_HEADER_LEN + explicit_len()) + suite->tag_len;
 }
 
+size_t cid_overhead(size_t len)
+{
+	return len + (len && !is_1_3());
+}
+
 static void expand_label(const u8 *secret, const char *label, u8 *out, size_t len)
 {
 	EVP_KDF *kdf = EVP_KDF_fetch(NULL, "TLS13-KDF", NULL);
@@ -155,9 +161,12 @@ struct epoch first_epoch(const struct dtls_key *key)
 struct epoch next_epoch(const struct epoch *epoch)
 {
 	u8 secret[sizeof(epoch->secret)];
+	struct epoch next;
 
 	expand_label(epoch->secret, "traffic upd", secret, secret_len());
-	return epoch_from(epoch->number + 1, secret);
+	next = epoch_from(epoch->number + 1, secret);
+	next.cid = epoch->cid;
+	return next;
 }
 
 /* Seals or opens @len bytes at @text in place; the tag follows them. */
@@ -206,18 +215,13 @@ static void toggle_mask(const struct epoch *epoch, const u8 *sample, u8 *bits, s
 		bits[i] ^= mask[i];
 }
 
-static void append_classic_header(struct buffer *datagram, struct record record, size_t body_len)
+void append_plain(struct buffer *datagram, struct record record)
 {
 	append_number(datagram, record.type, 1);
 	append_number(datagram, DTLS_PROTOCOL_1_2, 2);
 	append_number(datagram, record.epoch, 2);
 	append_number(datagram, record.seq, 6);
-	append_number(datagram, body_len, 2);
-}
-
-void append_plain(struct buffer *datagram, struct record record)
-{
-	append_classic_header(datagram, record, record.len);
+	append_number(datagram, record.len, 2);
 	append_bytes(datagram, record.content, record.len);
 }
 
@@ -237,27 +241,70 @@ struct record parse_plain(const u8 *bytes, size_t left)
 
 static void run_aead_1_2(bool seal, const struct epoch *epoch, u8 *header, size_t len)
 {
-	u8 aad[CLASSIC_HEADER_LEN], *body = header + CLASSIC_HEADER_LEN;
+	u8 *body = header + CLASSIC_HEADER_LEN + epoch->cid.len;
+	u8 aad[23 + sizeof(epoch->cid.bytes)];
+	size_t aad_len = CLASSIC_HEADER_LEN;
 
-	memcpy(aad, header + 3, 8);
-	memcpy(aad + 8, header, 3);
-	write_number(aad + 11, len, 2);
-	run_aead(seal, epoch, read_number(explicit_len() ? body : aad, 8), aad, sizeof(aad),
+	if (epoch->cid.len) {
+		/* RFC 9146 5.3: a fixed start, then the header as far as its length. */
+		aad_len = 23 + epoch->cid.len;
+		memset(aad, 0xff, 8);
+		aad[8] = WITH_CID;
+		aad[9] = epoch->cid.len;
+		memcpy(aad + 10, header, 11 + epoch->cid.len);
+	} else {
+		memcpy(aad, header + 3, 8);
+		memcpy(aad + 8, header, 3);
+	}
+	write_number(aad + aad_len - 2, len, 2);
+	run_aead(seal, epoch, read_number(explicit_len() ? body : header + 3, 8), aad, aad_len,
 		 body + explicit_len(), len);
+}
+
+/* Returns how much it has appended: the content, and where the type is hidden, what follows. */
+static size_t append_inner(struct buffer *datagram, struct record record, bool hide_type)
+{
+	append_bytes(datagram, record.content, record.len);
+	if (!hide_type)
+		return record.len;
+	append_number(datagram, record.type, 1);
+	extend(datagram, record.padding);
+	return record.len + 1 + record.padding;
+}
+
+static void parse_inner(struct record *record, const u8 *inner, size_t inner_len)
+{
+	record->content = inner;
+	record->len = inner_len - 1;
+	for (record->padding = 0; record->len && !inner[record->len]; record->len--)
+		record->padding++;
+	record->type = inner[record->len];
 }
 
 static void append_sealed_1_2(struct buffer *datagram, const struct epoch *epoch,
 			      struct record record)
 {
-	u8 *header = datagram->bytes + datagram->len;
+	u8 *header = datagram->bytes + datagram->len, *length;
+	size_t inner_len;
 
-	record.epoch = epoch->number;
-	append_classic_header(datagram, record, explicit_len() + record.len + suite->tag_len);
+	append_number(datagram, epoch->cid.len ? WITH_CID : record.type, 1);
+	append_number(datagram, DTLS_PROTOCOL_1_2, 2);
+	append_number(datagram, epoch->number, 2);
+	append_number(datagram, record.seq, 6);
+	append_bytes(datagram, epoch->cid.bytes, epoch->cid.len);
+	length = extend(datagram, 2);
 	append_number(datagram, record.explicit_nonce ?: read_number(header + 3, 8),
 		      explicit_len());
-	append_bytes(datagram, record.content, record.len);
+	inner_len = append_inner(datagram, record, epoch->cid.len);
 	extend(datagram, suite->tag_len);
-	run_aead_1_2(true, epoch, header, record.len);
+	write_number(length, explicit_len() + inner_len + suite->tag_len, 2);
+	run_aead_1_2(true, epoch, header, inner_len);
+}
+
+static u8 unified_start(const struct epoch *epoch, bool short_seq, bool no_length)
+{
+	return UNIFIED | (epoch->cid.len ? UNIFIED_C : 0) | (short_seq ? 0 : UNIFIED_S) |
+	       (no_length ? 0 : UNIFIED_L) | epoch->number % 4;
 }
 
 static void append_sealed_1_3(struct buffer *datagram, const struct epoch *epoch,
@@ -266,17 +313,16 @@ static void append_sealed_1_3(struct buffer *datagram, const struct epoch *epoch
 	size_t seq_len = record.short_seq ? 1 : 2, inner_len = record.len + 1 + record.padding;
 	u8 *header = extend(datagram, 1), *inner;
 
-	*header = UNIFIED | (record.short_seq ? 0 : UNIFIED_S) |
-		  (record.no_length ? 0 : UNIFIED_L) | epoch->number % 4;
+	*header = unified_start(epoch, record.short_seq, record.no_length);
+	append_bytes(datagram, epoch->cid.bytes, epoch->cid.len);
 	append_number(datagram, record.seq, seq_len);
 	if (!record.no_length)
 		append_number(datagram, inner_len + suite->tag_len, 2);
 	inner = datagram->bytes + datagram->len;
-	append_bytes(datagram, record.content, record.len);
-	append_number(datagram, record.type, 1);
-	extend(datagram, record.padding + suite->tag_len);
+	append_inner(datagram, record, true);
+	extend(datagram, suite->tag_len);
 	run_aead(true, epoch, record.seq, header, inner - header, inner, inner_len);
-	toggle_mask(epoch, inner, header + 1, seq_len);
+	toggle_mask(epoch, inner, header + 1 + epoch->cid.len, seq_len);
 }
 
 void append_sealed(struct buffer *datagram, const struct epoch *epoch, struct record record)
@@ -286,39 +332,47 @@ void append_sealed(struct buffer *datagram, const struct epoch *epoch, struct re
 
 static struct record open_1_2(const struct epoch *epoch, u8 *bytes, size_t left)
 {
-	struct record record = parse_plain(bytes, left);
+	size_t header_len = CLASSIC_HEADER_LEN + epoch->cid.len;
+	size_t overhead = record_overhead() + epoch->cid.len;
+	u8 *body = bytes + header_len;
+	struct record record = { .type = bytes[0],
+				 .content = body + explicit_len(),
+				 .epoch = read_number(bytes + 3, 2),
+				 .seq = read_number(bytes + 5, 6),
+				 .wire_len = header_len + read_number(body - 2, 2) };
 
+	assert_int_equal(record.type == WITH_CID, epoch->cid.len > 0);
+	assert_int_equal(read_number(bytes + 1, 2), DTLS_PROTOCOL_1_2);
 	assert_int_equal(record.epoch, epoch->number);
-	assert_true(record.wire_len >= record_overhead());
+	assert_memory_equal(bytes + 11, epoch->cid.bytes, epoch->cid.len);
+	assert_in_range(record.wire_len, record_overhead() + cid_overhead(epoch->cid.len), left);
 	/* So that a number which never repeats means a nonce which never does. */
-	assert_memory_equal(record.content, bytes + 3, explicit_len());
-	record.content = bytes + CLASSIC_HEADER_LEN + explicit_len();
-	record.len = record.wire_len - record_overhead();
+	assert_memory_equal(body, bytes + 3, explicit_len());
+	record.len = record.wire_len - overhead;
+	assert_true(record.len <= DTLS_MAX_RECORD);
 	run_aead_1_2(false, epoch, bytes, record.len);
+	if (epoch->cid.len)
+		parse_inner(&record, record.content, record.len);
 	return record;
 }
 
 static struct record open_1_3(const struct epoch *epoch, u8 *bytes, size_t left)
 {
+	u8 *seq = bytes + 1 + epoch->cid.len, *inner = seq + 4;
 	struct record record = { .epoch = epoch->number,
-				 .wire_len = 5 + read_number(bytes + 3, 2) };
-	u8 *inner = bytes + 5;
-	size_t len;
+				 .wire_len = inner - bytes + read_number(seq + 2, 2) };
+	size_t overhead = record_overhead() + epoch->cid.len, len;
 
 	/* OpenSSL 4.1.0 needs the length. */
-	assert_int_equal(bytes[0], UNIFIED | UNIFIED_S | UNIFIED_L | epoch->number % 4);
-	assert_in_range(record.wire_len, record_overhead(), left);
-	toggle_mask(epoch, inner, bytes + 1, 2);
-	record.seq = epoch->next_seq + (int16_t)(read_number(bytes + 1, 2) - epoch->next_seq);
-	len = record.wire_len - record_overhead();
+	assert_int_equal(bytes[0], unified_start(epoch, false, false));
+	assert_memory_equal(bytes + 1, epoch->cid.bytes, epoch->cid.len);
+	assert_in_range(record.wire_len, overhead, left);
+	toggle_mask(epoch, inner, seq, 2);
+	record.seq = epoch->next_seq + (int16_t)(read_number(seq, 2) - epoch->next_seq);
+	len = record.wire_len - overhead;
 	assert_true(len <= DTLS_MAX_RECORD);
-	run_aead(false, epoch, record.seq, bytes, 5, inner, len + 1);
-
-	while (record.padding < len && !inner[len - record.padding])
-		record.padding++;
-	record.len = len - record.padding;
-	record.type = inner[record.len];
-	record.content = inner;
+	run_aead(false, epoch, record.seq, bytes, inner - bytes, inner, len + 1);
+	parse_inner(&record, inner, len + 1);
 	return record;
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Records and keys by RFC 9147, 8446, 6347, 5288, 6655 and 7905, in the running
+ * Records and keys by RFC 9147, 9146, 8446, 6347, 5288, 6655 and 7905, in the running
  * test's suite. This shares no code with the module, so that each checks the other.
  */
 #ifndef SOCKET_WIRE_H
@@ -13,7 +13,9 @@ enum {
 	ALERT,
 	HANDSHAKE,
 	DATA,
-	ACK = 26
+	WITH_CID = 25,
+	ACK,
+	PATH_CHECK
 };
 
 enum {
@@ -21,6 +23,8 @@ enum {
 	CLIENT_HELLO,
 	SERVER_HELLO,
 	TICKET = 4,
+	REQUEST_CIDS = 9,
+	NEW_CIDS,
 	FINISHED = 20,
 	KEY_UPDATE = 24
 };
@@ -50,10 +54,19 @@ struct buffer {
 	u8 bytes[65536];
 };
 
-/* The keys of one direction, and one more than the highest number used under them. */
+/* A connection ID. Bytes past the length are zero. */
+struct cid {
+	u8 len, bytes[255];
+};
+
+/*
+ * The keys of one direction, one more than the highest number used under them,
+ * and the ID that their records carry.
+ */
 struct epoch {
 	u64 number, next_seq;
 	u8 secret[64], key[32], iv[12], mask_key[32];
+	struct cid cid;
 };
 
 /**
@@ -63,7 +76,7 @@ struct epoch {
  * @len: of that
  * @epoch: its number's first half
  * @seq: the second half
- * @padding: zeros behind the type in DTLS 1.3
+ * @padding: zeros behind the type in DTLS 1.3, or with a connection ID
  * @short_seq: send 8 sequence bits in DTLS 1.3
  * @no_length: send no length in DTLS 1.3
  * @explicit_nonce: if not 0, sent in DTLS 1.2 instead of the record's number
@@ -113,6 +126,8 @@ struct fragment parse_fragment(struct record record);
 size_t secret_len(void);
 /* How much longer than its content a record is as the kernel sends it. */
 size_t record_overhead(void);
+/* How much more a connection ID of this length adds. */
+size_t cid_overhead(size_t len);
 struct epoch first_epoch(const struct dtls_key *key);
 struct epoch next_epoch(const struct epoch *epoch);
 
@@ -120,7 +135,7 @@ struct epoch next_epoch(const struct epoch *epoch);
 void append_plain(struct buffer *datagram, struct record record);
 struct record parse_plain(const u8 *bytes, size_t left);
 
-/* Takes the epoch from @epoch and the sequence number from @record. */
+/* Takes the epoch and ID from @epoch and the sequence number from @record. */
 void append_sealed(struct buffer *datagram, const struct epoch *epoch, struct record record);
 /* Decrypts in place. The record must be authentic, and in the form that the kernel promises. */
 struct record open_sealed(const struct epoch *epoch, u8 *bytes, size_t left);

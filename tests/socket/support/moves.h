@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* Changes of address, and the synthetic peer's part in the path checks of RFC 9853. */
+#ifndef SOCKET_MOVES_H
+#define SOCKET_MOVES_H
+
+#include "cids.h"
+
+#define PATH_MESSAGE_LEN 9
+
+enum {
+	PATH_CHALLENGE,
+	PATH_RESPONSE,
+	PATH_DROP
+};
+
+struct record path_record(u8 type, u64 cookie);
+/* @record must be a message of this type. */
+u64 cookie_of(struct record record, u8 type);
+u64 peer_expect_path_message(struct peer *peer, u8 type);
+/* Sends a record from where the peer is now, and returns the cookie of the challenge to it. */
+u64 peer_provoke_check(struct peer *peer);
+
+/* The kernel has moved this often, is checking no path, and sends to the peer's socket. */
+void expect_settled(struct peer *peer, u64 moves);
+/* Takes the path that DTLS_MOVED gives, which must be that of this UDP socket. */
+void expect_reported(int fd, int udp);
+void expect_no_report(int fd);
+/* No datagram waits on this UDP socket. */
+void expect_empty(int udp);
+
+int try_move_peer(int fd, union address address);
+/* With a socket that is bound to @address for the purpose, and closed. */
+void move_local(int fd, union address address);
+
+#endif /* SOCKET_MOVES_H */
