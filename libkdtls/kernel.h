@@ -44,6 +44,19 @@ static inline int kdtls_kernel_set_int(int fd, int option, int value)
 	return kdtls_kernel_set(fd, option, &value, sizeof(value));
 }
 
+/* kdtls_kernel_check(), and then DTLS_INFO. */
+static inline int kdtls_kernel_inspect(int fd, struct dtls_info *info, struct kdtls_error *err)
+{
+	socklen_t len = sizeof(*info);
+
+	*info = (struct dtls_info){};
+	if (kdtls_kernel_check(fd, err))
+		return -1;
+	if (kdtls_kernel_get(fd, DTLS_INFO, info, &len))
+		return kdtls_fail_errno(err, "read the socket's state");
+	return 0;
+}
+
 /* The errors that ICMP can cause, and so anybody on the path. */
 static inline bool kdtls_is_icmp_error(int errnum)
 {

@@ -7,13 +7,10 @@
 
 static int check_movable(int fd, struct kdtls_error *err)
 {
-	struct dtls_info info = {};
-	socklen_t len = sizeof(info);
+	struct dtls_info info;
 
-	if (kdtls_kernel_check(fd, err))
+	if (kdtls_kernel_inspect(fd, &info, err))
 		return -1;
-	if (kdtls_kernel_get(fd, DTLS_INFO, &info, &len))
-		return kdtls_fail_errno(err, "read the socket's state");
 	if (info.state != DTLS_STATE_ESTABLISHED)
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, ENOTCONN,
 				  "only an established connection can move; connect first");

@@ -86,13 +86,11 @@ static int make_ssl(struct kdtls_session *session, struct kdtls_error *err)
 static int prepare_socket(struct kdtls_session *session, struct kdtls_error *err)
 {
 	int retransmit_ms = session->config->retransmit_ms, fd = session->fd, size;
-	struct dtls_info info = {};
-	socklen_t len = sizeof(info);
+	socklen_t len = sizeof(size);
+	struct dtls_info info;
 
-	if (kdtls_kernel_check(fd, err))
+	if (kdtls_kernel_inspect(fd, &info, err))
 		return -1;
-	if (kdtls_kernel_get(fd, DTLS_INFO, &info, &len))
-		return kdtls_fail_errno(err, "read the socket's state");
 	if (info.state == DTLS_STATE_UNCONNECTED || info.state == DTLS_STATE_LISTENING)
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, ENOTCONN,
 				  "the socket has no peer; call connect() or accept() first");
@@ -100,7 +98,6 @@ static int prepare_socket(struct kdtls_session *session, struct kdtls_error *err
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, EISCONN,
 				  "the socket has had its handshake; use a new one");
 
-	len = sizeof(size);
 	if (kdtls_kernel_get(fd, DTLS_MAX_PAYLOAD, &size, &len))
 		size = KDTLS_MAX_DATAGRAM;
 	session->flight.datagram_size = MAX(MIN(size, KDTLS_MAX_DATAGRAM), MIN_DATAGRAM);
