@@ -336,6 +336,15 @@ static void a_taken_id_is_chosen_again_but_not_for_ever(void **state)
 	}
 }
 
+static void a_port_may_run_out_of_ids(void **state)
+{
+	configure(0, 1);
+	pair_start("localhost");
+	far->cid_refusals = 1;
+	far->cid_errno = EADDRINUSE;
+	expect_server_failure(KDTLS_ERROR_NETWORK, EADDRINUSE, "more random bytes than 1");
+}
+
 static void a_hook_may_fail_and_may_not_cheat(void **state)
 {
 	static const struct dtls_cid wrong[] = {
@@ -388,6 +397,7 @@ int main(void)
 		cmocka_unit_test(records_with_a_missing_or_foreign_id_are_dropped),
 		cmocka_unit_test(the_application_chooses_all_or_the_start_once),
 		cmocka_unit_test(a_taken_id_is_chosen_again_but_not_for_ever),
+		cmocka_unit_test(a_port_may_run_out_of_ids),
 		cmocka_unit_test(a_hook_may_fail_and_may_not_cheat),
 		cmocka_unit_test(wrong_settings_are_refused),
 	};

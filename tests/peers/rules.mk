@@ -3,7 +3,9 @@
 # Tests against other DTLS stacks: programs/ has one peer program for each.
 
 PEERS_BUILD := $(BUILD)/tests/peers
-PEERS_TESTS := $(patsubst tests/peers/%.c,$(PEERS_BUILD)/%,$(wildcard tests/peers/test_*.c))
+PEERS_ALL_TESTS := $(patsubst tests/peers/%.c,$(PEERS_BUILD)/%,$(wildcard tests/peers/test_*.c))
+PEERS_SLOW_TESTS := $(PEERS_BUILD)/test_ids
+PEERS_TESTS := $(filter-out $(PEERS_SLOW_TESTS),$(PEERS_ALL_TESTS))
 PEERS_SUPPORT := $(patsubst tests/peers/%.c,$(PEERS_BUILD)/%.o,$(wildcard tests/peers/support/*.c))
 PEERS_PROGRAMS := $(addprefix $(PEERS_BUILD)/peer-,openssl-4.1 openssl-3.0 pion wolfssl kdtls)
 PEERS_CERTIFICATES := $(PEERS_BUILD)/certificates/client.pem
@@ -36,6 +38,7 @@ $(PEERS_BUILD)/heir: tests/peers/programs/heir.c uapi/linux/kdtls.h
 	$(PEERS_LINK)
 
 $(PEERS_BUILD)/test_heir: | $(PEERS_BUILD)/heir
+$(PEERS_BUILD)/test_programs: | $(BUILD)/bin/kdtls $(BUILD)/examples/sensor-server
 
 $(PEERS_CERTIFICATES): tests/peers/certificates
 	$< $(@D)
@@ -44,12 +47,14 @@ $(PEERS_BUILD)/%.o: tests/peers/%.c $(OPENSSL_READY)
 	@mkdir -p $(@D)
 	$(PEERS_CC) $(LIBKDTLS_CFLAGS) $(OPENSSL_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(PEERS_TESTS): %: %.o $(PEERS_SUPPORT) $(CORE_SOURCES) $(LIBKDTLS) | $(PEERS_PROGRAMS) $(PEERS_CERTIFICATES)
+$(PEERS_ALL_TESTS): %: %.o $(PEERS_SUPPORT) $(CORE_SOURCES) $(LIBKDTLS) | $(PEERS_PROGRAMS) $(PEERS_CERTIFICATES)
 	$(PEERS_LINK) $(OPENSSL_LIBS) $(LIBKDTLS_LIBS)
 
--include $(PEERS_TESTS:=.d) $(PEERS_SUPPORT:.o=.d)
+-include $(PEERS_ALL_TESTS:=.d) $(PEERS_SUPPORT:.o=.d)
 
 GUEST_TESTS += $(PEERS_TESTS)
+SLOW_GUEST_TESTS += $(PEERS_SLOW_TESTS) tests/peers/loss-with-ids.test
+TEST_HELPERS += $(PEERS_SLOW_TESTS)
 
 .PHONY: peers-setup interop-table loss-sweep
 peers-setup:

@@ -2,13 +2,16 @@
 /*
  * Handshakes on a bad network: each datagram lost in turn, and random loss with
  * reordering and duplication. $PEERS_SEEDS is the number of random runs of each
- * case, and $PEERS_FIRST_SEED the seed of the first.
+ * case, and $PEERS_FIRST_SEED the seed of the first. With --ids, the handshakes
+ * are those with connection IDs.
  */
 #include <stdatomic.h>
 #include <stdlib.h>
 
 #include "support/cases.h"
 #include "support/mischief.h"
+
+static const struct ids ids = { .ours = 8, .peers = 4 };
 
 static const struct shape shapes[] = {
 	{ "client certificate", "1.3", .client_cert = true },
@@ -18,6 +21,8 @@ static const struct shape shapes[] = {
 	{ "resumed", "1.2", .resumed = true },
 	{ .name = "full", .version = "1.3" },
 	{ .name = "full", .version = "1.2" },
+	{ "connection IDs", "1.3", .ids = &ids },
+	{ "connection IDs", "1.2", .ids = &ids },
 };
 
 static atomic_long handshakes, datagrams_lost, nonces;
@@ -102,11 +107,16 @@ static void add_cases(const struct shape *shape, enum side ours, enum stack peer
 	cases_add(test, "10%% and 30%% loss");
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	bool with_ids = argc > 1 && !strcmp(argv[1], "--ids");
+
 	for (const struct shape *shape = shapes; shape < shapes + ARRAY_SIZE(shapes); shape++) {
+		if (with_ids != !!shape->ids)
+			continue;
 		for (enum stack peer = 0; peer < STACKS; peer++) {
-			if (!step_is_possible(peer, shape))
+			if (!step_is_possible(peer, shape) ||
+			    (shape->ids && !step_has_ids(peer, shape)))
 				continue;
 			add_cases(shape, CLIENT, peer);
 			if (peer != KDTLS)

@@ -32,12 +32,8 @@ static int row_count;
 
 static bool live_through(struct trial *trial, const struct shape *shape)
 {
-	if (!step_prepare(trial, shape) || !step_connect(trial, shape))
-		return false;
-	if (!strcmp(shape->version, "1.3") &&
-	    !(step_rekey(trial, trial->ours) && step_rekey(trial, !trial->ours)))
-		return false;
-	return step_close(trial);
+	return step_prepare(trial, shape) && step_connect(trial, shape) &&
+	       step_finish(trial, shape);
 }
 
 static bool fill_cell(struct test_case *test)

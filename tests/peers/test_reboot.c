@@ -1,9 +1,16 @@
 // SPDX-License-Identifier: MIT
-/* A client that vanishes and comes back from the same port, which is the relay's. */
+/* A new connection from the address of a live one, which is a port of the relay's. */
 #include <unistd.h>
 
 #include "support/cases.h"
 #include "support/native.h"
+
+static const struct ids ids = { .ours = NATIVE_CID_LEN };
+
+static const struct shape shapes_with_ids[] = {
+	{ "connection IDs", "1.3", .ids = &ids },
+	{ "connection IDs", "1.2", .ids = &ids },
+};
 
 static const struct shape shapes[] = {
 	{ .name = "full", .version = "1.3" },
@@ -87,8 +94,56 @@ static bool comes_back(struct test_case *test)
 	return trial_end(trial, test->diagnosis);
 }
 
+/* Connects @second from the port that the NAT of @first has given up. */
+static int take_over(struct test_case *test, struct trial *second, struct trial *first,
+		     struct kdtls_listener *listener)
+{
+	second->tap.audited[SERVER] = false;
+	second->relay.fd = dup(relay_newest(&first->relay)->fd);
+	second->relay.ports[SERVER] = first->relay.ports[SERVER];
+	relay_expire(&first->relay);
+	if (step_add_end(second, CLIENT, test->shape))
+		trial_start_end(second, CLIENT, false);
+	return native_accept(second, listener);
+}
+
+static bool loses_its_address(struct test_case *test)
+{
+	struct trial *first = trial_new(SERVER, test->peer),
+		     *second = trial_new(SERVER, test->peer);
+	struct kdtls_listener *listener = native_listen(NULL);
+	int old = -1, new = -1;
+	bool passed;
+
+	first->tap.audited[SERVER] = false;
+	if (native_start(first, listener, test->shape)) {
+		relay_become_nat(&first->relay, CLIENT);
+		relay_expire(&first->relay);
+		old = native_accept(first, listener);
+	}
+	if (converse(first, old, "at first"))
+		new = take_over(test, second, first, listener);
+	if (new >= 0 && converse(second, new, "from the same address") &&
+	    trial_check(first, write(old, "secret", 6) == 6, "the old socket has ended: %m") &&
+	    converse(second, new, "after a record for the other") &&
+	    converse(first, old, "from elsewhere") && converse(second, new, "still here"))
+		trial_check(second, second->ends[CLIENT].data_count == 3,
+			    "it read the other's data");
+	close(old);
+	close(new);
+	kdtls_listener_free(listener);
+	passed = trial_end(first, test->diagnosis);
+	return trial_end(second, test->diagnosis) && passed;
+}
+
 int main(void)
 {
+	for (size_t i = 0; i < ARRAY_SIZE(shapes_with_ids); i++) {
+		for (enum stack peer = PION; peer <= WOLFSSL; peer++)
+			cases_add((struct test_case){ loses_its_address, SERVER, peer,
+						      .shape = &shapes_with_ids[i] },
+				  "another client takes the address, and both go on");
+	}
 	for (const struct shape *shape = shapes; shape < shapes + ARRAY_SIZE(shapes); shape++) {
 		for (enum stack peer = 0; peer < KDTLS; peer++) {
 			if (step_is_possible(peer, shape))

@@ -9,11 +9,13 @@
 
 #include "protocol.h"
 
-/* The settings of protocol.h. Text that was not given is NULL. */
+/* The settings of protocol.h. Text that was not given is NULL, and @cid_len then -1. */
 struct job {
 	int control;
 	bool server;
 	bool tickets;
+	bool path_checks;
+	int cid_len;
 	int timer_ms;
 	const char *version;
 	const char *suite;
@@ -53,5 +55,7 @@ int endpoint_run(struct endpoint *endpoint, struct pollfd *wait);
 bool endpoint_send(struct endpoint *endpoint, const char *text);
 bool endpoint_rekey(struct endpoint *endpoint);
 bool endpoint_close(struct endpoint *endpoint);
+/* For commands that not every stack has, so it may be left out. False if it is unknown. */
+bool endpoint_obey(struct endpoint *endpoint, const char *command) __attribute__((weak));
 
 #endif /* PEERS_ENDPOINT_H */

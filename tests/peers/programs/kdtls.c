@@ -59,6 +59,8 @@ static int configure(struct endpoint *endpoint, const struct job *job)
 	       set_number(endpoint, KDTLS_TIMEOUT_MS, DEADLINE_MS) ||
 	       set_number(endpoint, KDTLS_RETRANSMIT_MS, job->timer_ms) ||
 	       set_number(endpoint, KDTLS_TICKETS, job->tickets) ||
+	       set_number(endpoint, KDTLS_CID_LENGTH, job->cid_len) ||
+	       set_number(endpoint, KDTLS_INSECURE_SKIP_PATH_CHECKS, !job->path_checks) ||
 	       set_text(endpoint, KDTLS_CIPHERS, job->suite) ||
 	       set_text(endpoint, KDTLS_GROUPS, job->groups) ||
 	       set_text(endpoint, KDTLS_ALPN, job->alpn) ||
@@ -168,21 +170,29 @@ static const char *fact(const struct endpoint *endpoint, enum kdtls_fact which)
 	return kdtls_session_fact(endpoint->session, which) ?: "";
 }
 
+static void get(const struct endpoint *endpoint, int option, void *value, socklen_t len)
+{
+	memset(value, 0, len);
+	getsockopt(endpoint->fd, SOL_DTLS, option, value, &len);
+}
+
 static void announce(struct endpoint *endpoint)
 {
 	const char *name = strchr(fact(endpoint, KDTLS_FACT_PEER_SUBJECT), '=');
-	struct dtls_info info = {};
-	socklen_t len = sizeof(info);
 	struct facts facts = {};
+	struct dtls_info info;
+	char ids[8] = "";
 
-	getsockopt(endpoint->fd, SOL_DTLS, DTLS_INFO, &info, &len);
+	get(endpoint, DTLS_INFO, &info, sizeof(info));
+	if (info.flags & DTLS_INFO_CIDS)
+		sprintf(ids, "%u/%u", info.rx_cid_len, info.tx_cid_len);
 	facts.is_1_3 = info.version == DTLS_PROTOCOL_1_3;
 	facts.suite = info.suite;
 	snprintf(facts.peer, sizeof(facts.peer), "%s", name ? name + 1 : "");
 	snprintf(facts.alpn, sizeof(facts.alpn), "%s", fact(endpoint, KDTLS_FACT_ALPN));
-	snprintf(facts.more, sizeof(facts.more), "resumed=%d group=%s psk=%s",
-		 kdtls_session_resumed(endpoint->session), fact(endpoint, KDTLS_FACT_GROUP),
-		 fact(endpoint, KDTLS_FACT_PSK_IDENTITY));
+	snprintf(facts.more, sizeof(facts.more), "ids=%s checks=%d resumed=%d group=%s psk=%s", ids,
+		 !!(info.flags & DTLS_INFO_PATH_CHECKS), kdtls_session_resumed(endpoint->session),
+		 fact(endpoint, KDTLS_FACT_GROUP), fact(endpoint, KDTLS_FACT_PSK_IDENTITY));
 	if (kdtls_session_export(endpoint->session, PEER_EXPORTER_LABEL, NULL, 0, facts.exporter,
 				 PEER_EXPORTER_LEN, &endpoint->error))
 		fail(endpoint);
@@ -271,16 +281,63 @@ bool endpoint_send(struct endpoint *endpoint, const char *text)
 	return check(endpoint, write(endpoint->fd, text, strlen(text)), "send");
 }
 
+static bool set(struct endpoint *endpoint, int option, const void *value, socklen_t len,
+		const char *action)
+{
+	return check(endpoint, setsockopt(endpoint->fd, SOL_DTLS, option, value, len), action);
+}
+
 bool endpoint_rekey(struct endpoint *endpoint)
 {
-	int flags = DTLS_REKEY_PEER;
-
-	return check(endpoint,
-		     setsockopt(endpoint->fd, SOL_DTLS, DTLS_REKEY, &flags, sizeof(flags)),
-		     "rekey");
+	return set(endpoint, DTLS_REKEY, &(int){ DTLS_REKEY_PEER }, sizeof(int), "rekey");
 }
 
 bool endpoint_close(struct endpoint *endpoint)
 {
 	return check(endpoint, shutdown(endpoint->fd, SHUT_WR), "shut down");
+}
+
+static void report_status(struct endpoint *endpoint)
+{
+	unsigned long long stats[__DTLS_STAT_COUNT];
+	struct sockaddr_in peer = {};
+	socklen_t len = sizeof(peer);
+	struct dtls_info info;
+	struct dtls_path told;
+
+	get(endpoint, DTLS_STATS, stats, sizeof(stats));
+	get(endpoint, DTLS_INFO, &info, sizeof(info));
+	get(endpoint, DTLS_MOVED, &told, sizeof(told));
+	getpeername(endpoint->fd, (struct sockaddr *)&peer, &len);
+	report(endpoint->job,
+	       "status peer=%u told=%u spares=%u moves=%llu failed-checks=%llu replays=%llu forgeries=%llu",
+	       ntohs(peer.sin_port), ntohs(told.peer_port), info.spare_cids, stats[DTLS_STAT_MOVES],
+	       stats[DTLS_STAT_FAILED_PATH_CHECKS], stats[DTLS_STAT_RX_REPLAYS],
+	       stats[DTLS_STAT_RX_FORGERIES]);
+}
+
+static void move(struct endpoint *endpoint)
+{
+	if (kdtls_move(endpoint->fd, NULL, NULL, &endpoint->error))
+		fail(endpoint);
+	else
+		report(endpoint->job, "moved");
+}
+
+bool endpoint_obey(struct endpoint *endpoint, const char *command)
+{
+	int len = endpoint->job->cid_len;
+	struct dtls_cid cid = { .flags = DTLS_CID_IMMEDIATE, .len = len, .random_len = len };
+
+	if (!strcmp(command, "new-id"))
+		set(endpoint, DTLS_NEW_CID, &cid, sizeof(cid), "give a new ID");
+	else if (!strcmp(command, "ask-ids"))
+		set(endpoint, DTLS_REQUEST_CIDS, &(int){ 2 }, sizeof(int), "ask for IDs");
+	else if (!strcmp(command, "move"))
+		move(endpoint);
+	else if (!strcmp(command, "status"))
+		report_status(endpoint);
+	else
+		return false;
+	return true;
 }

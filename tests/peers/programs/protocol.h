@@ -18,6 +18,10 @@
  *   tickets   1 to allow resumption
  *   keylog    a file to append the secrets to, if the stack can tell them
  *   timer     the first retransmission timeout, in milliseconds
+ *   cid       the length of this end's connection ID, if the stack has them. An end
+ *             that has one follows the other to any port
+ *   checks    0 to decline path checks
+ *   identity  before "psk", in place of PEER_PSK_IDENTITY; pion only
  *
  * Commands:
  *
@@ -27,12 +31,20 @@
  *   send TEXT    sends one record
  *   rekey        sends a KeyUpdate that asks for one in return
  *   close        sends close_notify
+ *   move         goes on from a new port; kdtls, and pion in DTLS 1.3
+ *   new-id       has the other end use a new connection ID at once; kdtls only
+ *   ask-ids      asks for two spare IDs; kdtls only
+ *   status       kdtls only
  *
  * Events:
  *
  *   port PORT    the answer to those two: the endpoint's own port
  *   established version=1.x suite=HEX peer=NAME alpn=NAME exporter=HEX
- *                kdtls adds resumed=0|1, group=NAME and psk=IDENTITY
+ *                kdtls adds resumed=0|1, group=NAME, psk=IDENTITY, checks=0|1, and
+ *                ids=OWN/PEERS with their lengths if they were negotiated
+ *   moved        the answer to "move"
+ *   status peer=PORT told=PORT spares=N moves=N failed-checks=N replays=N forgeries=N
+ *                "told" is what DTLS_MOVED gave, or 0
  *   ticket       a client has a session to resume
  *   data TEXT    a record came
  *   closed       close_notify came

@@ -67,6 +67,8 @@ static void parse_settings(struct job *job, char *words)
 	job->server = !strcmp(setting(words, "role") ?: "", "server");
 	job->tickets = atoi(setting(words, "tickets") ?: "0");
 	job->timer_ms = atoi(setting(words, "timer") ?: "1000");
+	job->cid_len = atoi(setting(words, "cid") ?: "-1");
+	job->path_checks = atoi(setting(words, "checks") ?: "1");
 	job->version = setting(words, "version");
 	job->suite = setting(words, "suite");
 	job->groups = setting(words, "groups");
@@ -96,7 +98,7 @@ static bool obey(const struct job *job, struct endpoint *endpoint, const char *c
 		return endpoint_close(endpoint);
 	if (resume || sscanf(command, "start %d", &port) == 1)
 		report(job, "port %d", loopback_port(endpoint_start(endpoint, port, resume)));
-	else
+	else if (!endpoint_obey || !endpoint_obey(endpoint, command))
 		report(job, "failed to understand '%s'", command);
 	return true;
 }

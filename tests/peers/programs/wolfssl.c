@@ -140,15 +140,47 @@ static void set_up_client(WOLFSSL *ssl, const struct job *job)
 		wolfSSL_check_domain_name(ssl, PEER_SERVER_NAME);
 }
 
+/* wolfSSL takes the source for its peer once the record has proved authentic and new. */
+static int receive_from_anywhere(WOLFSSL *ssl, char *datagram, int size, void *context)
+{
+	struct sockaddr_in source;
+	socklen_t source_len = sizeof(source);
+	int len = recvfrom(wolfSSL_get_fd(ssl), datagram, size, 0, (struct sockaddr *)&source,
+			   &source_len);
+
+	if (len <= 0)
+		return WOLFSSL_CBIO_ERR_WANT_READ;
+	wolfSSL_dtls_set_pending_peer(ssl, &source, source_len);
+	return len;
+}
+
+static void use_ids(WOLFSSL *ssl, const struct job *job, int port)
+{
+	struct sockaddr_in remote = loopback_address(port);
+	unsigned char id[UINT8_MAX];
+
+	if (wolfSSL_dtls_cid_use(ssl) != WOLFSSL_SUCCESS)
+		report(job, "failed to turn connection IDs on");
+	if (!job->cid_len)
+		return;
+	arc4random_buf(id, job->cid_len);
+	if (wolfSSL_dtls_cid_set(ssl, id, job->cid_len) != WOLFSSL_SUCCESS)
+		report(job, "failed to set a connection ID");
+	wolfSSL_dtls_set_peer(ssl, &remote, sizeof(remote));
+	wolfSSL_SSLSetIORecv(ssl, receive_from_anywhere);
+}
+
 int endpoint_start(struct endpoint *endpoint, int port, bool resume)
 {
 	const struct job *job = endpoint->job;
 	WOLFSSL *ssl = wolfSSL_new(endpoint->ctx);
-	int fd = loopback_socket(port);
+	int fd = loopback_socket(job->cid_len > 0 ? 0 : port);
 
 	wolfSSL_set_ex_data(ssl, 0, (void *)job);
 	wolfSSL_set_fd(ssl, fd);
 	wolfSSL_dtls_set_using_nonblock(ssl, 1);
+	if (job->cid_len >= 0)
+		use_ids(ssl, job, port);
 	/* The exporter needs them. */
 	wolfSSL_KeepArrays(ssl);
 	if (job->alpn)

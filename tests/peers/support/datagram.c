@@ -8,7 +8,7 @@ static const char *const message_names[256] = {
 	[4] = "NewSessionTicket",   [8] = "EncryptedExtensions", [11] = "Certificate",
 	[12] = "ServerKeyExchange", [13] = "CertificateRequest", [14] = "ServerHelloDone",
 	[15] = "CertificateVerify", [16] = "ClientKeyExchange",	 [20] = "Finished",
-	[24] = "KeyUpdate",
+	[24] = "KeyUpdate",	    [9] = "RequestConnectionId", [10] = "NewConnectionId",
 };
 
 const struct record *datagram_record(const struct datagram *datagram, u8 type)
@@ -50,6 +50,8 @@ static void print_ack(const struct record *record, FILE *out)
 
 void datagram_print(const struct datagram *datagram, FILE *out)
 {
+	if (datagram->path)
+		fprintf(out, " on path %d", datagram->path);
 	for (int i = 0; i < datagram->count; i++) {
 		const struct record *record = &datagram->records[i];
 
@@ -60,6 +62,8 @@ void datagram_print(const struct datagram *datagram, FILE *out)
 			print_ack(record, out);
 		else if (record->type == KDTLS_ALERT)
 			fprintf(out, "alert %u", record->alert);
+		else if (record->type == KDTLS_PATH_CHECK)
+			fputs(record->path_check ? "path_response" : "path_challenge", out);
 		else if (record->type == KDTLS_CHANGE_CIPHER_SPEC)
 			fputs("ChangeCipherSpec", out);
 		else

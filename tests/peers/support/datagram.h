@@ -29,6 +29,8 @@ static inline const char *side_name(enum side side)
  * @alert: an alert's description
  * @acked: the numbers in an ACK, the first few
  * @ack_count: how many the ACK has
+ * @path_check: the message type in a record of KDTLS_PATH_CHECK
+ * @cid: the first eight bytes of its connection ID
  */
 struct record {
 	u8 type;
@@ -38,10 +40,14 @@ struct record {
 	u8 alert;
 	struct kdtls_record_number acked[4];
 	int ack_count;
+	u8 path_check;
+	u64 cid;
 };
 
 struct datagram {
 	enum side from;
+	/* The index of the NAT's mapping that it came by. */
+	int path;
 	size_t len;
 	u8 bytes[DATAGRAM_SIZE];
 	int count;

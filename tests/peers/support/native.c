@@ -15,6 +15,7 @@ struct kdtls_listener *native_listen(const char *keylog)
 	if (config &&
 	    !kdtls_config_add_certificate(config, TRIAL_CERTIFICATE("ecdsa"), NULL, &error) &&
 	    !kdtls_config_set_number(config, KDTLS_TIMEOUT_MS, DEADLINE_MS, &error) &&
+	    !kdtls_config_set_number(config, KDTLS_CID_LENGTH, NATIVE_CID_LEN, &error) &&
 	    !(keylog && kdtls_config_set_text(config, KDTLS_INSECURE_KEYLOG, keylog, &error)))
 		listener = kdtls_listen(config, "127.0.0.1", "0", &error);
 	if (!listener)

@@ -7,7 +7,9 @@
 
 #include "steps.h"
 
-/* On a free port of 127.0.0.1. @keylog may be NULL. Exits on failure. */
+#define NATIVE_CID_LEN 8
+
+/* On a free port of 127.0.0.1, with IDs for clients that want them. @keylog may be NULL. */
 struct kdtls_listener *native_listen(const char *keylog);
 
 /* Makes @listener the server of @trial, and starts the peer as its client. */

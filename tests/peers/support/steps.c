@@ -34,6 +34,14 @@ bool step_add_end(struct trial *trial, enum side side, const struct shape *shape
 	add_setting(settings, "groups", shape->groups ?: USUAL_GROUPS);
 	add_setting(settings, "alpn", shape->alpn ? ALPN : NULL);
 	add_setting(settings, "tickets", shape->no_tickets ? "0" : "1");
+	if (step_has_ids(trial->ends[!trial->ours].stack, shape)) {
+		trial->tap.cid_lens[trial->ours] = shape->ids->peers;
+		trial->tap.cid_lens[!trial->ours] = shape->ids->ours;
+	}
+	if (shape->ids)
+		sprintf(settings + strlen(settings), "cid=%d checks=%d ",
+			side == trial->ours ? shape->ids->ours : shape->ids->peers,
+			!shape->ids->no_checks);
 	if (shape->psk) {
 		add_setting(settings, "psk", PSK);
 	} else {
@@ -119,6 +127,17 @@ static void check_authentication(struct trial *trial, const struct shape *shape)
 	}
 }
 
+static void check_ids(struct trial *trial, const struct shape *shape)
+{
+	enum stack peer = trial->ends[!trial->ours].stack;
+	char lengths[32] = "";
+
+	if (step_has_ids(peer, shape))
+		sprintf(lengths, "%d/%d", shape->ids->ours, shape->ids->peers);
+	expect_fact(trial, trial->ours, "ids", lengths);
+	expect_fact(trial, trial->ours, "checks", step_has_checks(peer, shape) ? "1" : "0");
+}
+
 bool step_establish(struct trial *trial, const struct shape *shape)
 {
 	const struct tapped_connection *wire = &trial->tap.connection;
@@ -128,6 +147,7 @@ bool step_establish(struct trial *trial, const struct shape *shape)
 		;
 	check_agreement(trial, shape);
 	check_authentication(trial, shape);
+	check_ids(trial, shape);
 	if (shape->groups && !strcmp(shape->groups, POST_QUANTUM_GROUP)) {
 		expect_fact(trial, trial->ours, "group", POST_QUANTUM_GROUP);
 		trial_check(trial, wire->fragmented_hello, "the ClientHello was not in fragments");
@@ -140,14 +160,18 @@ bool step_connect(struct trial *trial, const struct shape *shape)
 	return step_start(trial, shape) && step_establish(trial, shape) && step_exchange(trial);
 }
 
+/* Behind a NAT, a path check that ran out of time in a slow guest needs a record to start again. */
 static bool transfer(struct trial *trial, enum side from)
 {
+	bool inbound = trial->relay.mapping_count && from != trial->relay.inner;
 	int64_t next_try = 0;
 	char text[64];
 
 	sprintf(text, "record %d of the %s", trial->exchanges, side_name(from));
 	do {
 		if (now_ms() >= next_try) {
+			if (inbound && next_try)
+				trial_command(trial, !from, "send again");
 			trial_command(trial, from, "send %s", text);
 			next_try = now_ms() + 2 * TRIAL_TIMER_MS;
 		}
@@ -158,7 +182,8 @@ static bool transfer(struct trial *trial, enum side from)
 bool step_exchange(struct trial *trial)
 {
 	trial->exchanges++;
-	return transfer(trial, CLIENT) && transfer(trial, SERVER);
+	/* An end behind a NAT has to speak first. */
+	return transfer(trial, trial->relay.inner) && transfer(trial, !trial->relay.inner);
 }
 
 bool step_await_data(struct trial *trial, enum side side, const char *text)
@@ -193,6 +218,23 @@ bool step_rekey(struct trial *trial, enum side side)
 	u64 epoch = trial->tap.connection.sides[side].data_epoch;
 
 	return trial_command(trial, side, "rekey") && step_reach_epoch(trial, epoch + 1);
+}
+
+bool step_move(struct trial *trial, enum side side)
+{
+	int before = trial->ends[side].moves;
+
+	trial_command(trial, side, "move");
+	while (trial->ends[side].moves == before && trial_pump(trial, "a move"))
+		;
+	return trial_ok(trial);
+}
+
+bool step_finish(struct trial *trial, const struct shape *shape)
+{
+	if (step_is_1_3(shape) && step_rekey(trial, trial->ours))
+		step_rekey(trial, !trial->ours);
+	return step_close(trial);
 }
 
 bool step_close(struct trial *trial)

@@ -7,6 +7,13 @@
 
 #define POST_QUANTUM_GROUP "X25519MLKEM768"
 
+/* The lengths of the connection IDs that the ends want, and whether both decline path checks. */
+struct ids {
+	int ours;
+	int peers;
+	bool no_checks;
+};
+
 /**
  * struct shape - what kind of handshake to make
  * @name: for titles
@@ -19,6 +26,7 @@
  * @alpn: offered by both
  * @no_tickets: the server issues none
  * @resumed: the handshake resumes an earlier one
+ * @ids: or NULL for none
  */
 struct shape {
 	const char *name;
@@ -30,11 +38,27 @@ struct shape {
 	bool alpn;
 	bool no_tickets;
 	bool resumed;
+	const struct ids *ids;
 };
+
+static inline bool step_has_ids(enum stack peer, const struct shape *shape)
+{
+	return shape->ids && peer != OPENSSL_4_1 && peer != OPENSSL_3_0;
+}
+
+static inline bool step_has_checks(enum stack peer, const struct shape *shape)
+{
+	return step_has_ids(peer, shape) && !shape->ids->no_checks && peer != WOLFSSL;
+}
 
 static inline bool step_is_possible(enum stack peer, const struct shape *shape)
 {
 	return peer != OPENSSL_3_0 || !strcmp(shape->version, "1.2");
+}
+
+static inline bool step_is_1_3(const struct shape *shape)
+{
+	return !strcmp(shape->version, "1.3");
 }
 
 bool step_add_end(struct trial *trial, enum side side, const struct shape *shape);
@@ -56,6 +80,10 @@ bool step_await_ticket(struct trial *trial);
 bool step_reach_epoch(struct trial *trial, u64 epoch);
 /* A KeyUpdate from @side, and the answer that it asks for. */
 bool step_rekey(struct trial *trial, enum side side);
+/* @side goes on from a new port, for which the relay must be a NAT. */
+bool step_move(struct trial *trial, enum side side);
+/* In DTLS 1.3, a rekey from each end. Then step_close(). */
+bool step_finish(struct trial *trial, const struct shape *shape);
 /* close_notify from the client, then from the server. */
 bool step_close(struct trial *trial);
 

@@ -12,6 +12,7 @@
 /* Waking is costly in an emulator, so only a delayed datagram gets a short wait. */
 #define TICK_MS (2 * TRIAL_TIMER_MS)
 #define SHORT_TICK_MS (TRIAL_TIMER_MS / 2)
+#define FIXED_WAITS 4
 #define LOG_EXCERPT 6000
 #define LAST_WORDS_MS 10000
 
@@ -134,6 +135,10 @@ static void note_event(struct trial *trial, enum side side, const char *event)
 		strcpy(end->facts, event);
 	else if (!strncmp(event, "data ", 5))
 		note_data(trial, side, event + 5);
+	else if (!strncmp(event, "status ", 7))
+		strcpy(end->status, event);
+	else if (!strcmp(event, "moved"))
+		end->moves++;
 	else if (!strcmp(event, "ready"))
 		end->ready = true;
 	else if (!strcmp(event, "ticket"))
@@ -196,18 +201,22 @@ bool trial_pump(struct trial *trial, const char *awaited)
 {
 	bool relaying = trial->relay.ports[CLIENT] && trial->relay.ports[SERVER];
 	bool delaying = trial->relay.delayed[CLIENT].len || trial->relay.delayed[SERVER].len;
-	struct pollfd waits[] = {
+	struct pollfd waits[FIXED_WAITS + RELAY_MAPPINGS] = {
 		[CLIENT] = { .fd = trial->ends[CLIENT].control, .events = POLLIN },
 		[SERVER] = { .fd = trial->ends[SERVER].control, .events = POLLIN },
 		{ .fd = relaying ? trial->relay.fd : -1, .events = POLLIN },
 		{ .fd = trial->also_wake_on, .events = POLLIN },
 	};
+	int mappings = trial->relay.mapping_count;
 	struct datagram datagram;
 
 	if (!trial_check(trial, now_ms() < trial->deadline, "waited in vain for %s", awaited))
 		return false;
-	poll(waits, ARRAY_SIZE(waits), delaying ? SHORT_TICK_MS : TICK_MS);
-	while (waits[2].revents && trial_ok(trial) && relay_receive(&trial->relay, &datagram))
+	for (int i = 0; i < mappings; i++)
+		waits[FIXED_WAITS + i] = (struct pollfd){ trial->relay.mappings[i].fd, POLLIN, 0 };
+	poll(waits, FIXED_WAITS + mappings, delaying ? SHORT_TICK_MS : TICK_MS);
+	while ((waits[2].revents || mappings) && trial_ok(trial) &&
+	       relay_receive(&trial->relay, &datagram))
 		relay_datagram(trial, &datagram);
 	relay_tick(&trial->relay);
 	for (enum side side = CLIENT; side <= SERVER; side++) {
@@ -239,14 +248,31 @@ bool trial_start_end(struct trial *trial, enum side side, bool resume)
 	return trial_ok(trial);
 }
 
-const char *trial_fact(const struct trial *trial, enum side side, const char *name,
-		       char value[PEER_MESSAGE_SIZE])
+static const char *value_in(const char *event, const char *name, char value[PEER_MESSAGE_SIZE])
 {
 	const char *word;
 
 	sprintf(value, " %s=", name);
-	word = strstr(trial->ends[side].facts, value);
+	word = strstr(event, value);
 	word = word ? word + strlen(value) : "";
 	sprintf(value, "%.*s", (int)strcspn(word, " "), word);
 	return value;
+}
+
+const char *trial_fact(const struct trial *trial, enum side side, const char *name,
+		       char value[PEER_MESSAGE_SIZE])
+{
+	return value_in(trial->ends[side].facts, name, value);
+}
+
+int trial_status(struct trial *trial, const char *name)
+{
+	char *status = trial->ends[trial->ours].status, value[PEER_MESSAGE_SIZE];
+
+	*status = '\0';
+	trial_command(trial, trial->ours, "status");
+	while (!*status && trial_pump(trial, "a status"))
+		;
+	trial_check(trial, *value_in(status, name, value), "the status has no %s", name);
+	return atoi(value);
 }

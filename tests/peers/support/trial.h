@@ -26,7 +26,9 @@ struct end {
 	bool closed;
 	char facts[PEER_MESSAGE_SIZE];
 	char data[PEER_MESSAGE_SIZE];
+	char status[PEER_MESSAGE_SIZE];
 	int data_count;
+	int moves;
 	bool echoes;
 };
 
@@ -85,5 +87,7 @@ void trial_renew(struct trial *trial);
 /* The value of @name in the "established" event of @side, in @value. */
 const char *trial_fact(const struct trial *trial, enum side side, const char *name,
 		       char value[PEER_MESSAGE_SIZE]);
+/* Asks kdtls for its status, and returns the number @name in that. */
+int trial_status(struct trial *trial, const char *name);
 
 #endif /* PEERS_TRIAL_H */

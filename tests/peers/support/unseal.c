@@ -142,7 +142,7 @@ static void make_mask(const struct epoch_keys *keys, const u8 *sample, u8 *mask)
 static bool unseal_1_3(struct epoch_keys *keys, const struct kdtls_header *header, const u8 *record,
 		       struct opened *opened)
 {
-	u8 aad[KDTLS_UNIFIED_HEADER_LEN], mask[2 * KDTLS_MASK_SAMPLE_LEN];
+	u8 aad[KDTLS_UNIFIED_HEADER_LEN + UINT8_MAX], mask[2 * KDTLS_MASK_SAMPLE_LEN];
 
 	memcpy(aad, record, header->len);
 	make_mask(keys, record + header->len, mask);
@@ -157,9 +157,26 @@ static bool unseal_1_3(struct epoch_keys *keys, const struct kdtls_header *heade
 	return opened->len >= 0;
 }
 
-static bool unseal_1_2(const struct epoch_keys *keys, const struct kdtls_header *header,
-		       const u8 *body, struct opened *opened)
+/* RFC 9146 5.3 */
+static bool decrypt_with_cid(const struct epoch_keys *keys, const struct kdtls_header *header,
+			     const u8 *record, struct opened *opened)
 {
+	u8 aad[KDTLS_AAD_PREFIX_LEN + KDTLS_CLASSIC_HEADER_LEN + UINT8_MAX];
+	int aad_len = KDTLS_AAD_PREFIX_LEN + header->len;
+
+	kdtls_aad_prefix(aad, header->cid_len);
+	memcpy(aad + KDTLS_AAD_PREFIX_LEN, record, header->len);
+	put_unaligned_be16(opened->len, aad + aad_len - 2);
+	if (!decrypt(keys, aad, aad_len, record + header->len + keys->cipher->explicit_len, opened))
+		return false;
+	opened->len = kdtls_inner_parse(opened->content, opened->len, &opened->type);
+	return opened->len >= 0;
+}
+
+static bool unseal_1_2(const struct epoch_keys *keys, const struct kdtls_header *header,
+		       const u8 *record, struct opened *opened)
+{
+	const u8 *body = record + header->len;
 	u64 number = kdtls_number_1_2(header->epoch, header->seq);
 	int explicit_len = keys->cipher->explicit_len;
 	u8 aad[KDTLS_AAD_1_2_LEN];
@@ -170,6 +187,8 @@ static bool unseal_1_2(const struct epoch_keys *keys, const struct kdtls_header 
 	if (opened->len < 0)
 		return false;
 	kdtls_nonce(opened->nonce, keys->keys.iv, explicit_len ? get_unaligned_be64(body) : number);
+	if (header->cid_len)
+		return decrypt_with_cid(keys, header, record, opened);
 	kdtls_aad_1_2(aad, number, header->type, header->version, opened->len);
 	return decrypt(keys, aad, sizeof(aad), body + explicit_len, opened);
 }
@@ -181,5 +200,5 @@ bool unseal(struct epoch_keys *keys, const struct kdtls_header *header, const u8
 		return false;
 	if (header->unified)
 		return unseal_1_3(keys, header, record, opened);
-	return unseal_1_2(keys, header, record + header->len, opened);
+	return unseal_1_2(keys, header, record, opened);
 }

@@ -2,6 +2,7 @@
 #include <err.h>
 #include <search.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include <openssl/crypto.h>
@@ -144,6 +145,8 @@ static void read_content(struct wiretap *tap, struct record *record, const u8 *c
 	record->fragment.body = NULL;
 	if (record->type == KDTLS_ALERT && len == KDTLS_ALERT_LEN)
 		record->alert = content[1];
+	if (record->type == KDTLS_PATH_CHECK && len)
+		record->path_check = content[0];
 	if (record->type == KDTLS_ACK)
 		record->ack_count = kdtls_ack_parse(content, len);
 	for (int i = 0; i < record->ack_count && i < (int)ARRAY_SIZE(record->acked); i++)
@@ -175,8 +178,15 @@ static const char *read_record(struct wiretap *tap, enum side from,
 	}
 	*record = (struct record){ .type = opened.type, .epoch = keys->epoch, .seq = opened.seq };
 	read_content(tap, record, opened.content, opened.len);
-	if (record->type == KDTLS_APPLICATION_DATA)
+	memcpy(&record->cid, bytes + kdtls_cid_offset(bytes[0]),
+	       MIN(header->cid_len, sizeof(record->cid)));
+	if (record->type == KDTLS_APPLICATION_DATA) {
 		side->data_epoch = record->epoch;
+		side->data_cid = record->cid;
+	}
+	side->challenges += record->type == KDTLS_PATH_CHECK && !record->path_check;
+	if (header->cid_len != tap->cid_lens[from])
+		return "a record without its connection ID";
 	if (tap->audited[from] && !nonce_is_fresh(tap, keys, opened.nonce))
 		return "a repeated nonce";
 	return NULL;
@@ -190,7 +200,8 @@ const char *wiretap_read(struct wiretap *tap, struct datagram *datagram)
 	datagram->count = 0;
 	for (size_t at = 0; at < datagram->len && !fault; at += header.len + header.body_len) {
 		if (datagram->count == DATAGRAM_RECORDS ||
-		    kdtls_header_parse(&header, datagram->bytes + at, datagram->len - at, 0))
+		    kdtls_header_parse(&header, datagram->bytes + at, datagram->len - at,
+				       tap->cid_lens[datagram->from]))
 			return tap->audited[datagram->from] ? "a malformed datagram" : NULL;
 		fault = read_record(tap, datagram->from, &header, datagram->bytes + at,
 				    &datagram->records[datagram->count++]);

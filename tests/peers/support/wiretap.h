@@ -14,6 +14,7 @@
  * struct wiretap - all zeros but @keylog and @audited to begin with
  * @keylog: the file's name
  * @audited: by side
+ * @cid_lens: of the connection ID that each side must put in its sealed records
  * @nonces: a tree of the keys and nonces that the audited sides have used
  * @nonce_count: how many
  * @connection: what is known of the present connection
@@ -21,6 +22,7 @@
 struct wiretap {
 	const char *keylog;
 	bool audited[2];
+	u8 cid_lens[2];
 	void *nonces;
 	long nonce_count;
 	struct tapped_connection {
@@ -33,6 +35,8 @@ struct wiretap {
 			struct epoch_keys traffic[WIRETAP_EPOCHS];
 			u64 epoch;
 			u64 data_epoch;
+			u64 data_cid;
+			int challenges;
 		} sides[2];
 	} connection;
 };

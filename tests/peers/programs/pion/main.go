@@ -26,6 +26,7 @@ const (
 	pskIdentity   = "tester"
 	exporterLabel = "EXPERIMENTAL kdtls"
 	exporterLen   = 32
+	probeTries    = 30
 )
 
 type endpoint struct {
@@ -105,7 +106,11 @@ func (e *endpoint) start(port string) (err error) {
 	if e.socket, err = net.ListenUDP("udp4", &net.UDPAddr{IP: remote.IP}); err != nil {
 		return err
 	}
-	if e.conn, err = e.options.open(onlyFrom{e.socket, remote}, remote); err != nil {
+	var socket net.PacketConn = onlyFrom{e.socket, remote}
+	if e.options.cidLen > 0 {
+		socket = e.socket
+	}
+	if e.conn, err = e.options.open(socket, remote); err != nil {
 		return err
 	}
 	e.report("port %d", e.socket.LocalAddr().(*net.UDPAddr).Port)
@@ -130,6 +135,25 @@ func (e *endpoint) rekey(current context.Context, conn *dtls.Conn) {
 	}
 }
 
+// pion asks for a spare ID, and checks the new path with it, before it switches.
+func (e *endpoint) move() error {
+	socket, err := net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return err
+	}
+	path, err := e.conn.AddPath(socket)
+	if err != nil {
+		return err
+	}
+	// A probe lasts a second, which a slow guest may need more than.
+	for try := 0; try < probeTries; try++ {
+		if err = path.Probe(e.current); err == nil {
+			return path.Switch()
+		}
+	}
+	return err
+}
+
 func (e *endpoint) obey(command string) (err error) {
 	switch verb, argument, _ := strings.Cut(command, " "); verb {
 	case "start":
@@ -141,6 +165,10 @@ func (e *endpoint) obey(command string) (err error) {
 		_, err = e.conn.Write([]byte(argument))
 	case "rekey":
 		go e.rekey(e.current, e.conn)
+	case "move":
+		if err = e.move(); err == nil {
+			e.report("moved")
+		}
 	case "close":
 		err = e.conn.Close()
 	default:

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -38,6 +39,9 @@ type options struct {
 	server   []dtls.ServerOption
 	keylog   *os.File
 	sessions store
+	identity string
+	cidLen   int
+	policy   dtls.CIDPathMigrationPolicy
 }
 
 func (o *options) add(option dtls.Option) {
@@ -72,10 +76,10 @@ func (o *options) addCA(file string) error {
 }
 
 func (o *options) addPSK(key string) {
-	psk := dtls.PSK{Identity: []byte(pskIdentity), Key: []byte(key)}
+	psk := dtls.PSK{Identity: []byte(o.identity), Key: []byte(key)}
 	offer := func() ([]dtls.PSK, error) { return []dtls.PSK{psk}, nil }
 	find := func(identities [][]byte) (*dtls.PSK, error) {
-		if string(identities[0]) != pskIdentity {
+		if string(identities[0]) != o.identity {
 			return nil, nil
 		}
 		return &psk, nil
@@ -109,6 +113,14 @@ func (o *options) set(name, value string) (err error) {
 		err = o.addCA(value)
 	case "psk":
 		o.addPSK(value)
+	case "identity":
+		o.identity = value
+	case "cid":
+		o.cidLen, err = strconv.Atoi(value)
+	case "checks":
+		if value == "0" {
+			o.policy = dtls.CIDPathMigrationUnsafe
+		}
 	case "alpn":
 		o.add(dtls.WithSupportedProtocols(value))
 	case "tickets":
@@ -129,6 +141,7 @@ func (o *options) set(name, value string) (err error) {
 }
 
 func (o *options) parse(settings string) error {
+	o.identity, o.cidLen, o.policy = pskIdentity, -1, dtls.CIDPathMigrationRRC
 	o.add(dtls.WithMTU(mtu))
 	o.add(dtls.WithMaxVersion(protocol.Version1_3))
 	o.client = append(o.client, dtls.WithServerName(serverName))
@@ -137,6 +150,9 @@ func (o *options) parse(settings string) error {
 		if err := o.set(name, value); err != nil {
 			return err
 		}
+	}
+	if o.cidLen >= 0 {
+		o.add(dtls.WithConnectionID(dtls.RandomCIDGenerator(o.cidLen), o.policy))
 	}
 	return nil
 }

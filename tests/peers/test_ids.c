@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT
+/* Connection IDs on a path that stays: their negotiation, and their replacement. */
+#include "support/cases.h"
+
+#define MAX_DATAGRAM 1232
+#define WOLFSSL_MAX_ID 10
+
+static const struct ids usual = { WOLFSSL_MAX_ID, 8, false };
+static const struct ids only_peers = { 0, 1, false }, only_ours = { 1, 0, true };
+static const struct ids longest = { DTLS_MAX_RX_CID, UINT8_MAX, false };
+static const struct ids long_for_wolfssl = { DTLS_MAX_RX_CID, WOLFSSL_MAX_ID, false };
+static const struct ids beyond_wolfssl = { WOLFSSL_MAX_ID + 1, 4, false };
+
+static const struct shape shapes[] = {
+	{ "IDs of 0 and 1 bytes", "1.3", .ids = &only_peers, .psk = true },
+	{ "IDs of 1 and 0 bytes, no path checks", "1.3", .ids = &only_ours },
+	{ "IDs of 10 and 8 bytes, resumed", "1.3", .ids = &usual, .resumed = true },
+	{ "IDs of 32 and 255 bytes", "1.3", .ids = &longest, .client_cert = true },
+	{ "IDs of 32 and 10 bytes", "1.3", .ids = &long_for_wolfssl, .client_cert = true },
+	{ "IDs of 0 and 1 bytes", "1.2", .ids = &only_peers },
+	{ "IDs of 1 and 0 bytes, no path checks", "1.2", .ids = &only_ours },
+	{ "IDs of 10 and 8 bytes, resumed", "1.2", .ids = &usual, .resumed = true },
+	{ "IDs of 32 and 255 bytes", "1.2", .ids = &longest, .client_cert = true },
+};
+
+static const struct shape full_1_3 = { "connection IDs", "1.3", .ids = &usual };
+static const struct shape full_1_2 = { "connection IDs", "1.2", .ids = &usual };
+static const struct shape too_long = { "an ID of 11 bytes", "1.2", .ids = &beyond_wolfssl };
+
+static enum fate check_size(struct trial *trial, const struct datagram *datagram)
+{
+	trial_check(trial, datagram->from != trial->ours || datagram->len <= MAX_DATAGRAM,
+		    "a datagram has %zu bytes", datagram->len);
+	return FATE_PASS;
+}
+
+static bool works(struct test_case *test)
+{
+	struct trial *trial = trial_new(test->ours, test->peer);
+
+	step_prepare(trial, test->shape);
+	trial->judge = check_size;
+	if (step_connect(trial, test->shape))
+		step_finish(trial, test->shape);
+	if (test->shape == &too_long && trial_failed_saying(trial, !test->ours, "(-320)"))
+		return case_skip(test, trial, "the peer's fault: it agrees, but cannot send it");
+	return trial_end(trial, test->diagnosis);
+}
+
+static bool end_unless_lacking(struct test_case *test, struct trial *trial)
+{
+	if (test->peer == WOLFSSL && trial_failed_saying(trial, !test->ours, "(-394)"))
+		return case_skip(test, trial, "the peer lacks that message, and aborts on it");
+	return trial_end(trial, test->diagnosis);
+}
+
+static bool replaces_its_id(struct test_case *test)
+{
+	struct trial *trial = trial_new(test->ours, test->peer);
+	const u64 *used = &trial->tap.connection.sides[!test->ours].data_cid;
+
+	if (step_prepare(trial, test->shape))
+		step_connect(trial, test->shape);
+	/* More than a connection holds at once. */
+	for (int i = 0; i < 9 && trial_ok(trial); i++) {
+		u64 before = *used;
+
+		trial_command(trial, test->ours, "new-id");
+		while (step_exchange(trial) && *used == before)
+			;
+	}
+	step_finish(trial, test->shape);
+	return end_unless_lacking(test, trial);
+}
+
+static bool moves_on_a_spare_id(struct test_case *test)
+{
+	struct trial *trial = trial_new(test->ours, test->peer);
+	const u64 *used = &trial->tap.connection.sides[test->ours].data_cid;
+	u64 before;
+
+	if (step_prepare(trial, test->shape) && step_connect(trial, test->shape))
+		trial_command(trial, test->ours, "ask-ids");
+	while (trial_status(trial, "spares") != 2 && step_exchange(trial))
+		;
+	before = *used;
+	relay_become_nat(&trial->relay, test->ours);
+	if (step_move(trial, test->ours) && step_exchange(trial))
+		trial_check(trial, *used != before && trial_status(trial, "spares") == 1,
+			    "the move took no spare ID");
+	step_finish(trial, test->shape);
+	return end_unless_lacking(test, trial);
+}
+
+static void add(bool (*run)(struct test_case *), enum side ours, enum stack peer,
+		const struct shape *shape, const char *title)
+{
+	cases_add((struct test_case){ run, ours, peer, .shape = shape }, "%s", title);
+}
+
+int main(void)
+{
+	for (enum side ours = CLIENT; ours <= SERVER; ours++) {
+		for (enum stack peer = PION; peer <= WOLFSSL; peer++) {
+			for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
+				if (shapes[i].ids != (peer == PION ? &long_for_wolfssl : &longest))
+					add(works, ours, peer, &shapes[i], "works");
+			}
+			add(replaces_its_id, ours, peer, &full_1_3, "NewConnectionId");
+			add(moves_on_a_spare_id, ours, peer, &full_1_3, "RequestConnectionId");
+		}
+		add(works, ours, WOLFSSL, &too_long, "works");
+		add(works, ours, OPENSSL_4_1, &full_1_3, "goes without them");
+		add(works, ours, OPENSSL_3_0, &full_1_2, "goes without them");
+	}
+	cases_run(12);
+	return cases_end();
+}
