@@ -26,7 +26,7 @@ static int hmac(void *shash, const u8 *secret, unsigned int secret_len, const u8
 	return err;
 }
 
-static struct kdtls_key *key_alloc(const struct kdtls_cipher *cipher, u64 epoch, bool opens)
+static struct kdtls_key *blank_key(const struct kdtls_cipher *cipher, u64 epoch, bool opens)
 {
 	struct kdtls_key *key = kzalloc(struct_size(key, opened, opens), GFP_KERNEL_ACCOUNT);
 	static atomic_t serial;
@@ -65,7 +65,7 @@ struct kdtls_key *kdtls_key_new(const struct kdtls_cipher *cipher, u64 epoch, co
 
 	if (err)
 		return ERR_PTR(err);
-	key = key_alloc(cipher, epoch, opens);
+	key = blank_key(cipher, epoch, opens);
 	if (!key)
 		return ERR_PTR(-ENOMEM);
 
@@ -86,7 +86,7 @@ struct kdtls_key *kdtls_key_new(const struct kdtls_cipher *cipher, u64 epoch, co
 /* Returns the key of the next epoch or an ERR_PTR(). It can succeed only once. */
 struct kdtls_key *kdtls_key_next(struct kdtls_key *key)
 {
-	struct kdtls_key *next = key_alloc(key->cipher, key->epoch + 1, key->opens);
+	struct kdtls_key *next = blank_key(key->cipher, key->epoch + 1, key->opens);
 	int err = next ? derive(next, key) : -ENOMEM;
 
 	if (err) {
@@ -100,7 +100,7 @@ struct kdtls_key *kdtls_key_next(struct kdtls_key *key)
 /* Replaces an unused key with a copy that can open records. */
 int kdtls_key_make_opener(struct kdtls_key **key)
 {
-	struct kdtls_key *copy = key_alloc((*key)->cipher, (*key)->epoch, true);
+	struct kdtls_key *copy = blank_key((*key)->cipher, (*key)->epoch, true);
 
 	if (!copy)
 		return -ENOMEM;
