@@ -3,6 +3,8 @@
  * Such datagrams get a socket of their own, which never has a key or a peer. So no
  * descriptor gives both protected and unprotected bytes, and no write() sends any.
  */
+#include <linux/ip.h>
+#include <linux/udp.h>
 #include <net/addrconf.h>
 
 #include "cleartext.h"
@@ -111,12 +113,14 @@ static int read_request(struct kdtls_sock *dsk, struct msghdr *msg, struct kdtls
 		return -EOPNOTSUPP;
 	if (!msg->msg_name || !msg->msg_namelen)
 		return -EDESTADDRREQ;
-	if (msg_data_left(msg) > KDTLS_MAX_UDP_PAYLOAD)
-		return -EMSGSIZE;
 
 	err = kdtls_read_peer(&dsk->inet.sk, msg->msg_name, msg->msg_namelen, flow);
 	if (err)
 		return err;
+	/* Only IPv4 counts its own header in a packet's 16-bit length. */
+	if (msg_data_left(msg) >
+	    U16_MAX - sizeof(struct udphdr) - (kdtls_flow_is_v4(flow) ? sizeof(struct iphdr) : 0))
+		return -EMSGSIZE;
 	kdtls_marks_init(dsk, flow, &options->marks);
 	return kdtls_parse_cmsgs(dsk, msg, flow, options) ?: choose_source(dsk, options, flow);
 }
