@@ -39,7 +39,7 @@ $(LIBKDTLS): $(LIBKDTLS_OBJECTS) libkdtls/libkdtls.map
 		$(NETLINK_LIBS)
 	ln -sf $(@F) $(@D)/libkdtls.so
 
-COMMAND_SOURCES := $(wildcard libkdtls/tools/*.c libkdtls/tools/doctor/*.c) libkdtls/hex.c
+COMMAND_SOURCES := $(wildcard libkdtls/tools/*.c libkdtls/tools/*/*.c) libkdtls/hex.c
 COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/obj/command/%.o)
 COMMAND_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libkmod))
 COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs libkmod)

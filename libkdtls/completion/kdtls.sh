@@ -34,6 +34,12 @@ _kdtls_value() {
 	--dtls)
 		_kdtls_offer 1.2 1.3
 		;;
+	--batch)
+		_kdtls_offer none mmsg gso
+		;;
+	--direction)
+		_kdtls_offer send receive both
+		;;
 	--ciphers)
 		_kdtls_offer_item TLS_AES_128_{GCM,CCM}_SHA256 TLS_CHACHA20_POLY1305_SHA256 \
 			TLS_AES_256_GCM_SHA384 \
@@ -56,6 +62,10 @@ _kdtls_options() {
 	case $1 in
 	client) options=("${connection[@]}" --{wait,send-file,rate,ticket}'=' --help) ;;
 	server) options=("${connection[@]}" --echo --idle= --reuse-port --help) ;;
+	perf)
+		options=("${connection[@]}" --{rate,idle,duration,count,size,batch,direction}'='
+			--listen --json --help)
+		;;
 	list | stats) options=(--json --help) ;;
 	doctor) options=(--help) ;;
 	*) options=() ;;
@@ -80,8 +90,9 @@ _kdtls_has_operand() {
 }
 
 _kdtls_first_operand() {
+	[[ $1 != perf || " ${words[*]} " != *" --listen "* ]] || set -- server
 	case $1 in
-	client)
+	client | perf)
 		_known_hosts_real -- "$cur"
 		;;
 	server)
@@ -97,12 +108,12 @@ _kdtls() {
 	_init_completion -s -n : || return
 	_kdtls_options "${words[1]}"
 	if ((cword == 1)); then
-		_kdtls_offer client server list stats doctor --help --version
+		_kdtls_offer client server perf list stats doctor --help --version
 	elif _kdtls_takes_value "$prev"; then
 		_kdtls_value "$prev"
 	elif [[ $split == true ]]; then
 		return
-	elif [[ $cur == -* ]] || _kdtls_has_operand || [[ ${words[1]} != @(client|server) ]]; then
+	elif [[ $cur == -* ]] || _kdtls_has_operand || [[ ${words[1]} != @(client|server|perf) ]]; then
 		_kdtls_offer "${options[@]%=}"
 	else
 		_kdtls_first_operand "${words[1]}"

@@ -15,6 +15,8 @@
 
 #include <kdtls.h>
 
+#include "perf/wire.h"
+
 #define EXIT_USAGE 2
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define __printf(string, first) __attribute__((format(printf, string, first)))
@@ -30,9 +32,13 @@ enum command {
 	LIST = 4,
 	STATS = 8,
 	DOCTOR = 16,
+	PERF = 32,
 };
 
-/* @config is NULL except for a client and a server. Times are in microseconds. */
+/*
+ * @config is NULL except for a client and a server. Times are in microseconds.
+ * With @listen, @plan holds the most that a client of perf may ask for.
+ */
 struct options {
 	const char *host;
 	const char *port;
@@ -42,6 +48,8 @@ struct options {
 	int64_t wait;
 	int64_t idle;
 	double rate;
+	struct plan plan;
+	bool listen;
 	bool echo;
 	bool json;
 };
@@ -61,6 +69,14 @@ int run_server(const struct options *options);
 int run_list(const struct options *options);
 int run_stats(const struct options *options);
 int run_doctor(const struct options *options);
+int run_perf_client(const struct options *options);
+int run_perf_server(const struct options *options);
+
+/* listen.c */
+/* Listens as @options say, frees their configuration, and reports failed handshakes. */
+struct kdtls_listener *start_listening(const struct options *options);
+/* Returns a signalfd of SIGINT and SIGTERM, which then no longer end the program. */
+int catch_signals(void);
 
 /* ticket_file.c */
 /* Returns the content, to be freed, or NULL if the file is missing or empty. */

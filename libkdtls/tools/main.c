@@ -5,6 +5,11 @@
 
 #include "command.h"
 
+static int run_perf(const struct options *options)
+{
+	return options->listen ? run_perf_server(options) : run_perf_client(options);
+}
+
 static const struct {
 	const char *name;
 	enum command command;
@@ -12,7 +17,7 @@ static const struct {
 } commands[] = {
 	{ "client", CLIENT, run_client }, { "server", SERVER, run_server },
 	{ "list", LIST, run_list },	  { "stats", STATS, run_stats },
-	{ "doctor", DOCTOR, run_doctor },
+	{ "perf", PERF, run_perf },	  { "doctor", DOCTOR, run_doctor },
 };
 
 void usage_error(const char *fmt, ...)
@@ -66,9 +71,9 @@ int main(int argc, char **argv)
 	atexit(check_standard_output);
 
 	if (argc < 2)
-		usage_error("name a command: client, server, list, stats or doctor");
+		usage_error("name a command: client, server, perf, list, stats or doctor");
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
-		options_print(CLIENT | SERVER | LIST | STATS | DOCTOR);
+		options_print(CLIENT | SERVER | PERF | LIST | STATS | DOCTOR);
 		return EXIT_SUCCESS;
 	}
 	if (!strcmp(argv[1], "--version")) {
@@ -81,5 +86,6 @@ int main(int argc, char **argv)
 		options_parse(&options, commands[i].command, argc - 1, argv + 1);
 		return commands[i].run(&options);
 	}
-	usage_error("'%s' is not a command; use client, server, list, stats or doctor", argv[1]);
+	usage_error("'%s' is not a command; use client, server, perf, list, stats or doctor",
+		    argv[1]);
 }

@@ -5,7 +5,7 @@
 #include "command.h"
 #include "hex.h"
 
-#define BOTH (CLIENT | SERVER)
+#define TALKERS (CLIENT | SERVER | PERF)
 #define MAX_SECONDS 31536000
 /* Keeps getopt_long()'s codes apart from the characters that it returns. */
 #define FIRST_CODE 256
@@ -29,11 +29,17 @@ enum option_id {
 	OPT_INSECURE,
 	OPT_WAIT,
 	OPT_SEND_FILE,
-	OPT_RATE,
 	OPT_TICKET,
+	OPT_RATE,
 	OPT_ECHO,
-	OPT_IDLE,
 	OPT_REUSE_PORT,
+	OPT_IDLE,
+	OPT_LISTEN,
+	OPT_DURATION,
+	OPT_RECORDS,
+	OPT_SIZE,
+	OPT_BATCH,
+	OPT_DIRECTION,
 	OPT_JSON,
 	OPT_HELP,
 	OPT_COUNT
@@ -46,37 +52,51 @@ static const struct {
 	enum command commands;
 	const char *help;
 } table[OPT_COUNT] = {
-	[OPT_CA] = { "ca", "FILE", BOTH, "trust these CAs; a server then demands a certificate" },
-	[OPT_FINGERPRINT] = { "fingerprint", "HEX", BOTH,
+	[OPT_CA] = { "ca", "FILE", TALKERS,
+		     "trust these CAs; a server then demands a certificate" },
+	[OPT_FINGERPRINT] = { "fingerprint", "HEX", TALKERS,
 			      "trust the certificate with this SHA-256" },
-	[OPT_CERT] = { "cert", "FILE", BOTH, "this end's certificate and chain; may be repeated" },
-	[OPT_KEY] = { "key", "FILE", BOTH, "its key (default: in the certificate's file)" },
-	[OPT_NAME] = { "name", "NAME", BOTH, "what the peer's certificate must name (HOST)" },
-	[OPT_PSK] = { "psk", "IDENTITY:HEX", BOTH, "a pre-shared key" },
-	[OPT_PSK_FILE] = { "psk-file", "FILE", BOTH, "pre-shared keys, one IDENTITY:HEX a line" },
-	[OPT_DTLS] = { "dtls", "1.2|1.3", BOTH, "only this version (default: 1.3, or else 1.2)" },
-	[OPT_CIPHERS] = { "ciphers", "LIST", BOTH, "cipher suites, by IANA name, with colons" },
-	[OPT_GROUPS] = { "groups", "LIST", BOTH, "key exchange groups, such as X25519:P-256" },
-	[OPT_ALPN] = { "alpn", "LIST", BOTH, "application protocols" },
-	[OPT_CID] = { "cid", "BYTES", BOTH,
+	[OPT_CERT] = { "cert", "FILE", TALKERS,
+		       "this end's certificate and chain; may be repeated" },
+	[OPT_KEY] = { "key", "FILE", TALKERS, "its key (default: in the certificate's file)" },
+	[OPT_NAME] = { "name", "NAME", TALKERS, "what the peer's certificate must name (HOST)" },
+	[OPT_PSK] = { "psk", "IDENTITY:HEX", TALKERS, "a pre-shared key" },
+	[OPT_PSK_FILE] = { "psk-file", "FILE", TALKERS,
+			   "pre-shared keys, one IDENTITY:HEX a line" },
+	[OPT_DTLS] = { "dtls", "1.2|1.3", TALKERS,
+		       "only this version (default: 1.3, or else 1.2)" },
+	[OPT_CIPHERS] = { "ciphers", "LIST", TALKERS, "cipher suites, by IANA name, with colons" },
+	[OPT_GROUPS] = { "groups", "LIST", TALKERS, "key exchange groups, such as X25519:P-256" },
+	[OPT_ALPN] = { "alpn", "LIST", TALKERS, "application protocols" },
+	[OPT_CID] = { "cid", "BYTES", TALKERS,
 		      "use connection IDs, and have one this long (0 to 32)" },
-	[OPT_TIMEOUT] = { "timeout", "SECONDS", BOTH, "the handshake's deadline (30)" },
-	[OPT_RETRANSMIT] = { "retransmit", "SECONDS", BOTH,
+	[OPT_TIMEOUT] = { "timeout", "SECONDS", TALKERS, "the handshake's deadline (30)" },
+	[OPT_RETRANSMIT] = { "retransmit", "SECONDS", TALKERS,
 			     "the first retransmission timeout (0.4)" },
-	[OPT_KEYLOG] = { "keylog", "FILE", BOTH, "append the secrets to FILE, for Wireshark" },
-	[OPT_INSECURE] = { "insecure", NULL, BOTH,
+	[OPT_KEYLOG] = { "keylog", "FILE", TALKERS, "append the secrets to FILE, for Wireshark" },
+	[OPT_INSECURE] = { "insecure", NULL, TALKERS,
 			   "accept any peer; only --fingerprint still counts" },
 	[OPT_WAIT] = { "wait", "SECONDS", CLIENT, "for replies, at the end of input (1)" },
 	[OPT_SEND_FILE] = { "send-file", "FILE", CLIENT, "send FILE in place of standard input" },
-	[OPT_RATE] = { "rate", "BYTES", CLIENT, "a second at most; takes k, M, G; 0 is any (2M)" },
 	[OPT_TICKET] = { "ticket", "FILE", CLIENT,
 			 "resume with FILE, and save a new ticket there" },
+	[OPT_RATE] = { "rate", "BYTES", CLIENT | PERF,
+		       "a second; takes k, M, G; 0 is any (2M; perf: 0)" },
 	[OPT_ECHO] = { "echo", NULL, SERVER, "also send each record back" },
-	[OPT_IDLE] = { "idle", "SECONDS", SERVER,
-		       "drop a client silent so long; 0 is never (1800)" },
 	[OPT_REUSE_PORT] = { "reuse-port", NULL, SERVER, "share the port with other such servers" },
-	[OPT_JSON] = { "json", NULL, LIST | STATS, "print JSON" },
-	[OPT_HELP] = { "help", NULL, BOTH | LIST | STATS | DOCTOR, "print this help" },
+	[OPT_IDLE] = { "idle", "SECONDS", SERVER | PERF,
+		       "drop a peer silent so long; 0 is never (1800; perf: 10)" },
+	[OPT_LISTEN] = { "listen", NULL, PERF,
+			 "be the server; --duration and --rate are then limits" },
+	[OPT_DURATION] = { "duration", "SECONDS", PERF,
+			   "how long to send (10; with --listen: 3600)" },
+	[OPT_RECORDS] = { "count", "RECORDS", PERF, "end sooner, after so many" },
+	[OPT_SIZE] = { "size", "BYTES", PERF, "of each record (1200)" },
+	[OPT_BATCH] = { "batch", "MODE", PERF, "none, mmsg or gso (gso)" },
+	[OPT_DIRECTION] = { "direction", "WAY", PERF,
+			    "the client's: send, receive or both (send)" },
+	[OPT_JSON] = { "json", NULL, PERF | LIST | STATS, "print JSON" },
+	[OPT_HELP] = { "help", NULL, TALKERS | LIST | STATS | DOCTOR, "print this help" },
 };
 
 /* An option as given. Files are read only once the whole command line has been understood. */
@@ -87,13 +107,24 @@ struct given {
 
 static const char *heading(enum command commands)
 {
-	if (commands == BOTH)
-		return "Options of client and server";
-	if (commands == CLIENT)
+	switch ((int)commands) {
+	case TALKERS:
+		return "Options of client, server and perf";
+	case CLIENT:
 		return "Options of client";
-	if (commands == SERVER)
+	case CLIENT | PERF:
+		return "Options of client and perf";
+	case SERVER:
 		return "Options of server";
-	return commands & BOTH ? "Options of every command" : "Options of list and stats";
+	case SERVER | PERF:
+		return "Options of server and perf";
+	case PERF:
+		return "Options of perf";
+	case PERF | LIST | STATS:
+		return "Options of perf, list and stats";
+	default:
+		return "Options of every command";
+	}
 }
 
 void options_print(enum command commands)
@@ -105,6 +136,8 @@ void options_print(enum command commands)
 		puts("  kdtls client HOST PORT     send input lines as records; print replies");
 	if (commands & SERVER)
 		puts("  kdtls server ADDRESS PORT  serve clients, and print each record received");
+	if (commands & PERF)
+		puts("  kdtls perf HOST PORT       measure throughput, loss and latency");
 	if (commands & LIST)
 		puts("  kdtls list                 the DTLS sockets of this network namespace");
 	if (commands & STATS)
@@ -161,15 +194,27 @@ static long parse_protocol(const char *text)
 	usage_error("--dtls takes 1.2 or 1.3, not '%s'", text);
 }
 
-static long parse_cid_length(const char *text)
+static long long parse_number(const struct given *option, long long min, long long max,
+			      const char *unit)
 {
 	char *end;
-	long len = strtol(text, &end, 10);
+	long long number = strtoll(option->value, &end, 10);
 
-	if (end == text || *end || len < 0 || len > DTLS_MAX_RX_CID)
-		usage_error("--cid takes a length of 0 to %d bytes, not '%s'", DTLS_MAX_RX_CID,
-			    text);
-	return len;
+	if (end == option->value || *end || number < min || number > max)
+		usage_error("--%s takes %lld to %lld %s, not '%s'", table[option->id].name, min,
+			    max, unit, option->value);
+	return number;
+}
+
+/* Returns which of the three @words it is. */
+static unsigned int parse_choice(const struct given *option, const char *const words[3])
+{
+	for (unsigned int i = 0; i < 3; i++) {
+		if (!strcmp(option->value, words[i]))
+			return i;
+	}
+	usage_error("--%s takes %s, %s or %s, not '%s'", table[option->id].name, words[0], words[1],
+		    words[2], option->value);
 }
 
 static int reuse_port(void *arg, int fd, int family)
@@ -222,7 +267,8 @@ static int apply_setting(struct kdtls_config *config, const struct given *option
 					       parse_protocol(option->value), error);
 	case OPT_CID:
 		return kdtls_config_set_number(config, KDTLS_CID_LENGTH,
-					       parse_cid_length(option->value), error);
+					       parse_number(option, 0, DTLS_MAX_RX_CID, "bytes"),
+					       error);
 	case OPT_REUSE_PORT:
 		return kdtls_config_set_socket_hook(config, reuse_port, NULL, error);
 	case OPT_TIMEOUT:
@@ -252,6 +298,29 @@ static void apply_own(struct options *options, const struct given *option)
 		options->ticket_file = option->value;
 	options->echo |= option->id == OPT_ECHO;
 	options->json |= option->id == OPT_JSON;
+}
+
+static void apply_to_plan(struct options *options, const struct given *option)
+{
+	static const char *const directions[] = { "send", "receive", "both" };
+	static const int senders[] = { CLIENT_SENDS, SERVER_SENDS, CLIENT_SENDS | SERVER_SENDS };
+	struct plan *plan = &options->plan;
+
+	if (option->id == OPT_DURATION)
+		plan->duration_us = parse_seconds(option, 0.001, MAX_SECONDS);
+	else if (option->id == OPT_RATE)
+		plan->rate = parse_rate(option->value);
+	else if (options->listen && option->id >= OPT_RECORDS && option->id <= OPT_DIRECTION)
+		usage_error("--%s is the client's choice; leave it out with --listen",
+			    table[option->id].name);
+	else if (option->id == OPT_RECORDS)
+		plan->count = parse_number(option, 1, WIRE_MAX_NUMBER, "records");
+	else if (option->id == OPT_SIZE)
+		plan->size = parse_number(option, WIRE_HEADER_LEN, WIRE_MAX_SIZE, "bytes");
+	else if (option->id == OPT_BATCH)
+		plan->batch = parse_choice(option, batch_names);
+	else if (option->id == OPT_DIRECTION)
+		plan->senders = senders[parse_choice(option, directions)];
 }
 
 static size_t count_of(const struct given *given, enum option_id id)
@@ -292,7 +361,7 @@ static int read_files(struct kdtls_config *config, const struct given *given,
 	return failed;
 }
 
-static struct kdtls_config *make_config(enum command command, const struct given *given)
+static struct kdtls_config *make_config(bool is_server, const struct given *given)
 {
 	size_t certs = count_of(given, OPT_CERT), keys = count_of(given, OPT_KEY);
 	struct kdtls_config *config;
@@ -300,8 +369,7 @@ static struct kdtls_config *make_config(enum command command, const struct given
 
 	if (keys && keys != certs)
 		usage_error("give one --key for each --cert, or none");
-	if (command == SERVER && !certs && !count_of(given, OPT_PSK) &&
-	    !count_of(given, OPT_PSK_FILE))
+	if (is_server && !certs && !count_of(given, OPT_PSK) && !count_of(given, OPT_PSK_FILE))
 		usage_error("a server needs --cert and --key, or --psk or --psk-file");
 	config = kdtls_config_new(&error);
 	if (!config)
@@ -366,24 +434,35 @@ void options_parse(struct options *options, enum command command, int argc, char
 {
 	struct given *given = calloc(argc, sizeof(*given));
 	const char *operands[2] = {};
+	bool listens;
+	int count;
 
 	if (!given)
 		err(EXIT_FAILURE, NULL);
-	if (scan(command, argc, argv, given, operands) != (command & BOTH ? 2 : 0))
+	count = scan(command, argc, argv, given, operands);
+	listens = count_of(given, OPT_LISTEN);
+	if (count != (command & TALKERS ? 2 : 0))
 		usage_error("%s takes %s", argv[0],
-			    command == CLIENT ? "a HOST and a PORT" :
-			    command == SERVER ? "an ADDRESS and a PORT" :
-						"no operand");
+			    command == SERVER || listens ? "an ADDRESS and a PORT" :
+			    command & TALKERS		 ? "a HOST and a PORT" :
+							   "no operand");
 	*options = (struct options){
 		.host = operands[0],
 		.port = operands[1],
 		.wait = MICROSECONDS_A_SECOND,
-		.idle = 1800LL * MICROSECONDS_A_SECOND,
+		.idle = (command == PERF ? 10LL : 1800LL) * MICROSECONDS_A_SECOND,
 		.rate = 2e6,
+		.plan = { .size = 1200,
+			  .batch = BATCH_GSO,
+			  .senders = CLIENT_SENDS,
+			  .duration_us = (listens ? 3600LL : 10LL) * MICROSECONDS_A_SECOND },
+		.listen = listens,
 	};
-	for (const struct given *option = given; option->id != OPT_COUNT; option++)
+	for (const struct given *option = given; option->id != OPT_COUNT; option++) {
 		apply_own(options, option);
-	if (command & BOTH)
-		options->config = make_config(command, given);
+		apply_to_plan(options, option);
+	}
+	if (command & TALKERS)
+		options->config = make_config(command == SERVER || options->listen, given);
 	free(given);
 }

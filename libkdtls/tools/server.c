@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* kdtls server */
 #include <poll.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/queue.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 
 #include "command.h"
 
@@ -217,15 +215,6 @@ static int drop_idle_clients(struct server *server)
 	return -1;
 }
 
-static void report_failure(void *arg, const struct sockaddr *address, socklen_t len,
-			   const struct kdtls_error *error)
-{
-	char peer[ADDRESS_TEXT_SIZE];
-
-	format_address(address, len, peer);
-	warnx("%s: %s", peer, error->text);
-}
-
 /* Leaves descriptors for handshakes, so that dead clients cannot lock new ones out. */
 static size_t most_clients(int newest_fd)
 {
@@ -241,43 +230,14 @@ static size_t most_clients(int newest_fd)
 	return MAX(spare - MIN(spare / 2, 1024), 1);
 }
 
-static int catch_signals(void)
-{
-	sigset_t signals;
-	int fd;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	fd = signalfd(-1, &signals, SFD_CLOEXEC);
-	if (fd < 0)
-		err(EXIT_FAILURE, "signalfd");
-	return fd;
-}
-
 static void start(struct server *server)
 {
-	const struct options *options = server->options;
-	struct sockaddr_storage address = {};
-	socklen_t len = sizeof(address);
-	char text[ADDRESS_TEXT_SIZE];
-	struct kdtls_error error;
-
 	TAILQ_INIT(&server->clients);
-	server->listener = kdtls_listen(options->config, options->host, options->port, &error);
-	if (!server->listener)
-		fail(&error);
-	kdtls_config_free(options->config);
-	kdtls_listener_on_failure(server->listener, report_failure, NULL);
+	server->listener = start_listening(server->options);
 	server->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (server->epoll < 0)
 		err(EXIT_FAILURE, "epoll_create1");
 	server->max_count = most_clients(server->epoll);
-
-	getsockname(kdtls_listener_socket(server->listener), (struct sockaddr *)&address, &len);
-	format_address((struct sockaddr *)&address, len, text);
-	warnx("listening on %s", text);
 }
 
 static void stop(struct server *server)

@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: MIT
+
+PERF_UNITS := $(BUILD)/tests/perf/units
+
+$(PERF_UNITS): tests/perf/units.c $(addprefix libkdtls/tools/perf/,latency.c latency.h wire.c wire.h)
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE -Ilibkdtls/tools/perf $(CPPFLAGS) $(WARNINGS) -Wno-unused-parameter \
+		$(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $(filter %.c,$^) -lcmocka
+
+HOST_TESTS += $(PERF_UNITS) tests/perf/usage.test
+GUEST_TESTS += tests/perf/measure.test tests/perf/server.test
