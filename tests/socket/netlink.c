@@ -6,7 +6,7 @@
 
 #include <linux/kdtls_netlink.h>
 
-#include "support/peer.h"
+#include "support/moves.h"
 
 #define MOST_REPLIES 400
 
@@ -310,4 +310,21 @@ TEST(no_attribute_holds_a_key, EACH_SUITE)
 	entry = entry_of(list_sockets(), peer->dtls);
 	assert_false(holds_part_of(entry, &peer->dtls_tx));
 	assert_false(holds_part_of(entry, &peer->dtls_rx));
+}
+
+TEST(a_socket_is_listed_where_it_has_moved, ONCE | EACH_FAMILY)
+{
+	const struct reply *entry;
+	struct peer *peer;
+
+	enter_new_namespace();
+	peer = peer_with_cids(0);
+	peer_rebind(peer);
+	peer_send_text(peer, "moved");
+	expect_text(peer->dtls, "moved");
+	expect_settled(peer, 1);
+	move_local(peer->dtls, address_of(family->loopback, 999));
+	entry = entry_of(list_sockets(), peer->dtls);
+	expect_endpoint(entry, KDTLS_A_SOCKET_PEER_ADDRESS, local_address(peer->udp));
+	expect_endpoint(entry, KDTLS_A_SOCKET_LOCAL_ADDRESS, address_of(family->loopback, 999));
 }
