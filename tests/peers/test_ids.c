@@ -113,6 +113,6 @@ int main(void)
 		add(works, ours, OPENSSL_4_1, &full_1_3, "goes without them");
 		add(works, ours, OPENSSL_3_0, &full_1_2, "goes without them");
 	}
-	cases_run(12);
+	cases_run(6);
 	return cases_end();
 }

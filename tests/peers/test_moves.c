@@ -209,6 +209,6 @@ int main(void)
 				add_cases(ours, WOLFSSL, shape);
 		}
 	}
-	cases_run(12);
+	cases_run(6);
 	return cases_end();
 }
