@@ -3,7 +3,8 @@
 #include "sock.h"
 
 /* An ID is retired only for a new one, and only once the peer has gone on to a later one. */
-static int add_own(struct kdtls_sock *dsk, const u8 *id, u8 random_len, enum kdtls_cid_news news)
+static int add_own(struct kdtls_sock *dsk, const u8 *id, u8 random_len, enum kdtls_cid_news news,
+		   unsigned int most)
 {
 	struct kdtls_cids *cids = &dsk->cids;
 	struct kdtls_own_cid *cid, *oldest;
@@ -12,13 +13,13 @@ static int add_own(struct kdtls_sock *dsk, const u8 *id, u8 random_len, enum kdt
 	lockdep_assert_held(&dsk->control.lock);
 
 	oldest = list_first_entry(&cids->own, struct kdtls_own_cid, list);
-	if (cids->own_count == KDTLS_MAX_OWN_CIDS && oldest == cids->used)
+	if (cids->own_count >= most && oldest == cids->used)
 		return -ENOBUFS;
 	cid = kdtls_cid_reserve(dsk, dsk->port, id, cids->len, random_len);
 	if (IS_ERR(cid))
 		return PTR_ERR(cid);
 
-	if (cids->own_count == KDTLS_MAX_OWN_CIDS) {
+	if (cids->own_count >= most) {
 		list_del(&oldest->list);
 		kdtls_cid_release(oldest);
 	} else {
@@ -54,7 +55,8 @@ int kdtls_cids_issue(struct kdtls_sock *dsk, const struct dtls_cid *desc)
 	kdtls_rx_lock(dsk);
 	mutex_lock(&dsk->control.lock);
 	err = add_own(dsk, desc->id, desc->random_len,
-		      desc->flags & DTLS_CID_IMMEDIATE ? KDTLS_CID_URGENT : KDTLS_CID_UNTOLD);
+		      desc->flags & DTLS_CID_IMMEDIATE ? KDTLS_CID_URGENT : KDTLS_CID_UNTOLD,
+		      KDTLS_MAX_OWN_CIDS);
 	mutex_unlock(&dsk->control.lock);
 	kdtls_control_post(dsk, KDTLS_EVENT_TRAFFIC);
 	kdtls_rx_unlock(dsk);
@@ -212,7 +214,9 @@ bool kdtls_cids_receive_request(struct kdtls_sock *dsk, const u8 *body, unsigned
 
 	mutex_lock(&dsk->control.lock);
 	count = cids->random_len ? body[0] : 0;
-	while (count && !add_own(dsk, cids->used->key.id, cids->random_len, KDTLS_CID_UNTOLD))
+	/* One place stays free, or the peer could keep the application from changing the ID. */
+	while (count && !add_own(dsk, cids->used->key.id, cids->random_len, KDTLS_CID_UNTOLD,
+				 KDTLS_MAX_OWN_CIDS - 1))
 		count--;
 	cids->owed = true;
 	mutex_unlock(&dsk->control.lock);

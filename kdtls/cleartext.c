@@ -20,6 +20,8 @@ int kdtls_share_port(struct kdtls_sock *dsk, struct kdtls_binding *binding)
 
 	if (dsk->port)
 		return -EINVAL;
+	if (!kdtls_port_admit_cleartext(binding->port))
+		return -EADDRINUSE;
 
 	dsk->port = kdtls_port_get(binding->port);
 	kdtls_set_port_number(dsk, binding->number);
@@ -52,15 +54,17 @@ void kdtls_cleartext_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb)
 
 int kdtls_cleartext_recvmsg(struct kdtls_sock *dsk, struct msghdr *msg, int flags)
 {
+	struct sock *sk = &dsk->inet.sk;
 	struct kdtls_flow flow = {};
 	struct kdtls_origin *origin;
 	struct sk_buff *skb;
 	unsigned int copied;
-	int ret;
+	/* With an offset of 0, a second MSG_PEEK would skip an empty datagram. */
+	int ret, peek_offset = -1;
 
 	if (flags & MSG_DTLS_HANDSHAKE)
 		return -EOPNOTSUPP;
-	skb = skb_recv_datagram(&dsk->inet.sk, flags, &ret);
+	skb = __skb_recv_datagram(sk, &sk->sk_receive_queue, flags, &peek_offset, &ret);
 	if (!skb)
 		return ret;
 

@@ -12,7 +12,7 @@ static void send_alert(struct kdtls_sock *dsk, enum kdtls_alert_level level, enu
 {
 	const u8 content[KDTLS_ALERT_LEN] = { level, alert };
 
-	kdtls_record_send(dsk, &dsk->tx.flow, KDTLS_ALERT, content, sizeof(content));
+	kdtls_record_send(dsk, &dsk->tx.flow, KDTLS_ALERT, content, sizeof(content), 0);
 }
 
 static void send_last_alert(struct kdtls_sock *dsk, enum kdtls_alert_level level,

@@ -123,6 +123,9 @@ static void deliver_all(struct kdtls_flow_entry *entry, const struct arrival *ar
 	struct sk_buff *clone;
 
 	for (; unlikely(next = kdtls_flow_next(entry)); entry = next) {
+		/* An entry that has just moved leads into its new flow's list. */
+		if (!kdtls_same_flow(&next->flow, &arrival->flow))
+			break;
 		clone = skb_clone(skb, GFP_ATOMIC);
 		if (clone)
 			deliver(kdtls_entry_sk(entry), arrival, clone);
@@ -235,7 +238,10 @@ static struct sk_buff *cut_datagram(const struct sk_buff *batch, unsigned int of
 	skb_reset_network_header(skb);
 	skb_set_transport_header(skb, skb_network_header_len(batch));
 	__skb_pull(skb, headers);
-	skb_copy_bits(batch, offset, skb_put(skb, len), len);
+	if (skb_copy_bits(batch, offset, skb_put(skb, len), len)) {
+		kfree_skb(skb);
+		return NULL;
+	}
 	*kdtls_skb_cb(skb) = *kdtls_skb_cb(batch);
 	return skb;
 }

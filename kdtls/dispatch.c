@@ -242,6 +242,8 @@ static noinline bool admit_unusual(struct kdtls_sock *dsk, const struct kdtls_re
 {
 	if (kdtls_test(dsk, KDTLS_DORMANT))
 		kdtls_control_post(dsk, KDTLS_EVENT_TRAFFIC);
+	if (kdtls_test(dsk, KDTLS_ANNOUNCING))
+		kdtls_path_heard(dsk, reader);
 
 	if (reader->number.epoch == KDTLS_EPOCH_HANDSHAKE) {
 		if (reader->type != KDTLS_HANDSHAKE)
@@ -267,7 +269,8 @@ static noinline bool admit_unusual(struct kdtls_sock *dsk, const struct kdtls_re
 
 static bool is_usual(const struct kdtls_sock *dsk, const struct kdtls_reader *reader)
 {
-	unsigned long mask = BIT(KDTLS_CONFIRMED) | BIT(KDTLS_DORMANT) | BIT(KDTLS_PEER_CLOSED);
+	unsigned long mask = BIT(KDTLS_CONFIRMED) | BIT(KDTLS_DORMANT) | BIT(KDTLS_PEER_CLOSED) |
+			     BIT(KDTLS_ANNOUNCING);
 
 	return (READ_ONCE(dsk->flags) & mask) == BIT(KDTLS_CONFIRMED) &&
 	       reader->number.epoch != KDTLS_EPOCH_HANDSHAKE;

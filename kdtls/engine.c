@@ -27,6 +27,7 @@
  * @lock: covers the rest. Other CPUs take it only to wipe a key, or after a task has migrated
  * @aead_owner: whose key @aead has, or NULL; also read without the lock
  * @mask_owner: the same for @mask
+ * @last_user: whose nonce and one-time keys are left here; the same
  * @aead: for keys that have none of their own
  * @mask: for the AES ciphers of DTLS 1.3. Where the AES library uses no CPU
  *	instructions, this costs a ninth as much
@@ -40,6 +41,7 @@ struct engine {
 	struct mutex lock; /* inside a socket's mutexes */
 	const struct kdtls_key *aead_owner;
 	const struct kdtls_key *mask_owner;
+	const struct kdtls_key *last_user;
 	struct crypto_aead *aead;
 	struct crypto_cipher *mask;
 	struct aead_request *request;
@@ -190,6 +192,12 @@ static void wipe(struct engine *engine, const struct kdtls_key *key)
 		crypto_cipher_setkey(engine->mask, zeros, key->cipher->key_len);
 		WRITE_ONCE(engine->mask_owner, NULL);
 	}
+	if (engine->last_user == key) {
+		memzero_explicit(engine->nonce, sizeof(engine->nonce));
+		memzero_explicit(aead_request_ctx(engine->request),
+				 crypto_aead_reqsize(engine->aead));
+		WRITE_ONCE(engine->last_user, NULL);
+	}
 	mutex_unlock(&engine->lock);
 }
 
@@ -203,7 +211,8 @@ void kdtls_engines_forget(const struct kdtls_key *key)
 		row = per_cpu(engines, cpu)[key->cipher->id];
 		for (engine = row; engine < row + ENGINES; engine++) {
 			if (READ_ONCE(engine->aead_owner) == key ||
-			    READ_ONCE(engine->mask_owner) == key)
+			    READ_ONCE(engine->mask_owner) == key ||
+			    READ_ONCE(engine->last_user) == key)
 				wipe(engine, key);
 		}
 	}
@@ -276,6 +285,7 @@ static __always_inline int run(struct engine *engine, struct kdtls_key *key, u64
 			return err;
 	}
 
+	WRITE_ONCE(engine->last_user, key);
 	/* CCM's IV starts with the size of its counter, less one. */
 	if (key->cipher->mode == KDTLS_MODE_CCM)
 		*nonce++ = sizeof(engine->nonce) - KDTLS_NONCE_LEN - 2;

@@ -55,7 +55,7 @@ int kdtls_flow_add(enum kdtls_flow_table table, struct kdtls_flow_entry *entry)
 	/* Whatever the table says, it failed to grow. */
 	if (rhltable_insert(&tables[table], &entry->node, params))
 		return -ENOMEM;
-	entry->listed = true;
+	WRITE_ONCE(entry->listed, true);
 	return 0;
 }
 
@@ -64,7 +64,7 @@ void kdtls_flow_remove(enum kdtls_flow_table table, struct kdtls_flow_entry *ent
 	if (!entry->listed)
 		return;
 	WARN_ON_ONCE(rhltable_remove(&tables[table], &entry->node, params));
-	entry->listed = false;
+	WRITE_ONCE(entry->listed, false);
 }
 
 struct kdtls_flow_entry *kdtls_flow_first(enum kdtls_flow_table table,

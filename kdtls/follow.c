@@ -18,9 +18,25 @@ static struct kdtls_flow record_flow(const struct kdtls_sock *dsk,
 	kdtls_read_flow(dsk->rx.skb, reader->record.origin.ifindex, &flow);
 
 	/* An end that chooses its own address is not pulled back by a packet to its last one. */
-	if (!kdtls_test(dsk, KDTLS_ACCEPTED) && kdtls_same_peer(&flow, known))
-		return *known;
+	if (!kdtls_test(dsk, KDTLS_ACCEPTED) && kdtls_flow_is_v4(&flow) == kdtls_flow_is_v4(known))
+		flow.local = known->local;
 	return flow;
+}
+
+/* While KDTLS_ANNOUNCING. A peer that still checks our new address sends only path checks to it. */
+void kdtls_path_heard(struct kdtls_sock *dsk, const struct kdtls_reader *reader)
+{
+	const struct sk_buff *skb = dsk->rx.skb;
+	struct kdtls_flow flow = {};
+
+	if (reader->type == KDTLS_PATH_CHECK || !skb_transport_header_was_set(skb))
+		return;
+	kdtls_read_flow(skb, reader->record.origin.ifindex, &flow);
+	if (udp_hdr(skb)->dest == dsk->inet.inet_sport &&
+	    ipv6_addr_equal(&flow.local, &dsk->entry.flow.local)) {
+		clear_bit(KDTLS_ANNOUNCING, &dsk->flags);
+		kdtls_control_post(dsk, KDTLS_EVENT_PATH);
+	}
 }
 
 /* The bytes that a record lets us send to its source, a response to it not counted. */
@@ -64,24 +80,25 @@ static void decline(struct kdtls_sock *dsk, const struct kdtls_flow *flow)
 static void begin_check(struct kdtls_sock *dsk, const struct kdtls_flow *flow)
 {
 	struct kdtls_path_check *check = dsk->paths.check;
-	unsigned long deadline;
+	unsigned long timeout;
 
 	if (check && kdtls_same_flow(&check->flow, flow))
 		return;
-	if (check) {
-		deadline = check->deadline;
-	} else {
-		deadline = jiffies + msecs_to_jiffies(READ_ONCE(dsk->options.retransmit_ms));
+	if (!check) {
 		/* Without memory, the peer's next record is another chance. */
 		check = kmalloc(sizeof(*check), GFP_KERNEL_ACCOUNT);
 		if (!check)
 			return;
+		/* The last checks may have failed only because the path is slow. */
+		timeout = msecs_to_jiffies(READ_ONCE(dsk->options.retransmit_ms)
+					   << dsk->paths.failures);
+		check->deadline = jiffies + timeout;
+		check->interval = timeout / KDTLS_CHALLENGES;
 	}
-	*check = (struct kdtls_path_check){
-		.flow = *flow,
-		.deadline = deadline,
-		.next_challenge = jiffies,
-	};
+	check->flow = *flow;
+	check->credit = 0;
+	check->sent = 0;
+	check->next_challenge = jiffies;
 	WRITE_ONCE(dsk->paths.check, check);
 }
 
@@ -90,6 +107,7 @@ static void heed_newest(struct kdtls_sock *dsk, const struct kdtls_flow *flow)
 	enum dtls_follow policy = READ_ONCE(dsk->options.follow);
 
 	if (kdtls_same_flow(flow, &dsk->entry.flow)) {
+		dsk->paths.failures = 0;
 		kdtls_path_end_check(dsk);
 		kfree(dsk->paths.declined);
 		dsk->paths.declined = NULL;
@@ -110,6 +128,8 @@ void kdtls_path_notice(struct kdtls_sock *dsk, const struct kdtls_reader *reader
 
 	lockdep_assert_held(&dsk->rx.lock);
 
+	if (unlikely(!READ_ONCE(dsk->entry.listed)) && kdtls_same_flow(&flow, &dsk->entry.flow))
+		kdtls_path_relist(dsk);
 	if (likely(kdtls_same_flow(&flow, &dsk->entry.flow) && !READ_ONCE(paths->check) &&
 		   !paths->declined))
 		return;
@@ -152,21 +172,27 @@ static void receive_challenge(struct kdtls_sock *dsk, const struct kdtls_reader 
 }
 
 /*
- * Its source does not matter: the cookie shows that the challenge has arrived. One that
- * matches nothing is normal, as the second answer to a check or the answer to a move.
+ * The cookie shows that the challenge has arrived, whatever the response's source. But if that
+ * is the known address, the peer has not left it, and somebody has passed the challenge on.
+ * A response that matches nothing is normal, as the second to a check or the one to a move.
  */
-static void receive_response(struct kdtls_sock *dsk, const u8 *cookie)
+static void receive_response(struct kdtls_sock *dsk, const struct kdtls_reader *reader)
 {
+	struct kdtls_flow source = record_flow(dsk, reader);
+	const u8 *cookie = reader->record.data + 1;
 	struct kdtls_path_check *check;
 	unsigned int i;
 
 	mutex_lock(&dsk->control.lock);
 	check = dsk->paths.check;
 	for (i = 0; check && i < check->sent; i++) {
-		if (!crypto_memneq(cookie, check->cookies[i], KDTLS_PATH_COOKIE_LEN)) {
+		if (crypto_memneq(cookie, check->cookies[i], KDTLS_PATH_COOKIE_LEN))
+			continue;
+		if (kdtls_same_flow(&source, &dsk->entry.flow))
+			kdtls_path_end_check(dsk);
+		else
 			follow(dsk, check->flow);
-			break;
-		}
+		break;
 	}
 	mutex_unlock(&dsk->control.lock);
 }
@@ -182,7 +208,7 @@ void kdtls_path_receive(struct kdtls_sock *dsk, const struct kdtls_reader *reade
 	if (record->len != KDTLS_PATH_MESSAGE_LEN) {
 		kdtls_drop(dsk, DTLS_STAT_RX_INVALID, record->len);
 	} else if (record->data[0] == KDTLS_PATH_RESPONSE) {
-		receive_response(dsk, record->data + 1);
+		receive_response(dsk, reader);
 	} else if (record->data[0] == KDTLS_PATH_CHALLENGE) {
 		receive_challenge(dsk, reader);
 		if (reader->cid)

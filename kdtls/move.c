@@ -11,6 +11,7 @@ void kdtls_path_end_check(struct kdtls_sock *dsk)
 		return;
 	kfree(dsk->paths.check);
 	WRITE_ONCE(dsk->paths.check, NULL);
+	dsk->paths.decided = true;
 	kdtls_control_post(dsk, KDTLS_EVENT_PATH);
 }
 
@@ -34,6 +35,17 @@ static int enter_flow(struct kdtls_sock *dsk)
 	spin_unlock_bh(&dsk->port->lock);
 	rcu_read_unlock();
 	return err;
+}
+
+/* For a socket that gave up its flow to another, which may have gone since. */
+void kdtls_path_relist(struct kdtls_sock *dsk)
+{
+	lockdep_assert_held(&dsk->rx.lock);
+
+	rcu_read_lock();
+	if (!kdtls_flow_first(KDTLS_CONNECTIONS, &dsk->entry.flow))
+		enter_flow(dsk);
+	rcu_read_unlock();
 }
 
 /* Another port or @local_port needs the socket lock and tx.lock too. */
@@ -113,24 +125,50 @@ static int need_established(struct kdtls_sock *dsk)
 	return kdtls_failure(dsk) ?: kdtls_need_state(dsk, DTLS_STATE_ESTABLISHED);
 }
 
+static int check_local_move(struct kdtls_sock *dsk)
+{
+	if (!dsk->tx.cid_len)
+		return -EOPNOTSUPP;
+	/* The peer would not hear of it: it is elsewhere, or ignores what follows close_notify. */
+	if (READ_ONCE(dsk->paths.check))
+		return -EBUSY;
+	return kdtls_test(dsk, KDTLS_SHUT_WR) && !kdtls_test(dsk, KDTLS_PATH_CHECKS) ? -EPIPE : 0;
+}
+
+static int move_to_binding(struct kdtls_sock *dsk, const struct kdtls_binding *binding)
+{
+	struct kdtls_flow flow = dsk->entry.flow;
+	struct sock *sk = &dsk->inet.sk;
+	int old_device = sk->sk_bound_dev_if, err = 0;
+
+	flow.port = binding->port;
+	flow.local = binding->address;
+	if (ipv6_addr_any(&flow.local) && kdtls_flow_is_v4(&flow) && !binding->v6only)
+		ipv6_addr_set_v4mapped(htonl(INADDR_ANY), &flow.local);
+
+	if (binding->ifindex && binding->ifindex != old_device)
+		err = sock_bindtoindex(sk, binding->ifindex, false);
+	if (!err)
+		err = move_by_request(dsk, &flow, binding->number);
+	if (err) {
+		WRITE_ONCE(sk->sk_bound_dev_if, old_device);
+		sk_dst_reset(sk);
+	}
+	return err;
+}
+
 /* Takes a reference of its own to the binding's port. */
 int kdtls_move_local(struct kdtls_sock *dsk, struct kdtls_binding *binding)
 {
 	struct kdtls_port *old_port = dsk->port;
 	int err = need_established(dsk);
-	struct kdtls_flow flow;
 
 	if (err)
 		return err;
 
 	kdtls_rx_lock(dsk);
 	kdtls_tx_lock(dsk);
-	flow = dsk->entry.flow;
-	flow.port = binding->port;
-	flow.local = binding->address;
-	if (ipv6_addr_any(&flow.local) && kdtls_flow_is_v4(&flow) && !binding->v6only)
-		ipv6_addr_set_v4mapped(htonl(INADDR_ANY), &flow.local);
-	err = dsk->tx.cid_len ? move_by_request(dsk, &flow, binding->number) : -EOPNOTSUPP;
+	err = check_local_move(dsk) ?: move_to_binding(dsk, binding);
 	if (!err) {
 		clear_bit(KDTLS_ACCEPTED, &dsk->flags);
 		kdtls_path_announce(dsk);
@@ -157,7 +195,10 @@ int kdtls_move_peer(struct kdtls_sock *dsk, const void *addr, int len)
 
 	kdtls_rx_lock(dsk);
 	kdtls_tx_lock(dsk);
-	flow.local = dsk->entry.flow.local;
+	if (dsk->paths.declined && kdtls_same_peer(dsk->paths.declined, &flow))
+		flow.local = dsk->paths.declined->local;
+	else
+		flow.local = dsk->entry.flow.local;
 	err = move_by_request(dsk, &flow, dsk->inet.inet_num);
 	if (!err)
 		clear_bit(KDTLS_MOVED, &dsk->flags);

@@ -6,6 +6,10 @@
  */
 #include "sock.h"
 
+/* A check that fails doubles the next one's time, this often at most. */
+#define MAX_DOUBLINGS 3
+#define ANNOUNCEMENTS 5
+
 static struct kdtls_marks *held_marks(struct sk_buff *skb)
 {
 	return (struct kdtls_marks *)skb->cb;
@@ -25,6 +29,7 @@ static void release_held(struct kdtls_sock *dsk, struct kdtls_path_check *check)
 	struct kdtls_flow *flow;
 	struct kdtls_marks marks;
 
+	paths->decided = false;
 	paths->holding = false;
 	list_for_each_entry_safe(skb, next, &paths->held, list) {
 		skb_list_del_init(skb);
@@ -41,12 +46,12 @@ static void release_held(struct kdtls_sock *dsk, struct kdtls_path_check *check)
 
 /* @flow is not tx.flow, so this is never held. */
 static void send_message(struct kdtls_sock *dsk, struct kdtls_flow *flow,
-			 enum kdtls_path_message type, const u8 *cookie)
+			 enum kdtls_path_message type, const u8 *cookie, unsigned int padding)
 {
 	u8 content[KDTLS_PATH_MESSAGE_LEN] = { type };
 
 	memcpy(content + 1, cookie, KDTLS_PATH_COOKIE_LEN);
-	kdtls_record_send(dsk, flow, KDTLS_PATH_CHECK, content, sizeof(content));
+	kdtls_record_send(dsk, flow, KDTLS_PATH_CHECK, content, sizeof(content), padding);
 }
 
 static void drain_responses(struct kdtls_sock *dsk, bool send)
@@ -56,90 +61,124 @@ static void drain_responses(struct kdtls_sock *dsk, bool send)
 
 	list_for_each_entry_safe(response, next, &paths->responses, list) {
 		if (send)
-			send_message(dsk, &response->flow, KDTLS_PATH_RESPONSE, response->cookie);
+			send_message(dsk, &response->flow, KDTLS_PATH_RESPONSE, response->cookie,
+				     0);
 		kfree(response);
 	}
 	INIT_LIST_HEAD(&paths->responses);
 	paths->response_count = 0;
 }
 
-static void continue_check(struct kdtls_sock *dsk, struct kdtls_path_check *check)
+/* Returns when to look again. */
+static unsigned long continue_check(struct kdtls_sock *dsk, struct kdtls_path_check *check)
 {
 	unsigned int size = KDTLS_PATH_MESSAGE_LEN + dsk->tx.overhead;
-	unsigned long now = jiffies, wake = check->deadline;
+	u8 *cookie;
 
 	if (check->sent < KDTLS_CHALLENGES && check->credit >= size &&
-	    time_after_eq(now, check->next_challenge)) {
+	    time_after_eq(jiffies, check->next_challenge)) {
 		check->credit -= size;
-		get_random_bytes(check->cookies[check->sent], KDTLS_PATH_COOKIE_LEN);
-		send_message(dsk, &check->flow, KDTLS_PATH_CHALLENGE,
-			     check->cookies[check->sent++]);
-		check->next_challenge =
-			now +
-			msecs_to_jiffies(READ_ONCE(dsk->options.retransmit_ms) / KDTLS_CHALLENGES);
+		check->next_challenge = jiffies + check->interval;
+		cookie = check->cookies[check->sent++];
+		get_random_bytes(cookie, KDTLS_PATH_COOKIE_LEN);
+		send_message(dsk, &check->flow, KDTLS_PATH_CHALLENGE, cookie, 0);
 	}
 
 	/* Short of credit, it is the peer's next record that brings us back. */
 	if (check->sent < KDTLS_CHALLENGES && check->credit >= size &&
-	    time_before(check->next_challenge, wake))
-		wake = check->next_challenge;
-	mod_delayed_work(kdtls_workqueue, &dsk->paths.timer, max((long)(wake - now), 1L));
+	    time_before(check->next_challenge, check->deadline))
+		return check->next_challenge;
+	return check->deadline;
+}
+
+/* The peer learns of a move of ours only from a record, and the application may send none. */
+static void send_announcement(struct kdtls_sock *dsk)
+{
+	struct kdtls_paths *paths = &dsk->paths;
+	struct kdtls_flow flow = dsk->tx.flow;
+	u8 cookie[KDTLS_PATH_COOKIE_LEN];
+
+	if (kdtls_test(dsk, KDTLS_PATH_CHECKS)) {
+		get_random_bytes(cookie, sizeof(cookie));
+		/* As long as the peer's path messages, or it could not afford its own challenge. */
+		send_message(dsk, &flow, KDTLS_PATH_CHALLENGE, cookie,
+			     dsk->tx.cid_len ? max(dsk->cids.len - dsk->tx.cid_len, 0) : 0);
+	} else if (!kdtls_test(dsk, KDTLS_SHUT_WR)) {
+		kdtls_record_send(dsk, &flow, KDTLS_APPLICATION_DATA, "", 0, 0);
+	}
+
+	paths->next_announcement = jiffies + msecs_to_jiffies(READ_ONCE(dsk->options.retransmit_ms)
+							      << paths->announcements);
+	if (++paths->announcements == ANNOUNCEMENTS)
+		clear_bit(KDTLS_ANNOUNCING, &dsk->flags);
+}
+
+/* Under rx.lock too. */
+void kdtls_path_announce(struct kdtls_sock *dsk)
+{
+	lockdep_assert_held(&dsk->tx.lock);
+
+	dsk->paths.announcements = 0;
+	dsk->paths.next_announcement = jiffies;
+	set_bit(KDTLS_ANNOUNCING, &dsk->flags);
+	kdtls_path_review(dsk);
+}
+
+static void take_up_path(struct kdtls_sock *dsk)
+{
+	bool moved = !kdtls_same_flow(&dsk->tx.flow, &dsk->entry.flow);
+	struct kdtls_paths *paths = &dsk->paths;
+	bool was_holding = paths->holding;
+
+	/* An unfinished batch has the old route and the old ID's size. */
+	paths->holding = true;
+	kdtls_batch_end(dsk);
+	if (moved)
+		kdtls_route_set_flow(dsk, &dsk->entry.flow);
+	/* A check is the first use of its path. */
+	kdtls_cids_switch(dsk, !was_holding && (moved || paths->check));
+
+	/* Even if another check has begun, so that a run of them cannot hold a packet for ever. */
+	if (!paths->check || paths->decided)
+		release_held(dsk, NULL);
+	paths->holding = paths->check;
+	if (!paths->check && sock_flag(&dsk->inet.sk, SOCK_LINGER))
+		dsk->inet.sk.sk_state_change(&dsk->inet.sk);
+}
+
+static void wake_at(struct kdtls_sock *dsk, unsigned long when)
+{
+	mod_delayed_work(kdtls_workqueue, &dsk->paths.timer, max((long)(when - jiffies), 1L));
 }
 
 /* Brings the sending side up to date with what the receiving side has decided. */
 void kdtls_path_review(struct kdtls_sock *dsk)
 {
 	struct kdtls_paths *paths = &dsk->paths;
-	struct kdtls_tx *tx = &dsk->tx;
-	bool moved;
 
-	lockdep_assert_held(&tx->lock);
+	lockdep_assert_held(&dsk->tx.lock);
 
-	if (!tx->key || !kdtls_is_established(dsk))
+	if (!dsk->tx.key || !kdtls_is_established(dsk))
 		return;
 
 	mutex_lock(&dsk->control.lock);
 	if (paths->check && time_after_eq(jiffies, paths->check->deadline)) {
 		kdtls_count(dsk, DTLS_STAT_FAILED_PATH_CHECKS, 1);
+		paths->failures = min(paths->failures + 1, MAX_DOUBLINGS);
 		kdtls_path_end_check(dsk);
 	}
-
-	/* An unfinished batch has the old route and the old ID's size. */
-	paths->holding = true;
-	kdtls_batch_end(dsk);
-	moved = !kdtls_same_flow(&tx->flow, &dsk->entry.flow);
-	if (moved)
-		kdtls_route_set_flow(dsk, &dsk->entry.flow);
-	kdtls_cids_switch(dsk, moved);
-
+	take_up_path(dsk);
 	drain_responses(dsk, true);
-	if (paths->check) {
-		continue_check(dsk, paths->check);
-	} else {
+
+	if (kdtls_test(dsk, KDTLS_ANNOUNCING) && time_after_eq(jiffies, paths->next_announcement))
+		send_announcement(dsk);
+	if (paths->check)
+		wake_at(dsk, continue_check(dsk, paths->check));
+	else if (kdtls_test(dsk, KDTLS_ANNOUNCING))
+		wake_at(dsk, paths->next_announcement);
+	else
 		cancel_delayed_work(&paths->timer);
-		release_held(dsk, NULL);
-		if (sock_flag(&dsk->inet.sk, SOCK_LINGER))
-			dsk->inet.sk.sk_state_change(&dsk->inet.sk);
-	}
 	mutex_unlock(&dsk->control.lock);
-}
-
-/* After a move of our own: the peer learns of it only from a record. */
-void kdtls_path_announce(struct kdtls_sock *dsk)
-{
-	struct kdtls_flow flow = dsk->tx.flow;
-	u8 cookie[KDTLS_PATH_COOKIE_LEN];
-
-	lockdep_assert_held(&dsk->tx.lock);
-
-	if (!dsk->tx.key)
-		return;
-	if (kdtls_test(dsk, KDTLS_PATH_CHECKS)) {
-		get_random_bytes(cookie, sizeof(cookie));
-		send_message(dsk, &flow, KDTLS_PATH_CHALLENGE, cookie);
-	} else if (!kdtls_test(dsk, KDTLS_SHUT_WR)) {
-		kdtls_record_send(dsk, &flow, KDTLS_APPLICATION_DATA, "", 0);
-	}
 }
 
 /* What is held may be an answer and the closing alert, so it gets its chance. */

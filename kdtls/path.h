@@ -21,6 +21,7 @@ struct kdtls_sock;
  * @flow: that address
  * @credit: the bytes that may still be sent there
  * @deadline: in jiffies
+ * @interval: between challenges, in jiffies
  * @next_challenge: when that is due, in jiffies
  * @sent: how many challenges have gone to @flow
  * @cookies: theirs
@@ -29,6 +30,7 @@ struct kdtls_path_check {
 	struct kdtls_flow flow;
 	u64 credit;
 	unsigned long deadline;
+	unsigned long interval;
 	unsigned long next_challenge;
 	unsigned int sent;
 	u8 cookies[KDTLS_CHALLENGES][KDTLS_PATH_COOKIE_LEN];
@@ -48,15 +50,23 @@ struct kdtls_path_response {
  * @declined: the path that DTLS_FOLLOW last kept us from, or NULL; rx.lock and control.lock
  * @responses: oldest first; control.lock
  * @response_count: control.lock
+ * @failures: of checks since the peer last showed up at its known address; control.lock
+ * @decided: whether a check has ended since @held was last released; control.lock
+ * @announcements: of our last move; tx.lock
+ * @next_announcement: when that is due, in jiffies; tx.lock
  * @holding: whether what is sent goes to @held; tx.lock
  * @held: sealed packets that wait to learn their address; tx.lock
- * @timer: for @check; armed under tx.lock
+ * @timer: for @check and the announcements; armed under tx.lock
  */
 struct kdtls_paths {
 	struct kdtls_path_check *check;
 	struct kdtls_flow *declined;
 	struct list_head responses;
 	u8 response_count;
+	u8 failures;
+	bool decided;
+	u8 announcements;
+	unsigned long next_announcement;
 	bool holding;
 	struct list_head held;
 	struct delayed_work timer;
@@ -64,6 +74,7 @@ struct kdtls_paths {
 
 /* follow.c: under rx.lock */
 void kdtls_path_notice(struct kdtls_sock *dsk, const struct kdtls_reader *reader);
+void kdtls_path_heard(struct kdtls_sock *dsk, const struct kdtls_reader *reader);
 void kdtls_path_receive(struct kdtls_sock *dsk, const struct kdtls_reader *reader);
 
 /* path.c: under tx.lock */
@@ -74,6 +85,7 @@ void kdtls_paths_purge(struct kdtls_sock *dsk);
 
 /* move.c */
 void kdtls_path_end_check(struct kdtls_sock *dsk);
+void kdtls_path_relist(struct kdtls_sock *dsk);
 void kdtls_move(struct kdtls_sock *dsk, const struct kdtls_flow *flow, u16 local_port);
 int kdtls_move_local(struct kdtls_sock *dsk, struct kdtls_binding *binding);
 int kdtls_move_peer(struct kdtls_sock *dsk, const void *addr, int len);

@@ -5,8 +5,8 @@
 #include "sock.h"
 #include "tunnel.h"
 
-/* A hello is compared with each listener. */
-#define MAX_TUNNELS 1024
+/* A hello is compared with each listener, and a cleartext datagram with each of its takers. */
+#define MAX_SHARERS 1024
 
 static struct sock *first_udp(struct kdtls_port *port)
 {
@@ -51,7 +51,7 @@ static bool is_full(const struct kdtls_port *port)
 	unsigned int count = 0;
 
 	list_for_each(node, &port->tunnels) count++;
-	return count >= MAX_TUNNELS;
+	return count >= MAX_SHARERS;
 }
 
 static struct kdtls_tunnel *add_tunnel(struct kdtls_port *port, const struct sock *sk,
@@ -215,6 +215,12 @@ void kdtls_port_put(struct kdtls_port *port, struct kdtls_tunnel *tunnel)
 	mutex_unlock(&knet->port_lock);
 }
 
+/* Reserves the place of a cleartext socket, until it leaves. Listeners have a tunnel each. */
+bool kdtls_port_admit_cleartext(struct kdtls_port *port)
+{
+	return atomic_add_unless(&port->cleartext_count, 1, MAX_SHARERS);
+}
+
 void kdtls_service_join(struct kdtls_sock *dsk, enum kdtls_service service)
 {
 	WRITE_ONCE(dsk->member.salt, get_random_u32());
@@ -228,6 +234,8 @@ void kdtls_service_leave(struct kdtls_sock *dsk)
 	spin_lock_bh(&dsk->port->lock);
 	hlist_del_init_rcu(&dsk->member.node);
 	spin_unlock_bh(&dsk->port->lock);
+	if (kdtls_is_cleartext(dsk))
+		atomic_dec(&dsk->port->cleartext_count);
 }
 
 /*

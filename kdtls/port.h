@@ -34,6 +34,7 @@ struct kdtls_member {
  * @services: lists of struct kdtls_member; changed under @lock
  * @cid_len: of all its connection IDs, or 0 while there is none; changed under @lock
  * @cid_count: how many there are; @lock
+ * @cleartext_count: of the sockets in that service
  * @net: the namespace's state
  * @lock: also covers changes to its connections in the flow table and the ID table
  * @users: one for each socket. The last is dropped under net->port_lock
@@ -48,6 +49,7 @@ struct kdtls_port {
 	struct hlist_head services[KDTLS_SERVICES];
 	u8 cid_len;
 	unsigned int cid_count;
+	atomic_t cleartext_count;
 	struct kdtls_net *net;
 	spinlock_t lock; /* inside a listener's lock, outside a receive queue's */
 	refcount_t users;
@@ -85,6 +87,7 @@ static inline struct kdtls_port *kdtls_port_get(struct kdtls_port *port)
 	return port;
 }
 
+bool kdtls_port_admit_cleartext(struct kdtls_port *port);
 void kdtls_service_join(struct kdtls_sock *dsk, enum kdtls_service service);
 void kdtls_service_leave(struct kdtls_sock *dsk);
 struct kdtls_sock *kdtls_service_pick(const struct kdtls_flow *flow, enum kdtls_service service);

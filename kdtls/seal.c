@@ -169,14 +169,20 @@ struct sk_buff *kdtls_datagram_new(unsigned int size)
 	return skb;
 }
 
+static int append_record(struct kdtls_sock *dsk, struct sk_buff *skb, u8 type, const u8 *content,
+			 unsigned int len, unsigned int padding)
+{
+	u8 *record = skb_put(skb, len + padding + dsk->tx.overhead);
+
+	memcpy(record + dsk->tx.content_offset, content, len);
+	return kdtls_seal(dsk, record, type, len, padding);
+}
+
 /* After a failure @skb may hold plaintext, and must not be sent. */
 int kdtls_datagram_seal(struct kdtls_sock *dsk, struct sk_buff *skb, u8 type, const u8 *content,
 			unsigned int len)
 {
-	u8 *record = skb_put(skb, len + dsk->tx.overhead);
-
-	memcpy(record + dsk->tx.content_offset, content, len);
-	return kdtls_seal(dsk, record, type, len, 0);
+	return append_record(dsk, skb, type, content, len, 0);
 }
 
 static bool spend_credit(struct kdtls_sock *dsk, unsigned int len)
@@ -222,12 +228,12 @@ int kdtls_datagram_send(struct kdtls_sock *dsk, struct kdtls_flow *flow, struct 
 	return kdtls_route_send_to(dsk, flow, &marks, skb);
 }
 
-/* Sends one record of the kernel's own in a datagram to itself. */
+/* Sends one record of the kernel's own in a datagram to itself. @padding needs an inner type. */
 int kdtls_record_send(struct kdtls_sock *dsk, struct kdtls_flow *flow, u8 type, const u8 *content,
-		      unsigned int len)
+		      unsigned int len, unsigned int padding)
 {
-	struct sk_buff *skb = kdtls_datagram_new(len + dsk->tx.overhead);
-	int err = skb ? kdtls_datagram_seal(dsk, skb, type, content, len) : -ENOMEM;
+	struct sk_buff *skb = kdtls_datagram_new(len + padding + dsk->tx.overhead);
+	int err = skb ? append_record(dsk, skb, type, content, len, padding) : -ENOMEM;
 
 	if (err) {
 		kdtls_drop(dsk, DTLS_STAT_TX_ERRORS, len);

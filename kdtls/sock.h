@@ -70,6 +70,7 @@ enum kdtls_flag {
 	KDTLS_CIDS, /* connection IDs were negotiated */
 	KDTLS_PEER_HAS_CIDS, /* ... and the peer's is not empty */
 	KDTLS_PATH_CHECKS,
+	KDTLS_ANNOUNCING, /* we have moved, and the peer has not shown that it knows */
 	KDTLS_MOVED, /* DTLS_MOVED has a path to give */
 	KDTLS_RELEASING, /* workers must not start; set under the queue lock */
 };

@@ -249,7 +249,7 @@ enum dtls_stat {
 	DTLS_STAT_MOVES, /* changes of either end's address */
 	DTLS_STAT_FAILED_PATH_CHECKS, /* that ended without an answer */
 
-	/* The reasons for a drop */
+	/* The reasons for a drop. Later counters follow them, whatever they count. */
 	DTLS_STAT_TX_ERRORS, /* packets with no route or room, or that the IP layer dropped */
 	DTLS_STAT_TX_UNPROVED, /* datagrams over three times what an unproved address sent */
 	DTLS_STAT_RX_CHECKSUM, /* packets with a bad UDP checksum */
