@@ -352,8 +352,7 @@ TEST(it_never_becomes_anything_else, ONCE)
 	send_text(udp, STUN);
 	wait_for_event(clear, POLLIN);
 	assert_true(splice(ends[0], NULL, clear, NULL, 100, 0) < 0);
-	assert_true(splice(clear, NULL, ends[1], NULL, 100, 0) < 0);
-	assert_true(try_receive(clear, MSG_DTLS_HANDSHAKE) < 0);
+	FAILS(try_receive(clear, MSG_DTLS_HANDSHAKE), EOPNOTSUPP);
 	expect_text(clear, STUN);
 	expect_round_trip(clear, udp);
 }

@@ -351,3 +351,30 @@ TEST(the_route_and_its_mtu_are_those_of_the_new_path, ONCE | EACH_FAMILY)
 		1500 - family->ip->header_len - sizeof(struct udphdr) - record_overhead() -
 			PEER_CID_LEN);
 }
+
+TEST(a_dual_stack_server_follows_from_one_ip_version_to_the_other, EACH_VERSION)
+{
+	int listener = listener_at(address_of("::", 0), 1);
+	const char *const places[] = { "::1", "::ffff:127.0.0.1" };
+
+	for (int checked = 0; checked < 2; checked++) {
+		struct peer *peer =
+			peer_calling_from(udp_socket_at(address_of(places[1], 0)),
+					  address_of(places[1], port_of(local_address(listener))));
+
+		peer_accept(peer, listener);
+		peer_establish_with_cids(peer, checked ? DTLS_CID_PATH_CHECKS : 0);
+		for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+			peer->udp = udp_socket_at(address_of(places[i], 0));
+			connect_to(peer->udp,
+				   address_of(places[i], port_of(local_address(listener))));
+			expect_nothing_received(peer);
+			send_text(peer->dtls, "answer");
+			if (checked)
+				peer_answer_challenge(peer);
+			peer_expect_text(peer, "answer");
+			expect_settled(peer, i + 1);
+			expect_address(local_address(peer->dtls), peer_address(peer->udp));
+		}
+	}
+}

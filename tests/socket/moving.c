@@ -126,7 +126,7 @@ TEST(with_path_checks_it_says_so_by_a_challenge, EACH_VERSION)
 
 	connect_to(peer->udp, local_address(place));
 	OK(try_move_local(peer->dtls, place));
-	peer_send(peer, path_record(PATH_RESPONSE, peer_expect_path_message(peer, PATH_CHALLENGE)));
+	peer_answer_challenge(peer);
 	expect_nothing_received(peer);
 	expect_settled(peer, 1);
 

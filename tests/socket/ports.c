@@ -17,16 +17,11 @@ static void expect_taken(union address address)
 	FAILS(try_bind(eager_socket(IPPROTO_UDP), address), EADDRINUSE);
 }
 
-TEST(a_port_is_shared_only_by_consent_and_never_with_udp, ONCE | EACH_FAMILY)
+TEST(a_port_is_shared_only_if_its_holder_agrees, ONCE | EACH_FAMILY)
 {
-	int listener = dtls_socket(), udp = eager_socket(IPPROTO_UDP);
-	int willing = eager_socket(IPPROTO_DTLS);
+	int listener = dtls_socket(), udp = OK(socket(family->domain, SOCK_DGRAM, 0));
 
-	OK(try_bind(willing, address_of(family->loopback, 0)));
-	OK(listen(willing, 1));
-	FAILS(try_bind(eager_socket(IPPROTO_UDP), local_address(willing)), EADDRINUSE);
-	expect_taken(wildcard_address(port_of(local_address(willing))));
-
+	set_int(udp, SOL_SOCKET, SO_REUSEADDR, 1);
 	set_int(listener, SOL_SOCKET, SO_REUSEADDR, 1);
 	OK(try_bind(listener, address_of(family->loopback, 0)));
 	OK(listen(listener, 1));
@@ -36,6 +31,23 @@ TEST(a_port_is_shared_only_by_consent_and_never_with_udp, ONCE | EACH_FAMILY)
 
 	OK(try_bind(udp, address_of(family->loopback, 0)));
 	FAILS(try_bind(eager_socket(IPPROTO_DTLS), local_address(udp)), EADDRINUSE);
+}
+
+TEST(so_reuseport_admits_no_other_user, ONCE | EACH_FAMILY)
+{
+	int listener = eager_socket(IPPROTO_DTLS);
+	pid_t child;
+
+	OK(try_bind(listener, address_of(family->loopback, 0)));
+	OK(listen(listener, 1));
+	child = start_child();
+	if (!child) {
+		become(NOBODY);
+		expect_taken(local_address(listener));
+		expect_taken(wildcard_address(port_of(local_address(listener))));
+		_exit(0);
+	}
+	expect_child_success(child);
 }
 
 TEST(accepted_sockets_outlive_a_listener_that_may_restart, ONCE | EACH_FAMILY)

@@ -27,6 +27,11 @@ u64 peer_expect_path_message(struct peer *peer, u8 type)
 	return cookie_of(peer_receive(peer), type);
 }
 
+void peer_answer_challenge(struct peer *peer)
+{
+	peer_send(peer, path_record(PATH_RESPONSE, peer_expect_path_message(peer, PATH_CHALLENGE)));
+}
+
 u64 peer_provoke_check(struct peer *peer)
 {
 	expect_nothing_received(peer);

@@ -17,6 +17,7 @@ struct record path_record(u8 type, u64 cookie);
 /* @record must be a message of this type. */
 u64 cookie_of(struct record record, u8 type);
 u64 peer_expect_path_message(struct peer *peer, u8 type);
+void peer_answer_challenge(struct peer *peer);
 /* Sends a record from where the peer is now, and returns the cookie of the challenge to it. */
 u64 peer_provoke_check(struct peer *peer);
 
