@@ -37,7 +37,7 @@ enum kdtls_error_kind {
 	KDTLS_ERROR_VERIFY, /* this end does not trust the peer */
 	KDTLS_ERROR_ALERT, /* the peer gave up, with an alert */
 	KDTLS_ERROR_PROTOCOL, /* the ends have nothing in common, or the peer is faulty */
-	KDTLS_ERROR_AGAIN /* nothing yet (EAGAIN), or a signal came (EINTR) */
+	KDTLS_ERROR_AGAIN /* nothing yet (EAGAIN), not now (EBUSY), or a signal came (EINTR) */
 };
 
 /**

@@ -57,6 +57,23 @@ static int move_to(int fd, int family, const struct addrinfo *address)
 	return failed ? -1 : 0;
 }
 
+static int explain_refusal(const char *address, const char *port, struct kdtls_error *err)
+{
+	if (errno == EBUSY)
+		return kdtls_fail(err, KDTLS_ERROR_AGAIN, EBUSY,
+				  "the peer is moving too; try again once its path is checked");
+	if (errno == EPIPE)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EPIPE,
+				  "the peer would not hear of the move; move before shutdown()");
+	if (errno == EPERM)
+		return kdtls_fail(err, KDTLS_ERROR_NETWORK, EPERM,
+				  "cannot move to %s: %m; give an address of the socket's device",
+				  address);
+	return kdtls_fail(err, KDTLS_ERROR_NETWORK, errno, "cannot move to %s port %s: %m; %s",
+			  address, port,
+			  "give a free port, and an address of this machine that reaches the peer");
+}
+
 int kdtls_move(int fd, const char *address, const char *port, struct kdtls_error *err)
 {
 	struct addrinfo *addresses, *each;
@@ -79,7 +96,5 @@ int kdtls_move(int fd, const char *address, const char *port, struct kdtls_error
 	if (each)
 		return 0;
 	errno = errnum;
-	return kdtls_fail(err, KDTLS_ERROR_NETWORK, errnum, "cannot move to %s port %s: %m; %s",
-			  address, port,
-			  "give a free port, and an address of this machine that reaches the peer");
+	return explain_refusal(address, port, err);
 }

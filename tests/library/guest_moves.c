@@ -107,6 +107,22 @@ static void a_move_that_cannot_be_says_why_and_changes_nothing(void **state)
 	kdtls_listener_free(listener);
 }
 
+static void without_path_checks_a_half_closed_client_stays(void **state)
+{
+	struct kdtls_config *config = with_ids("server", 8);
+	struct kdtls_listener *listener;
+	struct connection connection;
+
+	set_number(config, KDTLS_INSECURE_SKIP_PATH_CHECKS, 1);
+	listener = listen_with(config, "::1");
+	connection = connect_from("::1", listener);
+	assert_int_equal(shutdown(connection.near, SHUT_WR), 0);
+	assert_stays(connection.near, NULL, NULL, KDTLS_ERROR_USAGE, EPIPE, "before shutdown()");
+	close(connection.near);
+	close(connection.far);
+	kdtls_listener_free(listener);
+}
+
 static void assert_turned_away(struct kdtls_listener *listener, int kind, const char *words)
 {
 	struct kdtls_config *config = with_ids(NULL, 0);
@@ -172,6 +188,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_client_of_any_family_moves),
 		cmocka_unit_test(a_move_that_cannot_be_says_why_and_changes_nothing),
+		cmocka_unit_test(without_path_checks_a_half_closed_client_stays),
 		cmocka_unit_test(an_id_is_taken_until_its_connection_ends),
 		cmocka_unit_test(a_restarted_server_must_keep_the_length),
 	};
