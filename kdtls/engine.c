@@ -4,7 +4,7 @@
  * connection. So keys borrow them from the CPU, which keeps the last few loaded.
  * Only GCM is dear to load, and a key in current use has that for itself.
  */
-#include <crypto/aead.h>
+#include <crypto/internal/aead.h>
 #include <crypto/internal/cipher.h>
 #include <linux/percpu.h>
 #include <linux/scatterlist.h>
