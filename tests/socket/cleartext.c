@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* DTLS_SHARE_PORT: the datagrams of a port that are not DTLS, by RFC 7983. */
+#include <sys/resource.h>
+
 #include "support/drops.h"
 #include "support/moves.h"
 
@@ -117,6 +119,8 @@ TEST(the_first_byte_decides_in_both_directions, ONCE)
 		expect_bytes(peer->udp, 0, datagram, sizeof(datagram));
 	}
 	send_text(peer->udp, "");
+	for (int again = 0; again < 2; again++)
+		RETURNS(try_receive(clear, MSG_PEEK), 0);
 	RETURNS(try_receive(clear, 0), 0);
 	RETURNS(send_to(clear, peer->udp, "", 0), 0);
 	RETURNS(try_receive(peer->udp, 0), 0);
@@ -369,6 +373,7 @@ TEST(only_a_fresh_socket_shares_and_only_with_one_that_bound, ONCE)
 	FAILS(try_share(fd, OK(open("/dev/null", O_RDONLY))), ENOTSOCK);
 	FAILS(try_share(fd, loopback_udp_socket()), EINVAL);
 	FAILS(try_share(fd, fd), EINVAL);
+	FAILS(setsockopt(fd, SOL_DTLS, DTLS_SHARE_PORT, ((int[]){ listener, 1 }), 8), EINVAL);
 	FAILS(try_share(fd, dtls_socket()), EINVAL);
 	FAILS(try_share(fd, dtls_socket_at(address_of("::", 0))), EINVAL);
 	FAILS(try_share(fd, peer_established_through(listener)->dtls), EINVAL);
@@ -378,6 +383,24 @@ TEST(only_a_fresh_socket_shares_and_only_with_one_that_bound, ONCE)
 	FAILS(try_share(loopback_listener(1), listener), EINVAL);
 	FAILS(try_share(peer_established()->dtls, listener), EINVAL);
 	OK(try_share(fd, listener));
+}
+
+TEST(a_port_takes_1024_of_them, ONCE)
+{
+	pid_t child = start_child();
+
+	if (!child) {
+		int listener = loopback_listener(1), last = -1;
+
+		OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 2048, 2048 }));
+		for (int i = 0; i < 1024; i++)
+			last = sharing(listener);
+		FAILS(try_share(dtls_socket(), listener), EADDRINUSE);
+		OK(close(last));
+		sharing(listener);
+		_exit(0);
+	}
+	expect_child_success(child);
 }
 
 TEST(it_keeps_the_port_open, ONCE | EACH_FAMILY)

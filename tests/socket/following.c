@@ -58,6 +58,22 @@ TEST(a_new_local_address_is_followed, ONCE | EACH_FAMILY)
 	expect_reported(peer->dtls, peer->udp);
 }
 
+TEST(a_client_keeps_its_own_address_when_it_follows, ONCE | EACH_FAMILY)
+{
+	struct peer *peer = peer_on(loopback_udp_socket(), DTLS_ROLE_CLIENT);
+	union address own;
+
+	peer_connect(peer, dtls_socket_at(wildcard_address(0)));
+	peer_establish_with_cids(peer, 0);
+	own = local_address(peer->dtls);
+	peer_rebind(peer);
+	connect_to(peer->udp, address_of(family->second, port_of(own)));
+	expect_nothing_received(peer);
+	connect_to(peer->udp, own);
+	expect_settled(peer, 1);
+	expect_address(local_address(peer->dtls), own);
+}
+
 TEST(control_records_follow_and_a_delayed_record_does_not_lead_back, ONCE | EACH_FAMILY)
 {
 	struct peer *peer = peer_with_cids_through(loopback_listener(1), 0);
@@ -329,6 +345,21 @@ TEST(icmp_errors_are_those_of_the_new_path, ONCE | EACH_FAMILY)
 	OK(close(peer->udp));
 	OK(try_send(peer->dtls, 0));
 	FAILS(try_receive(peer->dtls, 0), ECONNREFUSED);
+}
+
+TEST(icmp_errors_return_to_a_connection_whose_heir_has_gone, ONCE)
+{
+	int listener = loopback_listener(1);
+	struct peer *sleeper = peer_with_cids_through(listener, 0);
+	struct peer *heir = peer_calling_from(sleeper->udp, local_address(listener));
+
+	peer_accept(heir, listener);
+	peer_establish(heir);
+	OK(close(heir->dtls));
+	expect_nothing_received(sleeper);
+	OK(close(sleeper->udp));
+	OK(try_send(sleeper->dtls, 0));
+	FAILS(try_receive(sleeper->dtls, 0), ECONNREFUSED);
 }
 
 TEST(the_route_and_its_mtu_are_those_of_the_new_path, ONCE | EACH_FAMILY)

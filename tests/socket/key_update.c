@@ -223,7 +223,7 @@ TEST(answers_to_update_requested_are_coalesced, ONCE)
 	expect_quiet_and_working(peer);
 }
 
-TEST(an_old_key_lasts_two_more_updates_and_keeps_its_window, ONCE)
+TEST(an_old_key_lasts_two_more_updates_and_keeps_its_window, ON_1_3 | EACH_CIPHER)
 {
 	struct peer *peer = peer_established();
 	struct buffer *late[3];

@@ -53,6 +53,26 @@ TEST(an_application_may_follow_by_its_own_rules, ONCE)
 	expect_settled(peer, 1);
 }
 
+TEST(following_by_hand_takes_the_local_address_of_the_declined_path, ONCE)
+{
+	int listener = listener_at(address_of("::", 0), 1);
+	u16 port = port_of(local_address(listener));
+	struct peer *peer = peer_calling_from(udp_socket_at(address_of("::1", 0)),
+					      address_of("::1", port));
+	union address other = address_of("::ffff:127.0.0.2", port);
+
+	peer_accept(peer, listener);
+	peer_establish_with_cids(peer, 0);
+	set_int(peer->dtls, SOL_DTLS, DTLS_FOLLOW, DTLS_FOLLOW_NEVER);
+	peer->udp = udp_socket_at(address_of("::ffff:127.0.0.1", 0));
+	connect_to(peer->udp, other);
+	expect_nothing_received(peer);
+	OK(try_move_peer(peer->dtls, local_address(peer->udp)));
+	expect_settled(peer, 1);
+	expect_address(local_address(peer->dtls), other);
+	expect_no_report(peer->dtls);
+}
+
 TEST(moving_the_peer_cancels_a_check, EACH_VERSION)
 {
 	struct peer *peer = peer_with_cids(DTLS_CID_PATH_CHECKS);
@@ -136,6 +156,100 @@ TEST(with_path_checks_it_says_so_by_a_challenge, EACH_VERSION)
 	expect_settled(peer, 2);
 }
 
+static void move_with_timeout(struct peer *peer, int ms)
+{
+	int place = loopback_place();
+
+	set_int(peer->dtls, SOL_DTLS, DTLS_RETRANSMIT_MS, ms);
+	connect_to(peer->udp, local_address(place));
+	OK(try_move_local(peer->dtls, place));
+}
+
+TEST(an_unheard_move_is_announced_five_times, ONCE)
+{
+	struct peer *peer = peer_with_cids(DTLS_CID_PATH_CHECKS);
+	long start = now_ms();
+
+	move_with_timeout(peer, 20);
+	/* A response does not show that the peer has followed. */
+	for (int i = 0; i < 5; i++)
+		peer_answer_challenge(peer);
+	assert_true(now_ms() - start >= (1 + 2 + 4 + 8) * 20 - 20);
+	expect_silence(peer, 20 * 20);
+}
+
+TEST(a_record_to_the_new_address_ends_the_announcements, EACH_VERSION)
+{
+	struct peer *peer = peer_with_cids(0);
+
+	move_with_timeout(peer, 50);
+	peer_expect_text(peer, "");
+	peer_send_forgery(peer);
+	peer_expect_text(peer, "");
+	expect_nothing_received(peer);
+	send_text(peer->dtls, "marker");
+	WAIT_UNTIL(peer_receive(peer).len);
+	expect_silence(peer, 250);
+}
+
+TEST(a_quiet_mover_with_the_longer_id_pays_for_its_check, EACH_VERSION)
+{
+	struct pair pair = pair_with_lengths(loopback_listener(1), DTLS_MAX_RX_CID, 4,
+					     DTLS_CID_PATH_CHECKS);
+
+	move_local(pair.client, address_of(family->loopback, 0));
+	expect_counter(pair.server, DTLS_STAT_MOVES, 1);
+	send_text(pair.server, "followed");
+	expect_text(pair.client, "followed");
+}
+
+TEST(a_move_that_the_peer_could_not_hear_of_is_refused, EACH_VERSION)
+{
+	struct peer *peer = peer_with_cids(DTLS_CID_PATH_CHECKS);
+	int place = loopback_place();
+	u64 cookie;
+
+	peer_rebind(peer);
+	cookie = peer_provoke_check(peer);
+	FAILS(try_move_local(peer->dtls, place), EBUSY);
+	peer_send(peer, path_record(PATH_RESPONSE, cookie));
+	expect_settled(peer, 1);
+	OK(shutdown(peer->dtls, SHUT_WR));
+	OK(try_move_local(peer->dtls, place));
+
+	peer = peer_with_cids(0);
+	OK(shutdown(peer->dtls, SHUT_WR));
+	FAILS(try_move_local(peer->dtls, place), EPIPE);
+}
+
+TEST(the_device_comes_with_the_place_as_far_as_the_user_may_change_it, ONCE)
+{
+	pid_t child = start_child();
+
+	if (!child) {
+		struct peer *peer, *confined;
+		int place;
+
+		become(NOBODY);
+		peer = peer_with_cids(0);
+		confined = peer_with_cids(0);
+		place = dtls_socket();
+		set_int(place, SOL_SOCKET, SO_BINDTOIFINDEX, 1);
+		OK(try_bind(place, address_of(family->loopback, 0)));
+		connect_to(peer->udp, local_address(place));
+		OK(try_move_local(peer->dtls, place));
+		RETURNS(get_int(peer->dtls, SOL_SOCKET, SO_BINDTOIFINDEX), 1);
+		peer_expect_text(peer, "");
+		expect_quiet_and_working(peer);
+
+		set_int(confined->dtls, SOL_SOCKET, SO_BINDTOIFINDEX, 99);
+		FAILS(try_move_local(confined->dtls, place), EPERM);
+		RETURNS(get_int(confined->dtls, SOL_SOCKET, SO_BINDTOIFINDEX), 99);
+		_exit(0);
+	}
+	expect_child_success(child);
+}
+
 TEST(the_route_chooses_for_a_wildcard_and_options_stay, ONCE | EACH_FAMILY)
 {
 	const struct ip_version *ip = family->ip;
@@ -191,6 +305,8 @@ TEST(a_wrong_descriptor_changes_nothing, ONCE)
 	FAILS(try_move_local(fd, dtls_socket_at(address_of("::", 0))), EINVAL);
 	FAILS(try_move_local(fd, peer_connected(DTLS_ROLE_CLIENT)->dtls), EINVAL);
 	FAILS(try_move_local(fd, fd), EINVAL);
+	FAILS(setsockopt(fd, SOL_DTLS, DTLS_MOVE_LOCAL, ((int[]){ loopback_place(), 1 }), 8),
+	      EINVAL);
 	expect_nothing_received(peer);
 	expect_settled(peer, 0);
 }

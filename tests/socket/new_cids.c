@@ -316,8 +316,11 @@ TEST(the_kernel_answers_requests_with_ids_like_the_first, ONCE)
 	expect_quiet_and_working(peer);
 
 	RETURNS(answer_to(peer, next_request(peer, 0)).count, 0);
-	RETURNS(answer_to(peer, next_request(peer, 255)).count, MOST_IDS - 1 - 3);
+	RETURNS(answer_to(peer, next_request(peer, 255)).count, MOST_IDS - 2 - 3);
 	RETURNS(answer_to(peer, next_request(peer, 1)).count, 0);
+	/* The last place is the application's. */
+	OK(try_cid(peer->dtls, DTLS_NEW_CID, random_cid(12, 5)));
+	peer_accept_cids(peer);
 	for (size_t i = 0; i < list.count; i++) {
 		RETURNS(list.each[i].len, 12);
 		assert_memory_equal(list.each[i].bytes, pattern, 7);

@@ -129,7 +129,7 @@ static void negotiate_and_offer_ids(void)
 {
 	struct peer *peer = peer_connected(DTLS_ROLE_CLIENT);
 	struct dtls_cid offered = fixed_cid(pattern_cid(1, KERNEL_CID_LEN), 0);
-	struct cid_list spares = { CID_SPARE, 2, { pattern_cid(2, 200), pattern_cid(3, 200) } };
+	struct cid_list list = { CID_SPARE, 2, { pattern_cid(2, 200), pattern_cid(3, 200) } };
 	struct fragment theirs;
 	struct record ours;
 
@@ -150,13 +150,21 @@ static void negotiate_and_offer_ids(void)
 	SURVIVE(try_set_int(peer->dtls, SOL_DTLS, DTLS_REQUEST_CIDS, 2));
 	ours = peer_receive(peer);
 	peer_take_message(peer, ours, REQUEST_CIDS);
-	theirs = peer_next_cids(peer, spares);
+	theirs = peer_next_cids(peer, list);
 	peer_send_ack(peer, ours);
 	peer_send_fragment(peer, theirs);
 	SURVIVE(events_of(peer->dtls));
 	peer_send_fragment(peer, theirs);
 	skip_to_marker(peer);
-	RETURNS(info_of(peer->dtls).spare_cids, 2);
+	/* RFC 9147 9 lets spare IDs be discarded, but not an immediate one. */
+	assert_in_range(info_of(peer->dtls).spare_cids, reached ? 0 : 2, 2);
+
+	list.usage = CID_IMMEDIATE;
+	theirs = peer_next_cids(peer, list);
+	peer_send_fragment(peer, theirs);
+	SURVIVE(events_of(peer->dtls));
+	peer_send_fragment(peer, theirs);
+	WAIT_UNTIL(same_cid(cid_of(peer->dtls, DTLS_TX_CID), list.each[0]));
 }
 
 TEST(negotiating_and_offering_ids, ONCE)

@@ -128,19 +128,29 @@ TEST(only_an_authentic_response_with_the_cookie_counts, EACH_VERSION)
 	RETURNS(counter(peer->dtls, DTLS_STAT_MOVES), 1);
 }
 
-TEST(the_response_may_come_by_another_path, EACH_VERSION)
+TEST(the_response_may_come_from_a_third_address, EACH_VERSION)
 {
-	for (int by_old_path = 0; by_old_path < 2; by_old_path++) {
-		struct peer *peer = peer_with_cids(CHECKS);
-		struct check check = start_check(peer);
-		int checked = peer_rebind(peer);
+	struct peer *peer = peer_with_cids(CHECKS);
+	struct check check = start_check(peer);
+	int checked = peer_rebind(peer);
 
-		if (by_old_path)
-			peer->udp = check.old;
-		respond(peer, check.cookie);
-		peer->udp = checked;
-		expect_settled(peer, 1);
-	}
+	respond(peer, check.cookie);
+	peer->udp = checked;
+	expect_settled(peer, 1);
+}
+
+TEST(a_response_from_the_old_address_shows_that_the_peer_has_not_left, EACH_VERSION)
+{
+	struct peer *peer = peer_with_cids(CHECKS);
+	struct check check = start_check(peer);
+	int relay = peer->udp;
+
+	send_text(peer->dtls, "held");
+	peer->udp = check.old;
+	respond(peer, check.cookie);
+	peer_expect_text(peer, "held");
+	expect_settled(peer, 0);
+	expect_empty(relay);
 }
 
 /* Reads the challenges that wait, and returns how many there were. */
@@ -183,6 +193,39 @@ TEST(an_unanswered_check_is_repeated_and_then_fails, EACH_VERSION)
 	expect_settled(peer, 1);
 }
 
+/* Returns how many milliseconds a check takes to fail. */
+static long time_failure(struct peer *peer)
+{
+	u64 failures = counter(peer->dtls, DTLS_STAT_FAILED_PATH_CHECKS);
+	long start = now_ms();
+
+	expect_nothing_received(peer);
+	expect_counter(peer->dtls, DTLS_STAT_FAILED_PATH_CHECKS, failures + 1);
+	return now_ms() - start;
+}
+
+/* A busy host only adds time, so one of a few tries shows an upper bound. */
+TEST(each_failure_doubles_the_time_up_to_eight_times, ONCE)
+{
+	const long first = 40;
+	struct peer *peer = peer_with_timeout(first);
+	int home = peer_rebind(peer), away = peer->udp, tries = 0;
+
+	for (long factor = 1; factor <= 8; factor *= 2)
+		assert_true(time_failure(peer) >= factor * first - 10);
+	while (time_failure(peer) >= 16 * first - 10)
+		assert_true(++tries < 5);
+
+	for (tries = 0;; assert_true(++tries < 10)) {
+		expect_nothing_received(peer);
+		peer->udp = home;
+		expect_nothing_received(peer);
+		peer->udp = away;
+		if (time_failure(peer) < 8 * first - 10)
+			break;
+	}
+}
+
 TEST(a_late_answer_to_an_earlier_challenge_counts, ONCE)
 {
 	struct peer *peer = peer_with_timeout(2400);
@@ -217,6 +260,33 @@ TEST(a_newer_record_from_the_old_address_cancels_it, EACH_VERSION)
 	expect_settled(peer, 0);
 	expect_empty(abandoned);
 	RETURNS(counter(peer->dtls, DTLS_STAT_FAILED_PATH_CHECKS), 0);
+}
+
+TEST(what_one_check_held_does_not_wait_for_the_next, ONCE)
+{
+	struct peer *peer = peer_with_cids(CHECKS);
+	struct check check = start_check(peer);
+	int away = peer->udp;
+
+	send_text(peer->dtls, "held");
+	peer->udp = check.old;
+	peer_send_text(peer, "");
+	peer->udp = away;
+	expect_nothing_received(peer);
+	peer_expect_path_message(peer, PATH_CHALLENGE);
+	peer->udp = check.old;
+	peer_expect_text(peer, "held");
+}
+
+TEST(a_spare_id_is_taken_once_and_before_the_first_challenge, ONCE)
+{
+	struct cid_list spares = { CID_SPARE, 2, { pattern_cid(1, 7), pattern_cid(2, 7) } };
+	struct peer *peer = peer_with_cids(CHECKS);
+
+	peer_give_cids(peer, spares);
+	peer->rx_cid = spares.each[0];
+	expect_check_to_move(peer);
+	RETURNS(info_of(peer->dtls).spare_cids, 1);
 }
 
 TEST(a_third_address_needs_a_cookie_of_its_own, EACH_VERSION)

@@ -94,6 +94,41 @@ TEST(readers_get_each_record_once_and_all_see_the_end, EACH_VERSION)
 		RETURNS(times_read[i], 1);
 }
 
+/* More keys than a CPU keeps loaded, with each socket in use by several threads at once. */
+static struct pair crowd[6];
+
+static void *visit_the_crowd(void *argument)
+{
+	struct worker *worker = argument;
+	u8 record[200];
+
+	use_cpu(worker->index);
+	for (size_t i = 0; i < 5 * ARRAY_SIZE(crowd); i++) {
+		struct pair pair = crowd[(i + worker->index) % ARRAY_SIZE(crowd)];
+		const int ends[] = { pair.client, pair.server };
+
+		for (size_t from = 0; from < 2; from++) {
+			size_t len;
+
+			send_pattern(ends[from], 100 + i, 100 + i);
+			len = OK(read(ends[!from], record, sizeof(record)));
+			assert_memory_equal(record, pattern + len, len);
+		}
+	}
+	return NULL;
+}
+
+TEST(many_keys_take_turns_on_each_cpu, EACH_SUITE)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++)
+		crowd[i] = loopback_pair();
+	join_workers(start_workers(visit_the_crowd, -1));
+	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++) {
+		RETURNS(counter(crowd[i].client, DTLS_STAT_RX_FORGERIES), 0);
+		RETURNS(counter(crowd[i].server, DTLS_STAT_RX_FORGERIES), 0);
+	}
+}
+
 TEST(a_blocked_reader_holds_up_no_other_call, ONCE)
 {
 	struct peer *peer = peer_established();

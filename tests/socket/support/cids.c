@@ -103,7 +103,7 @@ struct peer *peer_with_cids_through(int listener, u16 flags)
 	return peer;
 }
 
-struct pair pair_with_cids(int listener, u16 flags)
+struct pair pair_with_lengths(int listener, size_t clients, size_t servers, u16 flags)
 {
 	struct peer *hello = peer_on(-1, DTLS_ROLE_CLIENT);
 	struct dtls_key up = hello->dtls_tx, down = hello->dtls_rx;
@@ -114,8 +114,8 @@ struct pair pair_with_cids(int listener, u16 flags)
 	OK(send_handshake(pair.client, DTLS_HANDSHAKE_DATAGRAM, hello->out.bytes, hello->out.len));
 	pair.server = OK(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
 
-	OK(try_cid(pair.server, DTLS_RX_CID, random_cid(KERNEL_CID_LEN, RANDOM_LEN)));
-	OK(try_cid(pair.client, DTLS_RX_CID, random_cid(PEER_CID_LEN, RANDOM_LEN)));
+	OK(try_cid(pair.server, DTLS_RX_CID, random_cid(servers, RANDOM_LEN)));
+	OK(try_cid(pair.client, DTLS_RX_CID, random_cid(clients, RANDOM_LEN)));
 	OK(try_cid(pair.server, DTLS_TX_CID, fixed_cid(cid_of(pair.client, DTLS_RX_CID), flags)));
 	OK(try_cid(pair.client, DTLS_TX_CID, fixed_cid(cid_of(pair.server, DTLS_RX_CID), flags)));
 	establish(pair.client, up, down);
@@ -123,6 +123,11 @@ struct pair pair_with_cids(int listener, u16 flags)
 	down.role = DTLS_ROLE_SERVER;
 	establish(pair.server, down, up);
 	return pair;
+}
+
+struct pair pair_with_cids(int listener, u16 flags)
+{
+	return pair_with_lengths(listener, PEER_CID_LEN, KERNEL_CID_LEN, flags);
 }
 
 struct fragment peer_next_cids(struct peer *peer, struct cid_list list)

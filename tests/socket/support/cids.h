@@ -42,6 +42,7 @@ struct peer *peer_accepted(int listener);
 void peer_establish_with_cids(struct peer *peer, u16 flags);
 struct peer *peer_with_cids_through(int listener, u16 flags);
 /* Two sockets of the kernel. The server was accepted from @listener. */
+struct pair pair_with_lengths(int listener, size_t clients, size_t servers, u16 flags);
 struct pair pair_with_cids(int listener, u16 flags);
 
 struct fragment peer_next_cids(struct peer *peer, struct cid_list list);

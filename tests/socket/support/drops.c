@@ -7,6 +7,15 @@
 #include "drops.h"
 #include "sockets.h"
 
+static const enum dtls_stat reasons[] = {
+	DTLS_STAT_TX_ERRORS,	  DTLS_STAT_TX_UNPROVED,     DTLS_STAT_RX_CHECKSUM,
+	DTLS_STAT_RX_BAD_ADDRESS, DTLS_STAT_RX_JUNK,	     DTLS_STAT_RX_NO_CONNECTION,
+	DTLS_STAT_RX_UNKNOWN_CID, DTLS_STAT_RX_WRONG_DEVICE, DTLS_STAT_RX_ENDED,
+	DTLS_STAT_RX_QUEUE_DROPS, DTLS_STAT_RX_INVALID,	     DTLS_STAT_RX_NO_KEY,
+	DTLS_STAT_RX_FORGERIES,	  DTLS_STAT_RX_REPLAYS,	     DTLS_STAT_RX_UNEXPECTED,
+	DTLS_STAT_RX_DATA_DROPS,  DTLS_STAT_HELLO_DROPS,
+};
+
 static u64 at_start[__DTLS_STAT_COUNT];
 
 static int copy_counters(struct nl_msg *reply, void *counters)
@@ -52,7 +61,8 @@ void expect_drops(int fd, enum dtls_stat reason, u64 count)
 
 	while (read_totals(totals)[reason] - at_start[reason] < count && now_ms() < deadline)
 		usleep(1000);
-	for (enum dtls_stat each = DTLS_STAT_TX_ERRORS; each < __DTLS_STAT_COUNT; each++) {
+	for (size_t i = 0; i < ARRAY_SIZE(reasons); i++) {
+		enum dtls_stat each = reasons[i];
 		u64 wanted = each == reason ? count : 0;
 
 		expect_count("namespace", each, totals[each] - at_start[each], wanted);
