@@ -51,14 +51,12 @@ struct flow {
  * @messages: in a round; the figures are for one of them
  * @open: connects the flow
  * @round: sends, receives and checks one round
- * @waits: a round sleeps by its nature, so idle time is deducted and voids nothing
  */
 struct bench_case {
 	const char *name;
 	double messages;
 	void (*open)(struct flow *flow);
 	void (*round)(struct flow *flow);
-	bool waits;
 };
 
 /* Each ends with a NULL name. */
@@ -109,6 +107,7 @@ void use_udp_batches(struct flow *flow, size_t segment);
 
 /* clock.c */
 const char *machine_kind(void);
+uint64_t read_number(const char *path, const char *label);
 uint64_t now_ns(void);
 uint64_t idle_ns(void);
 /* @pid is 0 for this process, or -1 for all on the first CPU. */

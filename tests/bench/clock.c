@@ -37,7 +37,7 @@ uint64_t now_ns(void)
 }
 
 /* The first number after @label on the first line that has it */
-static uint64_t read_number(const char *path, const char *label)
+uint64_t read_number(const char *path, const char *label)
 {
 	FILE *file = fopen(path, "r");
 	char line[256];

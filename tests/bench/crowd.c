@@ -49,6 +49,6 @@ static void crowd_round(struct flow *flow)
 }
 
 const struct bench_case crowd_cases[] = {
-	{ "kdtls-crowd", ROUND_MESSAGES, open_crowd, crowd_round, false },
+	{ "kdtls-crowd", ROUND_MESSAGES, open_crowd, crowd_round },
 	{},
 };

@@ -113,6 +113,6 @@ static void evp_round(struct flow *flow)
 }
 
 const struct bench_case evp_cases[] = {
-	{ "evp-gso", ROUND_MESSAGES, open_evp, evp_round, false },
+	{ "evp-gso", ROUND_MESSAGES, open_evp, evp_round },
 	{},
 };

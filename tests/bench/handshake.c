@@ -6,7 +6,6 @@
  */
 #include <arpa/inet.h>
 #include <kdtls.h>
-#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -15,14 +14,14 @@
 
 #define PKI "build/tests/pki/"
 #define HOST "localhost"
-#define PORT "4433"
+#define PORT 4433
 #define GROUPS "X25519:P-256"
 
 static struct sockaddr_in address = { .sin_family = AF_INET };
 static int version;
 static const char *suite;
-static struct kdtls_config *client_config;
-static struct kdtls_listener *listener;
+static struct kdtls_config *client_config, *server_config;
+static int listener;
 static struct kdtls_error error;
 static SSL_CTX *client_ctx, *server_ctx;
 
@@ -34,7 +33,7 @@ static void prepare(const struct flow *flow)
 	suite = flow->variant ? "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256" :
 				"TLS_AES_128_GCM_SHA256";
 	address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-	address.sin_port = htons(atoi(PORT));
+	address.sin_port = htons(PORT);
 	enter_private_loopback();
 }
 
@@ -57,17 +56,16 @@ static struct kdtls_config *new_config(void)
 
 static void open_kdtls(struct flow *flow)
 {
-	struct kdtls_config *config;
-
 	prepare(flow);
 	client_config = new_config();
-	config = new_config();
+	server_config = new_config();
 	succeed(!kdtls_config_add_ca(client_config, PKI "ca.pem", &error) &&
-		!kdtls_config_add_certificate(config, PKI "server.pem", PKI "server.key", &error) &&
-		!kdtls_config_set_number(config, KDTLS_INSECURE_SKIP_COOKIE, 1, &error));
-	listener = kdtls_listen(config, "127.0.0.1", PORT, &error);
-	succeed(listener);
-	kdtls_config_free(config);
+		!kdtls_config_add_certificate(server_config, PKI "server.pem", PKI "server.key",
+					      &error) &&
+		!kdtls_config_set_number(server_config, KDTLS_INSECURE_SKIP_COOKIE, 1, &error));
+	listener = must(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK, IPPROTO_DTLS), "socket");
+	must(bind(listener, (struct sockaddr *)&address, sizeof(address)), "bind");
+	must(listen(listener, 1), "listen");
 }
 
 static void check_greeting(const struct flow *flow, const uint8_t *data, ssize_t len)
@@ -76,30 +74,43 @@ static void check_greeting(const struct flow *flow, const uint8_t *data, ssize_t
 		errx(1, "the message is lost or altered");
 }
 
+static struct kdtls_session *new_session(struct kdtls_config *config, int fd, enum dtls_role role)
+{
+	const char *peer_name = role == DTLS_ROLE_CLIENT ? HOST : NULL;
+	struct kdtls_session *session = kdtls_session_new(config, fd, role, peer_name, &error);
+
+	succeed(session);
+	return session;
+}
+
+static int advance(struct kdtls_session *session)
+{
+	int timeout, done;
+	short events;
+
+	done = kdtls_session_step(session, &events, &timeout, &error);
+	succeed(done >= 0);
+	return done;
+}
+
 static void kdtls_round(struct flow *flow)
 {
-	int client = kdtls_socket(AF_INET, &error), server = -1, done = 0, timeout;
-	struct pollfd ends[] = { { client, POLLIN, 0 },
-				 { kdtls_listener_fd(listener), POLLIN, 0 } };
-	struct kdtls_session *session;
+	int client = kdtls_socket(AF_INET, &error), server;
+	struct kdtls_session *calling, *called;
 	uint8_t data[MAX_MESSAGE];
-	short events;
 
 	succeed(client >= 0);
 	must(connect(client, (struct sockaddr *)&address, sizeof(address)), "connect");
-	session = kdtls_session_new(client_config, client, DTLS_ROLE_CLIENT, HOST, &error);
-	succeed(session);
-	for (int step = 0; !done || server < 0; step++) {
+	calling = new_session(client_config, client, DTLS_ROLE_CLIENT);
+	advance(calling);
+	server = must(accept(listener, NULL, NULL), "accept");
+	/* As OpenSSL does. Otherwise the server may send only three times the hello. */
+	set_option(server, SOL_DTLS, DTLS_PEER_VALIDATED, 1);
+	called = new_session(server_config, server, DTLS_ROLE_SERVER);
+	for (int step = 0; advance(called) + advance(calling) < 2; step++)
 		insist(step < HANDSHAKE_STEPS, "finishing the handshake");
-		done = done ?: kdtls_session_step(session, &events, &timeout, &error);
-		succeed(done >= 0);
-		if (server < 0)
-			server = kdtls_accept(listener, 0, NULL, &error);
-		succeed(server >= 0 || error.kind == KDTLS_ERROR_AGAIN);
-		if (!done || server < 0)
-			must(poll(ends, 2, 100), "poll");
-	}
-	kdtls_session_free(session);
+	kdtls_session_free(calling);
+	kdtls_session_free(called);
 	send_all(client, payload, flow->size);
 	check_greeting(flow, data, recv(server, data, sizeof(data), 0));
 	close(client);
@@ -177,7 +188,7 @@ static void openssl_round(struct flow *flow)
 }
 
 const struct bench_case handshake_cases[] = {
-	{ "openssl-handshake", 1, open_openssl, openssl_round, true },
-	{ "kdtls-handshake", 1, open_kdtls, kdtls_round, true },
+	{ "openssl-handshake", 1, open_openssl, openssl_round },
+	{ "kdtls-handshake", 1, open_kdtls, kdtls_round },
 	{},
 };

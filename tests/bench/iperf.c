@@ -1,91 +1,81 @@
 // SPDX-License-Identifier: MIT
-/* One TCP stream of iperf3. A short run is deducted from a long one, and start-up with it. */
+/* One TCP stream of iperf3, watched in mid-run, so that neither start-up nor buffers count. */
+#include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "bench.h"
 
-#define SHORT_MIB 8
-#define COUNTED_MIB 32
-#define TIMED_MIB 512
-#define SERVER_START_US 500000
+#define SERVER_START_US 1000000
+#define WARM_UP_US 150000
+#define COUNTED_US 400000
+#define TIMED_US 2000000
 
-/**
- * struct transfer - one run
- * @messages: the bytes that the server read, in units of MAX_MESSAGE
- * @ns: how long it took, less idle time if instructions are counted
- * @syscalls: of both ends
- */
-struct transfer {
-	double messages, ns, syscalls;
-};
-
-static FILE *start(const char *namespace, const char *command)
+static pid_t start_iperf(const char *namespace, const char *role, const char *argument)
 {
-	FILE *output;
+	pid_t child = must(fork(), "fork");
 
+	if (child)
+		return child;
+	must(prctl(PR_SET_PDEATHSIG, SIGKILL), "prctl");
 	enter_namespace(namespace);
-	output = popen(command, "re");
-	if (!output)
-		err(1, "%s", command);
-	return output;
+	must(dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO), "/dev/null");
+	execlp("iperf3", "iperf3", "--interval=0", role, argument, NULL);
+	err(1, "iperf3");
 }
 
-/* Waits for the end, and returns the bytes received if the report gives them. */
-static double finish(FILE *report)
+static void stop_iperf(pid_t child)
 {
-	bool in_sum = false;
-	double bytes = 0;
-	char line[256];
+	int status;
 
-	while (fgets(line, sizeof(line), report)) {
-		in_sum = in_sum || strstr(line, "\"sum_received\"");
-		if (in_sum && !bytes)
-			sscanf(line, " \"bytes\": %lf", &bytes);
-	}
-	if (pclose(report))
-		errx(1, "iperf3 failed");
-	return bytes;
+	kill(child, SIGKILL);
+	must(waitpid(child, &status, 0), "waitpid");
+	if (!WIFSIGNALED(status))
+		errx(1, "iperf3 ended early");
 }
 
-static struct transfer transfer(const char *network, int mebibytes, bool counted)
+static double messages_read(pid_t server)
 {
-	FILE *server = start(RECEIVER_NAMESPACE, "iperf3 --server --one-off --interval 0");
-	int counter = counted ? count_syscalls(-1) : -1;
-	struct transfer result = {};
-	char command[128];
+	char path[32];
 
-	snprintf(command, sizeof(command), "iperf3 --client %s2 --bytes %dM --interval 0 --json",
-		 network, mebibytes);
-	usleep(SERVER_START_US);
-	result.ns -= now_ns() - (counted ? idle_ns() : 0);
-	result.messages = finish(start(SENDER_NAMESPACE, command)) / MAX_MESSAGE;
-	finish(server);
-	result.ns += now_ns() - (counted ? idle_ns() : 0);
-	if (!result.messages)
-		errx(1, "iperf3 delivered nothing");
-	if (counted) {
-		result.syscalls = read_counter(counter);
-		close(counter);
-	}
-	return result;
+	snprintf(path, sizeof(path), "/proc/%d/io", server);
+	return (double)read_number(path, "rchar") / MAX_MESSAGE;
+}
+
+static uint64_t spent_ns(bool counted)
+{
+	return now_ns() - (counted ? idle_ns() : 0);
 }
 
 void measure_iperf(const char *name, bool counted)
 {
-	const char *network = strstr(name, "wireguard") ? WIREGUARD_NETWORK : LINK_NETWORK;
-	struct transfer brief, full;
-	double messages;
+	const char *host = strstr(name, "wireguard") ? WIREGUARD_NETWORK "2" : LINK_NETWORK "2";
+	pid_t server = start_iperf(RECEIVER_NAMESPACE, "--server", NULL), client;
+	double messages, spent;
+	int counter;
 
-	/* Loads the program and resolves the route. */
-	transfer(network, 1, counted);
-	brief = transfer(network, SHORT_MIB, counted);
-	full = transfer(network, counted ? COUNTED_MIB : TIMED_MIB, counted);
-	messages = full.messages - brief.messages;
-	printf("%s %.0f\n", counted ? "instructions" : "nanoseconds",
-	       (full.ns - brief.ns) / messages);
+	usleep(SERVER_START_US);
+	client = start_iperf(SENDER_NAMESPACE, "--client", host);
+	usleep(WARM_UP_US);
+
+	/* Its calls are too few for the tracepoint's own cost to show. */
+	counter = counted ? count_syscalls(-1) : -1;
+	messages = messages_read(server);
+	spent = spent_ns(counted);
+	usleep(counted ? COUNTED_US : TIMED_US);
+	spent = spent_ns(counted) - spent;
+	messages = messages_read(server) - messages;
+	if (messages < 1)
+		errx(1, "iperf3 delivered nothing");
+	printf("%s %.0f\n", counted ? "instructions" : "nanoseconds", spent / messages);
 	if (counted)
-		printf("syscalls %.3f\n", (full.syscalls - brief.syscalls) / messages);
+		printf("syscalls %.3f\n", read_counter(counter) / messages);
+	/* So that neither sees the other go, and complains. */
+	kill(server, SIGSTOP);
+	stop_iperf(client);
+	stop_iperf(server);
 }

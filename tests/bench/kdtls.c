@@ -71,11 +71,11 @@ static void sendfile_round(struct flow *flow)
 }
 
 const struct bench_case kdtls_cases[] = {
-	{ "kdtls", ROUND_MESSAGES, open_kdtls, single_round, false },
-	{ "kdtls-mmsg", ROUND_MESSAGES, open_kdtls, mmsg_round, false },
-	{ "kdtls-gso", ROUND_MESSAGES, open_gso, batch_round, false },
-	{ "kdtls-echo", ROUND_MESSAGES, open_kdtls, echo_round, false },
-	{ "kdtls-bulk", BULK_MESSAGES, open_bulk, bulk_round, false },
-	{ "kdtls-sendfile", BULK_MESSAGES, open_sendfile, sendfile_round, false },
+	{ "kdtls", ROUND_MESSAGES, open_kdtls, single_round },
+	{ "kdtls-mmsg", ROUND_MESSAGES, open_kdtls, mmsg_round },
+	{ "kdtls-gso", ROUND_MESSAGES, open_gso, batch_round },
+	{ "kdtls-echo", ROUND_MESSAGES, open_kdtls, echo_round },
+	{ "kdtls-bulk", BULK_MESSAGES, open_bulk, bulk_round },
+	{ "kdtls-sendfile", BULK_MESSAGES, open_sendfile, sendfile_round },
 	{},
 };

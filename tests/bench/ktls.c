@@ -42,8 +42,8 @@ static void bulk_round(struct flow *flow)
 }
 
 const struct bench_case ktls_cases[] = {
-	{ "ktls", ROUND_MESSAGES, open_ktls, single_round, false },
-	{ "ktls-echo", ROUND_MESSAGES, open_ktls, echo_round, false },
-	{ "ktls-bulk", BULK_MESSAGES, open_ktls, bulk_round, false },
+	{ "ktls", ROUND_MESSAGES, open_ktls, single_round },
+	{ "ktls-echo", ROUND_MESSAGES, open_ktls, echo_round },
+	{ "ktls-bulk", BULK_MESSAGES, open_ktls, bulk_round },
 	{},
 };

@@ -75,17 +75,11 @@ double measure_instructions(const struct bench_case *bench, struct flow *flow)
 {
 	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
 		double costs[COUNTED_SAMPLES], messages = warm_up(bench, flow);
-		uint64_t first_idle = idle_ns(), idle = first_idle;
+		uint64_t idle = idle_ns();
 
-		for (int i = 0; i < COUNTED_SAMPLES; i++) {
-			double earlier = messages;
-			uint64_t idle_before = idle;
-
+		for (int i = 0; i < COUNTED_SAMPLES; i++)
 			costs[i] = take_sample(bench, flow, COUNTED_NS, &messages);
-			idle = idle_ns();
-			costs[i] -= (idle - idle_before) / (messages - earlier);
-		}
-		if (idle == first_idle || bench->waits)
+		if (idle_ns() == idle)
 			return median(costs, COUNTED_SAMPLES) + settle(idle) / messages;
 	}
 	errx(1, "void: the guest was idle during each of %d attempts", ATTEMPTS);

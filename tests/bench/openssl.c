@@ -180,8 +180,8 @@ static void openssl_gso_round(struct flow *flow)
 }
 
 const struct bench_case openssl_cases[] = {
-	{ "openssl", ROUND_MESSAGES, open_openssl, openssl_round, false },
-	{ "openssl-gso", ROUND_MESSAGES, open_openssl_gso, openssl_gso_round, false },
-	{ "openssl-echo", ROUND_MESSAGES, open_openssl, openssl_echo_round, false },
+	{ "openssl", ROUND_MESSAGES, open_openssl, openssl_round },
+	{ "openssl-gso", ROUND_MESSAGES, open_openssl_gso, openssl_gso_round },
+	{ "openssl-echo", ROUND_MESSAGES, open_openssl, openssl_echo_round },
 	{},
 };

@@ -23,10 +23,10 @@ static void open_udp_gso(struct flow *flow)
 }
 
 const struct bench_case udp_cases[] = {
-	{ "udp", ROUND_MESSAGES, open_udp, single_round, false },
-	{ "udp-gso", ROUND_MESSAGES, open_udp_gso, batch_round, false },
-	{ "udp-echo", ROUND_MESSAGES, open_udp, echo_round, false },
-	{ "esp", ROUND_MESSAGES, open_udp, single_round, false },
-	{ "wireguard", ROUND_MESSAGES, connect_through_wireguard, single_round, false },
+	{ "udp", ROUND_MESSAGES, open_udp, single_round },
+	{ "udp-gso", ROUND_MESSAGES, open_udp_gso, batch_round },
+	{ "udp-echo", ROUND_MESSAGES, open_udp, echo_round },
+	{ "esp", ROUND_MESSAGES, open_udp, single_round },
+	{ "wireguard", ROUND_MESSAGES, connect_through_wireguard, single_round },
 	{},
 };

@@ -103,7 +103,7 @@ static void on_execution(unsigned int cpu, void *data)
 
 	(void)cpu;
 	if (block->mark) {
-		/* A translation keeps the addresses of the first process to run it, so start anew. */
+		/* Old translations have the addresses of whichever process came first. */
 		if (block->mark == MARK_BEGIN)
 			qemu_plugin_reset(plugin_id, follow_translations);
 		if (block->mark == MARK_END)
