@@ -82,8 +82,8 @@ Recommends:     kdtls-dkms
 
 %description tools %{common_description}
 
-This package has the kdtls command, which is a client and a server, lists
-connections and counters, and says why the module does not load.
+This package has the kdtls command, which is a client and a server, measures
+a path, lists connections and counters, and says why the module does not load.
 
 %prep
 %setup -q -a 1

@@ -12,5 +12,6 @@ $(INSPECT_PROGRAMS): $(INSPECT_BUILD)/%: tests/inspect/%.c $(LIBKDTLS)
 $(INSPECT_BUILD)/names: INSPECT_LIBS := -lssl
 
 HOST_TESTS += $(INSPECT_BUILD)/names
-GUEST_TESTS += $(INSPECT_BUILD)/namespace tests/inspect/command.test tests/inspect/hostile.test
+GUEST_TESTS += $(INSPECT_BUILD)/namespace tests/inspect/hostile.test
+SLOW_GUEST_TESTS += tests/inspect/command.test
 TEST_HELPERS += $(INSPECT_BUILD)/exhibit

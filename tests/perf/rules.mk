@@ -8,5 +8,5 @@ $(PERF_UNITS): tests/perf/units.c $(addprefix libkdtls/tools/perf/,latency.c lat
 		$(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $(filter %.c,$^) -lcmocka
 
 HOST_TESTS += $(PERF_UNITS) tests/perf/usage.test
-GUEST_TESTS += tests/perf/measure.test
-SLOW_GUEST_TESTS += tests/perf/server.test
+GUEST_TESTS += tests/perf/text.test
+SLOW_GUEST_TESTS += tests/perf/measure.test tests/perf/server.test
