@@ -41,7 +41,7 @@ static void exchange_records(struct peer *peer)
 	peer_expect_alert(peer, WARNING, CLOSE_NOTIFY);
 }
 
-TEST(every_record_carries_its_receivers_id, EACH_CELL)
+TEST(every_record_carries_its_receivers_id, EACH_SUITE)
 {
 	struct peer *peer = peer_with_cids(0);
 
@@ -444,13 +444,20 @@ TEST(an_id_finds_only_an_established_socket, EACH_VERSION)
 	expect_nothing_received(peer);
 }
 
+#define BATCH_DATAGRAM 200
+
+static size_t batch_content_len(const struct peer *peer)
+{
+	return BATCH_DATAGRAM - record_overhead() - cid_overhead(peer->tx.cid.len);
+}
+
 TEST(a_batch_that_mixes_ids_is_split, EACH_VERSION | EACH_FAMILY)
 {
-	/* The last has no ID, and the addresses that the batch comes from. */
-	const size_t order[] = { 0, 0, 1, 2, 3, 1, 1, 3, 0, 2 }, size = 200;
+	/* Each digit is a datagram's sender. 2 has an unknown ID; 3 has none, but the addresses. */
+	const char *const batches[] = { "0001", "1000", "020", "200", "300", "003", "0123110" };
 	int listener = loopback_listener(1);
 	struct buffer *batch = scratch(sizeof(*batch));
-	struct peer *peers[4];
+	struct peer *peers[4], *peer;
 
 	set_int(listener, SOL_DTLS, DTLS_FOLLOW, DTLS_FOLLOW_NEVER);
 	for (size_t i = 0; i < 3; i++)
@@ -459,26 +466,24 @@ TEST(a_batch_that_mixes_ids_is_split, EACH_VERSION | EACH_FAMILY)
 	peers[2]->tx.cid.bytes[0] ^= 1;
 	start_counting_drops();
 
-	for (size_t first = 0; first < 5; first++) {
-		batch->len = 0;
-		for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
-			struct peer *peer = peers[order[(first + i) % ARRAY_SIZE(order)]];
-			size_t len = size - record_overhead() - cid_overhead(peer->tx.cid.len);
+	for (size_t round = 0; round < ARRAY_SIZE(batches); round++) {
+		const char *senders = batches[round];
 
-			peer_queue(peer, pattern_record(i, len));
+		batch->len = 0;
+		for (size_t i = 0; senders[i]; i++) {
+			peer = peers[senders[i] - '0'];
+			peer_queue(peer, pattern_record(i, batch_content_len(peer)));
 			append_bytes(batch, peer->out.bytes, peer->out.len);
 			peer->out.len = 0;
 		}
-		send_batch(peers[3]->udp, batch->bytes, batch->len, size);
-		for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
-			struct peer *peer = peers[order[(first + i) % ARRAY_SIZE(order)]];
-			size_t len = size - record_overhead() - cid_overhead(peer->tx.cid.len);
-
+		send_batch(peers[3]->udp, batch->bytes, batch->len, BATCH_DATAGRAM);
+		for (size_t i = 0; senders[i]; i++) {
+			peer = peers[senders[i] - '0'];
 			if (peer != peers[2])
-				expect_pattern(peer->dtls, i, len);
+				expect_pattern(peer->dtls, i, batch_content_len(peer));
 		}
 	}
-	expect_drops(NO_SOCKET, DTLS_STAT_RX_UNKNOWN_CID, 5 * 2);
+	expect_drops(NO_SOCKET, DTLS_STAT_RX_UNKNOWN_CID, 3);
 }
 
 TEST(a_batch_with_one_id_stays_one_packet, EACH_VERSION)

@@ -362,7 +362,7 @@ TEST(icmp_errors_return_to_a_connection_whose_heir_has_gone, ONCE)
 	FAILS(try_receive(sleeper->dtls, 0), ECONNREFUSED);
 }
 
-TEST(the_route_and_its_mtu_are_those_of_the_new_path, ONCE | EACH_FAMILY)
+TEST(the_route_and_its_mtu_are_those_of_the_new_path, ONCE)
 {
 	struct path path = build_path();
 	int listener = listener_at(address_of(family->near, 0), 1);

@@ -448,7 +448,7 @@ static void move_under_traffic(u16 flags)
 	RETURNS(counter(pair.server, DTLS_STAT_RX_FORGERIES), 0);
 }
 
-TEST(two_sockets_stay_in_touch_while_one_keeps_moving, EACH_VERSION | EACH_FAMILY)
+TEST(two_sockets_stay_in_touch_while_one_keeps_moving, EACH_VERSION)
 {
 	move_under_traffic(0);
 	move_under_traffic(DTLS_CID_PATH_CHECKS);

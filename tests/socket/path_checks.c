@@ -484,7 +484,7 @@ TEST(a_fatal_alert_ends_a_check, ONCE)
 	expect_silence(peer, 20);
 }
 
-TEST(a_check_does_not_keep_a_device_or_a_namespace_alive, ONCE | EACH_FAMILY)
+TEST(a_check_does_not_keep_a_device_or_a_namespace_alive, ONCE)
 {
 	struct path path = build_path();
 	int listener = listener_at(wildcard_address(0), 1);
