@@ -352,20 +352,7 @@ TEST(a_connection_without_an_id_takes_no_record_with_one, EACH_VERSION)
 
 TEST(no_changed_byte_and_no_cut_goes_unnoticed, EACH_VERSION)
 {
-	struct peer *peer = peer_with_cids(0);
-	struct buffer *record;
-
-	peer_queue(peer, text_record("intact"));
-	record = peer_hold(peer);
-	for (size_t at = 0; at < record->len; at++) {
-		record->bytes[at] ^= 1;
-		peer_send_datagram(peer, record);
-		record->bytes[at] ^= 1;
-		RETURNS(send(peer->udp, record->bytes, at, 0), at);
-		expect_nothing_received(peer);
-	}
-	peer_send_datagram(peer, record);
-	expect_text(peer->dtls, "intact");
+	expect_no_damage_to_pass(peer_with_cids(0));
 }
 
 TEST(every_header_form_and_any_padding_opens, EACH_SUITE)

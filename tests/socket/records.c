@@ -72,21 +72,7 @@ TEST(a_datagram_may_hold_several_records, EACH_CELL)
 
 TEST(no_changed_byte_and_no_cut_goes_unnoticed, EACH_SUITE)
 {
-	struct peer *peer = peer_established();
-	struct buffer *record;
-
-	peer_queue(peer, text_record("intact"));
-	record = peer_hold(peer);
-	for (size_t at = 0; at < record->len; at++) {
-		record->bytes[at] ^= 1;
-		peer_send_datagram(peer, record);
-		record->bytes[at] ^= 1;
-		RETURNS(send(peer->udp, record->bytes, at, 0), at);
-		expect_nothing_received(peer);
-	}
-	peer_send_datagram(peer, record);
-	expect_text(peer->dtls, "intact");
-	expect_nothing_sent(peer);
+	expect_no_damage_to_pass(peer_established());
 }
 
 TEST(a_bad_record_spares_its_neighbours, EACH_VERSION)

@@ -445,6 +445,24 @@ void skip_to_marker(struct peer *peer)
 	}
 }
 
+void expect_no_damage_to_pass(struct peer *peer)
+{
+	struct buffer *record;
+
+	peer_queue(peer, text_record("intact"));
+	record = peer_hold(peer);
+	for (size_t at = 0; at < record->len; at++) {
+		record->bytes[at] ^= 1;
+		peer_send_datagram(peer, record);
+		record->bytes[at] ^= 1;
+		RETURNS(send(peer->udp, record->bytes, at, 0), at);
+		expect_nothing_received(peer);
+	}
+	peer_send_datagram(peer, record);
+	expect_text(peer->dtls, "intact");
+	expect_nothing_sent(peer);
+}
+
 void expect_silence(struct peer *peer, int ms)
 {
 	struct pollfd arrival = { peer->udp, POLLIN, 0 };

@@ -128,6 +128,8 @@ void expect_nothing_received(struct peer *peer);
 void expect_quiet_and_working(struct peer *peer);
 /* Once the kernel has seen all that the peer sent, skips what a short timer has repeated. */
 void skip_to_marker(struct peer *peer);
+/* Sends a record with each byte changed, and cut at each length. Only the intact one arrives. */
+void expect_no_damage_to_pass(struct peer *peer);
 /* For when no marker can be sent. */
 void expect_silence(struct peer *peer, int ms);
 /* The connection has ended with @error, for good. */
