@@ -109,7 +109,8 @@ void use_udp_batches(struct flow *flow, size_t segment);
 const char *machine_kind(void);
 uint64_t read_number(const char *path, const char *label);
 uint64_t now_ns(void);
-uint64_t idle_ns(void);
+uint64_t last_idle_ns(void);
+uint64_t busy_ns(void);
 /* @pid is 0 for this process, or -1 for all on the first CPU. */
 int count_syscalls(pid_t pid);
 uint64_t read_counter(int fd);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What the measurements read. */
+#include <inttypes.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,27 +37,55 @@ uint64_t now_ns(void)
 	return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
-/* The first number after @label on the first line that has it */
-uint64_t read_number(const char *path, const char *label)
+/* Returns what follows @label on the first line that has it, or NULL. */
+static const char *find_label(const char *path, const char *label)
 {
 	FILE *file = fopen(path, "r");
-	char line[256];
+	const char *found = NULL;
+	static char line[256];
 
 	if (!file)
 		err(1, "%s", path);
-	while (fgets(line, sizeof(line), file)) {
-		if (!strstr(line, label))
-			continue;
-		fclose(file);
-		return strtoull(line + strcspn(line, "0123456789"), NULL, 10);
-	}
-	errx(1, "%s lacks '%s'", path, label);
+	while (!found && fgets(line, sizeof(line), file))
+		found = strstr(line, label);
+	fclose(file);
+	return found ? found + strlen(label) : NULL;
 }
 
-/* /proc/stat rounds the same figure to 10 ms. */
-uint64_t idle_ns(void)
+static uint64_t first_number(const char *text)
 {
-	return read_number("/proc/timer_list", ".idle_sleeptime");
+	return strtoull(text + strcspn(text, "0123456789"), NULL, 10);
+}
+
+uint64_t read_number(const char *path, const char *label)
+{
+	const char *text = find_label(path, label);
+
+	if (!text)
+		errx(1, "%s lacks '%s'", path, label);
+	return first_number(text);
+}
+
+uint64_t last_idle_ns(void)
+{
+	return read_number("/proc/timer_list", ".idle_entrytime");
+}
+
+/* /proc/stat would round this to 10 ms. */
+uint64_t busy_ns(void)
+{
+	const char *text = find_label("/proc/timer_list", ".idle_sleeptime");
+	uint64_t tasks;
+
+	if (text)
+		return now_ns() - first_number(text);
+
+	/* The latest kernels give only the time of tasks, which is summed as each one sleeps. */
+	usleep(1);
+	text = find_label("/proc/schedstat", "cpu0");
+	if (!text || sscanf(text, "%*u %*u %*u %*u %*u %*u %" SCNu64, &tasks) != 1)
+		errx(1, "this kernel tells neither idle nor busy time");
+	return tasks;
 }
 
 int count_syscalls(pid_t pid)

@@ -11,9 +11,10 @@
 #include "bench.h"
 
 #define SERVER_START_US 1000000
-#define WARM_UP_US 150000
-#define COUNTED_US 400000
-#define TIMED_US 2000000
+#define WARM_UP_US 400000
+#define COUNTED_US 250000
+#define TIMED_US 1000000
+#define SPANS 3
 
 static pid_t start_iperf(const char *namespace, const char *role, const char *argument)
 {
@@ -48,32 +49,53 @@ static double messages_read(pid_t server)
 
 static uint64_t spent_ns(bool counted)
 {
-	return now_ns() - (counted ? idle_ns() : 0);
+	return counted ? busy_ns() : now_ns();
+}
+
+struct cost {
+	double ns, syscalls;
+};
+
+static struct cost watch(pid_t server, bool counted)
+{
+	/* The calls are too few for the tracepoint's own cost to show. */
+	int counter = counted ? count_syscalls(-1) : -1;
+	double messages = messages_read(server);
+	uint64_t spent = spent_ns(counted);
+	struct cost cost = {};
+
+	usleep(counted ? COUNTED_US : TIMED_US);
+	spent = spent_ns(counted) - spent;
+	messages = messages_read(server) - messages;
+	if (messages < 1)
+		errx(1, "iperf3 delivered nothing");
+	cost.ns = spent / messages;
+	if (counted) {
+		cost.syscalls = read_counter(counter) / messages;
+		close(counter);
+	}
+	return cost;
 }
 
 void measure_iperf(const char *name, bool counted)
 {
 	const char *host = strstr(name, "wireguard") ? WIREGUARD_NETWORK "2" : LINK_NETWORK "2";
 	pid_t server = start_iperf(RECEIVER_NAMESPACE, "--server", NULL), client;
-	double messages, spent;
-	int counter;
+	struct cost best = {};
 
 	usleep(SERVER_START_US);
 	client = start_iperf(SENDER_NAMESPACE, "--client", host);
 	usleep(WARM_UP_US);
+	/* The cost follows TCP's window, so the peer is given its best span. */
+	for (int span = 0; span < SPANS; span++) {
+		struct cost cost = watch(server, counted);
 
-	/* Its calls are too few for the tracepoint's own cost to show. */
-	counter = counted ? count_syscalls(-1) : -1;
-	messages = messages_read(server);
-	spent = spent_ns(counted);
-	usleep(counted ? COUNTED_US : TIMED_US);
-	spent = spent_ns(counted) - spent;
-	messages = messages_read(server) - messages;
-	if (messages < 1)
-		errx(1, "iperf3 delivered nothing");
-	printf("%s %.0f\n", counted ? "instructions" : "nanoseconds", spent / messages);
+		if (!span || cost.ns < best.ns)
+			best = cost;
+	}
+	printf("%s %.0f\n", counted ? "instructions" : "nanoseconds", best.ns);
 	if (counted)
-		printf("syscalls %.3f\n", read_counter(counter) / messages);
+		printf("syscalls %.3f\n", best.syscalls);
 	/* So that neither sees the other go, and complains. */
 	kill(server, SIGSTOP);
 	stop_iperf(client);

@@ -77,4 +77,10 @@ void connect_stream(struct flow *flow)
 	close(listener);
 	set_option(flow->sender, IPPROTO_TCP, TCP_NODELAY, 1);
 	set_option(flow->receiver, IPPROTO_TCP, TCP_NODELAY, 1);
+
+	/* Until its window has grown to the buffer's size, TCP acknowledges every segment. */
+	for (int sent = 0; sent < 2 * SOCKET_BUFFER; sent += ROUND_BYTES) {
+		send_stream(flow, MAX_BATCH);
+		receive_stream(flow);
+	}
 }

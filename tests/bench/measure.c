@@ -49,13 +49,12 @@ static double warm_up(const struct bench_case *bench, struct flow *flow)
 }
 
 /* Sleeps, and returns the instructions that timers and workers ran meanwhile. */
-static double settle(uint64_t idle_before)
+static double settle(void)
 {
-	uint64_t start = now_ns(), elapsed;
+	uint64_t before = busy_ns();
 
 	usleep(SETTLE_US);
-	elapsed = now_ns() - start;
-	return (double)elapsed - (idle_ns() - idle_before);
+	return busy_ns() - before;
 }
 
 static int compare_costs(const void *a, const void *b)
@@ -75,12 +74,12 @@ double measure_instructions(const struct bench_case *bench, struct flow *flow)
 {
 	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
 		double costs[COUNTED_SAMPLES], messages = warm_up(bench, flow);
-		uint64_t idle = idle_ns();
+		uint64_t idle = last_idle_ns();
 
 		for (int i = 0; i < COUNTED_SAMPLES; i++)
 			costs[i] = take_sample(bench, flow, COUNTED_NS, &messages);
-		if (idle_ns() == idle)
-			return median(costs, COUNTED_SAMPLES) + settle(idle) / messages;
+		if (last_idle_ns() == idle)
+			return median(costs, COUNTED_SAMPLES) + settle() / messages;
 	}
 	errx(1, "void: the guest was idle during each of %d attempts", ATTEMPTS);
 }

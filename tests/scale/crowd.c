@@ -15,8 +15,8 @@
 #define FIRST_ADDRESS 0x7f010000
 #define ID_LEN 8
 #define HELLO_LEN (13 + 12 + 35)
-/* Above any descriptor that the program opens for itself */
-#define LISTENER_FD 63
+/* Above any descriptor that the program opens, or gets from a shell */
+#define LISTENER_FD 300
 #define MAX_FILES (1 << 20)
 
 void enter_private_loopback(void)
