@@ -1,59 +1,58 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Application records, sealed in pages of our own and gathered into GSO packets. */
 #include "sock.h"
+#include "space.h"
 
 /* Every kernel and driver takes this many segments. */
 #define BATCH_RECORDS 64
 
+/* The most that fits in a page together with its headers */
+#define LINEAR_RECORD (SKB_WITH_OVERHEAD(PAGE_SIZE) - KDTLS_HEADROOM)
+
 /**
  * struct slot - where one record is sealed, before it joins the packet
- * @page: referenced by the packet if @extends, and otherwise by the slot
+ * @page: referenced by the slot, unless it is the packet's head
  * @offset: in @page
  * @size: of the record
- * @extends: whether it follows on from the packet's last fragment
  */
 struct slot {
 	struct page *page;
 	unsigned int offset;
 	unsigned int size;
-	bool extends;
 };
-
-static int slot_take(struct slot *slot, struct sk_buff *skb, unsigned int size)
-{
-	struct page_frag *frag = &current->task_frag;
-
-	slot->size = size;
-	if (unlikely(!skb_page_frag_refill(size, frag, GFP_KERNEL)))
-		return -ENOMEM;
-
-	/* Under memory pressure the task's fragment is a single page. */
-	if (unlikely(frag->size - frag->offset < size)) {
-		slot->page = alloc_pages(GFP_KERNEL | __GFP_COMP, get_order(size));
-		slot->offset = 0;
-		slot->extends = false;
-		return slot->page ? 0 : -ENOMEM;
-	}
-
-	/* Claimed before the copy, since serving a page fault may use the fragment too. */
-	slot->page = frag->page;
-	slot->offset = frag->offset;
-	frag->offset += size;
-	slot->extends = skb_can_coalesce(skb, skb_shinfo(skb)->nr_frags, slot->page, slot->offset);
-	if (!slot->extends)
-		get_page(slot->page);
-	return 0;
-}
 
 static void slot_attach(const struct slot *slot, struct sk_buff *skb)
 {
 	int frags = skb_shinfo(skb)->nr_frags;
 
-	if (slot->extends)
+	if (skb_can_coalesce(skb, frags, slot->page, slot->offset)) {
 		skb_frag_size_add(&skb_shinfo(skb)->frags[frags - 1], slot->size);
-	else
+		/* The packet has a reference already. */
+		page_ref_dec(slot->page);
+	} else {
 		skb_fill_page_desc(skb, frags, slot->page, slot->offset, slot->size);
+	}
 	skb_len_add(skb, slot->size);
+}
+
+/* Starts a packet whose head has room for @linear bytes, at the place that @slot is set to. */
+static struct sk_buff *packet_new(unsigned int linear, struct slot *slot)
+{
+	unsigned int size = SKB_DATA_ALIGN(KDTLS_HEADROOM + linear) +
+			    SKB_DATA_ALIGN(sizeof(struct skb_shared_info));
+	struct sk_buff *skb;
+
+	slot->page = kdtls_space_take(size, SMP_CACHE_BYTES, &slot->offset);
+	if (unlikely(!slot->page))
+		return NULL;
+	skb = build_skb(page_address(slot->page) + slot->offset, size);
+	if (unlikely(!skb)) {
+		put_page(slot->page);
+		return NULL;
+	}
+	skb_reserve(skb, KDTLS_HEADROOM);
+	slot->offset += KDTLS_HEADROOM;
+	return skb;
 }
 
 static int flush(struct kdtls_sock *dsk)
@@ -85,28 +84,30 @@ static bool has_room(const struct kdtls_batch *batch, unsigned int size)
 	       skb_shinfo(batch->skb)->nr_frags < MAX_SKB_FRAGS;
 }
 
-/* Leaves the batch with a packet that a record of @size can join. */
-static int make_room(struct kdtls_sock *dsk, unsigned int size)
+/* Leaves the batch with a packet that the record of @slot can join, in its head if @linear. */
+static int make_room(struct kdtls_sock *dsk, struct slot *slot, bool linear)
 {
 	struct kdtls_batch *batch = &dsk->tx.batch;
 	int err;
 
-	if (batch->skb) {
-		if (likely(has_room(batch, size)))
-			return 0;
+	if (batch->skb && unlikely(!has_room(batch, slot->size))) {
 		err = flush(dsk);
 		if (err)
 			return err;
 	}
 
-	batch->skb = kdtls_datagram_new(0);
-	if (unlikely(!batch->skb))
-		return -ENOMEM;
-	batch->size = size;
-	batch->count = 0;
-	batch->content = 0;
-	batch->closed = false;
-	return 0;
+	if (!batch->skb) {
+		batch->skb = packet_new(linear ? slot->size : 0, slot);
+		if (unlikely(!batch->skb))
+			return -ENOMEM;
+		batch->size = slot->size;
+		batch->count = 0;
+		batch->content = 0;
+		batch->closed = false;
+	}
+	if (!linear)
+		slot->page = kdtls_space_take(slot->size, 1, &slot->offset);
+	return likely(slot->page) ? 0 : -ENOMEM;
 }
 
 static unsigned int padding_for(struct kdtls_sock *dsk, unsigned int len)
@@ -120,18 +121,25 @@ static unsigned int padding_for(struct kdtls_sock *dsk, unsigned int len)
 	return len < most ? min(roundup(len + 1, multiple) - 1, most) - len : 0;
 }
 
-/* Takes from @rest all that follows the first @have bytes, or after a failure, nothing. */
-static int fill_and_seal(struct kdtls_sock *dsk, u8 *record, unsigned int have,
-			 struct iov_iter *rest, unsigned int len, unsigned int padding)
+/* Takes from @rest all that follows the @head_len bytes at @head, or after a failure, nothing. */
+static int fill_and_seal(struct kdtls_sock *dsk, const struct slot *slot, const u8 *head,
+			 unsigned int head_len, struct iov_iter *rest, unsigned int len,
+			 unsigned int padding)
 {
-	unsigned int missing = len - have;
-	int err;
+	u8 *record = page_address(slot->page) + slot->offset;
+	unsigned int missing = len - head_len, copied = 0;
+	int err = -EFAULT;
 
-	if (missing && !copy_from_iter_full(record + dsk->tx.content_offset + have, missing, rest))
-		return -EFAULT;
-	err = kdtls_seal(dsk, record, KDTLS_APPLICATION_DATA, len, padding);
-	if (unlikely(err) && missing)
-		iov_iter_revert(rest, missing);
+	if (unlikely(head_len))
+		memcpy(record + dsk->tx.content_offset, head, head_len);
+	if (likely(missing))
+		copied = copy_page_from_iter(slot->page,
+					     slot->offset + dsk->tx.content_offset + head_len,
+					     missing, rest);
+	if (likely(copied == missing))
+		err = kdtls_seal(dsk, record, KDTLS_APPLICATION_DATA, len, padding);
+	if (unlikely(err) && copied)
+		iov_iter_revert(rest, copied);
 	return err;
 }
 
@@ -153,34 +161,36 @@ int kdtls_batch_begin(struct kdtls_sock *dsk, const struct kdtls_marks *marks)
 	return kdtls_route_get(dsk, &dsk->tx.flow, marks, &batch->route);
 }
 
-/* Adds a record of @len bytes: the @head_len at @head, and the others from @rest. */
+/*
+ * Adds a record of @len bytes: the @head_len at @head, and the others from @rest. One that
+ * is @last and starts a packet goes into its head, which is cheaper at every step.
+ */
 int kdtls_batch_add(struct kdtls_sock *dsk, const u8 *head, unsigned int head_len,
-		    struct iov_iter *rest, unsigned int len)
+		    struct iov_iter *rest, unsigned int len, bool last)
 {
 	unsigned int padding = padding_for(dsk, len);
 	unsigned int size = len + padding + dsk->tx.overhead;
 	struct kdtls_batch *batch = &dsk->tx.batch;
-	struct slot slot;
-	u8 *record;
+	bool linear = last && !batch->skb && size <= LINEAR_RECORD;
+	struct slot slot = { .size = size };
 	int err;
 
 	lockdep_assert_held(&dsk->tx.lock);
 
-	err = make_room(dsk, size) ?: slot_take(&slot, batch->skb, size);
+	err = make_room(dsk, &slot, linear);
 	if (unlikely(err))
 		return err;
-
-	record = page_address(slot.page) + slot.offset;
-	if (unlikely(head_len))
-		memcpy(record + dsk->tx.content_offset, head, head_len);
-	err = fill_and_seal(dsk, record, head_len, rest, len, padding);
+	err = fill_and_seal(dsk, &slot, head, head_len, rest, len, padding);
 	if (unlikely(err)) {
-		if (!slot.extends)
+		if (!linear)
 			put_page(slot.page);
 		return err;
 	}
 
-	slot_attach(&slot, batch->skb);
+	if (linear)
+		__skb_put(batch->skb, size);
+	else
+		slot_attach(&slot, batch->skb);
 	if (!batch->count++)
 		batch->size = size;
 	batch->content += len;

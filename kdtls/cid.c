@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A connection's IDs: those of the handshake, and which are in use. */
 #include "sock.h"
+#include "tunnel.h"
 
 void kdtls_cids_init(struct kdtls_sock *dsk)
 {
@@ -76,6 +77,8 @@ int kdtls_set_rx_cid(struct kdtls_sock *dsk, const struct dtls_cid *desc)
 	if (!kdtls_cid_is_well_formed(desc, 0) || desc->len > DTLS_MAX_RX_CID)
 		return -EINVAL;
 
+	if (desc->len)
+		kdtls_tunnel_widen(dsk->tunnel);
 	kdtls_rx_lock(dsk);
 	/* The old ID must not stand in the new one's way; otherwise a failure leaves it. */
 	if (cids->used && (READ_ONCE(dsk->port->cid_count) == 1 ||

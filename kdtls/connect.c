@@ -163,6 +163,7 @@ static void disconnect(struct kdtls_sock *dsk)
 		return;
 
 	kdtls_leave_flow(dsk);
+	kdtls_tunnel_widen(dsk->tunnel);
 	/* No packet of the old peer's is still on its way in. */
 	synchronize_net();
 	kdtls_rx_purge(dsk);
@@ -204,6 +205,10 @@ static int connect_to(struct kdtls_sock *dsk, struct kdtls_flow *flow)
 		kdtls_set_flow(dsk, flow);
 	spin_unlock_bh(&dsk->port->lock);
 	rcu_read_unlock();
+
+	/* Nothing else can come to use the port but through this socket. */
+	if (!err && refcount_read(&dsk->port->users) == 1 && !dsk->tunnel->udp->sk->sk_reuseport)
+		kdtls_tunnel_narrow(dsk->tunnel, flow);
 	return err;
 }
 

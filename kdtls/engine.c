@@ -36,6 +36,7 @@
  * @nonce: of the record in @request, in the form that the driver wants
  * @aad_prefix: the part of its AAD for which there is no room before it
  * @sg: those bytes, and the record
+ * @source: those bytes, the rest of the AAD, and a ciphertext that lies elsewhere
  */
 struct engine {
 	struct mutex lock; /* inside a socket's mutexes */
@@ -49,6 +50,7 @@ struct engine {
 	u8 nonce[16];
 	u8 aad_prefix[KDTLS_AAD_PREFIX_LEN];
 	struct scatterlist sg[2];
+	struct scatterlist source[3];
 };
 
 /* The pointers are set under setup_lock, before a key of their cipher exists. */
@@ -116,6 +118,8 @@ static int equip(struct engine *engine, const struct kdtls_cipher *cipher)
 	crypto_init_wait(&engine->wait);
 	sg_init_table(engine->sg, ARRAY_SIZE(engine->sg));
 	sg_set_buf(engine->sg, engine->aad_prefix, sizeof(engine->aad_prefix));
+	sg_init_table(engine->source, ARRAY_SIZE(engine->source));
+	engine->source[0] = engine->sg[0];
 	return 0;
 }
 
@@ -271,11 +275,12 @@ static noinline int load_aead(struct engine *engine, const struct kdtls_key *key
 }
 
 static __always_inline int run(struct engine *engine, struct kdtls_key *key, u64 number, u8 *aad,
-			       unsigned int aad_len, unsigned int len, bool encrypt)
+			       unsigned int aad_len, unsigned int len, const u8 *sealed,
+			       bool encrypt)
 {
 	unsigned int sealed_len = len + key->cipher->tag_len;
 	struct aead_request *request = engine->request;
-	struct scatterlist *sg = &engine->sg[1];
+	struct scatterlist *sg = &engine->sg[1], *source = sg;
 	u8 *nonce = engine->nonce;
 	int err;
 
@@ -292,14 +297,20 @@ static __always_inline int run(struct engine *engine, struct kdtls_key *key, u64
 	kdtls_nonce(nonce, key->keys.iv, number);
 
 	sg_set_buf(sg, aad, aad_len + sealed_len);
+	if (sealed) {
+		source = &engine->source[1];
+		sg_set_buf(source, aad, aad_len);
+		sg_set_buf(source + 1, sealed, sealed_len);
+	}
 	if (unlikely(key->cid_len)) {
 		kdtls_aad_prefix(engine->aad_prefix, key->cid_len);
 		aad_len += sizeof(engine->aad_prefix);
 		sg--;
+		source--;
 	}
 	aead_request_set_tfm(request, key->aead ?: engine->aead);
 	aead_request_set_ad(request, aad_len);
-	aead_request_set_crypt(request, sg, sg, encrypt ? len : sealed_len, engine->nonce);
+	aead_request_set_crypt(request, source, sg, encrypt ? len : sealed_len, engine->nonce);
 	err = encrypt ? crypto_aead_encrypt(request) : crypto_aead_decrypt(request);
 	return crypto_wait_req(err, &engine->wait);
 }
@@ -343,7 +354,7 @@ int kdtls_key_encrypt(struct kdtls_key *key, u64 number, u8 *aad, unsigned int a
 		      unsigned int len, u8 mask[2])
 {
 	struct engine *engine = take(key);
-	int err = run(engine, key, number, aad, aad_len, len, true);
+	int err = run(engine, key, number, aad, aad_len, len, NULL, true);
 
 	if (mask && likely(!err))
 		make_mask(engine, key, aad + aad_len, mask);
@@ -352,10 +363,10 @@ int kdtls_key_encrypt(struct kdtls_key *key, u64 number, u8 *aad, unsigned int a
 }
 
 int kdtls_key_decrypt(struct kdtls_key *key, u64 number, u8 *aad, unsigned int aad_len,
-		      unsigned int len)
+		      unsigned int len, const u8 *sealed)
 {
 	struct engine *engine = take(key);
-	int err = run(engine, key, number, aad, aad_len, len, false);
+	int err = run(engine, key, number, aad, aad_len, len, sealed, false);
 
 	mutex_unlock(&engine->lock);
 	return err;

@@ -21,8 +21,9 @@ void kdtls_key_put_own_aead(struct kdtls_key *key);
  */
 int kdtls_key_encrypt(struct kdtls_key *key, u64 number, u8 *aad, unsigned int aad_len,
 		      unsigned int len, u8 mask[2]);
+/* The same, but the text and the tag are read from @sealed unless that is NULL. */
 int kdtls_key_decrypt(struct kdtls_key *key, u64 number, u8 *aad, unsigned int aad_len,
-		      unsigned int len);
+		      unsigned int len, const u8 *sealed);
 void kdtls_key_mask(struct kdtls_key *key, const u8 *ciphertext, u8 mask[2]);
 
 #endif /* _KDTLS_ENGINE_H */

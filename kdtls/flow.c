@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/hash.h>
 #include <linux/ip.h>
 #include <linux/rhashtable.h>
 #include <linux/siphash.h>
@@ -9,10 +10,29 @@
 static struct rhltable tables[KDTLS_FLOW_TABLES];
 static siphash_key_t hash_key __ro_after_init;
 
+static __always_inline u32 hash_flow(const void *key, u32 len, u32 seed)
+{
+	const struct kdtls_flow *flow = key;
+
+	if (!kdtls_flow_is_v4(flow))
+		return jhash2(key, sizeof(*flow) / sizeof(u32), seed);
+	return jhash_3words((__force u32)kdtls_v4(&flow->peer), (__force u32)kdtls_v4(&flow->local),
+			    hash32_ptr(flow->port), seed + (__force u32)flow->peer_port);
+}
+
+static __always_inline int compare_flow(struct rhashtable_compare_arg *arg, const void *object)
+{
+	const struct kdtls_flow_entry *entry = object;
+
+	return !kdtls_same_flow(&entry->flow, arg->key);
+}
+
 static const struct rhashtable_params params = {
 	.head_offset = offsetof(struct kdtls_flow_entry, node),
 	.key_offset = offsetof(struct kdtls_flow_entry, flow),
 	.key_len = sizeof(struct kdtls_flow),
+	.hashfn = hash_flow,
+	.obj_cmpfn = compare_flow,
 	.automatic_shrinking = true,
 };
 

@@ -4,6 +4,7 @@
 #include "memory.h"
 #include "scratch.h"
 #include "sock.h"
+#include "space.h"
 #include "watch.h"
 
 struct workqueue_struct *kdtls_workqueue __read_mostly;
@@ -64,6 +65,7 @@ static void __exit kdtls_exit(void)
 	kdtls_pool_destroy();
 	destroy_workqueue(kdtls_workqueue);
 	kdtls_scratch_free_all();
+	kdtls_spaces_destroy();
 	kdtls_engines_destroy();
 }
 

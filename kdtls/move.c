@@ -2,6 +2,7 @@
 /* Giving an established connection other addresses. */
 #include "sock.h"
 #include "trace.h"
+#include "tunnel.h"
 
 void kdtls_path_end_check(struct kdtls_sock *dsk)
 {
@@ -193,6 +194,7 @@ int kdtls_move_peer(struct kdtls_sock *dsk, const void *addr, int len)
 	if (err)
 		return err;
 
+	kdtls_tunnel_widen(dsk->tunnel);
 	kdtls_rx_lock(dsk);
 	kdtls_tx_lock(dsk);
 	if (dsk->paths.declined && kdtls_same_peer(dsk->paths.declined, &flow))

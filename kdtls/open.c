@@ -151,12 +151,19 @@ static bool count_forgery(struct kdtls_sock *dsk, struct kdtls_key *key,
 	return true;
 }
 
+/* Where the ciphertext is if it has not been copied, given its @offset in the record. */
+static const u8 *sealed_text(const struct kdtls_reader *reader, unsigned int offset)
+{
+	return reader->in_packet ? reader->in_packet + offset : NULL;
+}
+
 static int decrypt_1_3(struct kdtls_key *key, struct kdtls_reader *reader, u64 seq)
 {
 	const struct kdtls_header *header = &reader->header;
 
 	return kdtls_key_decrypt(key, seq, reader->scratch, header->len,
-				 header->body_len - key->cipher->tag_len);
+				 header->body_len - key->cipher->tag_len,
+				 sealed_text(reader, header->len));
 }
 
 static bool may_search(struct kdtls_sock *dsk, const struct kdtls_key *key,
@@ -185,8 +192,9 @@ static int try_numbers(struct kdtls_sock *dsk, struct kdtls_key *key, struct kdt
 		*seq += span;
 		rx->search_paid += TRIAL_COST;
 		reader->budget--;
-		/* Each attempt overwrites the ciphertext. */
-		if (skb_copy_bits(rx->skb, reader->offset + header->len,
+		/* Each attempt overwrites a copy of the ciphertext. */
+		if (!reader->in_packet &&
+		    skb_copy_bits(rx->skb, reader->offset + header->len,
 				  reader->scratch + header->len, header->body_len))
 			return -EBADMSG;
 		if (!decrypt_1_3(key, reader, *seq)) {
@@ -366,7 +374,8 @@ static bool open_1_2(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 		kdtls_classic_write_cid(aad, reader->cid->key.id, header->cid_len, number, len);
 	else
 		kdtls_aad_1_2(aad, number, header->type, header->version, len);
-	if (unlikely(kdtls_key_decrypt(key, nonce, aad, header->len, len))) {
+	if (unlikely(kdtls_key_decrypt(key, nonce, aad, header->len, len,
+				       sealed_text(reader, header->len + cipher->explicit_len)))) {
 		count_forgery(dsk, key, reader);
 		return false;
 	}

@@ -145,6 +145,7 @@ static int lend(struct kdtls_sock *lender, bool connected_too, struct kdtls_bind
 	if (!lender->tunnel || (kdtls_is_connected(lender) && !connected_too))
 		return -EINVAL;
 
+	kdtls_tunnel_widen(lender->tunnel);
 	udp = lender->tunnel->udp->sk;
 	if (udp->sk_family == AF_INET)
 		ipv6_addr_set_v4mapped(udp->sk_rcv_saddr, &binding->address);

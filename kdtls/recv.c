@@ -10,11 +10,19 @@
 #define GRO_RECORDS 64
 #define GRO_BYTES U16_MAX
 
-static int copy_record(struct msghdr *msg, const struct kdtls_record *record, int flags)
+static int copy_record(struct msghdr *msg, const struct kdtls_reader *reader,
+		       const struct kdtls_record *record, int flags)
 {
 	unsigned int len = min_t(size_t, record->len, msg_data_left(msg));
+	size_t copied;
 
-	if (unlikely(copy_to_iter(record->data, len, &msg->msg_iter) != len))
+	/* A page's bounds are cheaper to check than any object's. A pipe would keep the page. */
+	if (record == &reader->record && user_backed_iter(&msg->msg_iter))
+		copied = copy_page_to_iter(virt_to_page(reader->scratch),
+					   record->data - reader->scratch, len, &msg->msg_iter);
+	else
+		copied = copy_to_iter(record->data, len, &msg->msg_iter);
+	if (unlikely(copied != len))
 		return -EFAULT;
 	if (unlikely(len < record->len))
 		msg->msg_flags |= MSG_TRUNC;
@@ -63,7 +71,7 @@ static int join_records(struct kdtls_sock *dsk, struct kdtls_reader *reader, str
 			break;
 		if (record->len > size || record->len > msg_data_left(msg) ||
 		    total + record->len > GRO_BYTES || record->origin.tos != first->tos ||
-		    record->origin.ttl != first->ttl || copy_record(msg, record, 0) < 0) {
+		    record->origin.ttl != first->ttl || copy_record(msg, reader, record, 0) < 0) {
 			if (record == &reader->record)
 				kdtls_rx_keep(dsk, record);
 			break;
@@ -88,7 +96,7 @@ static int receive_data(struct kdtls_sock *dsk, struct kdtls_reader *reader, str
 		return PTR_ERR(record);
 
 	origin = record->origin;
-	ret = copy_record(msg, record, flags);
+	ret = copy_record(msg, reader, record, flags);
 	consume(dsk, reader, record);
 	if (unlikely(ret < 0))
 		return ret;
@@ -111,7 +119,7 @@ static int receive_queued(struct kdtls_sock *dsk, struct kdtls_reader *reader, s
 		return ret;
 
 	record = kdtls_queue_first(queue);
-	ret = copy_record(msg, record, flags);
+	ret = copy_record(msg, reader, record, flags);
 	if (ret >= 0)
 		kdtls_describe(dsk, msg, &dsk->entry.flow, &record->origin);
 	if (!(flags & MSG_PEEK))

@@ -12,6 +12,10 @@
 #define READER_BUDGET 256
 /* Covers a record of the usual MTU in one copy, and is cheap for a run of tiny ones. */
 #define FIRST_COPY 2048U
+/* Of a record that is opened from its packet: the header, and the mask's sample or the nonce */
+#define START_COPY 64
+/* Below this, a copy is cheaper than a cipher's two buffers. */
+#define SHORT_RECORD 256
 #define EARLY_BYTES SZ_64K
 
 static bool above_watermark(const struct sock *sk)
@@ -113,7 +117,10 @@ static struct sk_buff *take_packet(struct kdtls_sock *dsk)
 		__skb_unlink(skb, queue);
 	}
 	spin_unlock_bh(&queue->lock);
-	rx->offset = skb ? kdtls_skb_cb(skb)->resume : 0;
+	if (skb) {
+		rx->offset = kdtls_skb_cb(skb)->resume;
+		kdtls_piece_first(&rx->piece, skb);
+	}
 	return skb;
 }
 
@@ -141,24 +148,35 @@ static unsigned int left_in_datagram(const struct sk_buff *skb, unsigned int off
 	return min(skb->len - offset, datagram_len - offset % datagram_len);
 }
 
-/* Copies the next record to the scratch buffer, and steps over it. */
+/* Brings the next record, or as much as opening it needs, to the scratch buffer. Steps over it. */
 static bool fetch_record(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 {
 	struct kdtls_header *header = &reader->header;
 	struct kdtls_rx *rx = &dsk->rx;
 	unsigned int offset = rx->offset, left, copied, size;
 	const struct sk_buff *skb = rx->skb;
+	const u8 *bytes;
+	int err = 0;
 
 	left = left_in_datagram(skb, offset);
-	copied = min(left, FIRST_COPY);
-	if (unlikely(skb_copy_bits(skb, offset, reader->scratch, copied) ||
-		     kdtls_header_parse(header, reader->scratch, left, dsk->cids.len))) {
+	bytes = kdtls_piece_bytes(&rx->piece, skb, offset, left);
+	reader->in_packet = NULL;
+	if (unlikely(!bytes) || unlikely(!kdtls_is_established(dsk))) {
+		copied = min(left, FIRST_COPY);
+		err = skb_copy_bits(skb, offset, reader->scratch, copied);
+	} else if (left <= SHORT_RECORD) {
+		copied = left;
+		memcpy(reader->scratch, bytes, left);
+	} else {
+		copied = left;
+		memcpy(reader->scratch, bytes, START_COPY);
+		reader->in_packet = bytes;
+	}
+
+	if (unlikely(err || kdtls_header_parse(header, reader->scratch, left, dsk->cids.len))) {
 		/* Where a header makes no sense, the rest of the datagram goes with it. */
 		rx->offset = offset + left;
-		if (!dsk->cids.len && kdtls_cid_offset(reader->scratch[0]))
-			kdtls_drop(dsk, DTLS_STAT_RX_UNKNOWN_CID, left);
-		else
-			kdtls_drop(dsk, DTLS_STAT_RX_INVALID, left);
+		kdtls_drop(dsk, DTLS_STAT_RX_INVALID, left);
 		return false;
 	}
 

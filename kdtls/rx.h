@@ -10,6 +10,7 @@
 
 #include "core/message.h"
 #include "key.h"
+#include "piece.h"
 #include "watch.h"
 
 struct kdtls_own_cid;
@@ -101,6 +102,7 @@ struct kdtls_reassembly {
  *	looked at in that order without the lock
  * @arrival: of @skb; the queue lock
  * @offset: of the next record in @skb
+ * @piece: the part of @skb that was last read
  * @keys: indexed by the two epoch bits: the newest, its successor once a record
  *	has claimed it, and up to two predecessors
  * @epoch: the newest, or 0 before there is a key; also read without the lock
@@ -128,6 +130,7 @@ struct kdtls_rx {
 	struct sk_buff *skb;
 	unsigned long arrival;
 	unsigned int offset;
+	struct kdtls_piece piece;
 	struct kdtls_key *keys[KDTLS_UNIFIED_EPOCH_MASK + 1];
 	u64 epoch;
 	u32 message_seq;
@@ -155,6 +158,7 @@ struct kdtls_rx {
  * @budget: how many more records it may look at
  * @header: of the record in @scratch
  * @offset: where that record is in rx.skb
+ * @in_packet: NULL if all of it is in @scratch. Otherwise only its start is, and this is the whole
  * @cid: the ID of ours that it has, or NULL
  * @is_newest: whether no record that was opened has a higher number; set if it has an ID
  * @number: its number, once it is open
@@ -166,6 +170,7 @@ struct kdtls_reader {
 	int budget;
 	struct kdtls_header header;
 	unsigned int offset;
+	const u8 *in_packet;
 	struct kdtls_own_cid *cid;
 	bool is_newest;
 	struct kdtls_record_number number;

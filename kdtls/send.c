@@ -14,11 +14,13 @@
  * struct send_request - one call's parameters
  * @options: see the struct
  * @spliced: whether it is a piece of a byte stream
+ * @batched: whether sendmmsg() promises another message
  * @more: whether the last record is unfinished
  */
 struct send_request {
 	struct kdtls_send_options options;
 	bool spliced;
+	bool batched;
 	bool more;
 };
 
@@ -32,6 +34,7 @@ static int parse_request(struct kdtls_sock *dsk, struct msghdr *msg, struct send
 	kdtls_marks_init(dsk, &dsk->tx.flow, &request->options.marks);
 	request->options.segment = READ_ONCE(dsk->options.segment);
 	request->spliced = kdtls_msg_is_spliced(msg);
+	request->batched = msg->msg_flags & MSG_BATCH;
 	request->more = msg->msg_flags & MSG_MORE;
 	if (!msg->msg_controllen)
 		return 0;
@@ -129,11 +132,11 @@ static int cork_append(struct kdtls_cork *cork, struct iov_iter *from, unsigned 
 }
 
 /* Adds a record of @len bytes, which start with those in the cork. */
-static int add_record(struct kdtls_sock *dsk, struct iov_iter *from, unsigned int len)
+static int add_record(struct kdtls_sock *dsk, struct iov_iter *from, unsigned int len, bool last)
 {
 	struct kdtls_cork *cork = &dsk->tx.cork;
 	unsigned int corked = min(cork->len, len);
-	int err = kdtls_batch_add(dsk, cork->data, corked, from, len);
+	int err = kdtls_batch_add(dsk, cork->data, corked, from, len, last);
 
 	if (unlikely(corked) && !err) {
 		cork->len -= corked;
@@ -219,13 +222,13 @@ static int add_records(struct kdtls_sock *dsk, struct iov_iter *from, struct sen
 
 	is_empty = !left && !request->spliced;
 	for (; left >= size && !err; left -= size)
-		err = add_record(dsk, from, size);
+		err = add_record(dsk, from, size, false);
 
 	if (!err && request->more && left > cork->len) {
 		cork->spliced = request->spliced;
 		err = cork_append(cork, from, left - cork->len);
 	} else if (!err && !request->more && (left || is_empty)) {
-		err = add_record(dsk, from, left);
+		err = add_record(dsk, from, left, !request->batched);
 	}
 
 	offered -= iov_iter_count(from);
@@ -246,7 +249,7 @@ static void uncork(struct kdtls_sock *dsk)
 
 	kdtls_marks_init(dsk, &dsk->tx.flow, &marks);
 	if (cork->len && !kdtls_batch_begin(dsk, &marks)) {
-		kdtls_batch_add(dsk, cork->data, cork->len, NULL, cork->len);
+		kdtls_batch_add(dsk, cork->data, cork->len, NULL, cork->len, true);
 		kdtls_batch_end(dsk);
 	}
 	cork_discard(cork);
@@ -268,7 +271,7 @@ static int send_data(struct kdtls_sock *dsk, struct msghdr *msg, struct send_req
 	if (unlikely(cork->data) && !cork->len && !request->more)
 		cork_discard(cork);
 
-	if (ret >= 0 && ((msg->msg_flags & MSG_BATCH) || (request->spliced && request->more))) {
+	if (ret >= 0 && (request->batched || (request->spliced && request->more))) {
 		kdtls_batch_pause(dsk);
 	} else {
 		err = kdtls_batch_end(dsk);

@@ -119,6 +119,44 @@ void kdtls_tunnel_set_reuse(struct kdtls_tunnel *tunnel, bool reuse)
 	release_sock(udp);
 }
 
+/* Has the tunnel take every peer's packets again. Takes NULL. */
+void kdtls_tunnel_widen(struct kdtls_tunnel *tunnel)
+{
+	struct sock *udp = tunnel ? tunnel->udp->sk : NULL;
+
+	if (!udp || udp->sk_state != TCP_ESTABLISHED)
+		return;
+	lock_sock(udp);
+	/* Or else it would give up a port that UDP chose. */
+	udp->sk_userlocks |= SOCK_BINDPORT_LOCK;
+	udp->sk_prot->disconnect(udp, 0);
+	release_sock(udp);
+}
+
+/*
+ * Has the tunnel take only the packets of @flow, if it can. IP then finds the socket first,
+ * and uses its last input route. Not by kernel_connect(), whose hooks may change the address.
+ */
+void kdtls_tunnel_narrow(struct kdtls_tunnel *tunnel, const struct kdtls_flow *flow)
+{
+	struct sock *udp = tunnel->udp->sk;
+	struct sockaddr_in6 peer;
+	int len = kdtls_name_peer(udp, flow, &peer);
+	bool same_source;
+
+	/* Disconnecting forgets the device. */
+	if (udp->sk_bound_dev_if || flow->scope ||
+	    udp->sk_prot->connect(udp, (struct sockaddr_unsized *)&peer, len))
+		return;
+	sk_dst_reset(udp);
+
+	/* It was routed without the DTLS socket's options. */
+	same_source = kdtls_flow_is_v4(flow) ? udp->sk_rcv_saddr == kdtls_v4(&flow->local) :
+					       ipv6_addr_equal(&udp->sk_v6_rcv_saddr, &flow->local);
+	if (!same_source)
+		kdtls_tunnel_widen(tunnel);
+}
+
 void kdtls_tunnel_destroy(struct kdtls_tunnel *tunnel)
 {
 	struct sock *udp = tunnel->udp->sk;

@@ -14,7 +14,7 @@ struct kdtls_port;
  * @lock: held, with BHs off, from taking a packet off @udp to queueing it on a
  *	DTLS socket, so that two CPUs cannot reorder a flow. It covers no data
  * @port: constant, and outlives it
- * @udp: never connected, and never has SO_REUSEADDR
+ * @udp: never has SO_REUSEADDR. Connected only while all that it gets is for one flow
  * @list: in port->tunnels
  * @rcu: the UDP socket's callbacks find the tunnel under RCU
  */
@@ -30,6 +30,8 @@ struct kdtls_tunnel {
 struct kdtls_tunnel *kdtls_tunnel_create(struct kdtls_port *port, const struct sock *sk,
 					 unsigned short number);
 void kdtls_tunnel_set_reuse(struct kdtls_tunnel *tunnel, bool reuse);
+void kdtls_tunnel_narrow(struct kdtls_tunnel *tunnel, const struct kdtls_flow *flow);
+void kdtls_tunnel_widen(struct kdtls_tunnel *tunnel);
 void kdtls_tunnel_destroy(struct kdtls_tunnel *tunnel);
 
 /* demux.c and icmp.c: both consume @skb, under RCU and the tunnel's lock */

@@ -106,7 +106,7 @@ int kdtls_query_max_payload(struct kdtls_sock *dsk);
 /* batch.c */
 int kdtls_batch_begin(struct kdtls_sock *dsk, const struct kdtls_marks *marks);
 int kdtls_batch_add(struct kdtls_sock *dsk, const u8 *head, unsigned int head_len,
-		    struct iov_iter *rest, unsigned int len);
+		    struct iov_iter *rest, unsigned int len, bool last);
 int kdtls_batch_end(struct kdtls_sock *dsk);
 void kdtls_batch_pause(struct kdtls_sock *dsk);
 void kdtls_batch_discard(struct kdtls_sock *dsk);
