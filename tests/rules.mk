@@ -6,7 +6,7 @@ HOST_TESTS += $(wildcard tests/*.test)
 
 .PHONY: test-programs test-setup check check-all lint format
 
-test-programs: all $(HOST_TESTS) $(GUEST_TESTS) $(TEST_HELPERS)
+test-programs: all $(HOST_TESTS) $(GUEST_TESTS) $(SLOW_GUEST_TESTS) $(TEST_HELPERS)
 
 # A second make, because the first read its rules before the packages were there.
 test-setup:
@@ -28,9 +28,11 @@ guests = --kernel $1 $(OTHER_GUEST_TESTS) --kernel $1 $(PEERS_TESTS) --kernel $1
 check: test-setup
 	@tests/run $(call guests,6.12) --host --lint $(HOST_TESTS)
 
-# The longest start first.
+# The longest start first. 100,000 connections need the memory; the other guests do not touch it.
+check-all: export KDTLS_VM_MEMORY = 2048
 check-all: test-setup $(FOREIGN:%=test-programs-%)
 	@tests/run $(call guests,debug) --slow $(PACKAGE_TESTS) $(SLOW_HOST_TESTS) $(call guests,6.12) \
+		--kernel 6.12 $(SCALE_TESTS) --kernel 6.12 $(SLOW_GUEST_TESTS) \
 		$(foreach kernel,6.1 latest,--kernel $(kernel) $(OTHER_GUEST_TESTS) $(SOCKET_TESTS)) \
 		$(foreach arch,$(FOREIGN),--kernel 6.12 --arch $(arch) $(call foreign_tests,$(arch))) \
 		--host --lint $(HOST_TESTS)
