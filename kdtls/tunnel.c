@@ -129,8 +129,8 @@ void kdtls_tunnel_widen(struct kdtls_tunnel *tunnel)
 	lock_sock(udp);
 	/* Or else it would give up a port that UDP chose. */
 	udp->sk_userlocks |= SOCK_BINDPORT_LOCK;
-	udp->sk_prot->disconnect(udp, 0);
 	release_sock(udp);
+	udp->sk_prot->disconnect(udp, 0);
 }
 
 /*
