@@ -176,7 +176,10 @@ static bool fetch_record(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 	if (unlikely(err || kdtls_header_parse(header, reader->scratch, left, dsk->cids.len))) {
 		/* Where a header makes no sense, the rest of the datagram goes with it. */
 		rx->offset = offset + left;
-		kdtls_drop(dsk, DTLS_STAT_RX_INVALID, left);
+		if (!dsk->cids.len && kdtls_cid_offset(reader->scratch[0]))
+			kdtls_drop(dsk, DTLS_STAT_RX_UNKNOWN_CID, left);
+		else
+			kdtls_drop(dsk, DTLS_STAT_RX_INVALID, left);
 		return false;
 	}
 
