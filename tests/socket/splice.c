@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* sendfile() and splice(), both ways. */
+#include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
@@ -202,4 +204,54 @@ TEST(refused_records_count_as_sent_and_the_next_call_hears_of_it, ONCE)
 	run("tc qdisc del dev lo root");
 	FAILS(try_send(peer->dtls, 0), ENOBUFS);
 	expect_nothing_sent(peer);
+}
+
+struct flipper {
+	u8 *byte;
+	bool stop;
+};
+
+static void *flip(void *arg)
+{
+	struct flipper *flipper = arg;
+
+	use_cpu(1);
+	while (!__atomic_load_n(&flipper->stop, __ATOMIC_RELAXED))
+		__atomic_fetch_xor(flipper->byte, 1, __ATOMIC_RELAXED);
+	return NULL;
+}
+
+/* A cipher may read a byte once for the tag, and again for the plaintext. */
+TEST(a_sender_that_keeps_writing_to_its_page_alters_no_record, EACH_VERSION)
+{
+	const size_t len = 3000, page_len = 4096;
+	int file = file_of(pattern, page_len), opened = 0, altered = 0;
+	u8 *page = mmap(NULL, page_len, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+	struct peer *peer = peer_established();
+	u8 *content = scratch(len);
+
+	assert_true(page != MAP_FAILED);
+	for (int round = 0; round < 100; round++) {
+		struct flipper flipper = { .byte = page + len / 2 };
+		struct buffer *sealed;
+		pthread_t thread;
+		ssize_t got;
+
+		peer_queue(peer, pattern_record(0, len));
+		sealed = peer_hold(peer);
+		memcpy(page, sealed->bytes, sealed->len);
+		RETURNS(sendfile(peer->udp, file, &(off_t){ 0 }, sealed->len), sealed->len);
+		RETURNS(pthread_create(&thread, NULL, flip, &flipper), 0);
+		/* Until it is at work, but for less than a worker would leave the record alone. */
+		for (long end = now_ms() + 4; now_ms() < end;)
+			sched_yield();
+		got = recv(peer->dtls, content, len, MSG_DONTWAIT);
+		__atomic_store_n(&flipper.stop, true, __ATOMIC_RELAXED);
+		RETURNS(pthread_join(thread, NULL), 0);
+		opened += got > 0;
+		altered += got > 0 && memcmp(content, pattern, len);
+	}
+	OK(munmap(page, page_len));
+	assert_int_not_equal(opened, 0);
+	assert_int_equal(altered, 0);
 }

@@ -165,6 +165,36 @@ static void damaged_hello_never_yields_a_random_past_the_end(void **state)
 	}
 }
 
+static int parse_new_cids(struct kdtls_new_cids *cids, const void *body, size_t len)
+{
+	u8 *copy = exact_copy(body, len);
+	int err = kdtls_new_cids_parse(cids, copy, len);
+
+	free(copy);
+	return err;
+}
+
+static void new_ids_must_fill_their_list_exactly(void **state)
+{
+	const u8 two[] = { 0, 5, 3, 'a', 'b', 'c', 0, KDTLS_CID_SPARE };
+	u8 body[] = { 9, 9, 3, 'a', 'b', 'c', 0, 9 };
+	struct kdtls_new_cids cids;
+
+	kdtls_new_cids_frame(body, sizeof(body), KDTLS_CID_SPARE);
+	assert_memory_equal(body, two, sizeof(two));
+	assert_int_equal(kdtls_new_cids_parse(&cids, body, sizeof(body)), 0);
+	assert_true(cids.first == body + 2 && cids.count == 2 && cids.usage == KDTLS_CID_SPARE);
+	assert_int_equal(parse_new_cids(&cids, "\0\0\1", 3), 0);
+	assert_int_equal(cids.count, 0);
+
+	for (size_t len = 0; len < sizeof(two); len++)
+		assert_int_equal(parse_new_cids(&cids, two, len), -EBADMSG);
+	for (unsigned int last_len = 1; last_len < 256; last_len++) {
+		body[6] = last_len;
+		assert_int_equal(parse_new_cids(&cids, body, sizeof(body)), -EBADMSG);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest message[] = {
@@ -172,6 +202,7 @@ int main(void)
 		TEST(fragment_must_lie_within_its_message),
 		TEST(ack_list_keeps_the_highest_numbers_in_order),
 		TEST(ack_length_must_match_and_hold_whole_numbers),
+		TEST(new_ids_must_fill_their_list_exactly),
 		TEST(hello_yields_its_random_only_if_whole),
 		TEST(near_misses_are_no_hello),
 		TEST(damaged_hello_never_yields_a_random_past_the_end),

@@ -238,6 +238,25 @@ static void padding_does_not_lift_the_size_limit(void **state)
 	assert_int_equal(kdtls_inner_parse(inner, 16386, &type), -EBADMSG);
 }
 
+static void classic_header_takes_an_id_only_when_sealed(void **state)
+{
+	const u8 wanted[] = { 25, 0xfe, 0xfd, 0, 1, 0, 0, 0, 0, 2, 3, 'i', 'd', 0, 40 };
+	struct kdtls_header header;
+	u8 bytes[sizeof(wanted)];
+
+	kdtls_classic_write_cid(bytes, (const u8 *)"id", 2, kdtls_number_1_2(1, 0x203), 40);
+	assert_memory_equal(bytes, wanted, sizeof(wanted));
+	assert_int_equal(parse(&header, bytes, 15, 55, 2), 0);
+	assert_true(header.cid_len == 2 && header.len == 15 && header.body_len == 40);
+	assert_true(header.epoch == 1 && header.seq == 0x203);
+
+	for (size_t left = 0; left < 55; left++)
+		assert_int_equal(parse(&header, bytes, 15, left, 2), -EBADMSG);
+	assert_int_equal(parse(&header, bytes, 15, 55, 0), -EBADMSG);
+	bytes[4] = 0;
+	assert_int_equal(parse(&header, bytes, 15, 55, 2), -EBADMSG);
+}
+
 int main(void)
 {
 	const struct CMUnitTest record[] = {
@@ -248,6 +267,7 @@ int main(void)
 		TEST(unified_header_survives_masking),
 		TEST(short_number_takes_one_mask_byte),
 		TEST(classic_header_round_trips),
+		TEST(classic_header_takes_an_id_only_when_sealed),
 		TEST(classic_version_must_be_dtls),
 		TEST(random_input_never_yields_a_record_past_the_end),
 		TEST(expansion_picks_the_closest_number),

@@ -173,11 +173,11 @@ static void open_record(const struct recording *recording, const struct kdtls_ci
 	assert_true(kdtls_replay_accept(&from->replay, seq));
 	expect_same_encoding(type, body, len);
 
-	if (!cid_len) {
-		kdtls_unified_write(wire.data, NULL, 0, from->epoch, seq, header.body_len);
-		kdtls_unified_mask(wire.data, 0, mask);
-		assert_memory_equal(wire.data, hex_field(vector, "record").data, header.len);
-	}
+	memset(wire.data, 0, header.len);
+	kdtls_unified_write(wire.data, cid_len ? hex_field(vector, "cid").data : NULL, cid_len,
+			    from->epoch, seq, header.body_len);
+	kdtls_unified_mask(wire.data, cid_len, mask);
+	assert_memory_equal(wire.data, hex_field(vector, "record").data, header.len);
 }
 
 static void open_recording(struct recording recording)
