@@ -53,8 +53,12 @@ struct engine {
 	struct scatterlist source[3];
 };
 
+struct engine_rows {
+	struct engine *of[KDTLS_CIPHER_IDS];
+};
+
 /* The pointers are set under setup_lock, before a key of their cipher exists. */
-static DEFINE_PER_CPU(struct engine *[KDTLS_CIPHER_IDS], engines);
+static DEFINE_PER_CPU(struct engine_rows, engines);
 static const char *drivers[KDTLS_CIPHER_IDS];
 static DECLARE_BITMAP(ready, KDTLS_CIPHER_IDS);
 static DEFINE_MUTEX(setup_lock);
@@ -125,7 +129,7 @@ static int equip(struct engine *engine, const struct kdtls_cipher *cipher)
 
 static int equip_cpu(int cpu, const struct kdtls_cipher *cipher)
 {
-	struct engine **row = &per_cpu(engines, cpu)[cipher->id];
+	struct engine **row = &per_cpu(engines, cpu).of[cipher->id];
 	int i, err = 0;
 
 	lockdep_assert_held(&setup_lock);
@@ -170,7 +174,7 @@ void kdtls_engines_destroy(void)
 
 	for_each_possible_cpu(cpu) {
 		for (id = 0; id < KDTLS_CIPHER_IDS; id++) {
-			row = per_cpu(engines, cpu)[id];
+			row = per_cpu(engines, cpu).of[id];
 			for (engine = row; row && engine < row + ENGINES && engine->aead;
 			     engine++) {
 				aead_request_free(engine->request);
@@ -212,7 +216,7 @@ void kdtls_engines_forget(const struct kdtls_key *key)
 	int cpu;
 
 	for_each_possible_cpu(cpu) {
-		row = per_cpu(engines, cpu)[key->cipher->id];
+		row = per_cpu(engines, cpu).of[key->cipher->id];
 		for (engine = row; engine < row + ENGINES; engine++) {
 			if (READ_ONCE(engine->aead_owner) == key ||
 			    READ_ONCE(engine->mask_owner) == key ||
@@ -260,7 +264,7 @@ static noinline struct engine *take_other(struct engine *row, unsigned int usual
 
 static __always_inline struct engine *take(const struct kdtls_key *key)
 {
-	struct engine *row = raw_cpu_read(engines[key->cipher->id]);
+	struct engine *row = raw_cpu_read(engines.of[key->cipher->id]);
 	unsigned int usual = key->serial % ENGINES;
 
 	return likely(mutex_trylock(&row[usual].lock)) ? &row[usual] : take_other(row, usual);

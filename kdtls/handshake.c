@@ -100,8 +100,9 @@ static int send_datagram(struct kdtls_sock *dsk, struct kdtls_flow *flow, const 
 		return -ENOMEM;
 
 	for (offset = 0; offset < len; offset += header.len + header.body_len) {
-		err = kdtls_header_parse(&header, records + offset, len - offset, dsk->tx.cid_len) ?:
-			      add_record(dsk, skb, records + offset, &header, renumber);
+		err = kdtls_header_parse(&header, records + offset, len - offset, dsk->tx.cid_len);
+		if (!err)
+			err = add_record(dsk, skb, records + offset, &header, renumber);
 		if (err) {
 			kfree_skb(skb);
 			return err;

@@ -50,7 +50,8 @@ static bool is_full(const struct kdtls_port *port)
 	const struct list_head *node;
 	unsigned int count = 0;
 
-	list_for_each(node, &port->tunnels) count++;
+	list_for_each(node, &port->tunnels)
+		count++;
 	return count >= MAX_SHARERS;
 }
 
@@ -248,8 +249,7 @@ struct kdtls_sock *kdtls_service_pick(const struct kdtls_flow *flow, enum kdtls_
 	struct kdtls_sock *dsk, *best = NULL;
 	u32 hash = 0, score, best_score = 0;
 
-	hlist_for_each_entry_rcu(dsk, &flow->port->services[service], member.node)
-	{
+	hlist_for_each_entry_rcu(dsk, &flow->port->services[service], member.node) {
 		if (!best && !rcu_access_pointer(hlist_next_rcu(&dsk->member.node)))
 			return dsk;
 		if (!best)

@@ -282,6 +282,13 @@ static int send_data(struct kdtls_sock *dsk, struct msghdr *msg, struct send_req
 	return ret;
 }
 
+static int send_handshake(struct kdtls_sock *dsk, struct msghdr *msg, u32 kind)
+{
+	int len = msg_data_left(msg);
+
+	return kdtls_handshake_send(dsk, &dsk->tx.flow, kind, &msg->msg_iter) ?: len;
+}
+
 int kdtls_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 {
 	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
@@ -298,8 +305,7 @@ int kdtls_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 	if (unlikely(ret))
 		kdtls_batch_end(dsk);
 	else if (unlikely(request.options.handshake))
-		ret = kdtls_handshake_send(dsk, &dsk->tx.flow, request.options.kind, &msg->msg_iter) ?:
-			      len;
+		ret = send_handshake(dsk, msg, request.options.kind);
 	else
 		ret = send_data(dsk, msg, &request);
 	kdtls_tx_unlock(dsk);

@@ -203,8 +203,9 @@ static int set_port(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned 
 	struct kdtls_binding binding;
 	int fd, err;
 
-	err = copy_struct(&fd, sizeof(fd), value, len) ?:
-							 kdtls_port_borrow(dsk, fd, share, &binding);
+	err = copy_struct(&fd, sizeof(fd), value, len);
+	if (!err)
+		err = kdtls_port_borrow(dsk, fd, share, &binding);
 	if (err)
 		return err;
 

@@ -131,6 +131,8 @@ void kdtls_tunnel_widen(struct kdtls_tunnel *tunnel)
 	udp->sk_userlocks |= SOCK_BINDPORT_LOCK;
 	release_sock(udp);
 	udp->sk_prot->disconnect(udp, 0);
+	/* UDP leaves this, and goes on comparing it. */
+	udp->sk_v6_daddr = in6addr_any;
 }
 
 /*

@@ -87,9 +87,20 @@ TEST(rx_bad_address, ONCE)
 	RETURNS(events_of(listener), 0);
 }
 
+/* One whose port is open to strangers. */
+static struct peer *counted_peer_of_a_server(void)
+{
+	int listener = loopback_listener(1);
+	struct peer *peer = peer_established_through(listener);
+
+	OK(shutdown(listener, SHUT_RD));
+	start_counting_drops();
+	return peer;
+}
+
 TEST(rx_junk, ONCE)
 {
-	struct peer *peer = counted_peer();
+	struct peer *peer = counted_peer_of_a_server();
 
 	send_text(peer->udp, "junk");
 	send_text(peer->udp, "");
@@ -101,9 +112,20 @@ TEST(rx_junk, ONCE)
 	RETURNS(counter(peer->dtls, DTLS_STAT_RX_JUNK), 2);
 }
 
-TEST(rx_no_connection, EACH_VERSION)
+TEST(a_client_refuses_strangers_as_udp_does, ONCE | EACH_FAMILY)
 {
 	struct peer *peer = counted_peer();
+	int home = peer_rebind(peer);
+
+	peer_send_text(peer, "from a stranger");
+	FAILS(try_receive(peer->udp, 0), ECONNREFUSED);
+	peer->udp = home;
+	expect_stray(peer, DTLS_STAT_RX_NO_CONNECTION, 0);
+}
+
+TEST(rx_no_connection, EACH_VERSION)
+{
+	struct peer *peer = counted_peer_of_a_server();
 	int home = peer_rebind(peer);
 
 	peer_send_text(peer, "from a stranger");

@@ -190,9 +190,11 @@ TEST(plaintext_behind_a_known_id_moves_nothing, EACH_VERSION)
 
 TEST(without_an_id_of_its_own_a_socket_is_not_found, EACH_VERSION)
 {
-	struct peer *peer = peer_with_lengths(0, PEER_CID_LEN, 0);
+	struct peer *peer = peer_accepted(loopback_listener(1));
 	int elsewhere = peer_other_socket(peer, address_of(family->loopback, 0));
 
+	peer_negotiate_cids(peer, random_cid(0, 0), PEER_CID_LEN, 0);
+	peer_establish(peer);
 	start_counting_drops();
 	peer_queue(peer, text_record("from elsewhere"));
 	send_from(elsewhere, peer_hold(peer));
