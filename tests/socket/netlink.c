@@ -173,13 +173,15 @@ TEST(a_long_list_names_each_socket_once, ONCE)
 TEST(counters_outlast_sockets_and_stay_in_their_namespace, ONCE)
 {
 	struct pair pair;
-	int stranger;
+	int stranger, listener;
 
 	enter_new_namespace();
 	pair = loopback_pair();
+	listener = loopback_listener(1);
 	stranger = loopback_udp_socket();
-	connect_to(stranger, local_address(pair.server));
+	connect_to(stranger, local_address(listener));
 	send_text(stranger, "junk");
+	OK(close(listener));
 	send_pattern(pair.client, 0, 500);
 	expect_pattern(pair.server, 0, 500);
 	OK(close(pair.server));
