@@ -3,6 +3,7 @@
  * Most kernels zero each page that they hand out. So each CPU goes round a ring of
  * pages, and uses one again once the packets that were in it are gone.
  */
+#include <linux/irqflags.h>
 #include <linux/local_lock.h>
 #include <net/sock.h>
 
