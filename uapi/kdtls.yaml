@@ -3,7 +3,7 @@ name: kdtls
 protocol: genetlink-legacy
 version: 1
 uapi-header: linux/kdtls_netlink.h
-doc: The DTLS sockets and counters of a network namespace. Needs no privilege.
+doc: The DTLS sockets, the counters and the handshake agent of a network namespace.
 
 attribute-sets:
   - name: socket
@@ -64,6 +64,56 @@ attribute-sets:
         type: binary
         sub-type: u64
         doc: As a socket's, summed since the module or the namespace came up.
+  - name: key
+    attributes:
+      - name: pad
+        type: pad
+      - name: serial
+        type: s32
+        doc: For DTLS_AGENT_KEY, which gives the payload.
+      - name: name
+        type: string
+      - name: version
+        type: u64
+        doc: No two payloads have the same one while the module is loaded.
+  - name: request
+    attributes:
+      - name: pad
+        type: pad
+      - name: fd
+        type: s32
+        doc: The agent's new descriptor for the socket, close-on-exec.
+      - name: role
+        type: u8
+        doc: enum dtls_role. A client's socket is connected, and a server's listens.
+      - name: uid
+        type: u32
+        doc: The socket's owner.
+      - name: port
+        type: u64
+        doc: The same for listeners that share a port, and for no others. Absent for a client.
+      - name: timeout-ms
+        type: u32
+        doc: What is left of a client's time, or what each of a listener's handshakes has.
+      - name: peer-name
+        type: string
+        doc: DTLS_PEER_NAME. This and the rest are absent unless they were set.
+      - name: alpn
+        type: string
+        doc: DTLS_ALPN.
+      - name: server-names
+        type: string
+        doc: DTLS_SERVER_NAME.
+      - name: identity
+        type: nest
+        nested-attributes: key
+        multi-attr: true
+        doc: The keys of DTLS_IDENTITY that are still valid, in the order named.
+      - name: trust
+        type: nest
+        nested-attributes: key
+        multi-attr: true
+        doc: Those of DTLS_TRUST.
 
 operations:
   list:
@@ -81,3 +131,23 @@ operations:
       do:
         reply:
           attributes: [sockets, counters]
+    - name: agent-register
+      doc: Make this netlink socket the agent until it is closed, or give EBUSY.
+      attribute-set: request
+      flags: [uns-admin-perm]
+      do:
+        request:
+          attributes: []
+    - name: request-ready
+      doc: Sent to the agent when requests wait. The next comes only after an EAGAIN.
+      attribute-set: request
+      event:
+        attributes: []
+    - name: request-take
+      doc: Take the oldest request, or give EAGAIN. Only the agent may.
+      attribute-set: request
+      flags: [uns-admin-perm]
+      do:
+        reply:
+          attributes: [fd, role, uid, port, timeout-ms, peer-name, alpn, server-names,
+                       identity, trust]

@@ -46,6 +46,27 @@
 #define DTLS_RX_CID 38 /* struct dtls_cid: the ID in what this end receives */
 #define DTLS_TX_CID 39 /* struct dtls_cid: the ID in what it sends */
 
+/* For a socket whose handshake the agent runs. The value is text unless a type is named. */
+#define DTLS_PEER_NAME 48 /* what the peer's certificate must name */
+#define DTLS_IDENTITY 49 /* set: adds the key of this name, as who this end is */
+#define DTLS_TRUST 50 /* set: adds the key of this name, as whom this end trusts */
+#define DTLS_ALPN 51 /* protocols, with commas between; once established, the chosen one */
+#define DTLS_SERVER_NAME 52 /* names that a listener serves; once established, the SNI */
+#define DTLS_HANDSHAKE_TIMEOUT_MS 53 /* int */
+#define DTLS_PEER_SUBJECT 54 /* get: of the peer's certificate, as in RFC 2253 */
+#define DTLS_PEER_FINGERPRINT 55 /* get: its SHA-256, as AB:CD:... */
+#define DTLS_PEER_CERTIFICATE 56 /* get: its DER */
+#define DTLS_PEER_PSK_IDENTITY 57 /* get: whose pre-shared key the peer holds */
+
+/* For the agent, on the descriptor that it is handed */
+#define DTLS_AGENT_KEY 64 /* get: the payload of the key whose __s32 serial the buffer holds */
+#define DTLS_AGENT_DONE 65 /* set: int, 0 or the errno that ends the request */
+
+/* The type of the keyring's keys that DTLS_IDENTITY and DTLS_TRUST name */
+#define DTLS_KEY_TYPE "dtls"
+#define DTLS_MAX_KEY_PAYLOAD 32767
+#define DTLS_MAX_NAMED_KEYS 32
+
 #define DTLS_ABI_MAGIC 0x4b440000
 #define DTLS_ABI_MAGIC_MASK 0x7fff0000
 #define DTLS_ABI_REVISION 1
