@@ -9,6 +9,7 @@
 
 #include "cleartext.h"
 #include "cmsg.h"
+#include "filter.h"
 #include "sock.h"
 
 /* Takes a reference of its own to the binding's port. */
@@ -44,6 +45,9 @@ void kdtls_cleartext_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb)
 {
 	struct sock *sk = &dsk->inet.sk;
 	bool queued;
+
+	if (unlikely(kdtls_has_filter(dsk)) && !kdtls_filter_datagram(dsk, skb))
+		return;
 
 	spin_lock(&sk->sk_receive_queue.lock);
 	queued = kdtls_rx_add_packet(dsk, skb, DTLS_STAT_RX_CLEARTEXT);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What becomes of each record that arrives. */
+#include "filter.h"
 #include "sock.h"
 
 /* Room for a long certificate chain and a repeat of it */
@@ -297,5 +298,5 @@ bool kdtls_dispatch(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 
 	kdtls_count(dsk, DTLS_STAT_RX_RECORDS, 1);
 	kdtls_count(dsk, DTLS_STAT_RX_BYTES, reader->record.len);
-	return true;
+	return likely(!kdtls_has_filter(dsk)) || kdtls_filter_record(dsk, &reader->record);
 }

@@ -31,9 +31,16 @@ void kdtls_drop(struct kdtls_sock *dsk, enum dtls_stat reason, unsigned int byte
 	trace_kdtls_drop(sk, reason, bytes);
 }
 
+static enum skb_drop_reason skb_reason(enum dtls_stat reason)
+{
+	if (reason == DTLS_STAT_RX_FILTERED)
+		return SKB_DROP_REASON_SOCKET_FILTER;
+	return is_lack_of_room(reason) ? SKB_DROP_REASON_SOCKET_RCVBUFF :
+					 SKB_DROP_REASON_NOT_SPECIFIED;
+}
+
 void kdtls_drop_packet(struct kdtls_sock *dsk, enum dtls_stat reason, struct sk_buff *skb)
 {
 	kdtls_drop(dsk, reason, skb->len);
-	kfree_skb_reason(skb, is_lack_of_room(reason) ? SKB_DROP_REASON_SOCKET_RCVBUFF :
-							SKB_DROP_REASON_NOT_SPECIFIED);
+	kfree_skb_reason(skb, skb_reason(reason));
 }

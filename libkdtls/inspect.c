@@ -47,6 +47,7 @@ static const char *const counter_names[] = {
 	[DTLS_STAT_RX_UNEXPECTED] = "rx_unexpected",
 	[DTLS_STAT_RX_DATA_DROPS] = "rx_data_drops",
 	[DTLS_STAT_HELLO_DROPS] = "hello_drops",
+	[DTLS_STAT_RX_FILTERED] = "rx_filtered",
 };
 
 _Static_assert(ARRAY_SIZE(counter_names) == __DTLS_STAT_COUNT, "every counter needs a name");

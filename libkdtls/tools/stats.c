@@ -52,6 +52,8 @@ static const struct {
 	  "Dropped for lack of room" },
 	{ DTLS_STAT_RX_DATA_DROPS, "records were left unread; read sooner", NULL },
 	{ DTLS_STAT_HELLO_DROPS, "hellos overran a listener; accept sooner", NULL },
+
+	{ DTLS_STAT_RX_FILTERED, "refused by a socket filter", "Dropped on request" },
 };
 
 _Static_assert(ARRAY_SIZE(rows) == __DTLS_STAT_COUNT, "every counter needs a row");

@@ -2,7 +2,6 @@
 /* Layouts, lengths and ranges: what must never change under a compiled program. */
 #include <time.h>
 
-#include <linux/filter.h>
 #include <linux/net_tstamp.h>
 
 #include "support/moves.h"
@@ -166,14 +165,11 @@ TEST(other_options_are_unknown, ONCE | EACH_FAMILY)
 	      ENOPROTOOPT);
 }
 
-TEST(filters_zero_copy_and_send_times_have_no_effect, ONCE)
+TEST(zero_copy_and_send_times_have_no_effect, ONCE)
 {
 	struct sock_txtime clock = { .clockid = CLOCK_MONOTONIC };
-	struct sock_filter drop_all = BPF_STMT(BPF_RET, 0);
-	struct sock_fprog filter = { 1, &drop_all };
 	struct peer *peer = peer_established();
 
-	OK(setsockopt(peer->dtls, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)));
 	set_int(peer->dtls, SOL_SOCKET, SO_TIMESTAMPING,
 		SOF_TIMESTAMPING_TX_SOFTWARE | SOF_TIMESTAMPING_TX_SCHED);
 	OK(setsockopt(peer->dtls, SOL_SOCKET, SO_TXTIME, &clock, sizeof(clock)));
@@ -181,4 +177,14 @@ TEST(filters_zero_copy_and_send_times_have_no_effect, ONCE)
 	peer_expect_text(peer, "x");
 	FAILS(try_receive(peer->dtls, MSG_ERRQUEUE), EAGAIN);
 	expect_quiet_and_working(peer);
+}
+
+TEST(the_last_packet_has_no_time, ONCE)
+{
+	struct peer *peer = peer_established();
+	struct timespec stamp;
+
+	expect_nothing_received(peer);
+	FAILS(ioctl(peer->dtls, SIOCGSTAMP, &stamp), ENOTTY);
+	FAILS(ioctl(peer->dtls, SIOCGSTAMPNS, &stamp), ENOTTY);
 }

@@ -27,15 +27,16 @@ static int load_deny_all(void)
 TEST(egress_rules_of_the_accepting_task_apply, ONCE | EACH_FAMILY)
 {
 	union bpf_attr link = { .link_create.attach_type = BPF_CGROUP_INET_EGRESS };
-	int listener, root, group;
+	int program = load_deny_all(), listener, root, group;
 	pid_t child;
 
-	if (access("/proc/sys/kernel/unprivileged_bpf_disabled", F_OK))
-		SKIP("this kernel has no BPF to tell cgroups apart with");
+	/* EINVAL is for a type of program that the kernel lacks. */
+	if (program < 0 && (errno == ENOSYS || errno == EINVAL))
+		SKIP("this kernel has no BPF for cgroups");
 	root = OK(mount_privately("cgroup2"));
 	assert_true(!mkdirat(root, GROUP, 0700) || errno == EEXIST);
 	group = OK(openat(root, GROUP, O_DIRECTORY));
-	link.link_create.prog_fd = OK(load_deny_all());
+	link.link_create.prog_fd = OK(program);
 	link.link_create.target_fd = group;
 	OK(syscall(SYS_bpf, BPF_LINK_CREATE, &link, sizeof(link)));
 

@@ -288,6 +288,7 @@ enum dtls_stat {
 	DTLS_STAT_RX_UNEXPECTED, /* authentic, but of a type or content that has no place */
 	DTLS_STAT_RX_DATA_DROPS, /* records opened, then dropped for lack of room */
 	DTLS_STAT_HELLO_DROPS, /* hellos that a listener had no room for */
+	DTLS_STAT_RX_FILTERED, /* records and cleartext datagrams that a socket filter refused */
 	__DTLS_STAT_COUNT
 };
 
