@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include <openssl/asn1.h>
 #include <openssl/err.h>
 
 #include "error.h"
@@ -17,6 +19,46 @@ struct kdtls_queued {
 	int line;
 };
 
+/* Controls, and the characters that hide, reorder or break text. */
+static const struct {
+	unsigned long first, last;
+} unprintable[] = {
+	{ 0x0000, 0x009f }, { 0x00ad, 0x00ad }, { 0x061c, 0x061c },	{ 0x180e, 0x180e },
+	{ 0x200b, 0x200f }, { 0x2028, 0x202e }, { 0x2060, 0x206f },	{ 0xd800, 0xf8ff },
+	{ 0xfeff, 0xfeff }, { 0xfff0, 0xffff }, { 0xe0000, ULONG_MAX },
+};
+
+/* The length of the printable character beyond ASCII that @text starts with, or 0. */
+static size_t printable_utf8_len(const char *text)
+{
+	unsigned long code;
+	int len = UTF8_getc((const u8 *)text, strlen(text), &code);
+
+	if (len <= 0)
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(unprintable); i++) {
+		if (code >= unprintable[i].first && code <= unprintable[i].last)
+			return 0;
+	}
+	return len;
+}
+
+static void escape_all_but_utf8(char *out, size_t size, const char *text)
+{
+	while (*text) {
+		size_t kept = printable_utf8_len(text);
+		size_t len = kept ?: kdtls_escape(out, size, text, 1, NULL);
+
+		if (len >= size)
+			break;
+		memcpy(out, text, kept);
+		text += kept ?: 1;
+		out += len;
+		size -= len;
+	}
+	*out = '\0';
+}
+
 int kdtls_fail(struct kdtls_error *err, int kind, int errnum, const char *fmt, ...)
 {
 	struct kdtls_error made = { .kind = kind, .errnum = errnum, .alert = -1 };
@@ -26,8 +68,14 @@ int kdtls_fail(struct kdtls_error *err, int kind, int errnum, const char *fmt, .
 	va_start(args, fmt);
 	vsnprintf(raw, sizeof(raw), fmt, args);
 	va_end(args);
-	/* A name from a file or a peer must not drive a terminal or forge a log line. */
-	kdtls_escape(made.text, sizeof(made.text), raw, strlen(raw), NULL);
+	/*
+	 * No name may drive a terminal or forge a log line. A peer's must not pass for
+	 * another either, but an error about a file has only the user's own text.
+	 */
+	if (kind == KDTLS_ERROR_FILE)
+		escape_all_but_utf8(made.text, sizeof(made.text), raw);
+	else
+		kdtls_escape(made.text, sizeof(made.text), raw, strlen(raw), NULL);
 	return kdtls_fail_as(err, &made);
 }
 

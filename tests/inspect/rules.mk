@@ -11,7 +11,7 @@ $(INSPECT_PROGRAMS): $(INSPECT_BUILD)/%: tests/inspect/%.c $(LIBKDTLS)
 # The system's OpenSSL is the second opinion on the suites' numbers.
 $(INSPECT_BUILD)/names: INSPECT_LIBS := -lssl
 
-HOST_TESTS += $(INSPECT_BUILD)/names
+HOST_TESTS += $(INSPECT_BUILD)/names tests/inspect/file-names.test
 GUEST_TESTS += $(INSPECT_BUILD)/namespace tests/inspect/hostile.test
 SLOW_GUEST_TESTS += tests/inspect/command.test
 TEST_HELPERS += $(INSPECT_BUILD)/exhibit
