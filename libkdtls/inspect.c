@@ -165,6 +165,7 @@ static int take_socket(struct nl_msg *message, void *arg)
 		.size = sizeof(entry),
 		.local = &local.any,
 		.info = &info,
+		.info_len = sizeof(info),
 		.counters = counters,
 		.counter_count = ARRAY_SIZE(counters),
 	};

@@ -332,6 +332,7 @@ size_t kdtls_escape(char *out, size_t size, const void *text, size_t len, const 
  * @local: this end's address
  * @peer: the peer's, or NULL
  * @info: as DTLS_INFO gives it
+ * @info_len: its size, as the library knows it
  * @counters: indexed by enum dtls_stat
  * @counter_count: how many those are
  * @inode: as in /proc/PID/fd
@@ -349,6 +350,7 @@ struct kdtls_entry {
 	const struct sockaddr *local;
 	const struct sockaddr *peer;
 	const struct dtls_info *info;
+	size_t info_len;
 	const __u64 *counters;
 	size_t counter_count;
 	__u64 inode;

@@ -62,8 +62,10 @@ static void print_json(unsigned int sockets, const __u64 *counters)
 {
 	json_object(NULL);
 	json_integer("sockets", sockets);
+	json_object("counters");
 	for (unsigned int i = 0; i < __DTLS_STAT_COUNT; i++)
 		json_integer(kdtls_counter_name(i), counters[i]);
+	json_end();
 	json_end();
 }
 

@@ -89,6 +89,7 @@ static int check_listener(void *arg, const struct kdtls_entry *entry)
 	assert_int_equal(entry->inode, inode_of(fd));
 	assert_int_equal(entry->uid, 12345);
 	assert_int_equal(entry->info->state, DTLS_STATE_LISTENING);
+	assert_int_equal(entry->info_len, sizeof(*entry->info));
 	assert_int_equal(entry->backlog, 9);
 	assert_int_equal(entry->counter_count, __DTLS_STAT_COUNT);
 	return 1;
