@@ -33,6 +33,8 @@
 #define HANDSHAKE_MS 120000
 #define EVENTS_A_TURN 64
 #define READINGS_A_TURN 16
+/* More than a socket holds, and yet a bound for a device that never pauses. */
+#define LAST_READINGS 65536
 
 /* Never freed, so that no event outlives it. @name is escaped, and @fd is -1 or its socket. */
 struct device {
@@ -105,10 +107,8 @@ static void note_error(struct device *device)
 	socklen_t len = sizeof(info);
 	int errnum = errno;
 
-	if (errnum == EAGAIN)
-		return;
 	getsockopt(device->fd, SOL_DTLS, DTLS_INFO, &info, &len);
-	if (info.state != DTLS_STATE_ESTABLISHED || errnum == EKEYEXPIRED)
+	if (info.state != DTLS_STATE_ESTABLISHED)
 		disconnect(device, strerror(errnum));
 }
 
@@ -119,25 +119,26 @@ static void store(struct device *device, const char *reading, size_t len)
 	kdtls_escape(text, sizeof(text), reading, len - (reading[len - 1] == '\n'), "\\");
 	if (printf("%s\t%s\n", device->name, text) < 0 || fflush(stdout))
 		err(1, "cannot write a reading");
-	if (send(device->fd, "ok", 2, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
-		note_error(device);
+	/* If the connection has failed, recv() says so after the readings that still wait. */
+	if (send(device->fd, "ok", 2, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 && errno == EKEYEXPIRED)
+		disconnect(device, strerror(errno));
 }
 
-static void take_readings(struct device *device)
+static void take_readings(struct device *device, int most)
 {
 	char reading[DTLS_MAX_RECORD];
 
-	for (int i = 0; i < READINGS_A_TURN && device->fd >= 0; i++) {
+	for (int i = 0; i < most && device->fd >= 0; i++) {
 		ssize_t len = recv(device->fd, reading, sizeof(reading), MSG_DONTWAIT);
 
-		if (len < 0) {
-			note_error(device);
-			return;
-		}
-		if (len)
+		if (len > 0)
 			store(device, reading, len);
-		else
+		else if (!len)
 			disconnect(device, "closed");
+		else if (errno != EAGAIN)
+			note_error(device);
+		else
+			return;
 	}
 }
 
@@ -180,7 +181,7 @@ static void admit(void)
 		close(fd);
 		return;
 	}
-	take_readings(device);
+	take_readings(device, LAST_READINGS);
 	if (device->fd >= 0)
 		disconnect(device, "replaced by a new connection");
 	device->fd = fd;
@@ -217,7 +218,7 @@ int main(int argc, char **argv)
 			err(1, "epoll_wait");
 		for (int i = 0; i < count; i++) {
 			if (events[i].data.ptr)
-				take_readings(events[i].data.ptr);
+				take_readings(events[i].data.ptr, READINGS_A_TURN);
 			else
 				admit();
 		}
