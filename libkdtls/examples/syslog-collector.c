@@ -7,7 +7,8 @@
  *
  * Backslashes and bytes other than printable ASCII are written as \xNN. A sender must
  * have a certificate from the CA of -a, or with a SHA-256 fingerprint of -f, or both
- * if both are given. SIGINT and SIGTERM end the collector in good order.
+ * if both are given. SIGINT and SIGTERM end the collector in good order, or with status 1
+ * if its output is stalled.
  *
  * DTLS does not resend. A lost record costs its messages, and if it held only a part of
  * one, the framing after it: senders should put whole frames in each record.
@@ -25,10 +26,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/param.h>
 #include <sys/queue.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -46,6 +47,10 @@
 #define EVENTS_A_TURN 64
 #define RECORDS_A_TURN 64
 #define PARTING_MS 2000
+#define STALL_SECONDS 5
+#define REPORTS_A_PERIOD 20
+#define PERIOD_MS 10000
+#define LOSS_CHECK_MS 1000
 
 /*
  * A frame is a decimal length, a space and the message. It may start and end anywhere
@@ -55,6 +60,8 @@ struct sender {
 	TAILQ_ENTRY(sender) link;
 	int socket;
 	int64_t last_heard;
+	int64_t next_loss_check;
+	unsigned long long reported_losses;
 	size_t frame_len;
 	size_t received;
 	bool in_message;
@@ -67,6 +74,8 @@ TAILQ_HEAD(sender_list, sender);
 /* The longest silent first. */
 static struct sender_list senders = TAILQ_HEAD_INITIALIZER(senders);
 static size_t free_places;
+/* Readable once a signal has asked the collector to stop. */
+static int stop_event;
 static int64_t idle_ms = 1800 * 1000;
 
 static int64_t now_ms(void)
@@ -91,7 +100,6 @@ static const char *describe(const struct sockaddr *address, socklen_t len)
 	return text;
 }
 
-/* Asked anew each time, as a sender with a connection ID can move. */
 static const char *origin(const struct sender *sender)
 {
 	struct sockaddr_storage address = {};
@@ -101,8 +109,25 @@ static const char *origin(const struct sender *sender)
 	return describe((struct sockaddr *)&address, len);
 }
 
+/* A packet that found no room may have held several records. */
+static void report_losses(struct sender *sender)
+{
+	unsigned long long counters[__DTLS_STAT_COUNT] = {}, losses;
+	socklen_t len = sizeof(counters);
+
+	sender->next_loss_check = now_ms() + LOSS_CHECK_MS;
+	getsockopt(sender->socket, SOL_DTLS, DTLS_STATS, counters, &len);
+	losses = counters[DTLS_STAT_RX_QUEUE_DROPS] + counters[DTLS_STAT_RX_DATA_DROPS];
+	if (losses <= sender->reported_losses)
+		return;
+	warnx("%s: lost at least %llu records that came too fast", origin(sender),
+	      losses - sender->reported_losses);
+	sender->reported_losses = losses;
+}
+
 static void drop(struct sender *sender, const char *why)
 {
+	report_losses(sender);
 	warnx("%s: %s%s", origin(sender), why,
 	      sender->frame_len ? "; an unfinished message is lost" : "");
 	TAILQ_REMOVE(&senders, sender, link);
@@ -204,6 +229,8 @@ static bool receive(struct sender *sender)
 	}
 	if (fault)
 		drop(sender, fault);
+	else if (now_ms() >= sender->next_loss_check)
+		report_losses(sender);
 	return !fault;
 }
 
@@ -258,7 +285,8 @@ static void add_sender(int epoll, int fd, const struct kdtls_session *session)
 	snprintf(sender->fingerprint, sizeof(sender->fingerprint), "%s",
 		 kdtls_session_fact(session, KDTLS_FACT_PEER_FINGERPRINT));
 	/* DTLS has no flow control, so a burst that does not fit is lost. */
-	setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size));
+	if (setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)))
+		setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size));
 
 	kdtls_escape(name, sizeof(name), subject, strlen(subject), NULL);
 	warnx("%s: connected, %s", origin(sender), name);
@@ -277,11 +305,23 @@ static void accept_sender(int epoll, struct kdtls_listener *listener)
 	kdtls_session_free(session);
 }
 
+/* Anybody can make a handshake fail, from any address, so that must not fill the log. */
 static void report_failure(void *arg, const struct sockaddr *peer, socklen_t len,
 			   const struct kdtls_error *error)
 {
+	static unsigned long failures;
+	static int64_t period_end;
+
 	(void)arg;
-	warnx("%s: %s", describe(peer, len), error->text);
+	if (now_ms() >= period_end) {
+		period_end = now_ms() + PERIOD_MS;
+		failures = 0;
+	}
+	if (failures < REPORTS_A_PERIOD)
+		warnx("%s: %s", describe(peer, len), error->text);
+	else if (failures == REPORTS_A_PERIOD)
+		warnx("too many handshakes fail; leaving them out for a while");
+	failures++;
 }
 
 static int64_t parse_idle_ms(const char *text)
@@ -346,15 +386,36 @@ static size_t count_places(void)
 	return files.rlim_cur - MIN(files.rlim_cur / 2, 1024);
 }
 
-static int catch_signals(void)
+static void ask_to_stop(int number)
 {
-	sigset_t signals;
+	int errnum = errno;
 
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	return signalfd(-1, &signals, SFD_CLOEXEC);
+	(void)number;
+	eventfd_write(stop_event, 1);
+	alarm(STALL_SECONDS);
+	errno = errnum;
+}
+
+/* Standard error may be what is stalled. */
+static void give_up(int number)
+{
+	static const char text[] = "syslog-collector: the output is stalled; messages are lost\n";
+	struct pollfd log = { STDERR_FILENO, POLLOUT, 0 };
+
+	(void)number;
+	if (poll(&log, 1, 0) > 0)
+		(void)!write(STDERR_FILENO, text, sizeof(text) - 1);
+	_exit(1);
+}
+
+/* With handlers, as a signal may come while a write blocks. */
+static void catch_signals(void)
+{
+	struct sigaction action = { .sa_handler = ask_to_stop, .sa_flags = SA_RESTART };
+
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	signal(SIGALRM, give_up);
 }
 
 static void flush(void)
@@ -365,17 +426,19 @@ static void flush(void)
 
 int main(int argc, char **argv)
 {
-	int signals = catch_signals(), epoll = epoll_create1(EPOLL_CLOEXEC);
+	int epoll = epoll_create1(EPOLL_CLOEXEC);
 	struct kdtls_listener *listener;
 	int64_t deadline;
 
-	if (signals < 0 || epoll < 0)
+	stop_event = eventfd(0, EFD_CLOEXEC);
+	if (stop_event < 0 || epoll < 0)
 		err(1, "cannot start");
+	catch_signals();
 	free_places = count_places();
 	listener = start(argc, argv);
 	for (;;) {
 		struct pollfd fds[] = {
-			{ signals, POLLIN, 0 },
+			{ stop_event, POLLIN, 0 },
 			{ epoll, POLLIN, 0 },
 			{ kdtls_listener_fd(listener), POLLIN, 0 },
 		};
@@ -395,9 +458,11 @@ int main(int argc, char **argv)
 	kdtls_listener_free(listener);
 	deadline = now_ms() + PARTING_MS;
 	while (receive_from_all(epoll) > 0 && now_ms() < deadline)
-		;
-	while (!TAILQ_EMPTY(&senders))
+		alarm(STALL_SECONDS);
+	while (!TAILQ_EMPTY(&senders)) {
 		drop(TAILQ_FIRST(&senders), "the collector is stopping");
+		alarm(STALL_SECONDS);
+	}
 	flush();
 	return 0;
 }

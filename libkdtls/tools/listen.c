@@ -5,11 +5,33 @@
 
 #include "command.h"
 
+#define REPORTS_A_PERIOD 20
+#define PERIOD_SECONDS 10
+
+/* Anybody can make a handshake fail, from any address, so that must not fill the log. */
+static bool may_report(void)
+{
+	static unsigned long failures;
+	static int64_t period_end;
+
+	if (now_us() >= period_end) {
+		if (failures > REPORTS_A_PERIOD)
+			warnx("%lu failed handshakes were left out", failures - REPORTS_A_PERIOD);
+		period_end = now_us() + PERIOD_SECONDS * MICROSECONDS_A_SECOND;
+		failures = 0;
+	}
+	if (failures++ == REPORTS_A_PERIOD)
+		warnx("too many handshakes fail; leaving them out for up to %d s", PERIOD_SECONDS);
+	return failures <= REPORTS_A_PERIOD;
+}
+
 static void report_failure(void *arg, const struct sockaddr *address, socklen_t len,
 			   const struct kdtls_error *error)
 {
 	char peer[ADDRESS_TEXT_SIZE];
 
+	if (!may_report())
+		return;
 	format_address(address, len, peer);
 	warnx("%s: %s", peer, error->text);
 }
