@@ -11,8 +11,6 @@
 #define LONGEST_LINE (DTLS_MAX_RECORD - 1)
 /* About a tenth of a UDP socket's default buffer. */
 #define FILE_BURST 16384
-/* A short record costs its receiver about as much as one of this size. */
-#define LEAST_COST 256
 /* How far the sender may run ahead of its rate, and so the shortest sleep. */
 #define PACING_SLACK (2 * MICROSECONDS_A_MS)
 #define RECORDS_A_TURN 64

@@ -24,6 +24,8 @@
 #define MICROSECONDS_A_MS 1000
 #define MICROSECONDS_A_SECOND 1000000
 #define ADDRESS_TEXT_SIZE 80
+/* A short record costs its receiver about as much as one of this size. */
+#define LEAST_COST 256
 
 /* As bits, so that an option can name those that take it. */
 enum command {

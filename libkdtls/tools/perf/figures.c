@@ -43,11 +43,22 @@ static void set_rates(struct flow *flow, const struct plan *plan, uint64_t time_
 
 /* Until the end a receiver knows of a loss only by the gap that a later record shows. */
 static struct flow recent_flow(const struct status *now, const struct status *before,
-			       const struct status *sender)
+			       const struct status *sender, const struct status *sender_before)
 {
 	uint64_t expected = now->flags & STATUS_SETTLED ? sender->sent : now->expected;
+	struct flow flow = flow_of(now, before, excess(expected, before->expected));
 
-	return flow_of(now, before, excess(expected, before->expected));
+	flow.sent = excess(sender->sent, sender_before->sent);
+	return flow;
+}
+
+/* A sender needs no gap to know of what its own host has refused. */
+static void include_refused(struct flow *flow, uint64_t refused)
+{
+	if (refused <= flow->lost)
+		return;
+	flow->lost = refused;
+	flow->loss_percent = 100.0 * refused / flow->sent;
 }
 
 struct figures figures_of_interval(const struct test *test, int64_t until)
@@ -60,11 +71,14 @@ struct figures figures_of_interval(const struct test *test, int64_t until)
 	};
 
 	if (test->sends) {
-		figures.tx = recent_flow(&now->peer, &before->peer, &now->own);
-		figures.tx.records = now->own.sent - before->own.sent;
+		figures.tx = recent_flow(&now->peer, &before->peer, &now->own, &before->own);
+		include_refused(&figures.tx, now->refused - before->refused);
+		figures.offered = figures.tx;
+		figures.offered.records = figures.tx.sent;
 	}
 	if (test->receives)
-		figures.rx = recent_flow(&now->own, &before->own, &now->peer);
+		figures.rx = recent_flow(&now->own, &before->own, &now->peer, &before->peer);
+	set_rates(&figures.offered, &test->plan, until - test->reported_until);
 	set_rates(&figures.tx, &test->plan, until - test->reported_until);
 	set_rates(&figures.rx, &test->plan, until - test->reported_until);
 	return figures;
@@ -81,6 +95,7 @@ static struct flow whole_flow(const struct plan *plan, const struct status *send
 {
 	struct flow flow = flow_of(receiver, &(struct status){}, sender->sent);
 
+	flow.sent = sender->sent;
 	set_rates(&flow, plan, time_taken(sender, receiver));
 	return flow;
 }

@@ -8,7 +8,8 @@
 /**
  * struct flow - the data of one direction, over some time
  * @exists: whether the test has that direction
- * @records: sent by this end in a line's "tx", and otherwise received
+ * @sent: records
+ * @records: those that arrived
  * @lost: records
  * @reordered: records that came after a later one
  * @overruns: what the receiving socket had no room for
@@ -18,6 +19,7 @@
  */
 struct flow {
 	bool exists;
+	uint64_t sent;
 	uint64_t records;
 	uint64_t lost;
 	uint64_t reordered;
@@ -33,10 +35,14 @@ struct load {
 	double host;
 };
 
-/* @seconds is from the start to the end of the time that they are about. */
+/*
+ * @seconds is from the start to the end of the time that they are about. @offered is an
+ * interval's @tx with the rates of what was sent, since word of what arrived comes late.
+ */
 struct figures {
 	double seconds;
 	struct flow tx;
+	struct flow offered;
 	struct flow rx;
 	struct load load;
 	const struct latency *round_trips;

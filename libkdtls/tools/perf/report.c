@@ -49,7 +49,7 @@ void report_start(const struct test *test)
 		json_string("direction", direction_name(test));
 		json_string("batch", batch_names[plan->batch]);
 		json_integer("size", plan->size);
-		json_integer("rate", plan->rate);
+		json_integer("bytes_per_second", plan->rate);
 		json_integer("count", plan->count);
 		json_real("duration", (double)plan->duration_us / MICROSECONDS_A_SECOND);
 		json_end();
@@ -73,6 +73,7 @@ static void print_json_flow(const char *key, const struct flow *flow)
 		return;
 	}
 	json_object(key);
+	json_integer("sent", flow->sent);
 	json_integer("records", flow->records);
 	json_integer("lost", flow->lost);
 	json_real("loss_percent", flow->loss_percent);
@@ -127,7 +128,7 @@ static void print_row(const struct figures *figures)
 	const struct latency *trips = figures->round_trips;
 
 	printf("%7.2f", figures->seconds);
-	print_columns(&figures->tx);
+	print_columns(&figures->offered);
 	print_columns(&figures->rx);
 	printf(" %4.0f%% %4.0f%%", figures->load.process, figures->load.host);
 	if (trips->samples)

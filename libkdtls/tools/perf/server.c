@@ -57,18 +57,25 @@ static bool is_valid(const struct plan *plan)
 	       plan->senders <= (CLIENT_SENDS | SERVER_SENDS) && plan->duration_us;
 }
 
+/* The highest rate that @limit allows for records of @size. */
+static uint64_t rate_limit(uint64_t limit, uint64_t size)
+{
+	return size < LEAST_COST ? MAX(limit * size / LEAST_COST, 1) : limit;
+}
+
 static void consider(struct server *server, struct caller *caller, const struct plan *plan)
 {
 	uint64_t size_limit = traffic_size_limit(caller->socket, plan->batch);
 	const struct plan *limits = &server->options->plan;
+	uint64_t most_rate = rate_limit(limits->rate, plan->size);
 	struct test *test = &server->test;
 
 	if (!is_valid(plan)) {
 		refuse(caller, REFUSAL_INVALID, 0);
 	} else if (plan->duration_us > limits->duration_us) {
 		refuse(caller, REFUSAL_DURATION, limits->duration_us);
-	} else if (limits->rate && (!plan->rate || plan->rate > limits->rate)) {
-		refuse(caller, REFUSAL_RATE, limits->rate);
+	} else if (limits->rate && (!plan->rate || plan->rate > most_rate)) {
+		refuse(caller, REFUSAL_RATE, most_rate);
 	} else if (plan->senders & SERVER_SENDS && plan->size > size_limit) {
 		refuse(caller, REFUSAL_SIZE, size_limit);
 	} else if (!server->is_testing) {
@@ -118,16 +125,13 @@ static void accept_caller(struct server *server)
 {
 	struct kdtls_session *session;
 	struct kdtls_error error;
-	int fd = kdtls_accept(server->listener, 0, &session, &error), follow = DTLS_FOLLOW_CHECKED;
+	int fd = kdtls_accept(server->listener, 0, &session, &error);
 	struct caller *caller;
 
 	if (fd < 0 && error.kind != KDTLS_ERROR_AGAIN)
 		fail(&error);
 	if (fd < 0)
 		return;
-	/* Or a client could aim the data at a third party, by forging that one's address. */
-	if (setsockopt(fd, SOL_DTLS, DTLS_FOLLOW, &follow, sizeof(follow)))
-		err(EXIT_FAILURE, "cannot set DTLS_FOLLOW");
 	caller = make_place(server);
 	*caller = (struct caller){ .socket = fd, .since = now_us() };
 	format_peer(fd, caller->peer);
@@ -190,10 +194,25 @@ static bool take_turn(struct server *server, int signals)
 	return !fds[SIGNALS].revents;
 }
 
+/*
+ * Or a client could aim the data at a third party, by forging that one's address.
+ * Connections inherit it, since one can move before kdtls_accept() returns it.
+ */
+static int follow_only_checked_paths(void *arg, int fd, int family)
+{
+	int follow = DTLS_FOLLOW_CHECKED;
+
+	return setsockopt(fd, SOL_DTLS, DTLS_FOLLOW, &follow, sizeof(follow));
+}
+
 int run_perf_server(const struct options *options)
 {
 	int signals = catch_signals();
+	struct kdtls_error error;
 	static struct server server;
+
+	if (kdtls_config_set_socket_hook(options->config, follow_only_checked_paths, NULL, &error))
+		fail(&error);
 
 	server.options = options;
 	for (size_t i = 0; i < MAX_CALLERS; i++)

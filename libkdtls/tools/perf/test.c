@@ -211,6 +211,26 @@ static unsigned int records_due(const struct test *test)
 	return plan->count ? MIN(due, plan->count - test->totals.own.sent) : due;
 }
 
+static void count_sent(struct test *test, unsigned int count)
+{
+	test->totals.own.sent += count;
+	test->next_record += count * record_gap_us(&test->plan);
+}
+
+static void count_refused(struct test *test, int errnum)
+{
+	unsigned int count = traffic_lost(&test->plan, records_due(test));
+
+	if (!test->totals.refused)
+		warnx("%s: cannot send: %s; that counts as loss", test->peer, strerror(errnum));
+	test->totals.refused += count;
+	count_sent(test, count);
+	/* The socket stays writable, so nothing else holds back a sender with no rate. */
+	if (test->was_refused && !test->plan.rate)
+		test->next_record = test->now + PACING_US;
+	test->was_refused = true;
+}
+
 static void send_data(struct test *test)
 {
 	struct status *own = &test->totals.own;
@@ -226,10 +246,14 @@ static void send_data(struct test *test)
 	if (sent < 0 && errno == EMSGSIZE) {
 		test_end(test, "the path or the peer takes no records of this size; lower --size");
 	} else if (sent < 0) {
+		int errnum = errno;
+
 		note_error(test);
+		if (!test->is_over && traffic_is_loss(errnum))
+			count_refused(test, errnum);
 	} else {
-		own->sent += sent;
-		test->next_record += sent * record_gap_us(&test->plan);
+		count_sent(test, sent);
+		test->was_refused = false;
 	}
 }
 
@@ -276,6 +300,8 @@ static void print_result(struct test *test)
 
 	if (own->sent > before->sent || own->received > before->received)
 		print_line(test, MAX(until, test->reported_until + 1));
+	else if (test->totals.peer.received > test->reported.peer.received)
+		print_line(test, test->now);
 	report_summary(test);
 }
 

@@ -12,10 +12,11 @@
 /* How often a request or a status is repeated. */
 #define REPEAT_US (100 * MICROSECONDS_A_MS)
 
-/* Both ends' totals at one moment. */
+/* Both ends' totals at one moment. @refused is the part of @own.sent that never left this host. */
 struct totals {
 	struct status own;
 	struct status peer;
+	uint64_t refused;
 };
 
 /**
@@ -41,6 +42,7 @@ struct totals {
  * @next_record: when the rate allows the next data record
  * @echo_owed: one more than the number of a probe whose echo found no room, or 0
  * @is_full: a send has found no room in this turn
+ * @was_refused: the last data could not be sent
  * @first_data: when the first data record came
  * @last_data: when the last one came
  * @last_heard: when any record last came
@@ -72,6 +74,7 @@ struct test {
 	double next_record;
 	uint64_t echo_owed;
 	bool is_full;
+	bool was_refused;
 	int64_t first_data;
 	int64_t last_data;
 	int64_t last_heard;

@@ -34,13 +34,25 @@ static void lay_out(struct mmsghdr *messages, struct iovec *parts, char *buffer,
 	}
 }
 
+bool traffic_is_loss(int errnum)
+{
+	return errnum != EAGAIN && errnum != EINTR && errnum != EMSGSIZE;
+}
+
+unsigned int traffic_lost(const struct plan *plan, unsigned int count)
+{
+	return plan->batch == BATCH_GSO ? MIN(count, JOINED_BYTES / plan->size) : 1;
+}
+
 static int send_singly(int fd, size_t size, unsigned int count)
 {
 	unsigned int sent = 0;
 
 	while (sent < count && send(fd, outgoing + sent * size, size, 0) >= 0)
 		sent++;
-	return sent ? (int)sent : -1;
+	if (!sent)
+		return -1;
+	return sent + (sent < count && traffic_is_loss(errno));
 }
 
 static int send_many(int fd, size_t size, unsigned int count)

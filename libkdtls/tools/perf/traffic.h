@@ -16,6 +16,11 @@ uint64_t traffic_size_limit(int fd, enum batching batch);
  */
 int traffic_send(int fd, const struct plan *plan, uint64_t first, unsigned int count);
 
+/* Whether a send that failed so has cost its records, as on a firewall's refusal or no route. */
+bool traffic_is_loss(int errnum);
+/* How many of @count records such a failure of traffic_send() has cost. */
+unsigned int traffic_lost(const struct plan *plan, unsigned int count);
+
 /* Returns false, with errno set, if @fd cannot receive in this way. */
 bool traffic_prepare(int fd, enum batching batch);
 
