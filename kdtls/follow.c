@@ -107,7 +107,7 @@ static void heed_newest(struct kdtls_sock *dsk, const struct kdtls_flow *flow)
 	enum dtls_follow policy = READ_ONCE(dsk->options.follow);
 
 	if (kdtls_same_flow(flow, &dsk->entry.flow)) {
-		dsk->paths.failures = 0;
+		WRITE_ONCE(dsk->paths.failures, 0);
 		kdtls_path_end_check(dsk);
 		kfree(dsk->paths.declined);
 		dsk->paths.declined = NULL;
@@ -131,7 +131,7 @@ void kdtls_path_notice(struct kdtls_sock *dsk, const struct kdtls_reader *reader
 	if (unlikely(!READ_ONCE(dsk->entry.listed)) && kdtls_same_flow(&flow, &dsk->entry.flow))
 		kdtls_path_relist(dsk);
 	if (likely(kdtls_same_flow(&flow, &dsk->entry.flow) && !READ_ONCE(paths->check) &&
-		   !paths->declined))
+		   !paths->declined && !READ_ONCE(paths->failures)))
 		return;
 
 	mutex_lock(&dsk->control.lock);

@@ -136,24 +136,39 @@ static int check_local_move(struct kdtls_sock *dsk)
 	return kdtls_test(dsk, KDTLS_SHUT_WR) && !kdtls_test(dsk, KDTLS_PATH_CHECKS) ? -EPIPE : 0;
 }
 
+/* A device that the application chose is a confinement, and one that a move brought is not. */
+static int take_device(struct kdtls_sock *dsk, int ifindex)
+{
+	int scope = dsk->entry.flow.scope;
+	struct sock *sk = &dsk->inet.sk;
+
+	if (scope && ifindex && ifindex != scope)
+		return -EINVAL;
+	if (sk->sk_bound_dev_if == dsk->paths.lent_device) {
+		WRITE_ONCE(sk->sk_bound_dev_if, ifindex);
+		sk_dst_reset(sk);
+		return 0;
+	}
+	return ifindex && ifindex != sk->sk_bound_dev_if ? sock_bindtoindex(sk, ifindex, false) : 0;
+}
+
 static int move_to_binding(struct kdtls_sock *dsk, const struct kdtls_binding *binding)
 {
 	struct kdtls_flow flow = dsk->entry.flow;
 	struct sock *sk = &dsk->inet.sk;
-	int old_device = sk->sk_bound_dev_if, err = 0;
+	int old_device = sk->sk_bound_dev_if, err;
 
 	flow.port = binding->port;
 	flow.local = binding->address;
 	if (ipv6_addr_any(&flow.local) && kdtls_flow_is_v4(&flow) && !binding->v6only)
 		ipv6_addr_set_v4mapped(htonl(INADDR_ANY), &flow.local);
 
-	if (binding->ifindex && binding->ifindex != old_device)
-		err = sock_bindtoindex(sk, binding->ifindex, false);
-	if (!err)
-		err = move_by_request(dsk, &flow, binding->number);
+	err = take_device(dsk, binding->ifindex) ?: move_by_request(dsk, &flow, binding->number);
 	if (err) {
 		WRITE_ONCE(sk->sk_bound_dev_if, old_device);
 		sk_dst_reset(sk);
+	} else if (old_device == dsk->paths.lent_device) {
+		dsk->paths.lent_device = binding->ifindex;
 	}
 	return err;
 }

@@ -164,7 +164,7 @@ void kdtls_path_review(struct kdtls_sock *dsk)
 	mutex_lock(&dsk->control.lock);
 	if (paths->check && time_after_eq(jiffies, paths->check->deadline)) {
 		kdtls_count(dsk, DTLS_STAT_FAILED_PATH_CHECKS, 1);
-		paths->failures = min(paths->failures + 1, MAX_DOUBLINGS);
+		WRITE_ONCE(paths->failures, min(paths->failures + 1, MAX_DOUBLINGS));
 		kdtls_path_end_check(dsk);
 	}
 	take_up_path(dsk);

@@ -50,11 +50,13 @@ struct kdtls_path_response {
  * @declined: the path that DTLS_FOLLOW last kept us from, or NULL; rx.lock and control.lock
  * @responses: oldest first; control.lock
  * @response_count: control.lock
- * @failures: of checks since the peer last showed up at its known address; control.lock
+ * @failures: of checks since the peer last showed up at its known address; control.lock.
+ *	Also tested without
  * @decided: whether a check has ended since @held was last released; control.lock
  * @announcements: of our last move; tx.lock
  * @next_announcement: when that is due, in jiffies; tx.lock
  * @holding: whether what is sent goes to @held; tx.lock
+ * @lent_device: the device that our last move bound the socket to, or 0; socket lock
  * @held: sealed packets that wait to learn their address; tx.lock
  * @timer: for @check and the announcements; armed under tx.lock
  */
@@ -68,6 +70,7 @@ struct kdtls_paths {
 	u8 announcements;
 	unsigned long next_announcement;
 	bool holding;
+	int lent_device;
 	struct list_head held;
 	struct delayed_work timer;
 };

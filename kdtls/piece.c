@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/mm.h>
 
+#include "compat/compat.h"
 #include "piece.h"
 
 /*
  * A cipher may read a byte once for the tag and again to decrypt it, so a local sender
- * must not be able to write in between. The packet's flag should tell, but kernels have
- * lost it on the way. So the page must also be no file's or process's, now or before.
+ * must not be able to write in between. The packet's flag tells. Kernels have lost it on
+ * the way, so a page that is plainly a file's or a process's is refused as well.
  */
 static const u8 *steady_bytes(const struct sk_buff *skb, const struct sk_buff *part,
 			      const skb_frag_t *frag)
@@ -14,7 +15,8 @@ static const u8 *steady_bytes(const struct sk_buff *skb, const struct sk_buff *p
 	struct page *page = skb_frag_page(frag);
 	struct folio *folio;
 
-	if (skb_shinfo(skb)->flags || skb_shinfo(part)->flags || !page || PageHighMem(page))
+	if (!KDTLS_MARKS_SHARED_PAGES || skb_shinfo(skb)->flags || skb_shinfo(part)->flags ||
+	    !page || PageHighMem(page))
 		return NULL;
 	folio = page_folio(page);
 	if (READ_ONCE(folio->mapping) || folio_mapped(folio) || folio_maybe_dma_pinned(folio))

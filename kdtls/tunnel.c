@@ -146,8 +146,10 @@ void kdtls_tunnel_narrow(struct kdtls_tunnel *tunnel, const struct kdtls_flow *f
 	int len = kdtls_name_peer(udp, flow, &peer);
 	bool same_source;
 
-	/* Disconnecting forgets the device. */
+	/* Disconnecting forgets the device, and does not give back a mapped wildcard. */
 	if (udp->sk_bound_dev_if || flow->scope ||
+	    (kdtls_flow_is_v4(flow) && !udp->sk_rcv_saddr &&
+	     (udp->sk_userlocks & SOCK_BINDADDR_LOCK)) ||
 	    udp->sk_prot->connect(udp, (struct sockaddr_unsized *)&peer, len))
 		return;
 	sk_dst_reset(udp);

@@ -56,6 +56,9 @@ static inline int kdtls_accept_op(struct socket *sock, struct socket *new_sock,
 #define KDTLS_SPLICE_EOF_OP
 #endif
 
+/* A page that a process can write may reach a packet through sendpage without a trace. */
+#define KDTLS_MARKS_SHARED_PAGES (!IS_ENABLED(KDTLS_HAVE_SENDPAGE))
+
 /* Spliced data always reaches sendmsg, marked with KDTLS_MSG_SPLICED. */
 #ifdef KDTLS_HAVE_SENDPAGE
 #define KDTLS_MSG_SPLICED MSG_SENDPAGE_NOPOLICY

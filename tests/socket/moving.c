@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The application moves a connection: DTLS_MOVE_PEER and DTLS_MOVE_LOCAL. */
+#include <net/if.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -248,6 +249,71 @@ TEST(the_device_comes_with_the_place_as_far_as_the_user_may_change_it, ONCE)
 		_exit(0);
 	}
 	expect_child_success(child);
+}
+
+static int try_move_to_device(struct peer *peer, int ifindex)
+{
+	int place = dtls_socket();
+
+	set_int(place, SOL_SOCKET, SO_BINDTOIFINDEX, ifindex);
+	OK(try_bind(place, wildcard_address(0)));
+	return try_move_local(peer->dtls, place);
+}
+
+TEST(a_device_that_came_with_a_move_goes_with_the_next, ONCE)
+{
+	pid_t child;
+	int other;
+
+	enter_new_namespace();
+	run("ip link add other up type dummy && ip address add 192.0.2.1/24 dev other");
+	other = if_nametoindex("other");
+	child = start_child();
+	if (!child) {
+		const int devices[] = { 1, other, 0, 1 };
+		struct peer *peer;
+
+		become(NOBODY);
+		peer = peer_with_cids(0);
+		for (size_t i = 0; i < ARRAY_SIZE(devices); i++) {
+			OK(try_move_to_device(peer, devices[i]));
+			RETURNS(get_int(peer->dtls, SOL_SOCKET, SO_BINDTOIFINDEX), devices[i]);
+		}
+		_exit(0);
+	}
+	expect_child_success(child);
+}
+
+TEST(a_mapped_wildcard_stays_one_when_the_port_is_lent, ONCE)
+{
+	union address other = address_of("::ffff:127.0.0.2", 0);
+	int fd, clear, udp;
+
+	family = &families[2];
+	fd = dtls_socket_at(address_of("::ffff:0.0.0.0", 0));
+	udp = loopback_udp_socket();
+	connect_to(fd, local_address(udp));
+	clear = dtls_socket();
+	set_int(clear, SOL_DTLS, DTLS_SHARE_PORT, fd);
+	other.v6.sin6_port = local_address(fd).v6.sin6_port;
+	connect_to(udp, other);
+	send_text(udp, "\1to another address");
+	expect_text(clear, "\1to another address");
+}
+
+TEST(a_link_local_peer_is_not_on_another_device, ONCE)
+{
+	union address link_local = address_of("fe80::2", 4433);
+	struct peer *peer;
+
+	family = &families[1];
+	enter_new_namespace();
+	run("ip link add other up type dummy && ip address add fe80::1/64 dev other nodad");
+	peer = peer_with_cids(0);
+	link_local.v6.sin6_scope_id = if_nametoindex("other");
+	OK(try_move_peer(peer->dtls, link_local));
+	FAILS(try_move_to_device(peer, 1), EINVAL);
+	OK(try_move_to_device(peer, link_local.v6.sin6_scope_id));
 }
 
 TEST(the_route_chooses_for_a_wildcard_and_options_stay, ONCE | EACH_FAMILY)

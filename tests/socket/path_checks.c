@@ -226,6 +226,23 @@ TEST(each_failure_doubles_the_time_up_to_eight_times, ONCE)
 	}
 }
 
+TEST(a_record_from_the_old_address_forgives_failures_between_checks, ONCE)
+{
+	const long first = 40;
+	struct peer *peer = peer_with_timeout(first);
+	int home = peer_rebind(peer), away = peer->udp;
+
+	for (int i = 0; i < 3; i++)
+		time_failure(peer);
+	for (int tries = 0;; assert_true(++tries < 10)) {
+		peer->udp = home;
+		expect_nothing_received(peer);
+		peer->udp = away;
+		if (time_failure(peer) < 8 * first - 10)
+			break;
+	}
+}
+
 TEST(a_late_answer_to_an_earlier_challenge_counts, ONCE)
 {
 	struct peer *peer = peer_with_timeout(2400);
