@@ -19,5 +19,5 @@ all:
 	@test -d $(KDIR) || { echo "kdtls: no kernel headers in $(KDIR); install them or set KDIR" >&2; exit 1; }
 	@mkdir -p $(out)
 	@find $(out) -xtype l -delete
-	@cp -rsf $(addprefix $(CURDIR)/,Kbuild compat core $(wildcard *.[ch])) $(out)
+	@cp -rsf $(addprefix $(CURDIR)/,Kbuild $(patsubst %/,%,$(wildcard *.[ch] */))) $(out)
 	$(MAKE) -C $(KDIR) M=$(out) KDTLS_UAPI=$(abspath ../uapi) $(no_btf) modules

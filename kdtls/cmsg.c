@@ -179,3 +179,16 @@ void kdtls_put_cmsgs(struct kdtls_sock *dsk, struct msghdr *msg, const struct kd
 	if (dsk->inet6.rxopt.bits.rxtclass)
 		kdtls_put_int_cmsg(msg, SOL_IPV6, IPV6_TCLASS, origin.tos);
 }
+
+bool kdtls_has_handshake_cmsg(struct msghdr *msg)
+{
+	struct cmsghdr *cmsg;
+
+	for_each_cmsghdr(cmsg, msg) {
+		if (!CMSG_OK(msg, cmsg))
+			break;
+		if (cmsg->cmsg_level == SOL_DTLS && cmsg->cmsg_type == DTLS_HANDSHAKE)
+			return true;
+	}
+	return false;
+}

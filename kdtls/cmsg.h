@@ -21,6 +21,7 @@ struct kdtls_send_options {
 	struct in6_addr source;
 };
 
+bool kdtls_has_handshake_cmsg(struct msghdr *msg);
 int kdtls_parse_cmsgs(struct kdtls_sock *dsk, struct msghdr *msg, const struct kdtls_flow *flow,
 		      struct kdtls_send_options *options);
 void kdtls_put_int_cmsg(struct msghdr *msg, int level, int type, int value);

@@ -212,12 +212,34 @@ static int connect_to(struct kdtls_sock *dsk, struct kdtls_flow *flow)
 	return err;
 }
 
+/* A NULL @flow only disconnects. */
+static int reconnect(struct kdtls_sock *dsk, struct kdtls_flow *flow)
+{
+	int by_agent = flow ? kdtls_client_wants_agent(dsk) : 0, err;
+
+	if (by_agent < 0)
+		return by_agent;
+
+	kdtls_rx_lock(dsk);
+	kdtls_tx_lock(dsk);
+	disconnect(dsk);
+	err = flow ? connect_to(dsk, flow) : 0;
+	if (!err && by_agent) {
+		err = kdtls_client_begin(dsk);
+		if (err != -EINPROGRESS)
+			disconnect(dsk);
+	}
+	kdtls_tx_unlock(dsk);
+	kdtls_rx_unlock(dsk);
+	return err;
+}
+
 int kdtls_connect(struct socket *sock, struct sockaddr_unsized *addr, int addr_len, int flags)
 {
 	struct sock *sk = sock->sk;
 	struct kdtls_sock *dsk = kdtls_sk(sk);
 	struct kdtls_flow flow = {};
-	int err = 0;
+	int err;
 
 	if (addr_len < (int)sizeof(addr->sa_family))
 		return -EINVAL;
@@ -225,23 +247,19 @@ int kdtls_connect(struct socket *sock, struct sockaddr_unsized *addr, int addr_l
 	lock_sock(sk);
 	if (kdtls_is_cleartext(dsk))
 		err = -EOPNOTSUPP;
+	else if (sock->state == SS_CONNECTING)
+		err = addr->sa_family == AF_UNSPEC ? -EISCONN : -EALREADY;
 	else if (dsk->suite.cipher || dsk->state == DTLS_STATE_LISTENING ||
 		 kdtls_test(dsk, KDTLS_ACCEPTED))
 		err = -EISCONN;
-	else if (addr->sa_family != AF_UNSPEC)
-		err = kdtls_read_peer(sk, addr, addr_len, &flow);
-	if (err)
-		goto release;
-
-	kdtls_rx_lock(dsk);
-	kdtls_tx_lock(dsk);
-	disconnect(dsk);
-	if (addr->sa_family != AF_UNSPEC)
-		err = connect_to(dsk, &flow);
-	kdtls_tx_unlock(dsk);
-	kdtls_rx_unlock(dsk);
-release:
+	else if (addr->sa_family == AF_UNSPEC)
+		err = reconnect(dsk, NULL);
+	else
+		err = kdtls_read_peer(sk, addr, addr_len, &flow) ?: reconnect(dsk, &flow);
 	release_sock(sk);
+
+	if (err == -EINPROGRESS || err == -EALREADY)
+		return kdtls_client_finish_connect(sock, flags, err);
 	return err;
 }
 
@@ -289,6 +307,12 @@ int kdtls_name_peer(const struct sock *sk, const struct kdtls_flow *flow, void *
 	return write_name(sk, &flow->peer, flow->peer_port, flow->scope, name);
 }
 
+int kdtls_inet_getname(struct socket *sock, struct sockaddr *name, int peer)
+{
+	return sock->sk->sk_family == AF_INET ? inet_getname(sock, name, peer) :
+						inet6_getname(sock, name, peer);
+}
+
 int kdtls_getname(struct socket *sock, struct sockaddr *name, int peer)
 {
 	struct sock *sk = sock->sk;
@@ -296,10 +320,11 @@ int kdtls_getname(struct socket *sock, struct sockaddr *name, int peer)
 	const struct kdtls_flow *flow = &dsk->entry.flow;
 	int len;
 
-	/* Those take the socket lock, which a peer's move does not. */
+	if (peer && kdtls_is_delegated(dsk))
+		return -ENOTCONN;
+	/* That takes the socket lock, which a peer's move does not. */
 	if (!kdtls_is_established(dsk))
-		return sk->sk_family == AF_INET ? inet_getname(sock, name, peer) :
-						  inet6_getname(sock, name, peer);
+		return kdtls_inet_getname(sock, name, peer);
 
 	lock_sock(sk);
 	spin_lock_bh(&sk->sk_receive_queue.lock);

@@ -68,6 +68,15 @@ static void report(struct kdtls_sock *dsk, struct sk_buff *skb)
 	if (error->ee_errno == EMSGSIZE && !packet_too_big(dsk, v4, error->ee_info))
 		return;
 
+	/* The agent weighs it, and the owner hears only of the handshake's end. */
+	if (kdtls_is_delegated(dsk)) {
+		if (is_hard(error)) {
+			WRITE_ONCE(sk->sk_err_soft, error->ee_errno);
+			kdtls_wake(dsk, EPOLLERR);
+		}
+		return;
+	}
+
 	if (v4 ? kdtls_inet_recverr(sk) : kdtls_inet6_recverr(sk)) {
 		clone = skb_clone(skb, GFP_ATOMIC);
 		if (clone && sock_queue_err_skb(sk, clone))

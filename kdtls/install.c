@@ -188,17 +188,25 @@ int kdtls_validate_peer(struct kdtls_sock *dsk)
 	return 0;
 }
 
-int kdtls_establish(struct kdtls_sock *dsk)
+/* Whether the socket could be established now. */
+int kdtls_check_keyed(struct kdtls_sock *dsk)
 {
 	int err = kdtls_failure(dsk) ?: kdtls_need_state(dsk, DTLS_STATE_HANDSHAKE);
-	struct sock *sk = &dsk->inet.sk;
 
-	sock_owned_by_me(sk);
+	sock_owned_by_me(&dsk->inet.sk);
 
 	if (err)
 		return err;
-	if (!kdtls_test(dsk, KDTLS_TX_KEYED) || !kdtls_test(dsk, KDTLS_RX_KEYED))
-		return -ENOKEY;
+	return kdtls_test(dsk, KDTLS_TX_KEYED) && kdtls_test(dsk, KDTLS_RX_KEYED) ? 0 : -ENOKEY;
+}
+
+int kdtls_establish(struct kdtls_sock *dsk)
+{
+	struct sock *sk = &dsk->inet.sk;
+	int err = kdtls_check_keyed(dsk);
+
+	if (err)
+		return err;
 
 	kdtls_rx_lock(dsk);
 	kdtls_tx_lock(dsk);
@@ -207,6 +215,8 @@ int kdtls_establish(struct kdtls_sock *dsk)
 	err = kdtls_failure(dsk);
 	if (!err) {
 		WRITE_ONCE(dsk->state, DTLS_STATE_ESTABLISHED);
+		if (test_and_clear_bit(KDTLS_DELEGATED, &dsk->flags))
+			WRITE_ONCE(sk->sk_err_soft, 0);
 		kdtls_supersede(dsk);
 	}
 	spin_unlock_bh(&dsk->port->lock);

@@ -2,6 +2,7 @@
 #include <linux/security.h>
 #include <net/tcp_states.h>
 
+#include "filter.h"
 #include "memory.h"
 #include "sock.h"
 
@@ -268,6 +269,8 @@ int kdtls_listen(struct socket *sock, int backlog)
 	if (dsk->state != DTLS_STATE_UNCONNECTED && dsk->state != DTLS_STATE_LISTENING)
 		goto unlock;
 	err = kdtls_ensure_bound(dsk);
+	if (!err && dsk->state != DTLS_STATE_LISTENING)
+		err = kdtls_server_begin(dsk);
 	if (err)
 		goto unlock;
 
@@ -304,6 +307,8 @@ void kdtls_listener_stop(struct kdtls_sock *dsk)
 	set_bit(KDTLS_STOPPED, &dsk->flags);
 	WRITE_ONCE(sk->sk_state, TCP_CLOSE);
 	WRITE_ONCE(dsk->state, DTLS_STATE_UNCONNECTED);
+	if (test_and_clear_bit(KDTLS_DELEGATED, &dsk->flags))
+		kdtls_validation_set(dsk, 0);
 	sk->sk_state_change(sk);
 }
 
@@ -342,7 +347,12 @@ static void inherit(struct kdtls_sock *child, struct kdtls_sock *dsk)
 		child->inet.pinet6 = &child->inet6;
 	}
 	child->options = dsk->options;
+	kdtls_filter_inherit(&child->inet.sk, sk);
 	security_sk_clone(sk, &child->inet.sk);
+	if (kdtls_is_delegated(dsk)) {
+		__set_bit(KDTLS_DELEGATED, &child->flags);
+		kdtls_server_inherit_cgroups(&child->inet.sk, sk);
+	}
 }
 
 /* Made in the accepting task, whose cgroup pays for it. After a failure, @sock still frees it. */
@@ -395,9 +405,29 @@ static int hand_over(struct kdtls_listener *listener, struct kdtls_sock *child)
 	return 0;
 }
 
+/* Makes @new_sock the socket of the oldest hello. */
+int kdtls_accept_hello(struct kdtls_sock *dsk, struct socket *new_sock, bool kern)
+{
+	int err = create_child(dsk, new_sock, kern);
+
+	sock_owned_by_me(&dsk->inet.sk);
+
+	if (err)
+		return err;
+	spin_lock_bh(&dsk->listener.lock);
+	err = hand_over(&dsk->listener, kdtls_sk(new_sock->sk));
+	spin_unlock_bh(&dsk->listener.lock);
+	return err;
+}
+
+static bool gives_hellos(const struct kdtls_sock *dsk)
+{
+	return READ_ONCE(dsk->state) == DTLS_STATE_LISTENING && !kdtls_is_delegated(dsk);
+}
+
 static bool accept_is_ready(struct kdtls_sock *dsk)
 {
-	return READ_ONCE(dsk->listener.count) || READ_ONCE(dsk->state) != DTLS_STATE_LISTENING;
+	return READ_ONCE(dsk->listener.count) || !gives_hellos(dsk);
 }
 
 int kdtls_accept(struct socket *sock, struct socket *new_sock, int flags, bool kern)
@@ -408,6 +438,9 @@ int kdtls_accept(struct socket *sock, struct socket *new_sock, int flags, bool k
 	unsigned long since = jiffies;
 	int err;
 
+	if (READ_ONCE(dsk->state) == DTLS_STATE_LISTENING && kdtls_is_delegated(dsk))
+		return kdtls_server_accept(dsk, new_sock, timeout);
+
 	lock_sock(sk);
 	while (!accept_is_ready(dsk)) {
 		release_sock(sk);
@@ -417,14 +450,7 @@ int kdtls_accept(struct socket *sock, struct socket *new_sock, int flags, bool k
 		lock_sock(sk);
 	}
 
-	err = -EINVAL;
-	if (dsk->state == DTLS_STATE_LISTENING)
-		err = create_child(dsk, new_sock, kern);
-	if (!err) {
-		spin_lock_bh(&dsk->listener.lock);
-		err = hand_over(&dsk->listener, kdtls_sk(new_sock->sk));
-		spin_unlock_bh(&dsk->listener.lock);
-	}
+	err = gives_hellos(dsk) ? kdtls_accept_hello(dsk, new_sock, kern) : -EINVAL;
 	release_sock(sk);
 	return err;
 }

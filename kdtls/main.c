@@ -30,9 +30,12 @@ static int __init kdtls_init(void)
 	err = kdtls_net_register();
 	if (err)
 		goto destroy_cid_table;
-	err = kdtls_netlink_register();
+	err = kdtls_agents_init();
 	if (err)
 		goto unregister_net;
+	err = kdtls_netlink_register();
+	if (err)
+		goto exit_agents;
 	err = kdtls_protocols_register();
 	if (err)
 		goto unregister_netlink;
@@ -40,6 +43,8 @@ static int __init kdtls_init(void)
 
 unregister_netlink:
 	kdtls_netlink_unregister();
+exit_agents:
+	kdtls_agents_exit();
 unregister_net:
 	kdtls_net_unregister();
 destroy_cid_table:
@@ -58,6 +63,7 @@ static void __exit kdtls_exit(void)
 	/* This waits for a grace period, and so for the tunnels' last callbacks. */
 	kdtls_protocols_unregister();
 	kdtls_netlink_unregister();
+	kdtls_agents_exit();
 	kdtls_net_unregister();
 	kdtls_watches_destroy();
 	kdtls_cid_table_destroy();

@@ -28,6 +28,7 @@ static int __net_init kdtls_net_init(struct net *net)
 	xa_init_flags(&knet->sockets, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
 	mutex_init(&knet->port_lock);
 	INIT_LIST_HEAD(&knet->joinable_ports);
+	kdtls_agent_init(&knet->agent, net);
 	knet->stats = alloc_percpu(struct kdtls_stats);
 	return knet->stats ? 0 : -ENOMEM;
 }

@@ -9,6 +9,8 @@
 #include <linux/xarray.h>
 #include <net/net_namespace.h>
 
+#include "agent/agent.h"
+
 struct kdtls_stats {
 	u64 counters[__DTLS_STAT_COUNT];
 };
@@ -21,6 +23,7 @@ struct kdtls_stats {
  * @port_lock: covers @joinable_ports and each port's tunnels. Nests inside a DTLS
  *	socket's mutexes and outside a UDP socket's lock
  * @joinable_ports: those that a bind may share or take over
+ * @agent: see the struct
  */
 struct kdtls_net {
 	struct kdtls_stats __percpu *stats;
@@ -28,7 +31,10 @@ struct kdtls_net {
 	atomic_t socket_count;
 	struct mutex port_lock; /* never taken on the data path */
 	struct list_head joinable_ports;
+	struct kdtls_agent agent;
 };
+
+extern struct genl_family kdtls_family;
 
 static inline void kdtls_net_count(struct kdtls_net *knet, enum dtls_stat stat, unsigned int amount)
 {

@@ -6,8 +6,6 @@
 
 #include "sock.h"
 
-static struct genl_family family;
-
 static int put_endpoint(struct sk_buff *skb, const struct sock *sk, int address_type, __be32 v4,
 			const struct in6_addr *v6, int port_type, __be16 port)
 {
@@ -42,7 +40,7 @@ static int put_queues(struct sk_buff *skb, struct kdtls_sock *dsk, bool listens)
 		return -EMSGSIZE;
 	if (!listens)
 		return 0;
-	return nla_put_u32(skb, KDTLS_A_SOCKET_WAITING, READ_ONCE(dsk->listener.count)) ?:
+	return nla_put_u32(skb, KDTLS_A_SOCKET_WAITING, READ_ONCE(dsk->listener.count) + kdtls_server_ready_count(dsk)) ?:
 		       nla_put_u32(skb, KDTLS_A_SOCKET_BACKLOG, READ_ONCE(sk->sk_max_ack_backlog));
 }
 
@@ -77,8 +75,8 @@ static int dump_sockets(struct sk_buff *skb, struct netlink_callback *cb)
 
 	rcu_read_lock();
 	xa_for_each_start(&knet->sockets, id, dsk, cb->args[0]) {
-		header = genlmsg_put(skb, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq, &family,
-				     NLM_F_MULTI, KDTLS_CMD_SOCKET_GET);
+		header = genlmsg_put(skb, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq,
+				     &kdtls_family, NLM_F_MULTI, KDTLS_CMD_SOCKET_GET);
 		if (!header)
 			break;
 		if (put_socket(skb, dsk, sk_user_ns(NETLINK_CB(cb->skb).sk))) {
@@ -104,7 +102,7 @@ static int get_stats(struct sk_buff *request, struct genl_info *info)
 		return -ENOMEM;
 
 	kdtls_net_sum(knet, &stats);
-	header = genlmsg_put_reply(reply, info, &family, 0, KDTLS_CMD_STATS_GET);
+	header = genlmsg_put_reply(reply, info, &kdtls_family, 0, KDTLS_CMD_STATS_GET);
 	if (!header ||
 	    nla_put_u32(reply, KDTLS_A_STATS_SOCKETS, atomic_read(&knet->socket_count)) ||
 	    nla_put(reply, KDTLS_A_STATS_COUNTERS, sizeof(stats), &stats)) {
@@ -118,9 +116,19 @@ static int get_stats(struct sk_buff *request, struct genl_info *info)
 static const struct genl_ops ops[] = {
 	{ .cmd = KDTLS_CMD_SOCKET_GET, .dumpit = dump_sockets },
 	{ .cmd = KDTLS_CMD_STATS_GET, .doit = get_stats },
+	{
+		.cmd = KDTLS_CMD_AGENT_REGISTER,
+		.doit = kdtls_agent_register_doit,
+		.flags = GENL_UNS_ADMIN_PERM,
+	},
+	{
+		.cmd = KDTLS_CMD_REQUEST_TAKE,
+		.doit = kdtls_request_take_doit,
+		.flags = GENL_UNS_ADMIN_PERM,
+	},
 };
 
-static struct genl_family family __ro_after_init = {
+struct genl_family kdtls_family __ro_after_init = {
 	.name = KDTLS_FAMILY_NAME,
 	.version = KDTLS_FAMILY_VERSION,
 	.netnsok = true,
@@ -132,12 +140,12 @@ static struct genl_family family __ro_after_init = {
 
 int __init kdtls_netlink_register(void)
 {
-	return genl_register_family(&family);
+	return genl_register_family(&kdtls_family);
 }
 
 void kdtls_netlink_unregister(void)
 {
-	genl_unregister_family(&family);
+	genl_unregister_family(&kdtls_family);
 }
 
 MODULE_ALIAS_GENL_FAMILY(KDTLS_FAMILY_NAME);

@@ -179,20 +179,11 @@ static bool handshake_is_ready(struct kdtls_sock *dsk)
 	return receive_is_ready(dsk) || READ_ONCE(dsk->state) != DTLS_STATE_HANDSHAKE;
 }
 
-int kdtls_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
+int kdtls_receive(struct kdtls_sock *dsk, struct msghdr *msg, int flags)
 {
-	struct sock *sk = sock->sk;
-	struct kdtls_sock *dsk = kdtls_sk(sk);
+	struct sock *sk = &dsk->inet.sk;
 	unsigned long since = jiffies;
 	int ret;
-
-	BUILD_BUG_ON(MSG_DTLS_HANDSHAKE != MSG_OOB);
-	if (unlikely(flags & MSG_ERRQUEUE))
-		return kdtls_recv_error(sk, msg, len);
-	if (unlikely(flags & MSG_DTLS_HANDSHAKE) && READ_ONCE(dsk->state) == DTLS_STATE_LISTENING)
-		return kdtls_validation_recvmsg(dsk, msg, flags);
-	if (unlikely(kdtls_is_cleartext(dsk)))
-		return kdtls_cleartext_recvmsg(dsk, msg, flags);
 
 	for (;;) {
 		kdtls_rx_lock(dsk);
@@ -207,6 +198,34 @@ int kdtls_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags
 		if (ret)
 			return ret;
 	}
+}
+
+static noinline int receive_unestablished(struct kdtls_sock *dsk, struct msghdr *msg, int flags)
+{
+	bool listens = READ_ONCE(dsk->state) == DTLS_STATE_LISTENING;
+	long timeout = sock_rcvtimeo(&dsk->inet.sk, flags & MSG_DONTWAIT);
+
+	BUILD_BUG_ON(MSG_DTLS_HANDSHAKE != MSG_OOB);
+	if (kdtls_is_cleartext(dsk))
+		return kdtls_cleartext_recvmsg(dsk, msg, flags);
+	if (kdtls_is_delegated(dsk) && (flags & MSG_DTLS_HANDSHAKE))
+		return -EPERM;
+	if (listens)
+		return flags & MSG_DTLS_HANDSHAKE ? kdtls_validation_recvmsg(dsk, msg, flags) :
+						    -ENOTCONN;
+	if (kdtls_is_delegated(dsk))
+		return kdtls_client_wait(dsk, timeout) ?: kdtls_receive(dsk, msg, flags);
+	return kdtls_receive(dsk, msg, flags);
+}
+
+int kdtls_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
+{
+	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
+
+	if (unlikely(flags & MSG_ERRQUEUE))
+		return kdtls_recv_error(sock->sk, msg, len);
+	return likely(kdtls_is_established(dsk)) ? kdtls_receive(dsk, msg, flags) :
+						   receive_unestablished(dsk, msg, flags);
 }
 
 static int next_len_and_unlock(struct kdtls_sock *dsk)

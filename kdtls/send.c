@@ -289,16 +289,10 @@ static int send_handshake(struct kdtls_sock *dsk, struct msghdr *msg, u32 kind)
 	return kdtls_handshake_send(dsk, &dsk->tx.flow, kind, &msg->msg_iter) ?: len;
 }
 
-int kdtls_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
+int kdtls_send(struct kdtls_sock *dsk, struct msghdr *msg)
 {
-	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
 	struct send_request request = {};
 	int ret;
-
-	if (unlikely(READ_ONCE(dsk->state) == DTLS_STATE_LISTENING))
-		return kdtls_validation_sendmsg(dsk, msg);
-	if (unlikely(kdtls_is_cleartext(dsk)))
-		return kdtls_cleartext_sendmsg(dsk, msg);
 
 	kdtls_tx_lock(dsk);
 	ret = parse_request(dsk, msg, &request) ?: wait_to_send(dsk, msg, &request);
@@ -310,6 +304,28 @@ int kdtls_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 		ret = send_data(dsk, msg, &request);
 	kdtls_tx_unlock(dsk);
 	return ret;
+}
+
+static noinline int send_unestablished(struct kdtls_sock *dsk, struct msghdr *msg)
+{
+	bool listens = READ_ONCE(dsk->state) == DTLS_STATE_LISTENING;
+	long timeout = sock_sndtimeo(&dsk->inet.sk, msg->msg_flags & MSG_DONTWAIT);
+
+	if (kdtls_is_cleartext(dsk))
+		return kdtls_cleartext_sendmsg(dsk, msg);
+	if (!kdtls_is_delegated(dsk))
+		return listens ? kdtls_validation_sendmsg(dsk, msg, false) : kdtls_send(dsk, msg);
+	if (kdtls_has_handshake_cmsg(msg))
+		return -EPERM;
+	return listens ? -ENOTCONN : kdtls_client_wait(dsk, timeout) ?: kdtls_send(dsk, msg);
+}
+
+int kdtls_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
+{
+	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
+
+	return likely(kdtls_is_established(dsk)) ? kdtls_send(dsk, msg) :
+						   send_unestablished(dsk, msg);
 }
 
 /* Sends what earlier calls have left waiting, but never half of a message. */

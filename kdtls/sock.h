@@ -27,6 +27,7 @@
  *   tx.lock         sequence numbers, the send key and all that is being sent
  *   control.lock    what the two directions share: pending ACKs, the flight,
  *                   connection IDs, path checks
+ *   agent.lock      a namespace's requests for handshakes; never with control.lock
  *   tunnel->lock    (BH) the order of one UDP socket's packets
  *   listener.lock   (BH) hellos
  *   port->lock      (BH) which addresses and IDs lead to which socket
@@ -49,6 +50,7 @@
 enum kdtls_flag {
 	KDTLS_ACCEPTED, /* came from a listener, and has not chosen its own address */
 	KDTLS_STOPPED, /* has been a listener */
+	KDTLS_DELEGATED, /* its handshakes are the agent's; cleared once established */
 	KDTLS_UNVALIDATED, /* sending spends credit */
 	KDTLS_TX_KEYED,
 	KDTLS_RX_KEYED,
@@ -131,6 +133,7 @@ struct kdtls_options {
  * @credit: bytes that may be sent while KDTLS_UNVALIDATED
  * @suite: socket lock; constant for whoever can reach a key
  * @options: see the struct
+ * @request: NULL until there is something to tell the agent; set under the socket lock
  * @listener: see the struct
  * @tx: see the struct
  * @rx: see the struct
@@ -157,6 +160,7 @@ struct kdtls_sock {
 	atomic64_t credit;
 	struct kdtls_suite suite;
 	struct kdtls_options options;
+	struct kdtls_request *request;
 	struct kdtls_listener listener;
 	struct kdtls_tx tx;
 	struct kdtls_rx rx;
@@ -205,6 +209,17 @@ static inline bool kdtls_is_cleartext(const struct kdtls_sock *dsk)
 {
 	/* Pairs with kdtls_share_port(). */
 	return smp_load_acquire(&dsk->state) == DTLS_STATE_CLEARTEXT;
+}
+
+static inline bool kdtls_is_delegated(const struct kdtls_sock *dsk)
+{
+	/* Pairs with kdtls_request_submit(). */
+	return test_bit_acquire(KDTLS_DELEGATED, &dsk->flags);
+}
+
+static inline bool kdtls_is_handshake_option(int name)
+{
+	return name >= DTLS_HANDSHAKE && name <= DTLS_TX_CID;
 }
 
 /* Whether its peer's records reach it from any address. */
@@ -268,16 +283,21 @@ int kdtls_use_bound_address(struct kdtls_sock *dsk, struct kdtls_flow *flow);
 int kdtls_connect(struct socket *sock, struct sockaddr_unsized *addr, int addr_len, int flags);
 int kdtls_check_destination(struct kdtls_sock *dsk, const struct msghdr *msg);
 int kdtls_name_peer(const struct sock *sk, const struct kdtls_flow *flow, void *name);
+int kdtls_inet_getname(struct socket *sock, struct sockaddr *name, int peer);
 int kdtls_getname(struct socket *sock, struct sockaddr *name, int peer);
 
 /* install.c */
 int kdtls_install_tx_key(struct kdtls_sock *dsk, const struct dtls_key *desc);
 int kdtls_install_rx_key(struct kdtls_sock *dsk, const struct dtls_key *desc);
 int kdtls_validate_peer(struct kdtls_sock *dsk);
+int kdtls_check_keyed(struct kdtls_sock *dsk);
 int kdtls_establish(struct kdtls_sock *dsk);
 void kdtls_set_limits(struct kdtls_sock *dsk, struct dtls_key_limits limits);
 
 /* sockopt.c */
+int kdtls_copy_int(int *number, sockptr_t value, unsigned int len);
+int kdtls_set_option(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len);
+int kdtls_get_option(struct kdtls_sock *dsk, int name, char __user *value, int __user *len_out);
 int kdtls_setsockopt(struct socket *sock, int level, int name, sockptr_t value, unsigned int len);
 int kdtls_getsockopt(struct socket *sock, int level, int name, char __user *value, int __user *len);
 void kdtls_get_info(struct kdtls_sock *dsk, struct dtls_info *info);

@@ -89,8 +89,12 @@ void kdtls_fail(struct kdtls_sock *dsk, int error)
 /* The connection's end, every time; or else an ICMP error, once. */
 int kdtls_take_error(struct kdtls_sock *dsk)
 {
-	int err = sock_error(&dsk->inet.sk);
+	struct sock *sk = &dsk->inet.sk;
+	int err = 0;
 
+	/* The agent leaves it for the owner's SO_ERROR. */
+	if (unlikely(READ_ONCE(sk->sk_err)) && !kdtls_is_delegated(dsk))
+		err = sock_error(sk);
 	return kdtls_failure(dsk) ?: err;
 }
 
@@ -118,6 +122,13 @@ static __poll_t connection_poll(struct kdtls_sock *dsk, bool exact)
 	return events;
 }
 
+static __poll_t delegated_poll(struct kdtls_sock *dsk)
+{
+	if (!kdtls_is_connected(dsk))
+		return kdtls_server_poll(dsk);
+	return kdtls_failure(dsk) ? connection_poll(dsk, false) : 0;
+}
+
 static __poll_t kdtls_poll(struct file *file, struct socket *sock, poll_table *wait)
 {
 	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
@@ -126,6 +137,8 @@ static __poll_t kdtls_poll(struct file *file, struct socket *sock, poll_table *w
 	if (kdtls_is_cleartext(dsk))
 		return datagram_poll(file, sock, wait);
 	sock_poll_wait(file, sock, wait);
+	if (unlikely(kdtls_is_delegated(dsk)))
+		return delegated_poll(dsk);
 	if (READ_ONCE(dsk->state) == DTLS_STATE_LISTENING)
 		return (READ_ONCE(dsk->listener.count) ? EPOLLIN | EPOLLRDNORM : 0) |
 		       (kdtls_validation_has_hello(dsk) ? EPOLLPRI : 0);
@@ -145,6 +158,8 @@ static int kdtls_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 						  inet6_ioctl(sock, cmd, arg);
 	if (READ_ONCE(kdtls_sk(sk)->state) == DTLS_STATE_LISTENING)
 		return -EINVAL;
+	if (kdtls_is_delegated(kdtls_sk(sk)))
+		return put_user(0, result);
 	return put_user(cmd == SIOCINQ ? kdtls_rx_next_len(kdtls_sk(sk)) : sk_wmem_alloc_get(sk),
 			result);
 }
@@ -160,6 +175,7 @@ static int kdtls_shutdown(struct socket *sock, int how)
 {
 	struct sock *sk = sock->sk;
 	struct kdtls_sock *dsk = kdtls_sk(sk);
+	LIST_HEAD(unaccepted);
 	int err = 0;
 
 	if (how != SHUT_RD && how != SHUT_WR && how != SHUT_RDWR)
@@ -169,8 +185,13 @@ static int kdtls_shutdown(struct socket *sock, int how)
 	if (dsk->state == DTLS_STATE_UNCONNECTED || kdtls_is_cleartext(dsk)) {
 		err = -ENOTCONN;
 	} else if (dsk->state == DTLS_STATE_LISTENING) {
-		if (how != SHUT_WR)
+		if (how != SHUT_WR) {
+			kdtls_request_withdraw(dsk, &unaccepted);
 			kdtls_listener_stop(dsk);
+		}
+	} else if (kdtls_is_delegated(dsk)) {
+		kdtls_request_withdraw(dsk, &unaccepted);
+		kdtls_fail(dsk, ECONNRESET);
 	} else {
 		if (how != SHUT_WR)
 			set_bit(KDTLS_SHUT_RD, &dsk->flags);
@@ -179,6 +200,7 @@ static int kdtls_shutdown(struct socket *sock, int how)
 		sk->sk_state_change(sk);
 	}
 	release_sock(sk);
+	kdtls_server_close_all(&unaccepted);
 	return err;
 }
 
@@ -196,6 +218,7 @@ static void kdtls_close(struct sock *sk, long linger)
 {
 	struct kdtls_sock *dsk = kdtls_sk(sk);
 
+	kdtls_request_destroy(dsk);
 	/* Before close_notify, after which the peer would ignore a repeated ticket. */
 	if (linger && kdtls_is_established(dsk)) {
 		kdtls_tx_lock(dsk);
@@ -269,6 +292,8 @@ static void kdtls_unhash(struct sock *sk)
 {
 }
 
+KDTLS_DEFINE_ACCEPT_OP(accept_op, kdtls_accept)
+
 /* clang-format off */
 #define KDTLS_PROTO(proto_name) {			\
 	.name = proto_name,				\
@@ -291,7 +316,7 @@ static struct proto proto_v6 = KDTLS_PROTO("DTLSv6");
 	.connect = kdtls_connect,		\
 	.getname = kdtls_getname,		\
 	.listen = kdtls_listen,			\
-	.accept = kdtls_accept_op,		\
+	.accept = accept_op,			\
 	.shutdown = kdtls_shutdown,		\
 	.poll = kdtls_poll,			\
 	.ioctl = kdtls_ioctl,			\

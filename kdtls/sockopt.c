@@ -2,6 +2,7 @@
 /* Socket options. */
 #include <net/ip.h>
 
+#include "agent/settings.h"
 #include "cleartext.h"
 #include "sock.h"
 
@@ -135,7 +136,7 @@ static int set_notify_moves(struct kdtls_sock *dsk, int value)
 	return err;
 }
 
-static int copy_int(int *number, sockptr_t value, unsigned int len)
+int kdtls_copy_int(int *number, sockptr_t value, unsigned int len)
 {
 	if (len < sizeof(*number))
 		return -EINVAL;
@@ -175,9 +176,11 @@ static int set_int(struct kdtls_sock *dsk, int name, int value)
 	}
 }
 
-static int set_dtls_option(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len)
+int kdtls_set_option(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len)
 {
 	int number;
+
+	sock_owned_by_me(&dsk->inet.sk);
 
 	switch (name) {
 	case DTLS_TX_KEY:
@@ -192,7 +195,7 @@ static int set_dtls_option(struct kdtls_sock *dsk, int name, sockptr_t value, un
 	case DTLS_MOVE_PEER:
 		return set_peer(dsk, value, len);
 	default:
-		return copy_int(&number, value, len) ?: set_int(dsk, name, number);
+		return kdtls_copy_int(&number, value, len) ?: set_int(dsk, name, number);
 	}
 }
 
@@ -216,6 +219,16 @@ static int set_port(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned 
 	return err;
 }
 
+static int set_for_owner(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len)
+{
+	if (kdtls_is_agent_option(name))
+		return kdtls_settings_set(dsk, name, value, len);
+	if (kdtls_is_delegated(dsk) &&
+	    (kdtls_is_handshake_option(name) || name == DTLS_LISTEN_VALIDATE))
+		return -EPERM;
+	return kdtls_set_option(dsk, name, value, len);
+}
+
 int kdtls_setsockopt(struct socket *sock, int level, int name, sockptr_t value, unsigned int len)
 {
 	struct sock *sk = sock->sk;
@@ -225,7 +238,7 @@ int kdtls_setsockopt(struct socket *sock, int level, int name, sockptr_t value, 
 		return set_port(kdtls_sk(sk), name, value, len);
 	if (level == SOL_DTLS) {
 		lock_sock(sk);
-		err = set_dtls_option(kdtls_sk(sk), name, value, len);
+		err = set_for_owner(kdtls_sk(sk), name, value, len);
 		release_sock(sk);
 		return err;
 	}
@@ -334,8 +347,18 @@ static int get_int(struct kdtls_sock *dsk, int name)
 	}
 }
 
-static int get_dtls_option(struct kdtls_sock *dsk, int name, char __user *value,
-			   int __user *len_out)
+static int get_agent_option(struct kdtls_sock *dsk, int name, char __user *value,
+			    int __user *len_out, int len)
+{
+	int err;
+
+	lock_sock(&dsk->inet.sk);
+	err = kdtls_settings_get(dsk, name, USER_SOCKPTR(value), &len);
+	release_sock(&dsk->inet.sk);
+	return (!err || err == -ERANGE) && put_user(len, len_out) ? -EFAULT : err;
+}
+
+int kdtls_get_option(struct kdtls_sock *dsk, int name, char __user *value, int __user *len_out)
 {
 	union {
 		struct dtls_key_limits limits;
@@ -351,6 +374,8 @@ static int get_dtls_option(struct kdtls_sock *dsk, int name, char __user *value,
 		return -EFAULT;
 	if (len < 0)
 		return -EINVAL;
+	if (kdtls_is_agent_option(name))
+		return get_agent_option(dsk, name, value, len_out, len);
 
 	switch (name) {
 	case DTLS_TICKET:
@@ -397,7 +422,7 @@ int kdtls_getsockopt(struct socket *sock, int level, int name, char __user *valu
 	struct sock *sk = sock->sk;
 
 	if (level == SOL_DTLS)
-		return get_dtls_option(kdtls_sk(sk), name, value, len);
+		return kdtls_get_option(kdtls_sk(sk), name, value, len);
 	if (!is_supported_ip_option(sk, level, name))
 		return -ENOPROTOOPT;
 

@@ -295,8 +295,19 @@ static int answer(struct kdtls_sock *dsk, struct kdtls_flow *flow, struct iov_it
 	return err;
 }
 
+/* The agent admits to one listener what it read from another, and so without credit. */
+static int check_agents_path(const struct sock *sk, const struct kdtls_flow *flow)
+{
+	bool v4 = kdtls_flow_is_v4(flow);
+
+	if (v4 != ipv6_addr_v4mapped(&flow->local) ||
+	    (v4 ? sk->sk_ipv6only : sk->sk_family == AF_INET))
+		return -EAFNOSUPPORT;
+	return flow->peer_port && flow->scope >= 0 ? 0 : -EINVAL;
+}
+
 static int admit(struct kdtls_sock *dsk, const struct kdtls_flow *flow, struct iov_iter *from,
-		 bool proved)
+		 bool proved, bool by_agent)
 {
 	struct kdtls_hello_id id = { .known = true };
 	size_t len = iov_iter_count(from);
@@ -314,6 +325,8 @@ static int admit(struct kdtls_sock *dsk, const struct kdtls_flow *flow, struct i
 		err = -EFAULT;
 	else if (!kdtls_hello_sniff(skb->data, len, &random) || !random)
 		err = -EINVAL;
+	else if (by_agent)
+		err = check_agents_path(&dsk->inet.sk, flow);
 	else /* The accepted socket earns this much again when it is given the hello. */
 		err = spend_credit(dsk, flow, proved ? 0 : KDTLS_AMPLIFICATION * len);
 	if (err) {
@@ -331,9 +344,9 @@ static int admit(struct kdtls_sock *dsk, const struct kdtls_flow *flow, struct i
 	return err;
 }
 
-int kdtls_validation_sendmsg(struct kdtls_sock *dsk, struct msghdr *msg)
+int kdtls_validation_sendmsg(struct kdtls_sock *dsk, struct msghdr *msg, bool by_agent)
 {
-	int len = msg_data_left(msg), err;
+	int len = msg_data_left(msg), err = -ENOTCONN;
 	struct sock *sk = &dsk->inet.sk;
 	struct kdtls_flow flow = {};
 	u32 kind;
@@ -342,7 +355,8 @@ int kdtls_validation_sendmsg(struct kdtls_sock *dsk, struct msghdr *msg)
 		return -EOPNOTSUPP;
 
 	lock_sock(sk);
-	err = is_validating_listener(dsk) ? parse_cmsgs(msg, &kind, &flow) : -ENOTCONN;
+	if (is_validating_listener(dsk) && kdtls_is_delegated(dsk) == by_agent)
+		err = parse_cmsgs(msg, &kind, &flow);
 	if (err)
 		goto release;
 
@@ -350,7 +364,7 @@ int kdtls_validation_sendmsg(struct kdtls_sock *dsk, struct msghdr *msg)
 	if (kind == DTLS_HANDSHAKE_DATAGRAM)
 		err = answer(dsk, &flow, &msg->msg_iter);
 	else if (kind == DTLS_HANDSHAKE_ADMIT || kind == DTLS_HANDSHAKE_ADMIT_UNPROVED)
-		err = admit(dsk, &flow, &msg->msg_iter, kind == DTLS_HANDSHAKE_ADMIT);
+		err = admit(dsk, &flow, &msg->msg_iter, kind == DTLS_HANDSHAKE_ADMIT, by_agent);
 	else
 		err = -EINVAL;
 release:

@@ -40,6 +40,6 @@ void kdtls_validation_purge(struct kdtls_sock *dsk);
 void kdtls_validation_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb);
 bool kdtls_validation_has_hello(const struct kdtls_sock *dsk);
 int kdtls_validation_recvmsg(struct kdtls_sock *dsk, struct msghdr *msg, int flags);
-int kdtls_validation_sendmsg(struct kdtls_sock *dsk, struct msghdr *msg);
+int kdtls_validation_sendmsg(struct kdtls_sock *dsk, struct msghdr *msg, bool by_agent);
 
 #endif /* _KDTLS_VALIDATE_H */

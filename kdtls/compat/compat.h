@@ -31,16 +31,19 @@ static inline int kdtls_recv_error(struct sock *sk, struct msghdr *msg, int len)
 #endif
 }
 
-int kdtls_accept(struct socket *sock, struct socket *new_sock, int flags, bool kern);
-
+/* Defines the proto_ops member @op, which calls @accept(sock, new_sock, flags, kern). */
 #ifdef KDTLS_HAVE_ACCEPT_ARG
-static inline int kdtls_accept_op(struct socket *sock, struct socket *new_sock,
-				  struct proto_accept_arg *arg)
-{
-	return kdtls_accept(sock, new_sock, arg->flags, arg->kern);
-}
+#define KDTLS_DEFINE_ACCEPT_OP(op, accept)                                                        \
+	static int op(struct socket *sock, struct socket *new_sock, struct proto_accept_arg *arg) \
+	{                                                                                         \
+		return accept(sock, new_sock, arg->flags, arg->kern);                             \
+	}
 #else
-#define kdtls_accept_op kdtls_accept
+#define KDTLS_DEFINE_ACCEPT_OP(op, accept)                                                \
+	static int op(struct socket *sock, struct socket *new_sock, int flags, bool kern) \
+	{                                                                                 \
+		return accept(sock, new_sock, flags, kern);                               \
+	}
 #endif
 
 /* Initializers for the members that only some kernels have */

@@ -80,7 +80,8 @@ static bool judge_kernel(const struct facts *facts)
 	/* As in kdtls/compat/Kbuild.requirements */
 	static const char *const options[] = { "CONFIG_INET",	     "CONFIG_IPV6",
 					       "CONFIG_CRYPTO_AES",  "CONFIG_CRYPTO_GCM",
-					       "CONFIG_CRYPTO_HMAC", "CONFIG_CRYPTO_SHA256" };
+					       "CONFIG_CRYPTO_HMAC", "CONFIG_CRYPTO_SHA256",
+					       "CONFIG_KEYS" };
 	const struct kernel *kernel = &facts->kernel;
 
 	if (kernel->lacks_modules) {
