@@ -149,6 +149,9 @@ int kdtls_lifetime_attach(struct kdtls_config *config, struct kdtls_error *err);
 /* psk.c */
 void kdtls_psks_attach(struct kdtls_config *config);
 void kdtls_psks_free(struct kdtls_config *config);
+typedef void kdtls_psk_visit_fn(void *arg, const char *identity, const u8 *key, size_t len);
+/* Visits each key, starting with the one that a client offers. */
+void kdtls_psks_walk(const struct kdtls_config *config, kdtls_psk_visit_fn *visit, void *arg);
 
 /* trust.c */
 void kdtls_trust_attach(struct kdtls_config *config);

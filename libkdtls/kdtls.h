@@ -170,6 +170,13 @@ int kdtls_config_add_psk_file(struct kdtls_config *config, const char *file,
 			      struct kdtls_error *err);
 
 /*
+ * Writes the payload of a keyring's key for @option, which is DTLS_IDENTITY or
+ * DTLS_TRUST, and returns its length.
+ */
+int kdtls_config_key_payload(struct kdtls_config *config, int option, void *payload, size_t size,
+			     struct kdtls_error *err);
+
+/*
  * Writes the key, of at most @size bytes, and returns its length, or 0 if there is none.
  * Of @session's facts only KDTLS_FACT_SERVER_NAME is known yet, and only during the call.
  */

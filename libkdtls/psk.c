@@ -202,6 +202,30 @@ int kdtls_config_set_psk_lookup(struct kdtls_config *config, kdtls_psk_fn *looku
 	return 0;
 }
 
+struct walk {
+	const struct kdtls_psk *first;
+	kdtls_psk_visit_fn *visit;
+	void *arg;
+};
+
+static void visit_node(const void *node, VISIT order, void *arg)
+{
+	const struct kdtls_psk *psk = *(const struct kdtls_psk *const *)node;
+	const struct walk *walk = arg;
+
+	if ((order == postorder || order == leaf) && psk != walk->first)
+		walk->visit(walk->arg, psk->identity, psk->bytes, psk->len);
+}
+
+void kdtls_psks_walk(const struct kdtls_config *config, kdtls_psk_visit_fn *visit, void *arg)
+{
+	struct walk walk = { config->first_psk, visit, arg };
+
+	if (walk.first)
+		visit(arg, walk.first->identity, walk.first->bytes, walk.first->len);
+	twalk_r(config->psks, visit_node, &walk);
+}
+
 /* Fills @key, which has room for KDTLS_PSK_MAX bytes, and returns its length or 0. */
 static size_t look_up(struct kdtls_session *session, const char *identity, u8 *key)
 {

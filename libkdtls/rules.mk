@@ -41,8 +41,8 @@ $(LIBKDTLS): $(LIBKDTLS_OBJECTS) libkdtls/libkdtls.map
 
 COMMAND_SOURCES := $(wildcard libkdtls/tools/*.c libkdtls/tools/*/*.c) libkdtls/hex.c
 COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/obj/command/%.o)
-COMMAND_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libkmod))
-COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs libkmod)
+COMMAND_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libkmod libkeyutils))
+COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs libkmod libkeyutils)
 COMMAND_LINK = $(CC) $(CFLAGS) $(LDFLAGS) $(COMMAND_OBJECTS) $(COMMAND_LIBS)
 
 $(BUILD)/obj/command/%.o: %.c
@@ -58,7 +58,8 @@ EXAMPLES := $(patsubst libkdtls/%.c,$(BUILD)/%,$(wildcard libkdtls/examples/*.c)
 
 $(EXAMPLES): $(BUILD)/%: libkdtls/%.c $(LIBKDTLS)
 	@mkdir -p $(@D)
-	$(CC) $(LIBKDTLS_CFLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -o $@ $< $(LIBKDTLS_LIBS)
+	$(CC) $(LIBKDTLS_CFLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -o $@ $< \
+		$(if $(filter plain-%,$(@F)),,$(LIBKDTLS_LIBS))
 
 PRODUCTS += $(LIBKDTLS) $(BUILD)/bin/kdtls $(EXAMPLES)
 

@@ -30,6 +30,7 @@ Source1:        kdtls-openssl-%{version}.tar.gz
 BuildRequires:  gcc
 BuildRequires:  make
 BuildRequires:  perl
+BuildRequires:  pkgconfig(libkeyutils)
 BuildRequires:  pkgconfig(libkmod)
 BuildRequires:  pkgconfig(libnl-genl-3.0)
 BuildRequires:  /usr/bin/flock

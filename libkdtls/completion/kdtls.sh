@@ -31,6 +31,12 @@ _kdtls_value() {
 	--name)
 		_known_hosts_real -- "$cur"
 		;;
+	--keyring)
+		_kdtls_offer user session
+		;;
+	--user)
+		mapfile -t COMPREPLY < <(compgen -u -- "$cur")
+		;;
 	--dtls)
 		_kdtls_offer 1.2 1.3
 		;;
@@ -66,6 +72,7 @@ _kdtls_options() {
 		options=("${connection[@]}" --{rate,idle,duration,count,size,batch,direction}'='
 			--listen --json --help)
 		;;
+	key) options=(--{ca,cert,key,psk,psk-file,keyring,user}'=' --json --help) ;;
 	list | stats) options=(--json --help) ;;
 	doctor) options=(--help) ;;
 	*) options=() ;;
@@ -92,6 +99,9 @@ _kdtls_has_operand() {
 _kdtls_first_operand() {
 	[[ $1 != perf || " ${words[*]} " != *" --listen "* ]] || set -- server
 	case $1 in
+	key)
+		_kdtls_offer add list revoke
+		;;
 	client | perf)
 		_known_hosts_real -- "$cur"
 		;;
@@ -108,12 +118,12 @@ _kdtls() {
 	_init_completion -s -n : || return
 	_kdtls_options "${words[1]}"
 	if ((cword == 1)); then
-		_kdtls_offer client server perf list stats doctor --help --version
+		_kdtls_offer client server perf key list stats doctor --help --version
 	elif _kdtls_takes_value "$prev"; then
 		_kdtls_value "$prev"
 	elif [[ $split == true ]]; then
 		return
-	elif [[ $cur == -* ]] || _kdtls_has_operand || [[ ${words[1]} != @(client|server|perf) ]]; then
+	elif [[ $cur == -* ]] || _kdtls_has_operand || [[ ${words[1]} != @(key|client|server|perf) ]]; then
 		_kdtls_offer "${options[@]%=}"
 	else
 		_kdtls_first_operand "${words[1]}"

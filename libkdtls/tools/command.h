@@ -35,10 +35,26 @@ enum command {
 	STATS = 8,
 	DOCTOR = 16,
 	PERF = 32,
+	KEY = 128,
+};
+
+enum key_action {
+	KEY_ADD,
+	KEY_LIST,
+	KEY_REVOKE,
+};
+
+/* @use is DTLS_IDENTITY or DTLS_TRUST. @keyring and @user are as given, or NULL. */
+struct key_options {
+	enum key_action action;
+	const char *name;
+	int use;
+	const char *keyring;
+	const char *user;
 };
 
 /*
- * @config is NULL except for a client and a server. Times are in microseconds.
+ * @config is NULL except for a client, a server and key add. Times are in microseconds.
  * With @listen, @plan holds the most that a client of perf may ask for.
  */
 struct options {
@@ -51,6 +67,7 @@ struct options {
 	int64_t idle;
 	double rate;
 	struct plan plan;
+	struct key_options key;
 	bool listen;
 	bool echo;
 	bool json;
@@ -68,6 +85,7 @@ void options_print(enum command commands);
 /* Each returns the exit status. */
 int run_client(const struct options *options);
 int run_server(const struct options *options);
+int run_key(const struct options *options);
 int run_list(const struct options *options);
 int run_stats(const struct options *options);
 int run_doctor(const struct options *options);

@@ -18,6 +18,7 @@ static const struct {
 	{ "client", CLIENT, run_client }, { "server", SERVER, run_server },
 	{ "list", LIST, run_list },	  { "stats", STATS, run_stats },
 	{ "perf", PERF, run_perf },	  { "doctor", DOCTOR, run_doctor },
+	{ "key", KEY, run_key },
 };
 
 void usage_error(const char *fmt, ...)
@@ -71,9 +72,9 @@ int main(int argc, char **argv)
 	atexit(check_standard_output);
 
 	if (argc < 2)
-		usage_error("name a command: client, server, perf, list, stats or doctor");
+		usage_error("name a command: client, server, perf, key, list, stats or doctor");
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
-		options_print(CLIENT | SERVER | PERF | LIST | STATS | DOCTOR);
+		options_print(CLIENT | SERVER | PERF | KEY | LIST | STATS | DOCTOR);
 		return EXIT_SUCCESS;
 	}
 	if (!strcmp(argv[1], "--version")) {
@@ -86,6 +87,6 @@ int main(int argc, char **argv)
 		options_parse(&options, commands[i].command, argc - 1, argv + 1);
 		return commands[i].run(&options);
 	}
-	usage_error("'%s' is not a command; use client, server, perf, list, stats or doctor",
+	usage_error("'%s' is not a command; use client, server, perf, key, list, stats or doctor",
 		    argv[1]);
 }

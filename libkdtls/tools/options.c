@@ -7,17 +7,18 @@
 
 #define TALKERS (CLIENT | SERVER | PERF)
 #define MAX_SECONDS 31536000
+#define MAX_KEY_NAME 255
 /* Keeps getopt_long()'s codes apart from the characters that it returns. */
 #define FIRST_CODE 256
 
 enum option_id {
 	OPT_CA,
-	OPT_FINGERPRINT,
 	OPT_CERT,
 	OPT_KEY,
-	OPT_NAME,
 	OPT_PSK,
 	OPT_PSK_FILE,
+	OPT_FINGERPRINT,
+	OPT_NAME,
 	OPT_DTLS,
 	OPT_CIPHERS,
 	OPT_GROUPS,
@@ -40,6 +41,8 @@ enum option_id {
 	OPT_SIZE,
 	OPT_BATCH,
 	OPT_DIRECTION,
+	OPT_KEYRING,
+	OPT_USER,
 	OPT_JSON,
 	OPT_HELP,
 	OPT_COUNT
@@ -52,17 +55,18 @@ static const struct {
 	enum command commands;
 	const char *help;
 } table[OPT_COUNT] = {
-	[OPT_CA] = { "ca", "FILE", TALKERS,
+	[OPT_CA] = { "ca", "FILE", TALKERS | KEY,
 		     "trust these CAs; a server then demands a certificate" },
+	[OPT_CERT] = { "cert", "FILE", TALKERS | KEY,
+		       "this end's certificate and chain; may be repeated" },
+	[OPT_KEY] = { "key", "FILE", TALKERS | KEY,
+		      "its key (default: in the certificate's file)" },
+	[OPT_PSK] = { "psk", "IDENTITY:HEX", TALKERS | KEY, "a pre-shared key" },
+	[OPT_PSK_FILE] = { "psk-file", "FILE", TALKERS | KEY,
+			   "pre-shared keys, one IDENTITY:HEX a line" },
 	[OPT_FINGERPRINT] = { "fingerprint", "HEX", TALKERS,
 			      "trust the certificate with this SHA-256" },
-	[OPT_CERT] = { "cert", "FILE", TALKERS,
-		       "this end's certificate and chain; may be repeated" },
-	[OPT_KEY] = { "key", "FILE", TALKERS, "its key (default: in the certificate's file)" },
 	[OPT_NAME] = { "name", "NAME", TALKERS, "what the peer's certificate must name (HOST)" },
-	[OPT_PSK] = { "psk", "IDENTITY:HEX", TALKERS, "a pre-shared key" },
-	[OPT_PSK_FILE] = { "psk-file", "FILE", TALKERS,
-			   "pre-shared keys, one IDENTITY:HEX a line" },
 	[OPT_DTLS] = { "dtls", "1.2|1.3", TALKERS,
 		       "only this version (default: 1.3, or else 1.2)" },
 	[OPT_CIPHERS] = { "ciphers", "LIST", TALKERS, "cipher suites, by IANA name, with colons" },
@@ -95,8 +99,11 @@ static const struct {
 	[OPT_BATCH] = { "batch", "MODE", PERF, "none, mmsg or gso (gso)" },
 	[OPT_DIRECTION] = { "direction", "WAY", PERF,
 			    "the client's: send, receive or both (send)" },
-	[OPT_JSON] = { "json", NULL, PERF | LIST | STATS, "print JSON" },
-	[OPT_HELP] = { "help", NULL, TALKERS | LIST | STATS | DOCTOR, "print this help" },
+	[OPT_KEYRING] = { "keyring", "KEYRING", KEY, "user, session or a number (user)" },
+	[OPT_USER] = { "user", "USER", KEY,
+		       "root's: the keyring of USER, who may only use the key" },
+	[OPT_JSON] = { "json", NULL, PERF | KEY | LIST | STATS, "print JSON" },
+	[OPT_HELP] = { "help", NULL, TALKERS | KEY | LIST | STATS | DOCTOR, "print this help" },
 };
 
 /* An option as given. Files are read only once the whole command line has been understood. */
@@ -108,6 +115,8 @@ struct given {
 static const char *heading(enum command commands)
 {
 	switch ((int)commands) {
+	case TALKERS | KEY:
+		return "Options of client, server, perf and key";
 	case TALKERS:
 		return "Options of client, server and perf";
 	case CLIENT:
@@ -120,8 +129,10 @@ static const char *heading(enum command commands)
 		return "Options of server and perf";
 	case PERF:
 		return "Options of perf";
-	case PERF | LIST | STATS:
-		return "Options of perf, list and stats";
+	case KEY:
+		return "Options of key";
+	case PERF | KEY | LIST | STATS:
+		return "Options of perf, key, list and stats";
 	default:
 		return "Options of every command";
 	}
@@ -138,6 +149,10 @@ void options_print(enum command commands)
 		puts("  kdtls server ADDRESS PORT  serve clients, and print each record received");
 	if (commands & PERF)
 		puts("  kdtls perf HOST PORT       measure throughput, loss and latency");
+	if (commands & KEY)
+		puts("  kdtls key add NAME         store or renew an identity or CAs for kdtlsd\n"
+		     "  kdtls key list             the names of those keys\n"
+		     "  kdtls key revoke NAME      end the use of one");
 	if (commands & LIST)
 		puts("  kdtls list                 the DTLS sockets of this network namespace");
 	if (commands & STATS)
@@ -430,6 +445,50 @@ static int scan(enum command command, int argc, char **argv, struct given *given
 	return count;
 }
 
+/* Returns the socket option that the key is for. */
+static int key_use(const struct given *given)
+{
+	size_t certs = count_of(given, OPT_CERT), cas = count_of(given, OPT_CA);
+	size_t psks = count_of(given, OPT_PSK) + count_of(given, OPT_PSK_FILE);
+
+	if (certs + !!psks + !!cas != 1)
+		usage_error("a key holds one --cert, or --psk and --psk-file, or --ca; %s",
+			    "add a key for each");
+	return cas ? DTLS_TRUST : DTLS_IDENTITY;
+}
+
+static void parse_key(struct options *options, const struct given *given, int count,
+		      const char *operands[2])
+{
+	static const char *const actions[] = {
+		[KEY_ADD] = "add", [KEY_LIST] = "list", [KEY_REVOKE] = "revoke"
+	};
+	struct key_options *key = &options->key;
+
+	*options = (struct options){ .key.name = operands[1], .json = count_of(given, OPT_JSON) };
+	while (count && key->action < KEY_REVOKE && strcmp(operands[0], actions[key->action]))
+		key->action++;
+	if (count != (key->action == KEY_LIST ? 1 : 2) || strcmp(operands[0], actions[key->action]))
+		usage_error("key takes add NAME, list, or revoke NAME");
+	if (key->name && (!*key->name || strlen(key->name) > MAX_KEY_NAME))
+		usage_error("a key's name has 1 to %d bytes", MAX_KEY_NAME);
+	for (const struct given *option = given; option->id != OPT_COUNT; option++) {
+		if (option->id == OPT_KEYRING)
+			key->keyring = option->value;
+		else if (option->id == OPT_USER)
+			key->user = option->value;
+		else if (key->action != (option->id == OPT_JSON ? KEY_LIST : KEY_ADD))
+			usage_error("key %s has no option --%s", operands[0],
+				    table[option->id].name);
+	}
+	if (key->keyring && key->user)
+		usage_error("--user names a keyring too; leave out --keyring");
+	if (key->action != KEY_ADD)
+		return;
+	key->use = key_use(given);
+	options->config = make_config(false, given);
+}
+
 void options_parse(struct options *options, enum command command, int argc, char **argv)
 {
 	struct given *given = calloc(argc, sizeof(*given));
@@ -440,6 +499,11 @@ void options_parse(struct options *options, enum command command, int argc, char
 	if (!given)
 		err(EXIT_FAILURE, NULL);
 	count = scan(command, argc, argv, given, operands);
+	if (command == KEY) {
+		parse_key(options, given, count, operands);
+		free(given);
+		return;
+	}
 	listens = count_of(given, OPT_LISTEN);
 	if (count != (command & TALKERS ? 2 : 0))
 		usage_error("%s takes %s", argv[0],
