@@ -40,6 +40,7 @@ struct kdtls_ticket_seeds {
  * @default_security: the callback of OpenSSL's that ours defers to
  * @system_roots: loaded by the first client that needs them
  * @cas: the trusted certificates, or NULL
+ * @shares_cas: @cas and @system_roots are another configuration's, and so must not change
  * @pins: the trusted fingerprints
  * @pin_count: how many
  * @credentials: in the order added
@@ -83,6 +84,7 @@ struct kdtls_config {
 				void *other, void *arg);
 	X509_STORE *system_roots;
 	X509_STORE *cas;
+	bool shares_cas;
 	u8 (*pins)[KDTLS_DIGEST_LEN];
 	size_t pin_count;
 	struct kdtls_credential *credentials;

@@ -97,6 +97,23 @@ int kdtls_config_add_certificate(struct kdtls_config *config, const char *chain_
 	return 0;
 }
 
+int kdtls_config_add_certificate_data(struct kdtls_config *config, const char *name,
+				      const void *data, size_t len, struct kdtls_error *err)
+{
+	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
+	struct kdtls_file both __cleanup(kdtls_file_release) = {};
+	struct kdtls_credential credential = {};
+
+	if (kdtls_config_check_open(config, err) ||
+	    kdtls_file_copy(&both, name, "certificate", data, len, err))
+		return -1;
+	if (parse(&credential, &both, &both, err) || append(config, &credential, err)) {
+		release(&credential);
+		return -1;
+	}
+	return 0;
+}
+
 static bool has_name(const struct kdtls_credential *credential, const char *name)
 {
 	return name && X509_check_host(credential->leaf, name, 0, 0, NULL) == 1;

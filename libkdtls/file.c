@@ -21,7 +21,7 @@ int kdtls_file_fail(const struct kdtls_file *file, struct kdtls_error *err, cons
 	va_start(args, fmt);
 	vsnprintf(fault, sizeof(fault), fmt, args);
 	va_end(args);
-	return kdtls_fail(err, KDTLS_ERROR_FILE, EINVAL, "the %s file %s %s", file->what,
+	return kdtls_fail(err, KDTLS_ERROR_FILE, EINVAL, "the %s %s %s %s", file->what, file->form,
 			  file->path, fault);
 }
 
@@ -88,7 +88,7 @@ int kdtls_file_read(struct kdtls_file *file, const char *path, const char *what,
 {
 	int fd, errnum;
 
-	*file = (struct kdtls_file){ .path = path, .what = what };
+	*file = (struct kdtls_file){ .path = path, .what = what, .form = "file" };
 	if (!path)
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL, "no %s file was named", what);
 	fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
@@ -100,6 +100,26 @@ int kdtls_file_read(struct kdtls_file *file, const char *path, const char *what,
 	errno = errnum;
 	return kdtls_fail(err, KDTLS_ERROR_FILE, errnum, "cannot read the %s file %s: %m; check %s",
 			  what, path, errnum == EACCES ? "its owner and mode" : "the path");
+}
+
+int kdtls_file_copy(struct kdtls_file *file, const char *name, const char *what, const void *data,
+		    size_t len, struct kdtls_error *err)
+{
+	int result;
+
+	*file = (struct kdtls_file){ .path = name, .what = what, .form = "data" };
+	if (!name || !data || len > MAX_SIZE)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+				  "%s data needs a name, and a buffer of at most 128 MB", what);
+	file->data = OPENSSL_zalloc(len + 1);
+	if (!file->data)
+		return kdtls_fail_memory(err);
+	memcpy(file->data, data, len);
+	file->len = len;
+	result = apply_byte_order_mark(file);
+	if (result == -ENOMEM)
+		return kdtls_fail_memory(err);
+	return result ? kdtls_file_fail(file, err, "is not valid UTF-16; save it as UTF-8") : 0;
 }
 
 void kdtls_file_release(struct kdtls_file *file)

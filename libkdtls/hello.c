@@ -97,6 +97,60 @@ bool kdtls_hello_has_session_id(const struct kdtls_fragment *hello)
 	return parse(hello, &fields) && fields.session_id.len;
 }
 
+/* The list can have only one name: RFC 6066 3. */
+static bool read_server_name(struct span body, char name[KDTLS_MAX_SERVER_NAME + 1])
+{
+	struct span list, type, host;
+
+	if (!take_vector(&body, 2, &list) || body.len || !take(&list, 1, &type) ||
+	    *type.data != TLSEXT_NAMETYPE_host_name || !take_vector(&list, 2, &host) || list.len ||
+	    !host.len || host.len > KDTLS_MAX_SERVER_NAME || memchr(host.data, 0, host.len))
+		return false;
+	memcpy(name, host.data, host.len);
+	name[host.len] = '\0';
+	return true;
+}
+
+static bool read_alpn(struct span body, struct kdtls_offer *offer)
+{
+	struct span list, protocol;
+
+	if (!take_vector(&body, 2, &list) || body.len)
+		return false;
+	offer->alpn = list.data;
+	offer->alpn_len = list.len;
+	do {
+		if (!take_vector(&list, 1, &protocol) || !protocol.len)
+			return false;
+	} while (list.len);
+	return true;
+}
+
+bool kdtls_hello_offer(const struct kdtls_fragment *hello, struct kdtls_offer *offer,
+		       char name[KDTLS_MAX_SERVER_NAME + 1])
+{
+	struct hello_fields fields;
+	struct span type, body;
+
+	if (!parse(hello, &fields))
+		return false;
+	while (fields.extensions.len) {
+		if (!take_extension(&fields.extensions, &type, &body))
+			return false;
+		switch (get_unaligned_be16(type.data)) {
+		case TLSEXT_TYPE_server_name:
+			if (offer->server_name || !read_server_name(body, name))
+				return false;
+			offer->server_name = name;
+			break;
+		case TLSEXT_TYPE_application_layer_protocol_negotiation:
+			if (offer->alpn || !read_alpn(body, offer))
+				return false;
+		}
+	}
+	return true;
+}
+
 /* A key's binder covers the real first hello and its answer, so it has to go too. */
 bool kdtls_hello_make_first(struct kdtls_fragment *hello, u8 *body)
 {

@@ -5,6 +5,9 @@
 
 #include <core/message.h>
 
+#include "kdtls.h"
+
+#define KDTLS_MAX_SERVER_NAME 255
 #define KDTLS_COOKIE_LEN 16
 /* So that a hello fits one record. */
 #define KDTLS_MAX_HELLO (DTLS_MAX_RECORD - KDTLS_FRAGMENT_HEADER_LEN)
@@ -17,6 +20,9 @@ const u8 *kdtls_cookie_in_extension(const u8 *extension, size_t len);
 const u8 *kdtls_hello_cookie(const struct kdtls_fragment *hello);
 bool kdtls_hello_has_cookie_1_2(const struct kdtls_fragment *hello);
 bool kdtls_hello_has_session_id(const struct kdtls_fragment *hello);
+/* Fills in @offer's ALPN list and server name, which is kept in @name. Fails if one is faulty. */
+bool kdtls_hello_offer(const struct kdtls_fragment *hello, struct kdtls_offer *offer,
+		       char name[KDTLS_MAX_SERVER_NAME + 1]);
 /*
  * Turns a second hello into one that could have been the first, in @body, which has
  * room for it. Fails if the hello is malformed.

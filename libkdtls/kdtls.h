@@ -121,6 +121,44 @@ typedef void kdtls_failure_fn(void *arg, const struct sockaddr *peer, socklen_t 
 void kdtls_listener_on_failure(struct kdtls_listener *listener, kdtls_failure_fn *report,
 			       void *arg);
 
+/* Serves @fd, which listens with DTLS_LISTEN_VALIDATE. On success it becomes the listener's. */
+struct kdtls_listener *kdtls_listener_new(struct kdtls_config *config, int fd,
+					  struct kdtls_error *err);
+
+/* Serves new peers with @config. Those that have been answered finish under the old one. */
+int kdtls_listener_set_config(struct kdtls_listener *listener, struct kdtls_config *config,
+			      struct kdtls_error *err);
+
+/**
+ * struct kdtls_offer - what a hello asks for. Only the library makes one, and it may grow
+ * @peer: where it claims to come from
+ * @server_name: or NULL
+ * @alpn: protocols, each after a byte with its length; or NULL
+ * @alpn_len: of them all
+ * @peer_len: of @peer
+ */
+struct kdtls_offer {
+	const struct sockaddr *peer;
+	const char *server_name;
+	const unsigned char *alpn;
+	size_t alpn_len;
+	socklen_t peer_len;
+};
+
+/* Returns a listener of the same port and thread. Or NULL, which sends *@alert if that is set. */
+typedef struct kdtls_listener *kdtls_route_fn(void *arg, const struct kdtls_offer *offer,
+					      int *alert);
+
+/* Has kdtls_accept() ask @route who serves each hello. Both of a peer's must go the same way. */
+int kdtls_listener_set_router(struct kdtls_listener *listener, kdtls_route_fn *route, void *arg,
+			      struct kdtls_error *err);
+
+/* How many handshakes are under way. */
+int kdtls_listener_handshakes(const struct kdtls_listener *listener);
+
+/* Closes the listening socket. kdtls_accept() finishes the handshakes, then gives ESHUTDOWN. */
+void kdtls_listener_stop(struct kdtls_listener *listener);
+
 /* Ends the unfinished handshakes. Accepted sockets live on. Takes NULL. */
 void kdtls_listener_free(struct kdtls_listener *listener);
 
@@ -175,6 +213,18 @@ int kdtls_config_add_psk_file(struct kdtls_config *config, const char *file,
  */
 int kdtls_config_key_payload(struct kdtls_config *config, int option, void *payload, size_t size,
 			     struct kdtls_error *err);
+
+/* The same for a file's content, which messages call @name. A certificate's includes its key. */
+int kdtls_config_add_ca_data(struct kdtls_config *config, const char *name, const void *data,
+			     size_t len, struct kdtls_error *err);
+int kdtls_config_add_certificate_data(struct kdtls_config *config, const char *name,
+				      const void *data, size_t len, struct kdtls_error *err);
+int kdtls_config_add_psk_data(struct kdtls_config *config, const char *name, const void *data,
+			      size_t len, struct kdtls_error *err);
+
+/* Uses @source's CAs, or else its copy of the system's roots, and no others. Freezes @source. */
+int kdtls_config_share_ca(struct kdtls_config *config, struct kdtls_config *source,
+			  struct kdtls_error *err);
 
 /*
  * Writes the key, of at most @size bytes, and returns its length, or 0 if there is none.

@@ -133,3 +133,10 @@ ssize_t kdtls_kernel_receive(int fd, void *record, size_t size)
 		recv(fd, record, size, MSG_ERRQUEUE | MSG_DONTWAIT);
 	return len;
 }
+
+ssize_t kdtls_kernel_peek(int fd, void *record, size_t size)
+{
+	ssize_t len = recv(fd, record, size, MSG_DTLS_HANDSHAKE | MSG_DONTWAIT | MSG_PEEK);
+
+	return len < 0 ? -errno : len;
+}

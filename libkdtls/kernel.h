@@ -38,6 +38,8 @@ ssize_t kdtls_kernel_receive_hello(int fd, void *datagram, size_t size,
 				   struct kdtls_origin *origin);
 /* One record, or 0 after the peer's close_notify. */
 ssize_t kdtls_kernel_receive(int fd, void *record, size_t size);
+/* The same, but the record stays. */
+ssize_t kdtls_kernel_peek(int fd, void *record, size_t size);
 
 static inline int kdtls_kernel_set_int(int fd, int option, int value)
 {

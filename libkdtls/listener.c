@@ -37,7 +37,7 @@ TAILQ_HEAD(pending_list, pending);
 /**
  * struct kdtls_listener - see kdtls.h
  * @config: a reference
- * @socket: listening and non-blocking
+ * @socket: listening and non-blocking, or -1 once the listener is stopped
  * @gate: in front of @socket, unless cookies are off
  * @epoll: watches @socket, @timer and each handshake's socket
  * @timer: expires at the earliest of @paused_until and the handshakes' times
@@ -47,6 +47,8 @@ TAILQ_HEAD(pending_list, pending);
  * @paused_until: unless 0, no peer is accepted, and new ones wait in the kernel
  * @report: the application's, or NULL
  * @report_arg: for it
+ * @route: the application's, or NULL
+ * @route_arg: for it
  *
  * One thread at a time uses a listener, so it has no lock. An event of @epoll only
  * marks a handshake as due, and a round steps those that are.
@@ -63,6 +65,8 @@ struct kdtls_listener {
 	int64_t paused_until;
 	kdtls_failure_fn *report;
 	void *report_arg;
+	kdtls_route_fn *route;
+	void *route_arg;
 };
 
 static int watch(struct kdtls_listener *listener, int operation, int fd, u32 events, void *tag)
@@ -74,7 +78,7 @@ static int watch(struct kdtls_listener *listener, int operation, int fd, u32 eve
 
 static void pause_until(struct kdtls_listener *listener, int64_t until)
 {
-	if (!until != !listener->paused_until)
+	if (!until != !listener->paused_until && listener->socket >= 0)
 		watch(listener, EPOLL_CTL_MOD, listener->socket, EPOLLPRI | (until ? 0 : EPOLLIN),
 		      listener);
 	listener->paused_until = until;
@@ -152,7 +156,8 @@ static int adopt(struct kdtls_listener *listener, struct kdtls_error *err)
 	if (replace_fd(&listener->epoll, epoll_create1(EPOLL_CLOEXEC)) ||
 	    replace_fd(&listener->timer, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) ||
 	    watch(listener, EPOLL_CTL_ADD, listener->timer, EPOLLIN, NULL) ||
-	    watch(listener, EPOLL_CTL_ADD, listener->socket, EPOLLIN | EPOLLPRI, listener))
+	    (listener->socket >= 0 &&
+	     watch(listener, EPOLL_CTL_ADD, listener->socket, EPOLLIN | EPOLLPRI, listener)))
 		return kdtls_fail_errno(err, "set up the listener's events");
 	listener->owner = getpid();
 	return 0;
@@ -222,13 +227,26 @@ static bool make_room(struct kdtls_listener *listener)
 	return true;
 }
 
+static struct kdtls_config *config_for(struct kdtls_listener *listener,
+				       const struct pending *pending, int fd)
+{
+	u8 record[KDTLS_RECORD_SIZE];
+	ssize_t len = listener->gate.former ? kdtls_kernel_peek(fd, record, sizeof(record)) : 0;
+
+	if (len <= 0)
+		return listener->config;
+	return kdtls_gate_config_for(&listener->gate, record, len,
+				     (const struct sockaddr *)&pending->peer, pending->peer_len);
+}
+
 static void start(struct kdtls_listener *listener, struct pending *pending, int fd)
 {
+	struct kdtls_config *config = config_for(listener, pending, fd);
 	struct kdtls_error error;
 
 	pending->started = kdtls_now();
 	pending->events = EPOLLIN;
-	pending->session = kdtls_session_new(listener->config, fd, DTLS_ROLE_SERVER, NULL, &error);
+	pending->session = kdtls_session_new(config, fd, DTLS_ROLE_SERVER, NULL, &error);
 	if (!pending->session) {
 		report(listener, pending, &error);
 		kdtls_close(fd);
@@ -375,6 +393,11 @@ static int fail_no_listener(struct kdtls_error *err)
 	return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL, "there is no listener");
 }
 
+static int fail_stopped(struct kdtls_error *err)
+{
+	return kdtls_fail(err, KDTLS_ERROR_USAGE, ESHUTDOWN, "the listener has been stopped");
+}
+
 int kdtls_accept(struct kdtls_listener *listener, int timeout_ms, struct kdtls_session **session,
 		 struct kdtls_error *err)
 {
@@ -391,6 +414,8 @@ int kdtls_accept(struct kdtls_listener *listener, int timeout_ms, struct kdtls_s
 	do {
 		int left = timeout_ms < 0 ? -1 : MAX(deadline - kdtls_now(), 0);
 
+		if (listener->socket < 0 && !listener->count)
+			return fail_stopped(err);
 		if (run_round(listener, left, &established, err))
 			return -1;
 	} while (!established && (timeout_ms < 0 || kdtls_now() < deadline));
@@ -427,8 +452,7 @@ static int open_listening(const struct kdtls_config *config, const char *host, c
 		fd = kdtls_open_socket(config, each->ai_family, err);
 		if (fd >= 0 &&
 		    (setsockopt(fd, SOL_DTLS, DTLS_LISTEN_VALIDATE, &validate, sizeof(validate)) ||
-		     bind(fd, each->ai_addr, each->ai_addrlen) || listen(fd, BACKLOG) ||
-		     fcntl(fd, F_SETFL, O_NONBLOCK))) {
+		     bind(fd, each->ai_addr, each->ai_addrlen) || listen(fd, BACKLOG))) {
 			kdtls_fail(err, KDTLS_ERROR_NETWORK, errno,
 				   "cannot listen on %s port %s: %m; %s", host, port,
 				   bind_remedy(errno));
@@ -441,18 +465,18 @@ static int open_listening(const struct kdtls_config *config, const char *host, c
 	return fd;
 }
 
-static int set_up(struct kdtls_listener *listener, const char *address, const char *port,
-		  struct kdtls_error *err)
+/* Returns a reference to free. */
+static struct kdtls_config *use_config(struct kdtls_config *config, struct kdtls_error *err)
 {
-	const struct kdtls_config *config = listener->config;
+	config = kdtls_config_use(config, DTLS_ROLE_SERVER, err);
+	if (!config || !kdtls_trust_check_name(config, DTLS_ROLE_SERVER, config->peer_name, err))
+		return config;
+	kdtls_config_free(config);
+	return NULL;
+}
 
-	if (!config || kdtls_trust_check_name(config, DTLS_ROLE_SERVER, config->peer_name, err))
-		return -1;
-	listener->socket = open_listening(config, address ?: "::", port, err);
-	if (listener->socket < 0 && errno == EAFNOSUPPORT && (!address || !strcmp(address, "::")))
-		listener->socket = open_listening(config, "0.0.0.0", port, err);
-	if (listener->socket < 0)
-		return -1;
+static int set_up(struct kdtls_listener *listener, struct kdtls_error *err)
+{
 	listener->gate = (struct kdtls_gate){
 		.config = listener->config,
 		.socket = listener->socket,
@@ -463,8 +487,26 @@ static int set_up(struct kdtls_listener *listener, const char *address, const ch
 	return kdtls_gate_open(&listener->gate, err) ?: adopt(listener, err);
 }
 
-struct kdtls_listener *kdtls_listen(struct kdtls_config *config, const char *address,
-				    const char *port, struct kdtls_error *err)
+static int check_listening(const struct kdtls_config *config, int fd, struct kdtls_error *err)
+{
+	socklen_t len = sizeof(int);
+	struct dtls_info info;
+	int validates = 0;
+
+	if (kdtls_kernel_inspect(fd, &info, err))
+		return -1;
+	kdtls_kernel_get(fd, DTLS_LISTEN_VALIDATE, &validates, &len);
+	if (info.state != DTLS_STATE_LISTENING || validates == config->skip_cookie)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+				  "the socket must listen, %s DTLS_LISTEN_VALIDATE",
+				  config->skip_cookie ? "without" : "with");
+	if (fcntl(fd, F_SETFL, O_NONBLOCK))
+		return kdtls_fail_errno(err, "make the socket non-blocking");
+	return 0;
+}
+
+struct kdtls_listener *kdtls_listener_new(struct kdtls_config *config, int fd,
+					  struct kdtls_error *err)
 {
 	struct kdtls_listener *listener = calloc(1, sizeof(*listener));
 
@@ -472,15 +514,99 @@ struct kdtls_listener *kdtls_listen(struct kdtls_config *config, const char *add
 		kdtls_fail_memory(err);
 		return NULL;
 	}
-	listener->socket = -1;
+	listener->socket = fd;
 	listener->epoll = -1;
 	listener->timer = -1;
 	TAILQ_INIT(&listener->pending);
-	listener->config = kdtls_config_use(config, DTLS_ROLE_SERVER, err);
-	if (!set_up(listener, address, port, err))
+	listener->config = use_config(config, err);
+	if (listener->config && !check_listening(listener->config, fd, err) &&
+	    !set_up(listener, err))
 		return listener;
+	listener->socket = -1;
 	kdtls_listener_free(listener);
 	return NULL;
+}
+
+struct kdtls_listener *kdtls_listen(struct kdtls_config *config, const char *address,
+				    const char *port, struct kdtls_error *err)
+{
+	struct kdtls_listener *listener = NULL;
+	int fd;
+
+	config = use_config(config, err);
+	if (!config)
+		return NULL;
+	fd = open_listening(config, address ?: "::", port, err);
+	if (fd < 0 && errno == EAFNOSUPPORT && (!address || !strcmp(address, "::")))
+		fd = open_listening(config, "0.0.0.0", port, err);
+	if (fd >= 0)
+		listener = kdtls_listener_new(config, fd, err);
+	if (!listener)
+		kdtls_close(fd);
+	kdtls_config_free(config);
+	return listener;
+}
+
+int kdtls_listener_set_config(struct kdtls_listener *listener, struct kdtls_config *config,
+			      struct kdtls_error *err)
+{
+	if (!listener)
+		return fail_no_listener(err);
+	if (config == listener->config)
+		return 0;
+	config = use_config(config, err);
+	if (!config)
+		return -1;
+	if (config->skip_cookie != listener->config->skip_cookie) {
+		kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+			   "a listener cannot turn its cookies on or off; make a new one");
+	} else if (!kdtls_gate_set_config(&listener->gate, config, err)) {
+		listener->config = config;
+		return 0;
+	}
+	kdtls_config_free(config);
+	return -1;
+}
+
+static struct kdtls_gate *ask_router(void *arg, const struct kdtls_offer *offer, int *alert)
+{
+	struct kdtls_listener *listener = arg;
+	struct kdtls_listener *chosen = listener->route(listener->route_arg, offer, alert);
+
+	if (!chosen || chosen->socket < 0 || chosen->config->skip_cookie || adopt(chosen, NULL))
+		return NULL;
+	return &chosen->gate;
+}
+
+int kdtls_listener_set_router(struct kdtls_listener *listener, kdtls_route_fn *route, void *arg,
+			      struct kdtls_error *err)
+{
+	if (!listener)
+		return fail_no_listener(err);
+	if (listener->config->skip_cookie)
+		return kdtls_fail(
+			err, KDTLS_ERROR_USAGE, EINVAL,
+			"a listener without cookies sees no hello to route; turn them on");
+	listener->route = route;
+	listener->route_arg = arg;
+	listener->gate.route = route ? ask_router : NULL;
+	return 0;
+}
+
+void kdtls_listener_stop(struct kdtls_listener *listener)
+{
+	if (!listener || listener->socket < 0)
+		return;
+	if (listener->owner == getpid())
+		watch(listener, EPOLL_CTL_DEL, listener->socket, 0, NULL);
+	kdtls_close(listener->socket);
+	listener->socket = -1;
+	listener->gate.socket = -1;
+}
+
+int kdtls_listener_handshakes(const struct kdtls_listener *listener)
+{
+	return listener ? listener->count : fail_no_listener(NULL);
 }
 
 int kdtls_listener_fd(struct kdtls_listener *listener)
@@ -492,7 +618,9 @@ int kdtls_listener_fd(struct kdtls_listener *listener)
 
 int kdtls_listener_socket(const struct kdtls_listener *listener)
 {
-	return listener ? listener->socket : fail_no_listener(NULL);
+	if (!listener)
+		return fail_no_listener(NULL);
+	return listener->socket < 0 ? fail_stopped(NULL) : listener->socket;
 }
 
 void kdtls_listener_on_failure(struct kdtls_listener *listener, kdtls_failure_fn *function,

@@ -177,19 +177,37 @@ static int parse_file(struct kdtls_config *config, struct kdtls_file *file,
 	return *added ? 0 : kdtls_file_fail(file, err, "holds no key; write IDENTITY:HEX lines");
 }
 
+static int add_all(struct kdtls_config *config, struct kdtls_file *file, struct kdtls_error *err)
+{
+	struct kdtls_psk *added = NULL;
+
+	if (!parse_file(config, file, &added, err))
+		return 0;
+	take_back(config, added);
+	return -1;
+}
+
 int kdtls_config_add_psk_file(struct kdtls_config *config, const char *path,
 			      struct kdtls_error *err)
 {
 	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
 	struct kdtls_file file __cleanup(kdtls_file_release) = {};
-	struct kdtls_psk *added = NULL;
 
 	if (kdtls_config_check_open(config, err) || kdtls_file_read(&file, path, "PSK", err))
 		return -1;
-	if (!parse_file(config, &file, &added, err))
-		return 0;
-	take_back(config, added);
-	return -1;
+	return add_all(config, &file, err);
+}
+
+int kdtls_config_add_psk_data(struct kdtls_config *config, const char *name, const void *data,
+			      size_t len, struct kdtls_error *err)
+{
+	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
+	struct kdtls_file file __cleanup(kdtls_file_release) = {};
+
+	if (kdtls_config_check_open(config, err) ||
+	    kdtls_file_copy(&file, name, "PSK", data, len, err))
+		return -1;
+	return add_all(config, &file, err);
 }
 
 int kdtls_config_set_psk_lookup(struct kdtls_config *config, kdtls_psk_fn *lookup, void *arg,

@@ -39,7 +39,8 @@ $(LIBKDTLS): $(LIBKDTLS_OBJECTS) libkdtls/libkdtls.map
 		$(NETLINK_LIBS)
 	ln -sf $(@F) $(@D)/libkdtls.so
 
-COMMAND_SOURCES := $(wildcard libkdtls/tools/*.c libkdtls/tools/*/*.c) libkdtls/hex.c
+COMMAND_SOURCES := $(filter-out libkdtls/tools/kdtlsd/%, \
+	$(wildcard libkdtls/tools/*.c libkdtls/tools/*/*.c)) libkdtls/hex.c
 COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/obj/command/%.o)
 COMMAND_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libkmod libkeyutils))
 COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs libkmod libkeyutils)
@@ -83,6 +84,8 @@ install: $(LIBKDTLS) $(COMMAND_OBJECTS)
 		$(if $(INSTALL_RPATH),-Xlinker -rpath='$(INSTALL_RPATH)')
 	chmod 644 '$(DESTDIR)$(LIBDIR)/pkgconfig/kdtls.pc'
 	chmod 755 '$(DESTDIR)$(BINDIR)/kdtls'
+
+include libkdtls/tools/kdtlsd/rules.mk
 
 # Removes whatever a trial installation makes, so that there is no second list.
 .PHONY: uninstall

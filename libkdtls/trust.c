@@ -7,11 +7,19 @@
 #include "hex.h"
 #include "session.h"
 
+static int fail_mixed_cas(struct kdtls_error *err)
+{
+	return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+			  "a configuration that shares another's CAs can have no others");
+}
+
 static int add_cas(struct kdtls_config *config, struct stack_st_X509 *certs,
 		   struct kdtls_error *err)
 {
 	u8 digest[KDTLS_DIGEST_LEN];
 
+	if (config->shares_cas)
+		return fail_mixed_cas(err);
 	if (!config->cas)
 		config->cas = X509_STORE_new();
 	/* What the user names is an anchor, whether or not it signed itself. */
@@ -28,18 +36,73 @@ static int add_cas(struct kdtls_config *config, struct stack_st_X509 *certs,
 	return 0;
 }
 
+static int add_cas_of(struct kdtls_config *config, const struct kdtls_file *file,
+		      struct kdtls_error *err)
+{
+	struct stack_st_X509 *certs = kdtls_parse_certs(file, err);
+	int failed = certs ? add_cas(config, certs, err) : -1;
+
+	kdtls_certs_free(certs);
+	return failed;
+}
+
 int kdtls_config_add_ca(struct kdtls_config *config, const char *path, struct kdtls_error *err)
 {
 	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
 	struct kdtls_file file __cleanup(kdtls_file_release) = {};
-	struct stack_st_X509 *certs;
-	int failed;
 
 	if (kdtls_config_check_open(config, err) || kdtls_file_read(&file, path, "CA", err))
 		return -1;
-	certs = kdtls_parse_certs(&file, err);
-	failed = certs ? add_cas(config, certs, err) : -1;
-	kdtls_certs_free(certs);
+	return add_cas_of(config, &file, err);
+}
+
+int kdtls_config_add_ca_data(struct kdtls_config *config, const char *name, const void *data,
+			     size_t len, struct kdtls_error *err)
+{
+	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
+	struct kdtls_file file __cleanup(kdtls_file_release) = {};
+
+	if (kdtls_config_check_open(config, err) ||
+	    kdtls_file_copy(&file, name, "CA", data, len, err))
+		return -1;
+	return add_cas_of(config, &file, err);
+}
+
+static int share_store(struct kdtls_config *config, const struct kdtls_config *source,
+		       struct kdtls_error *err)
+{
+	X509_STORE *store = source->cas ?: source->system_roots;
+
+	if (!store)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+				  "the other configuration trusts no CA, so it has none to share");
+	if (source->cas &&
+	    kdtls_policy_add(config->policy, "shared", source->policy, KDTLS_DIGEST_LEN, err))
+		return -1;
+	if (!X509_STORE_up_ref(store))
+		return kdtls_fail_memory(err);
+	*(source->cas ? &config->cas : &config->system_roots) = store;
+	config->shares_cas = true;
+	return 0;
+}
+
+int kdtls_config_share_ca(struct kdtls_config *config, struct kdtls_config *source,
+			  struct kdtls_error *err)
+{
+	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
+	int failed;
+
+	if (kdtls_config_check_open(config, err))
+		return -1;
+	if (config->cas || config->shares_cas)
+		return fail_mixed_cas(err);
+	if (!source || source == config)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+				  "sharing CAs needs a second configuration");
+	if (!kdtls_config_use(source, DTLS_ROLE_CLIENT, err))
+		return -1;
+	failed = share_store(config, source, err);
+	kdtls_config_free(source);
 	return failed;
 }
 

@@ -6,7 +6,7 @@ MANDIR ?= $(PREFIX)/share/man
 .PHONY: install-man
 install: install-man
 install-man:
-	set -e; for section in 1 3 7; do \
+	set -e; for section in 1 3 5 7 8; do \
 		install -d '$(DESTDIR)$(MANDIR)'/man$$section; \
 		install -m 644 libkdtls/man/*.$$section '$(DESTDIR)$(MANDIR)'/man$$section; \
 	done

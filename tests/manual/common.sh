@@ -10,7 +10,7 @@ library_header=libkdtls/kdtls.h
 
 # render [PAGE...]: as plain text, with each paragraph on one line, and no head or foot.
 render() {
-	mandoc -man -T ascii -O width=1000 "$@" | sed 's/.\x08//g; /^[^ ].*[A-Z]([137])$/d'
+	mandoc -man -T ascii -O width=1000 "$@" | sed 's/.\x08//g; /^[^ ].*[A-Z]([13578])$/d'
 }
 
 # section HEADING PAGE...
