@@ -31,7 +31,7 @@ struct addrinfo *kdtls_resolve(const char *host, const char *port, int flags,
 			   "'%s' is not a UDP port; give a number up to 65535 or a service name",
 			   port);
 	else if (result == EAI_SYSTEM)
-		kdtls_fail_errno(err, "look up the host");
+		kdtls_fail_errno(err, "resolve the host");
 	else
 		kdtls_fail(err, KDTLS_ERROR_RESOLVE, ENXIO,
 			   "cannot resolve '%s': %s; check the name and the resolver", host,

@@ -63,7 +63,7 @@ static const char *look_up(const struct explanation *table, int code)
 
 int kdtls_explain_alert(struct kdtls_session *session, u8 alert)
 {
-	const char *text = look_up(alerts, alert) ?: "gave up the handshake; see its log";
+	const char *text = look_up(alerts, alert) ?: "abandoned the handshake; see its log";
 	const char *name = SSL_alert_desc_string_long(alert);
 
 	if (session->error.kind)

@@ -1,17 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* A namespace's sockets and counters. uapi/kdtls.yaml describes what the kernel sends. */
 #include <netinet/in.h>
-#include <unistd.h>
-
-#include <netlink/genl/ctrl.h>
-#include <netlink/genl/genl.h>
 
 #include <linux/kdtls_netlink.h>
 
-#include "error.h"
-
-/* The most that the kernel puts in one part of a dump. */
-#define DUMP_BUFFER 32768
+#include "netlink.h"
 
 static const char *const counter_names[] = {
 	[DTLS_STAT_HANDSHAKES] = "handshakes",
@@ -76,64 +69,13 @@ const char *kdtls_counter_name(unsigned int counter)
 	return counter < ARRAY_SIZE(counter_names) ? counter_names[counter] : NULL;
 }
 
-static int fail_netlink(struct kdtls_error *err, int code)
+static int ask(int command, int flags, nl_recvmsg_msg_cb_t take, void *arg, struct kdtls_error *err)
 {
-	if (code == -NLE_NOMEM)
-		return kdtls_fail_memory(err);
-	return kdtls_fail(err, KDTLS_ERROR_SYSTEM, EIO,
-			  "cannot ask the kdtls module over netlink: %s", nl_geterror(code));
+	struct kdtls_query query = { KDTLS_FAMILY_NAME, "ask the kdtls module", take, arg };
+
+	return kdtls_netlink_ask(&query,
+				 kdtls_netlink_request(command, KDTLS_FAMILY_VERSION, flags), err);
 }
-
-static int find_family(struct nl_sock *netlink, struct kdtls_error *err)
-{
-	int family = genl_ctrl_resolve(netlink, KDTLS_FAMILY_NAME), probe;
-
-	if (family >= 0)
-		return family;
-	/* Making a socket loads the module, or tells why not. */
-	probe = kdtls_socket(AF_INET, err);
-	if (probe < 0)
-		return -1;
-	close(probe);
-	family = genl_ctrl_resolve(netlink, KDTLS_FAMILY_NAME);
-	return family < 0 ? fail_netlink(err, family) : family;
-}
-
-static int converse(struct nl_sock *netlink, int command, int flags, struct kdtls_error *err)
-{
-	int family, code;
-
-	if (genl_connect(netlink))
-		return kdtls_fail_errno(err, "open a generic netlink socket");
-	family = find_family(netlink, err);
-	if (family < 0)
-		return -1;
-	nl_socket_disable_auto_ack(netlink);
-	code = genl_send_simple(netlink, family, command, KDTLS_FAMILY_VERSION, flags);
-	if (code >= 0)
-		code = nl_recvmsgs_default(netlink);
-	return code < 0 ? fail_netlink(err, code) : 0;
-}
-
-static int query(int command, int flags, nl_recvmsg_msg_cb_t take, void *arg,
-		 struct kdtls_error *err)
-{
-	struct nl_sock *netlink = nl_socket_alloc();
-	int result, errnum;
-
-	if (!netlink)
-		return kdtls_fail_memory(err);
-	nl_socket_set_msg_buf_size(netlink, DUMP_BUFFER);
-	nl_socket_modify_cb(netlink, NL_CB_VALID, NL_CB_CUSTOM, take, arg);
-	result = converse(netlink, command, flags, err);
-	errnum = errno;
-	nl_socket_free(netlink);
-	errno = errnum;
-	return result;
-}
-
-/* What an older module does not send stays zero, and what a newer one adds is left out. */
-#define READ(field, attribute) nla_memcpy(&(field), attribute, sizeof(field))
 
 /* Returns the address's length, or 0 if there is none. */
 static socklen_t read_address(union address *out, struct nlattr *address, struct nlattr *port,
@@ -202,7 +144,7 @@ int kdtls_inspect_sockets(kdtls_entry_fn *visit, void *arg, struct kdtls_error *
 	if (!visit)
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
 				  "listing sockets needs a function to call");
-	return query(KDTLS_CMD_SOCKET_GET, NLM_F_DUMP, take_socket, &walk, err) ?: walk.stopped;
+	return ask(KDTLS_CMD_SOCKET_GET, NLM_F_DUMP, take_socket, &walk, err) ?: walk.stopped;
 }
 
 static int take_totals(struct nl_msg *message, void *arg)
@@ -235,5 +177,5 @@ int kdtls_inspect_counters(__u64 *counters, size_t count, unsigned int *sockets,
 
 	if (count && !counters)
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL, "the counters need an array");
-	return query(KDTLS_CMD_STATS_GET, 0, take_totals, &totals, err) ?: totals.known;
+	return ask(KDTLS_CMD_STATS_GET, 0, take_totals, &totals, err) ?: totals.known;
 }

@@ -16,6 +16,7 @@
 #include <sys/socket.h>
 
 #include <linux/kdtls.h>
+#include <linux/kdtls_device.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -350,6 +351,9 @@ int kdtls_session_resumed(const struct kdtls_session *session);
 const void *kdtls_session_certificate(const struct kdtls_session *session, unsigned int index,
 				      size_t *len);
 
+/* 1 if the peer's certificate has this DNS name (lacking any, this common name), or else 0. */
+int kdtls_session_peer_named(const struct kdtls_session *session, const char *name);
+
 /* Exports keying material (RFC 5705). A NULL @context is none, which in 1.2 is not an empty one. */
 int kdtls_session_export(struct kdtls_session *session, const char *label, const void *context,
 			 size_t context_len, void *out, size_t out_len, struct kdtls_error *err);
@@ -439,6 +443,99 @@ const char *kdtls_counter_name(unsigned int counter);
 
 /* IANA's name for the number of a cipher suite that the library has, or else NULL. */
 const char *kdtls_suite_name(unsigned int suite);
+
+/*
+ * Network devices that carry packets over established sockets. These calls act in
+ * the calling thread's network namespace, and need CAP_NET_ADMIN.
+ */
+
+/* Makes a device that is up and has no address, and returns its index. */
+int kdtls_device_create(const char *name, enum dtls_link_mode mode, struct kdtls_error *err);
+
+/* Its peers' sockets stay open. */
+int kdtls_device_delete(int ifindex, struct kdtls_error *err);
+
+/**
+ * struct kdtls_prefix - addresses inside a tunnel
+ * @family: AF_INET, AF_INET6, or AF_PACKET for a MAC address
+ * @len: how many bits of @address count
+ * @reserved: zero
+ * @address: in network order
+ */
+struct kdtls_prefix {
+	__u16 family;
+	__u8 len;
+	__u8 reserved;
+	__u8 address[16];
+};
+
+/* Reads a @text such as "10.0.0.0/24", "fd00::1" or "02:00:00:00:00:01". */
+int kdtls_prefix_parse(struct kdtls_prefix *prefix, const char *text, struct kdtls_error *err);
+
+/*
+ * Makes @fd a peer until it is closed, and returns the peer's ID. It may send from
+ * the @allowed prefixes, and gets the packets for them. Unless @data_type is -1, that
+ * byte precedes each packet, and other records stay on the socket.
+ */
+__s64 kdtls_device_attach(int ifindex, int fd, const struct kdtls_prefix *allowed, size_t count,
+			  int data_type, struct kdtls_error *err);
+
+/* Replaces a peer's prefixes. */
+int kdtls_device_allow(int ifindex, __s64 id, const struct kdtls_prefix *allowed, size_t count,
+		       struct kdtls_error *err);
+
+/* Its socket stays open. */
+int kdtls_device_detach(int ifindex, __s64 id, struct kdtls_error *err);
+
+/**
+ * struct kdtls_peer - a device's peer. Only the library makes one, and it may grow at its end
+ * @size: of the struct, as the library knows it
+ * @allowed: its prefixes
+ * @allowed_count: how many those are
+ * @data_type: the byte before each packet, or -1
+ * @mtu: of its path
+ * @id: as kdtls_device_attach() returned it
+ * @inode: of its socket, or 0 if that is in another namespace
+ * @idle_ms: since its last application record
+ * @rx_packets: given to the device
+ * @rx_bytes: in those
+ * @rx_empty: records without a packet
+ * @rx_malformed: packets dropped as malformed
+ * @rx_spoofed: for their source
+ * @rx_dropped: for another reason
+ * @tx_packets: sent to the peer
+ * @tx_bytes: in those
+ * @tx_too_big: packets dropped as too large for the path
+ * @tx_looped: because the route to the peer leads into a dtls device
+ * @tx_dropped: for another reason
+ */
+struct kdtls_peer {
+	size_t size;
+	const struct kdtls_prefix *allowed;
+	size_t allowed_count;
+	int data_type;
+	__u32 mtu;
+	__s64 id;
+	__u64 inode;
+	__u64 idle_ms;
+	__u64 rx_packets;
+	__u64 rx_bytes;
+	__u64 rx_empty;
+	__u64 rx_malformed;
+	__u64 rx_spoofed;
+	__u64 rx_dropped;
+	__u64 tx_packets;
+	__u64 tx_bytes;
+	__u64 tx_too_big;
+	__u64 tx_looped;
+	__u64 tx_dropped;
+};
+
+/* Returns 0 to go on. @peer and all that it points to last only during the call. */
+typedef int kdtls_peer_fn(void *arg, const struct kdtls_peer *peer);
+
+/* Calls @visit for each peer. Returns 0, or 1 if @visit stopped it. */
+int kdtls_device_peers(int ifindex, kdtls_peer_fn *visit, void *arg, struct kdtls_error *err);
 
 #ifdef __cplusplus
 }

@@ -20,12 +20,10 @@ LIBKDTLS_OBJECTS := $(LIBKDTLS_SOURCES:%.c=$(BUILD)/obj/library/%.o)
 NETLINK_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libnl-genl-3.0))
 NETLINK_LIBS = $(shell $(PKG_CONFIG) --libs libnl-genl-3.0)
 # Callbacks have the parameters that OpenSSL gives them, used or not.
-LIBKDTLS_COMPILE = $(CC) $(BASE_CPPFLAGS) $(LIBKDTLS_CFLAGS) $(OPENSSL_CFLAGS) \
+LIBKDTLS_COMPILE = $(CC) $(BASE_CPPFLAGS) $(LIBKDTLS_CFLAGS) $(OPENSSL_CFLAGS) $(NETLINK_CFLAGS) \
 	-DOPENSSL_API_COMPAT=30000 -DKDTLS_VERSION='"$(VERSION)"' \
 	$(if $(filter pinned,$(OPENSSL)),-DKDTLS_PRIVATE_OPENSSL) \
 	$(CPPFLAGS) $(WARNINGS) -Wno-unused-parameter $(CFLAGS) -pthread -MMD -MP
-
-$(BUILD)/obj/library/libkdtls/inspect.o: LIBKDTLS_COMPILE += $(NETLINK_CFLAGS)
 
 $(BUILD)/obj/library/%.o: %.c $(OPENSSL_READY)
 	@mkdir -p $(@D)
@@ -42,8 +40,8 @@ $(LIBKDTLS): $(LIBKDTLS_OBJECTS) libkdtls/libkdtls.map
 COMMAND_SOURCES := $(filter-out libkdtls/tools/kdtlsd/%, \
 	$(wildcard libkdtls/tools/*.c libkdtls/tools/*/*.c)) libkdtls/hex.c
 COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/obj/command/%.o)
-COMMAND_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libkmod libkeyutils))
-COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs libkmod libkeyutils)
+COMMAND_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libkmod libkeyutils libnl-3.0))
+COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs libkmod libkeyutils libnl-3.0) -pthread
 COMMAND_LINK = $(CC) $(CFLAGS) $(LDFLAGS) $(COMMAND_OBJECTS) $(COMMAND_LIBS)
 
 $(BUILD)/obj/command/%.o: %.c

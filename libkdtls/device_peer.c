@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: MIT
+/* A device's peers. uapi/kdtls-device.yaml describes the messages. */
+#include <net/ethernet.h>
+#include <netinet/in.h>
+
+#include "netlink.h"
+
+struct walk {
+	kdtls_peer_fn *visit;
+	void *arg;
+	bool stopped;
+};
+
+static int address_len(const struct kdtls_prefix *prefix)
+{
+	switch (prefix->family) {
+	case AF_INET:
+		return sizeof(struct in_addr);
+	case AF_INET6:
+		return sizeof(struct in6_addr);
+	case AF_PACKET:
+		return ETH_ALEN;
+	default:
+		return 0;
+	}
+}
+
+static int check_allowed(const struct kdtls_prefix *allowed, size_t count, struct kdtls_error *err)
+{
+	if (!allowed || !count || count > DTLS_LINK_MAX_ALLOWED)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, allowed && count ? E2BIG : EINVAL,
+				  "a peer needs 1 to %d allowed prefixes", DTLS_LINK_MAX_ALLOWED);
+	for (size_t i = 0; i < count; i++) {
+		if (!address_len(&allowed[i]))
+			return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+					  "a prefix is of AF_INET, AF_INET6 or AF_PACKET");
+	}
+	return 0;
+}
+
+/* A request has room for the longest list, so adding an attribute cannot fail. */
+static struct nl_msg *peer_request(int command, int flags, int ifindex,
+				   const struct kdtls_prefix *allowed, size_t count)
+{
+	struct nl_msg *request = kdtls_netlink_request(command, KDTLS_DEVICE_FAMILY_VERSION, flags);
+
+	if (!request)
+		return NULL;
+	nla_put_u32(request, KDTLS_DEVICE_A_PEER_IFINDEX, ifindex);
+	for (; count; count--, allowed++) {
+		struct nlattr *nest = nla_nest_start(request,
+						     NLA_F_NESTED | KDTLS_DEVICE_A_PEER_ALLOWED);
+
+		nla_put_u16(request, KDTLS_DEVICE_A_ALLOWED_FAMILY, allowed->family);
+		nla_put(request, KDTLS_DEVICE_A_ALLOWED_ADDRESS, address_len(allowed),
+			allowed->address);
+		nla_put_u8(request, KDTLS_DEVICE_A_ALLOWED_PREFIX_LEN, allowed->len);
+		nla_nest_end(request, nest);
+	}
+	return request;
+}
+
+static int take_id(struct nl_msg *message, void *arg)
+{
+	struct nlattr *id = nlmsg_find_attr(nlmsg_hdr(message), GENL_HDRLEN,
+					    KDTLS_DEVICE_A_PEER_ID);
+
+	return READ(*(__s64 *)arg, id) ? NL_OK : -NLE_MISSING_ATTR;
+}
+
+__s64 kdtls_device_attach(int ifindex, int fd, const struct kdtls_prefix *allowed, size_t count,
+			  int data_type, struct kdtls_error *err)
+{
+	__s64 id = 0;
+	struct kdtls_query query = { KDTLS_DEVICE_FAMILY_NAME, "attach the socket", take_id, &id };
+	struct nl_msg *request;
+
+	if (check_allowed(allowed, count, err))
+		return -1;
+	if (data_type < -1 || data_type > UINT8_MAX)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+				  "the data type is 0 to 255, or -1 for none");
+	request = peer_request(KDTLS_DEVICE_CMD_PEER_ADD, 0, ifindex, allowed, count);
+	if (request)
+		nla_put_s32(request, KDTLS_DEVICE_A_PEER_FD, fd);
+	if (request && data_type >= 0)
+		nla_put_u8(request, KDTLS_DEVICE_A_PEER_DATA_TYPE, data_type);
+	return kdtls_netlink_ask(&query, request, err) ?: id;
+}
+
+static int ask_about(__s64 id, const char *action, struct nl_msg *request, struct kdtls_error *err)
+{
+	struct kdtls_query query = { .family = KDTLS_DEVICE_FAMILY_NAME, .action = action };
+
+	if (request)
+		nla_put_u64(request, KDTLS_DEVICE_A_PEER_ID, id);
+	return kdtls_netlink_ask(&query, request, err);
+}
+
+int kdtls_device_allow(int ifindex, __s64 id, const struct kdtls_prefix *allowed, size_t count,
+		       struct kdtls_error *err)
+{
+	if (check_allowed(allowed, count, err))
+		return -1;
+	return ask_about(id, "change the peer",
+			 peer_request(KDTLS_DEVICE_CMD_PEER_SET, 0, ifindex, allowed, count), err);
+}
+
+int kdtls_device_detach(int ifindex, __s64 id, struct kdtls_error *err)
+{
+	return ask_about(id, "detach the peer",
+			 peer_request(KDTLS_DEVICE_CMD_PEER_DEL, 0, ifindex, NULL, 0), err);
+}
+
+/* Returns how many prefixes there are. */
+static size_t read_allowed(struct nlmsghdr *header, struct kdtls_prefix *allowed)
+{
+	struct nlattr *nest, *attrs[KDTLS_DEVICE_A_ALLOWED_MAX + 1];
+	size_t count = 0;
+	int left;
+
+	nlmsg_for_each_attr(nest, header, GENL_HDRLEN, left)
+	{
+		struct kdtls_prefix prefix = {};
+
+		if (nla_type(nest) != KDTLS_DEVICE_A_PEER_ALLOWED ||
+		    nla_parse_nested(attrs, KDTLS_DEVICE_A_ALLOWED_MAX, nest, NULL))
+			continue;
+		READ(prefix.family, attrs[KDTLS_DEVICE_A_ALLOWED_FAMILY]);
+		READ(prefix.address, attrs[KDTLS_DEVICE_A_ALLOWED_ADDRESS]);
+		prefix.len = 8 * address_len(&prefix);
+		READ(prefix.len, attrs[KDTLS_DEVICE_A_ALLOWED_PREFIX_LEN]);
+		if (count < DTLS_LINK_MAX_ALLOWED)
+			allowed[count++] = prefix;
+	}
+	return count;
+}
+
+static int take_peer(struct nl_msg *message, void *arg)
+{
+	struct kdtls_prefix allowed[DTLS_LINK_MAX_ALLOWED];
+	struct kdtls_peer peer = { .size = sizeof(peer), .allowed = allowed, .data_type = -1 };
+	struct nlattr *attrs[KDTLS_DEVICE_A_PEER_MAX + 1];
+	struct walk *walk = arg;
+	int code = genlmsg_parse(nlmsg_hdr(message), 0, attrs, KDTLS_DEVICE_A_PEER_MAX, NULL);
+
+	if (code)
+		return code;
+	peer.allowed_count = read_allowed(nlmsg_hdr(message), allowed);
+	if (attrs[KDTLS_DEVICE_A_PEER_DATA_TYPE])
+		peer.data_type = nla_get_u8(attrs[KDTLS_DEVICE_A_PEER_DATA_TYPE]);
+	READ(peer.mtu, attrs[KDTLS_DEVICE_A_PEER_MTU]);
+	READ(peer.id, attrs[KDTLS_DEVICE_A_PEER_ID]);
+	READ(peer.inode, attrs[KDTLS_DEVICE_A_PEER_INODE]);
+	READ(peer.idle_ms, attrs[KDTLS_DEVICE_A_PEER_IDLE_MS]);
+	READ(peer.rx_packets, attrs[KDTLS_DEVICE_A_PEER_RX_PACKETS]);
+	READ(peer.rx_bytes, attrs[KDTLS_DEVICE_A_PEER_RX_BYTES]);
+	READ(peer.rx_empty, attrs[KDTLS_DEVICE_A_PEER_RX_EMPTY]);
+	READ(peer.rx_malformed, attrs[KDTLS_DEVICE_A_PEER_RX_MALFORMED]);
+	READ(peer.rx_spoofed, attrs[KDTLS_DEVICE_A_PEER_RX_SPOOFED]);
+	READ(peer.rx_dropped, attrs[KDTLS_DEVICE_A_PEER_RX_DROPPED]);
+	READ(peer.tx_packets, attrs[KDTLS_DEVICE_A_PEER_TX_PACKETS]);
+	READ(peer.tx_bytes, attrs[KDTLS_DEVICE_A_PEER_TX_BYTES]);
+	READ(peer.tx_too_big, attrs[KDTLS_DEVICE_A_PEER_TX_TOO_BIG]);
+	READ(peer.tx_looped, attrs[KDTLS_DEVICE_A_PEER_TX_LOOPED]);
+	READ(peer.tx_dropped, attrs[KDTLS_DEVICE_A_PEER_TX_DROPPED]);
+
+	walk->stopped = walk->visit(walk->arg, &peer);
+	return walk->stopped ? NL_STOP : NL_OK;
+}
+
+int kdtls_device_peers(int ifindex, kdtls_peer_fn *visit, void *arg, struct kdtls_error *err)
+{
+	struct walk walk = { .visit = visit, .arg = arg };
+	struct kdtls_query query = { KDTLS_DEVICE_FAMILY_NAME, "list the peers", take_peer, &walk };
+	struct nl_msg *request;
+
+	if (!visit)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+				  "listing peers needs a function to call");
+	request = peer_request(KDTLS_DEVICE_CMD_PEER_GET, NLM_F_DUMP, ifindex, NULL, 0);
+	return kdtls_netlink_ask(&query, request, err) ?: walk.stopped;
+}
