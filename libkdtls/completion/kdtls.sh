@@ -72,6 +72,9 @@ _kdtls_options() {
 		options=("${connection[@]}" --{rate,idle,duration,count,size,batch,direction}'='
 			--listen --json --help)
 		;;
+	tunnel)
+		options=("${connection[@]}" --{dev,allow,keepalive,rekey-after}'=' --ethernet --help)
+		;;
 	key) options=(--{ca,cert,key,psk,psk-file,keyring,user}'=' --json --help) ;;
 	list | stats) options=(--json --help) ;;
 	doctor) options=(--help) ;;
@@ -102,6 +105,9 @@ _kdtls_first_operand() {
 	key)
 		_kdtls_offer add list revoke
 		;;
+	tunnel)
+		_kdtls_offer client server
+		;;
 	client | perf)
 		_known_hosts_real -- "$cur"
 		;;
@@ -118,12 +124,12 @@ _kdtls() {
 	_init_completion -s -n : || return
 	_kdtls_options "${words[1]}"
 	if ((cword == 1)); then
-		_kdtls_offer client server perf key list stats doctor --help --version
+		_kdtls_offer client server perf tunnel key list stats doctor --help --version
 	elif _kdtls_takes_value "$prev"; then
 		_kdtls_value "$prev"
 	elif [[ $split == true ]]; then
 		return
-	elif [[ $cur == -* ]] || _kdtls_has_operand || [[ ${words[1]} != @(key|client|server|perf) ]]; then
+	elif [[ $cur == -* ]] || _kdtls_has_operand || [[ ${words[1]} != @(key|tunnel|client|server|perf) ]]; then
 		_kdtls_offer "${options[@]%=}"
 	else
 		_kdtls_first_operand "${words[1]}"

@@ -6,16 +6,19 @@
 #include <err.h>
 #include <errno.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <kdtls.h>
 
 #include "perf/wire.h"
+#include "tunnel/settings.h"
 
 #define EXIT_USAGE 2
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -36,6 +39,7 @@ enum command {
 	DOCTOR = 16,
 	PERF = 32,
 	KEY = 128,
+	TUNNEL = 256,
 };
 
 enum key_action {
@@ -68,6 +72,7 @@ struct options {
 	double rate;
 	struct plan plan;
 	struct key_options key;
+	struct tunnel_settings tunnel;
 	bool listen;
 	bool echo;
 	bool json;
@@ -77,6 +82,8 @@ struct options {
 _Noreturn __printf(1, 2) void usage_error(const char *fmt, ...);
 /* Prints the sentence, and exits with the status that fits its kind. */
 _Noreturn void fail(const struct kdtls_error *error);
+/* Returns @memory, or exits if it is NULL. */
+void *allocated(void *memory);
 
 /* options.c: @argv starts with the command's name. */
 void options_parse(struct options *options, enum command command, int argc, char **argv);
@@ -91,10 +98,14 @@ int run_stats(const struct options *options);
 int run_doctor(const struct options *options);
 int run_perf_client(const struct options *options);
 int run_perf_server(const struct options *options);
+int run_tunnel_client(const struct options *options);
+int run_tunnel_server(const struct options *options);
 
 /* listen.c */
 /* Listens as @options say, frees their configuration, and reports failed handshakes. */
 struct kdtls_listener *start_listening(const struct options *options);
+/* Allows as many descriptors as the hard limit does, and returns the number. */
+rlim_t raise_file_limit(void);
 /* Returns a signalfd of SIGINT and SIGTERM, which then no longer end the program. */
 int catch_signals(void);
 
@@ -109,7 +120,9 @@ void format_address(const struct sockaddr *address, socklen_t len, char text[ADD
 /* All of @text, through kdtls_escape(). The next call overwrites the result. */
 const char *escaped(const char *text, const char *also);
 void format_peer(int fd, char text[ADDRESS_TEXT_SIZE]);
-/* Makes @fd non-blocking and roomy, and prints what @session agreed with @peer. */
+/* Makes @fd non-blocking and roomy, and has it report moves. */
+void link_prepare(int fd);
+/* The same, and prints what @session agreed with @peer. */
 void link_start(int fd, const char *peer, const struct kdtls_session *session);
 /*
  * For POLLPRI: reports a move and updates @peer. Returns false if the event will stay,

@@ -64,32 +64,35 @@ static struct dtls_info read_info(int fd)
 	return info;
 }
 
-static void start_ids(int fd)
+static void print_ids(int fd)
 {
 	struct dtls_info info = read_info(fd);
-	int on = 1;
 
 	if (!(info.flags & DTLS_INFO_CIDS))
 		return;
-	setsockopt(fd, SOL_DTLS, DTLS_NOTIFY_MOVES, &on, sizeof(on));
 	fprintf(stderr, ", connection IDs of %u bytes in and %u out%s", info.rx_cid_len,
 		info.tx_cid_len, info.flags & DTLS_INFO_PATH_CHECKS ? ", path checks" : "");
 }
 
-void link_start(int fd, const char *peer, const struct kdtls_session *session)
+void link_prepare(int fd)
 {
-	int size = RECEIVE_BUFFER;
+	int size = RECEIVE_BUFFER, on = 1;
 
 	fcntl(fd, F_SETFL, O_NONBLOCK);
 	if (setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)))
 		setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size));
+	setsockopt(fd, SOL_DTLS, DTLS_NOTIFY_MOVES, &on, sizeof(on));
+}
 
+void link_start(int fd, const char *peer, const struct kdtls_session *session)
+{
+	link_prepare(fd);
 	fprintf(stderr, "kdtls: %s: %s", peer,
 		kdtls_session_resumed(session) ? "connected (resumed)" : "connected");
 	print_fact(session, KDTLS_FACT_PROTOCOL, ", ");
 	print_fact(session, KDTLS_FACT_CIPHER, ", ");
 	print_fact(session, KDTLS_FACT_GROUP, ", group ");
-	start_ids(fd);
+	print_ids(fd);
 	print_fact(session, KDTLS_FACT_ALPN, ", ALPN ");
 	print_fact(session, KDTLS_FACT_SERVER_NAME, ", name ");
 	print_fact(session, KDTLS_FACT_PSK_IDENTITY, ", identity ");

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What the command's two servers share. */
+/* What the command's servers share. */
 #include <signal.h>
 #include <sys/signalfd.h>
 
@@ -54,6 +54,18 @@ struct kdtls_listener *start_listening(const struct options *options)
 	format_address((struct sockaddr *)&address, len, text);
 	warnx("listening on %s", text);
 	return listener;
+}
+
+rlim_t raise_file_limit(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files))
+		err(EXIT_FAILURE, "getrlimit");
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+	getrlimit(RLIMIT_NOFILE, &files);
+	return files.rlim_cur;
 }
 
 int catch_signals(void)

@@ -10,6 +10,11 @@ static int run_perf(const struct options *options)
 	return options->listen ? run_perf_server(options) : run_perf_client(options);
 }
 
+static int run_tunnel(const struct options *options)
+{
+	return options->tunnel.is_server ? run_tunnel_server(options) : run_tunnel_client(options);
+}
+
 static const struct {
 	const char *name;
 	enum command command;
@@ -18,7 +23,7 @@ static const struct {
 	{ "client", CLIENT, run_client }, { "server", SERVER, run_server },
 	{ "list", LIST, run_list },	  { "stats", STATS, run_stats },
 	{ "perf", PERF, run_perf },	  { "doctor", DOCTOR, run_doctor },
-	{ "key", KEY, run_key },
+	{ "key", KEY, run_key },	  { "tunnel", TUNNEL, run_tunnel },
 };
 
 void usage_error(const char *fmt, ...)
@@ -39,6 +44,13 @@ void fail(const struct kdtls_error *error)
 	    (error->kind == KDTLS_ERROR_USAGE || error->kind == KDTLS_ERROR_RESOLVE))
 		usage_error("%s", error->text);
 	errx(EXIT_FAILURE, "%s", error->text);
+}
+
+void *allocated(void *memory)
+{
+	if (!memory)
+		errx(EXIT_FAILURE, "out of memory");
+	return memory;
 }
 
 /*
@@ -72,9 +84,10 @@ int main(int argc, char **argv)
 	atexit(check_standard_output);
 
 	if (argc < 2)
-		usage_error("name a command: client, server, perf, key, list, stats or doctor");
+		usage_error(
+			"name a command: client, server, perf, tunnel, key, list, stats or doctor");
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
-		options_print(CLIENT | SERVER | PERF | KEY | LIST | STATS | DOCTOR);
+		options_print(CLIENT | SERVER | PERF | TUNNEL | KEY | LIST | STATS | DOCTOR);
 		return EXIT_SUCCESS;
 	}
 	if (!strcmp(argv[1], "--version")) {
@@ -87,6 +100,7 @@ int main(int argc, char **argv)
 		options_parse(&options, commands[i].command, argc - 1, argv + 1);
 		return commands[i].run(&options);
 	}
-	usage_error("'%s' is not a command; use client, server, perf, key, list, stats or doctor",
-		    argv[1]);
+	usage_error(
+		"'%s' is not a command; use client, server, perf, tunnel, key, list, stats or doctor",
+		argv[1]);
 }

@@ -5,8 +5,9 @@
 #include "command.h"
 #include "hex.h"
 
-#define TALKERS (CLIENT | SERVER | PERF)
+#define TALKERS (CLIENT | SERVER | PERF | TUNNEL)
 #define MAX_SECONDS 31536000
+#define MAX_OPERANDS 3
 #define MAX_KEY_NAME 255
 /* Keeps getopt_long()'s codes apart from the characters that it returns. */
 #define FIRST_CODE 256
@@ -41,6 +42,11 @@ enum option_id {
 	OPT_SIZE,
 	OPT_BATCH,
 	OPT_DIRECTION,
+	OPT_DEV,
+	OPT_ALLOW,
+	OPT_ETHERNET,
+	OPT_KEEPALIVE,
+	OPT_REKEY_AFTER,
 	OPT_KEYRING,
 	OPT_USER,
 	OPT_JSON,
@@ -99,6 +105,13 @@ static const struct {
 	[OPT_BATCH] = { "batch", "MODE", PERF, "none, mmsg or gso (gso)" },
 	[OPT_DIRECTION] = { "direction", "WAY", PERF,
 			    "the client's: send, receive or both (send)" },
+	[OPT_DEV] = { "dev", "NAME", TUNNEL, "the network device to create (dtls0)" },
+	[OPT_ALLOW] = { "allow", "[ID=]PREFIX", TUNNEL,
+			"addresses that a peer may use; may be repeated" },
+	[OPT_ETHERNET] = { "ethernet", NULL, TUNNEL, "carry Ethernet frames, not IP packets" },
+	[OPT_KEEPALIVE] = { "keepalive", "SECONDS", TUNNEL,
+			    "a peer silent for three times this is dead (3)" },
+	[OPT_REKEY_AFTER] = { "rekey-after", "BYTES", TUNNEL, "renew keys sooner; takes k, M, G" },
 	[OPT_KEYRING] = { "keyring", "KEYRING", KEY, "user, session or a number (user)" },
 	[OPT_USER] = { "user", "USER", KEY,
 		       "root's: the keyring of USER, who may only use the key" },
@@ -116,9 +129,9 @@ static const char *heading(enum command commands)
 {
 	switch ((int)commands) {
 	case TALKERS | KEY:
-		return "Options of client, server, perf and key";
+		return "Options of client, server, perf, tunnel and key";
 	case TALKERS:
-		return "Options of client, server and perf";
+		return "Options of client, server, perf and tunnel";
 	case CLIENT:
 		return "Options of client";
 	case CLIENT | PERF:
@@ -129,6 +142,8 @@ static const char *heading(enum command commands)
 		return "Options of server and perf";
 	case PERF:
 		return "Options of perf";
+	case TUNNEL:
+		return "Options of tunnel";
 	case KEY:
 		return "Options of key";
 	case PERF | KEY | LIST | STATS:
@@ -149,6 +164,10 @@ void options_print(enum command commands)
 		puts("  kdtls server ADDRESS PORT  serve clients, and print each record received");
 	if (commands & PERF)
 		puts("  kdtls perf HOST PORT       measure throughput, loss and latency");
+	if (commands & TUNNEL)
+		puts("  kdtls tunnel server ADDRESS PORT\n"
+		     "  kdtls tunnel client HOST PORT\n"
+		     "                             a VPN: carry a network device over DTLS");
 	if (commands & KEY)
 		puts("  kdtls key add NAME         store or renew an identity or CAs for kdtlsd\n"
 		     "  kdtls key list             the names of those keys\n"
@@ -182,22 +201,39 @@ static int64_t parse_seconds(const struct given *option, double min, double max)
 	return seconds * MICROSECONDS_A_SECOND + 0.5;
 }
 
-static double parse_rate(const char *text)
+/* Returns a negative number if @text is none. */
+static double read_bytes(const char *text)
 {
 	char *unit;
-	double rate = strtod(text, &unit);
+	double bytes = strtod(text, &unit);
 
 	if (!strcmp(unit, "k") || !strcmp(unit, "K"))
-		rate *= 1e3;
+		bytes *= 1e3;
 	else if (!strcmp(unit, "M"))
-		rate *= 1e6;
+		bytes *= 1e6;
 	else if (!strcmp(unit, "G"))
-		rate *= 1e9;
+		bytes *= 1e9;
 	else if (*unit)
-		rate = -1;
-	if (unit == text || !(rate == 0 || (rate >= 1 && rate <= 1e12)))
+		bytes = -1;
+	return unit == text ? -1 : bytes;
+}
+
+static double parse_rate(const char *text)
+{
+	double rate = read_bytes(text);
+
+	if (!(rate == 0 || (rate >= 1 && rate <= 1e12)))
 		usage_error("--rate takes bytes a second, such as 500k or 10M, not '%s'", text);
 	return rate;
+}
+
+static uint64_t parse_rekey_after(const char *text)
+{
+	double bytes = read_bytes(text);
+
+	if (!(bytes >= 1e5 && bytes <= 1e15))
+		usage_error("--rekey-after takes 100k to 1000000G bytes, not '%s'", text);
+	return bytes;
 }
 
 static long parse_protocol(const char *text)
@@ -410,7 +446,7 @@ static void demand_full_name(char **argv, const char *name)
 
 /* Fills @given, and ends it with OPT_COUNT. Returns how many operands there are. */
 static int scan(enum command command, int argc, char **argv, struct given *given,
-		const char *operands[2])
+		const char *operands[MAX_OPERANDS])
 {
 	struct option longs[OPT_COUNT + 1] = {};
 	int code, count = 0;
@@ -432,7 +468,7 @@ static int scan(enum command command, int argc, char **argv, struct given *given
 		if (code == '?')
 			usage_error("%s has no option %s", argv[0], argv[optind - 1]);
 		if (code == 1)
-			operands[count++ % 2] = optarg;
+			operands[count++ % MAX_OPERANDS] = optarg;
 		else if (table[code - FIRST_CODE].commands & command)
 			*given++ = (struct given){ code - FIRST_CODE, optarg };
 		else
@@ -440,7 +476,7 @@ static int scan(enum command command, int argc, char **argv, struct given *given
 				    table[code - FIRST_CODE].name);
 	}
 	while (optind < argc)
-		operands[count++ % 2] = argv[optind++];
+		operands[count++ % MAX_OPERANDS] = argv[optind++];
 	given->id = OPT_COUNT;
 	return count;
 }
@@ -458,7 +494,7 @@ static int key_use(const struct given *given)
 }
 
 static void parse_key(struct options *options, const struct given *given, int count,
-		      const char *operands[2])
+		      const char *operands[MAX_OPERANDS])
 {
 	static const char *const actions[] = {
 		[KEY_ADD] = "add", [KEY_LIST] = "list", [KEY_REVOKE] = "revoke"
@@ -489,18 +525,83 @@ static void parse_key(struct options *options, const struct given *given, int co
 	options->config = make_config(false, given);
 }
 
+static void apply_to_tunnel(struct tunnel_settings *tunnel, const struct given *option)
+{
+	if (option->id == OPT_DEV)
+		tunnel->device = option->value;
+	else if (option->id == OPT_KEEPALIVE)
+		tunnel->keepalive = parse_seconds(option, 0.1, 3600);
+	else if (option->id == OPT_REKEY_AFTER)
+		tunnel->rekey_after = parse_rekey_after(option->value);
+	else if (option->id == OPT_ALLOW)
+		rules_add(tunnel, option->value);
+}
+
+/* Those that the command line has not overridden */
+static void set_tunnel_defaults(const struct options *options, const struct given *given)
+{
+	bool is_server = options->tunnel.is_server;
+	struct kdtls_error error;
+
+	if (!count_of(given, OPT_CID) &&
+	    kdtls_config_set_number(options->config, KDTLS_CID_LENGTH, is_server ? 8 : 0, &error))
+		fail(&error);
+	if (is_server)
+		return;
+	/* Towards the end of a long handshake, a server that has come back is found late. */
+	if (!count_of(given, OPT_TIMEOUT) &&
+	    kdtls_config_set_number(options->config, KDTLS_TIMEOUT_MS, 10000, &error))
+		fail(&error);
+	if (!count_of(given, OPT_NAME) &&
+	    kdtls_config_set_text(options->config, KDTLS_PEER_NAME, options->host, &error))
+		fail(&error);
+}
+
+static void parse_tunnel(struct options *options, const struct given *given, int count,
+			 const char *operands[MAX_OPERANDS])
+{
+	bool cas = count_of(given, OPT_CA), insecure = count_of(given, OPT_INSECURE);
+	bool psks = count_of(given, OPT_PSK) || count_of(given, OPT_PSK_FILE);
+	bool certificates = cas || insecure || count_of(given, OPT_FINGERPRINT);
+	struct tunnel_settings tunnel = {
+		.device = "dtls0",
+		.ethernet = count_of(given, OPT_ETHERNET),
+		.is_server = count && !strcmp(operands[0], "server"),
+		.provable = { [BY_PSK] = psks,
+			      [BY_NAME] = cas && !insecure,
+			      [BY_FINGERPRINT] = certificates },
+		.keepalive = 3 * MICROSECONDS_A_SECOND,
+	};
+
+	if (count != 3 || (!tunnel.is_server && strcmp(operands[0], "client")))
+		usage_error("tunnel takes server ADDRESS PORT, or client HOST PORT");
+	if (tunnel.is_server && !psks && !certificates)
+		usage_error("a tunnel server would let anyone in; %s",
+			    "give --ca, --fingerprint, --psk or --psk-file, or else --insecure");
+	for (const struct given *option = given; option->id != OPT_COUNT; option++)
+		apply_to_tunnel(&tunnel, option);
+	rules_finish(&tunnel);
+	*options = (struct options){
+		.host = operands[1],
+		.port = operands[2],
+		.config = make_config(tunnel.is_server, given),
+		.tunnel = tunnel,
+	};
+	set_tunnel_defaults(options, given);
+}
+
 void options_parse(struct options *options, enum command command, int argc, char **argv)
 {
 	struct given *given = calloc(argc, sizeof(*given));
-	const char *operands[2] = {};
+	const char *operands[MAX_OPERANDS] = {};
 	bool listens;
 	int count;
 
 	if (!given)
 		err(EXIT_FAILURE, NULL);
 	count = scan(command, argc, argv, given, operands);
-	if (command == KEY) {
-		parse_key(options, given, count, operands);
+	if (command == KEY || command == TUNNEL) {
+		(command == KEY ? parse_key : parse_tunnel)(options, given, count, operands);
 		free(given);
 		return;
 	}

@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/queue.h>
-#include <sys/resource.h>
 
 #include "command.h"
 
@@ -218,15 +217,8 @@ static int drop_idle_clients(struct server *server)
 /* Leaves descriptors for handshakes, so that dead clients cannot lock new ones out. */
 static size_t most_clients(int newest_fd)
 {
-	struct rlimit files;
-	rlim_t spare;
+	rlim_t spare = raise_file_limit() - newest_fd - 1;
 
-	if (getrlimit(RLIMIT_NOFILE, &files))
-		err(EXIT_FAILURE, "getrlimit");
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
-	getrlimit(RLIMIT_NOFILE, &files);
-	spare = files.rlim_cur - newest_fd - 1;
 	return MAX(spare - MIN(spare / 2, 1024), 1);
 }
 

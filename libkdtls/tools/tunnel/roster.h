@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* A server's clients, and which addresses each has. */
+#ifndef KDTLS_TUNNEL_ROSTER_H
+#define KDTLS_TUNNEL_ROSTER_H
+
+#include <sys/queue.h>
+
+#include "connection.h"
+
+/**
+ * struct member - one connection of a client
+ * @link: in the roster
+ * @connection: see there
+ * @kind: how it has proved who it is
+ * @identity: its PSK identity or fingerprint, or else empty
+ * @rules: those that apply to it
+ * @rule_count: how many those are
+ * @has_probed: @probe is valid
+ * @probe: the newest that it has sent
+ * @holds: which of that one's claims were granted
+ * @waits: another was denied only because somebody else holds it
+ */
+struct member {
+	TAILQ_ENTRY(member) link;
+	struct connection connection;
+	enum identity_kind kind;
+	char *identity;
+	const struct rule **rules;
+	size_t rule_count;
+	bool has_probed;
+	struct notice probe;
+	bool holds[MAX_CLAIMS];
+	bool waits;
+};
+
+struct roster {
+	const struct tunnel_settings *settings;
+	struct device *device;
+	TAILQ_HEAD(, member) members;
+};
+
+/* Takes @fd. Returns NULL if the client has no prefix, and was refused. */
+struct member *roster_add(struct roster *roster, int fd, const struct kdtls_session *session);
+/* Closes its connection, and frees it. */
+void roster_remove(struct roster *roster, struct member *member, enum reason reason);
+
+/* Attaches it in place of its earlier connections, or gives it what it now claims. */
+void roster_grant(struct roster *roster, struct member *member);
+
+#endif /* KDTLS_TUNNEL_ROSTER_H */

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: MIT
+/* kdtls tunnel server */
+#include <poll.h>
+#include <sys/epoll.h>
+
+#include "roster.h"
+
+#define EVENTS_A_TURN 64
+
+/* @epoll watches the members' sockets, and nothing else. */
+struct server {
+	struct roster roster;
+	struct kdtls_listener *listener;
+	int epoll;
+	int64_t tick_at;
+};
+
+static void watch(struct server *server, int operation, struct member *member)
+{
+	struct connection *connection = &member->connection;
+	struct epoll_event event = { EPOLLIN, { .ptr = member } };
+
+	if (!connection->expiring)
+		event.events |= EPOLLPRI;
+	if (epoll_ctl(server->epoll, operation, connection->socket, &event))
+		connection->ended = "cannot poll the socket";
+}
+
+static void send_probe(struct connection *connection)
+{
+	struct notice probe = { .type = TYPE_PROBE };
+
+	/* Only a client can start a handshake. */
+	if (connection->expiring)
+		probe.flags = FLAG_RENEW;
+	connection_send(connection, &probe);
+}
+
+static void remove_if_over(struct server *server, struct member *member)
+{
+	const struct connection *connection = &member->connection;
+
+	if (connection->close_at) {
+		if (connection->ended || now_us() >= connection->close_at)
+			roster_remove(&server->roster, member, REASON_REPLACED);
+	} else if (connection->ended) {
+		warnx("%s: %s", connection->peer, connection->ended);
+		roster_remove(&server->roster, member, connection->reason);
+	}
+}
+
+/* Returns true if it tells something new. */
+static bool note_probe(struct server *server, struct member *member, const struct notice *probe)
+{
+	if (!!(probe->flags & FLAG_ETHERNET) != server->roster.settings->ethernet) {
+		connection_end(&member->connection, REASON_MODE);
+		return false;
+	}
+	if (member->has_probed && ntohl(probe->serial) <= ntohl(member->probe.serial))
+		return false;
+	member->probe = *probe;
+	member->has_probed = true;
+	return true;
+}
+
+/* The first record shows that the client has finished its handshake too. */
+static void receive_some(struct server *server, struct member *member)
+{
+	struct connection *connection = &member->connection;
+	struct received received;
+
+	for (int i = 0; i < RECORDS_A_TURN && connection_receive(connection, &received); i++) {
+		bool has_news = received.is_ours && received.notice.type == TYPE_PROBE &&
+				note_probe(server, member, &received.notice);
+
+		if (!connection->ended && (has_news || !connection->id))
+			roster_grant(&server->roster, member);
+		if (!connection->ended)
+			connection_answer(connection, &received);
+	}
+}
+
+static void serve_members(struct server *server)
+{
+	struct epoll_event events[EVENTS_A_TURN];
+	int count = epoll_wait(server->epoll, events, EVENTS_A_TURN, 0);
+
+	for (int i = 0; i < count; i++) {
+		struct member *member = events[i].data.ptr;
+		struct connection *connection = &member->connection;
+
+		if (events[i].events & EPOLLPRI)
+			connection_note_urgent(connection);
+		if (events[i].events & EPOLLPRI && connection->expiring) {
+			watch(server, EPOLL_CTL_MOD, member);
+			if (connection->id)
+				send_probe(connection);
+		}
+		receive_some(server, member);
+		remove_if_over(server, member);
+	}
+}
+
+static void accept_member(struct server *server)
+{
+	struct kdtls_session *session;
+	struct kdtls_error error;
+	int fd = kdtls_accept(server->listener, 0, &session, &error);
+	struct member *member = fd < 0 ? NULL : roster_add(&server->roster, fd, session);
+
+	if (fd < 0 && error.kind != KDTLS_ERROR_AGAIN)
+		fail(&error);
+	if (member)
+		watch(server, EPOLL_CTL_ADD, member);
+	kdtls_session_free(session);
+}
+
+static void tick(struct server *server)
+{
+	struct roster *roster = &server->roster;
+	struct member *member, *next;
+
+	server->tick_at = now_us() + tick_interval(roster->settings);
+	/* No change is reported from another namespace. */
+	if (roster->device->abroad)
+		device_check(roster->device);
+	for (member = TAILQ_FIRST(&roster->members); member; member = next) {
+		struct connection *connection = &member->connection;
+		bool is_suspect = connection_tick(connection);
+
+		next = TAILQ_NEXT(member, link);
+		if (connection->id && (is_suspect || connection->expiring))
+			send_probe(connection);
+		if (member->waits && !connection->ended)
+			roster_grant(roster, member);
+		remove_if_over(server, member);
+	}
+}
+
+static void start(struct server *server, const struct options *options)
+{
+	server->roster.settings = &options->tunnel;
+	TAILQ_INIT(&server->roster.members);
+	raise_file_limit();
+	server->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (server->epoll < 0)
+		err(EXIT_FAILURE, "epoll_create1");
+	/* First, so that it is there for whoever waits for the word "listening". */
+	server->roster.device = device_open(&options->tunnel);
+	server->listener = start_listening(options);
+	server->roster.device->keep = false;
+}
+
+int run_tunnel_server(const struct options *options)
+{
+	int signals = catch_signals();
+	struct server server = {};
+	struct roster *roster = &server.roster;
+
+	start(&server, options);
+	for (;;) {
+		int timeout_ms = MAX(server.tick_at - now_us(), 0) / MICROSECONDS_A_MS + 1;
+		struct pollfd fds[] = {
+			{ signals, POLLIN, 0 },
+			{ roster->device->changes, POLLIN, 0 },
+			{ server.epoll, POLLIN, 0 },
+			{ kdtls_listener_fd(server.listener), POLLIN, 0 },
+		};
+
+		if (poll(fds, ARRAY_SIZE(fds), timeout_ms) < 0 && errno != EINTR)
+			err(EXIT_FAILURE, "poll");
+		if (fds[0].revents)
+			break;
+		if (fds[1].revents)
+			device_check(roster->device);
+		if (fds[2].revents)
+			serve_members(&server);
+		if (fds[3].revents)
+			accept_member(&server);
+		if (now_us() >= server.tick_at)
+			tick(&server);
+	}
+	/* The listener first, or the clients would connect again at once. */
+	kdtls_listener_free(server.listener);
+	while (!TAILQ_EMPTY(&roster->members))
+		roster_remove(roster, TAILQ_FIRST(&roster->members), REASON_LEAVING);
+	return EXIT_SUCCESS;
+}
