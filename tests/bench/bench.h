@@ -14,7 +14,7 @@
 #define SENDER_NAMESPACE "/run/netns/sender"
 #define RECEIVER_NAMESPACE "/run/netns/receiver"
 #define LINK_NETWORK "192.0.2."
-#define WIREGUARD_NETWORK "198.51.100."
+#define TUNNEL_NETWORK "198.51.100."
 
 /* A round sends this many messages and then receives them. */
 #define ROUND_MESSAGES 32
@@ -65,6 +65,8 @@ extern const struct bench_case kdtls_cases[], crowd_cases[], handshake_cases[];
 
 /* link.c */
 void enter_namespace(const char *path);
+/* As fork(), but the child is in that namespace and dies with its parent. */
+pid_t fork_into(const char *namespace);
 void connect_datagrams(struct flow *flow, int protocol);
 void connect_through_wireguard(struct flow *flow);
 void connect_stream(struct flow *flow);
@@ -93,6 +95,8 @@ struct batch {
 };
 
 void send_all(int fd, const void *data, size_t len);
+/* Returns false if nothing came. */
+bool receive_batch(int fd, struct batch *batch);
 size_t next_datagram(int fd, struct batch *batch, uint8_t **data);
 void single_round(struct flow *flow);
 void echo_round(struct flow *flow);
@@ -120,8 +124,12 @@ double measure_instructions(const struct bench_case *bench, struct flow *flow);
 double measure_time(const struct bench_case *bench, struct flow *flow);
 double measure_syscalls(const struct bench_case *bench, struct flow *flow);
 void mark_for_profile(const struct bench_case *bench, struct flow *flow);
+void print_maps(pid_t pid);
 
-/* iperf.c */
-void measure_iperf(const char *name, bool counted);
+/* tun.c */
+void start_tun_tunnel(bool batches, pid_t ends[2]);
+
+/* iperf.c: returns false if there is no such action. */
+bool run_iperf(const char *action, const char *name);
 
 #endif

@@ -26,5 +26,10 @@ static inline void insist(bool success, const char *what)
 /* openssl.c */
 struct ssl_st *new_end(struct ssl_ctx_st *ctx, int fd);
 void shake_hands(struct ssl_st *client, struct ssl_st *server);
+/* Their sockets do not block. */
+void connect_openssl(struct flow *flow, struct ssl_st **client, struct ssl_st **server);
+void use_own_bio(struct ssl_st *writer, struct ssl_st *reader,
+		 int (*gather)(struct bio_st *, const char *, int),
+		 int (*scatter)(struct bio_st *, char *, int), void *data);
 
 #endif

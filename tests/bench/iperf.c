@@ -4,39 +4,41 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "bench.h"
+#include "marks.h"
 
-#define SERVER_START_US 1000000
+#define LOOK_US 50000
+#define PATIENCE_LOOKS 1200
 #define WARM_UP_US 400000
 #define COUNTED_US 250000
 #define TIMED_US 1000000
 #define SPANS 3
+/* A profile has every instruction, so it can be shorter. */
+#define PROFILED_US 100000
+#define TRIAL_MESSAGES 1000
 
 static pid_t start_iperf(const char *namespace, const char *role, const char *argument)
 {
-	pid_t child = must(fork(), "fork");
+	pid_t child = fork_into(namespace);
 
 	if (child)
 		return child;
-	must(prctl(PR_SET_PDEATHSIG, SIGKILL), "prctl");
-	enter_namespace(namespace);
 	must(dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO), "/dev/null");
 	execlp("iperf3", "iperf3", "--interval=0", role, argument, NULL);
 	err(1, "iperf3");
 }
 
-static void stop_iperf(pid_t child)
+static void stop(pid_t child)
 {
 	int status;
 
 	kill(child, SIGKILL);
 	must(waitpid(child, &status, 0), "waitpid");
 	if (!WIFSIGNALED(status))
-		errx(1, "iperf3 ended early");
+		errx(1, "iperf3 or a tunnel's process ended early");
 }
 
 static double messages_read(pid_t server)
@@ -77,14 +79,10 @@ static struct cost watch(pid_t server, bool counted)
 	return cost;
 }
 
-void measure_iperf(const char *name, bool counted)
+static void measure(pid_t server, bool counted)
 {
-	const char *host = strstr(name, "wireguard") ? WIREGUARD_NETWORK "2" : LINK_NETWORK "2";
-	pid_t server = start_iperf(RECEIVER_NAMESPACE, "--server", NULL), client;
 	struct cost best = {};
 
-	usleep(SERVER_START_US);
-	client = start_iperf(SENDER_NAMESPACE, "--client", host);
 	usleep(WARM_UP_US);
 	/* The cost follows TCP's window, so the peer is given its best span. */
 	for (int span = 0; span < SPANS; span++) {
@@ -96,8 +94,76 @@ void measure_iperf(const char *name, bool counted)
 	printf("%s %.0f\n", counted ? "instructions" : "nanoseconds", best.ns);
 	if (counted)
 		printf("syscalls %.3f\n", best.syscalls);
+}
+
+static void profile(pid_t server, pid_t client)
+{
+	double before;
+
+	mark(MARK_BEGIN);
+	usleep(WARM_UP_US);
+	before = messages_read(server);
+	mark(MARK_ROUND);
+	usleep(PROFILED_US);
+	mark(MARK_END);
+	printf("messages %f\n", messages_read(server) - before);
+	/* A tunnel's processes have the same map as this one. */
+	print_maps(getpid());
+	print_maps(server);
+	print_maps(client);
+}
+
+/* Whether its namespace, which has no other TCP socket, has one */
+static bool is_listening(pid_t server)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/net/sockstat6", server);
+	return read_number(path, "TCP6: inuse");
+}
+
+static bool is_receiving(pid_t server)
+{
+	return messages_read(server) >= TRIAL_MESSAGES;
+}
+
+static void await(bool (*has_come)(pid_t server), pid_t server, const char *what)
+{
+	for (int looks = 0; looks < PATIENCE_LOOKS; looks++) {
+		usleep(LOOK_US);
+		if (has_come(server))
+			return;
+	}
+	errx(1, "iperf3 is not %s", what);
+}
+
+bool run_iperf(const char *action, const char *name)
+{
+	bool is_direct = !strcmp(name, "iperf-plain") || !strcmp(name, "iperf-esp");
+	pid_t server, client, tunnel[2] = {};
+	bool known = true;
+
+	if (strstr(name, "openssl"))
+		start_tun_tunnel(strstr(name, "-gso"), tunnel);
+	server = start_iperf(RECEIVER_NAMESPACE, "--server", NULL);
+	await(is_listening, server, "listening");
+	client = start_iperf(SENDER_NAMESPACE, "--client",
+			     is_direct ? LINK_NETWORK "2" : TUNNEL_NETWORK "2");
+	await(is_receiving, server, "receiving");
+	if (!strcmp(action, "instructions") || !strcmp(action, "time"))
+		measure(server, strcmp(action, "time"));
+	else if (!strcmp(action, "profile"))
+		profile(server, client);
+	else
+		known = !strcmp(action, "try");
+
 	/* So that neither sees the other go, and complains. */
 	kill(server, SIGSTOP);
-	stop_iperf(client);
-	stop_iperf(server);
+	if (tunnel[0])
+		kill(tunnel[0], SIGSTOP);
+	stop(client);
+	stop(server);
+	for (int end = 1; end >= 0 && tunnel[end]; end--)
+		stop(tunnel[end]);
+	return known;
 }

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -17,6 +19,17 @@ void enter_namespace(const char *path)
 
 	must(setns(net, CLONE_NEWNET), "setns");
 	close(net);
+}
+
+pid_t fork_into(const char *namespace)
+{
+	pid_t child = must(fork(), "fork");
+
+	if (!child) {
+		must(prctl(PR_SET_PDEATHSIG, SIGKILL), "prctl");
+		enter_namespace(namespace);
+	}
+	return child;
 }
 
 static int bound_socket(const char *namespace, const char *host, int type, int protocol)
@@ -59,8 +72,8 @@ void connect_datagrams(struct flow *flow, int protocol)
 
 void connect_through_wireguard(struct flow *flow)
 {
-	flow->sender = bound_socket(SENDER_NAMESPACE, WIREGUARD_NETWORK "1", SOCK_DGRAM, 0);
-	flow->receiver = bound_socket(RECEIVER_NAMESPACE, WIREGUARD_NETWORK "2", SOCK_DGRAM, 0);
+	flow->sender = bound_socket(SENDER_NAMESPACE, TUNNEL_NETWORK "1", SOCK_DGRAM, 0);
+	flow->receiver = bound_socket(RECEIVER_NAMESPACE, TUNNEL_NETWORK "2", SOCK_DGRAM, 0);
 	connect_to(flow->sender, flow->receiver);
 	connect_to(flow->receiver, flow->sender);
 }

@@ -66,9 +66,46 @@ wireguard_end() {
 		ip -n "$1" link set guard up
 }
 
+# inner_end NAMESPACE OWN_NUMBER: for the device "carry"
+inner_end() {
+	ip netns exec "$1" sysctl -q net.ipv6.conf.carry.disable_ipv6=1 &&
+		ip -n "$1" address add "198.51.100.$2/24" dev carry
+}
+
+# tun_end NAMESPACE OWN_NUMBER: the MTU leaves room for IP, UDP and a record.
+tun_end() {
+	ip -n "$1" tuntap add carry mode tun && inner_end "$@" &&
+		ip -n "$1" link set carry mtu $((1500 - 20 - 8 - 22)) up
+}
+
+# kdtls_end NAMESPACE OWN_NUMBER PEER_NUMBER ROLE SUITE AWAITED_WORD
+kdtls_end() {
+	local log line
+
+	exec {log}< <(exec ip netns exec "$1" build/bin/kdtls tunnel "$4" 192.0.2.2 4433 --dev carry \
+		--allow "198.51.100.$3" --psk bench:00112233445566778899aabbccddeeff --ciphers "$5" 2>&1)
+	tunnel_pids+=($!) tunnel_logs+=("$log")
+	while read -rt 60 -u "$log" line; do
+		[[ $line != *"$6"* ]] || { inner_end "$@" && return; }
+		[[ $line == *connecting* ]] || echo "$line" >&2
+	done
+	return 1
+}
+
+# Each end has removed its device when its log ends.
+stop_kdtls() {
+	local log
+
+	kill "${tunnel_pids[@]}" || return
+	for log in "${tunnel_logs[@]}"; do
+		while read -rt 60 -u "$log"; do :; done
+		exec {log}<&-
+	done
+}
+
 # The tunnel that a case's name asks for, if any
 open_tunnel() {
-	local one other
+	local one other suite=TLS_AES_128_GCM_SHA256
 
 	case $1 in
 	*esp)
@@ -79,16 +116,26 @@ open_tunnel() {
 		one=$(wg genkey) && other=$(wg genkey) &&
 			wireguard_end sender 1 2 "$one" "$other" && wireguard_end receiver 2 1 "$other" "$one"
 		;;
+	iperf-openssl*)
+		modprobe tun && tun_end sender 1 && tun_end receiver 2
+		;;
+	iperf-kdtls*)
+		[[ $1 != *chacha20 ]] || suite=TLS_CHACHA20_POLY1305_SHA256
+		tunnel_pids=() tunnel_logs=()
+		kdtls_end receiver 2 1 server $suite listening && kdtls_end sender 1 2 client $suite " up"
+		;;
 	esac
 }
 
 close_tunnel() {
 	local namespace
 
+	[[ $1 != iperf-kdtls* ]] || stop_kdtls || return
 	for namespace in sender receiver; do
 		case $1 in
 		*esp) ip -n $namespace -batch - <<<$'xfrm policy flush\nxfrm state flush' ;;
 		*wireguard) ip -n $namespace link delete guard ;;
+		iperf-openssl*) ip -n $namespace link delete carry ;;
 		esac || return
 	done
 }

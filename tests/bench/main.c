@@ -62,10 +62,8 @@ int main(int argc, char **argv)
 		errx(2, USAGE);
 	} else if (strncmp(argv[2], "iperf-", strlen("iperf-"))) {
 		run_case(argv[1], argv[2], argv[3]);
-	} else if (!strcmp(argv[1], "instructions") || !strcmp(argv[1], "time")) {
-		measure_iperf(argv[2], strcmp(argv[1], "time"));
-	} else {
-		errx(2, "iperf3 can only be counted or timed");
+	} else if (!run_iperf(argv[1], argv[2])) {
+		errx(2, USAGE);
 	}
 	return 0;
 }

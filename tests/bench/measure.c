@@ -106,16 +106,26 @@ double measure_syscalls(const struct bench_case *bench, struct flow *flow)
 	return calls / (SYSCALL_ROUNDS * bench->messages);
 }
 
+void print_maps(pid_t pid)
+{
+	char line[512];
+	FILE *maps;
+
+	snprintf(line, sizeof(line), "/proc/%d/maps", pid);
+	maps = fopen(line, "r");
+	if (!maps)
+		err(1, "%s", line);
+	while (fgets(line, sizeof(line), maps))
+		printf("map %s", line);
+	fclose(maps);
+}
+
 /* Prints what profile/fold needs of this process. */
 void mark_for_profile(const struct bench_case *bench, struct flow *flow)
 {
-	FILE *maps = fopen("/proc/self/maps", "r");
 	double messages = 0;
-	char line[512];
 	uint64_t start;
 
-	if (!maps)
-		err(1, "/proc/self/maps");
 	mark(MARK_BEGIN);
 	warm_up(bench, flow);
 	for (start = now_ns(); now_ns() - start < COUNTED_NS; messages += bench->messages) {
@@ -124,7 +134,5 @@ void mark_for_profile(const struct bench_case *bench, struct flow *flow)
 	}
 	mark(MARK_END);
 	printf("messages %f\n", messages);
-	while (fgets(line, sizeof(line), maps))
-		printf("map %s", line);
-	fclose(maps);
+	print_maps(getpid());
 }

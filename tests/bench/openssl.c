@@ -66,7 +66,7 @@ void shake_hands(SSL *client, SSL *server)
 	}
 }
 
-static void open_openssl(struct flow *flow)
+void connect_openssl(struct flow *flow, SSL **client, SSL **server)
 {
 	SSL_CTX *ctx = SSL_CTX_new(DTLS_method());
 
@@ -77,9 +77,14 @@ static void open_openssl(struct flow *flow)
 	SSL_CTX_set_options(ctx, SSL_OP_NO_QUERY_MTU);
 	use_certificate(ctx);
 	connect_datagrams(flow, IPPROTO_UDP);
-	sender = new_end(ctx, flow->sender);
-	receiver = new_end(ctx, flow->receiver);
-	shake_hands(sender, receiver);
+	*client = new_end(ctx, flow->sender);
+	*server = new_end(ctx, flow->receiver);
+	shake_hands(*client, *server);
+}
+
+static void open_openssl(struct flow *flow)
+{
+	connect_openssl(flow, &sender, &receiver);
 	insist(BIO_socket_nbio(flow->sender, 0) && BIO_socket_nbio(flow->receiver, 0), "blocking");
 }
 
@@ -152,23 +157,28 @@ static long control_batches(BIO *bio, int command, long number, void *pointer)
 	return command == BIO_CTRL_FLUSH;
 }
 
-static void open_openssl_gso(struct flow *flow)
+void use_own_bio(SSL *writer, SSL *reader, int (*gather)(BIO *, const char *, int),
+		 int (*scatter)(BIO *, char *, int), void *data)
 {
 	BIO_METHOD *method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "batches");
 	BIO *bio;
 
-	open_openssl(flow);
-	use_udp_batches(flow, flow->size + RECORD_OVERHEAD);
-	insist(method && BIO_meth_set_write(method, gather_record) &&
-		       BIO_meth_set_read(method, scatter_record) &&
+	insist(method && BIO_meth_set_write(method, gather) && BIO_meth_set_read(method, scatter) &&
 		       BIO_meth_set_ctrl(method, control_batches),
 	       "BIO_meth_new");
 	bio = BIO_new(method);
 	insist(bio && BIO_up_ref(bio), "BIO_new");
-	BIO_set_data(bio, flow);
+	BIO_set_data(bio, data);
 	BIO_set_init(bio, 1);
-	SSL_set0_wbio(sender, bio);
-	SSL_set0_rbio(receiver, bio);
+	SSL_set0_wbio(writer, bio);
+	SSL_set0_rbio(reader, bio);
+}
+
+static void open_openssl_gso(struct flow *flow)
+{
+	open_openssl(flow);
+	use_udp_batches(flow, flow->size + RECORD_OVERHEAD);
+	use_own_bio(sender, receiver, gather_record, scatter_record, flow);
 }
 
 static void openssl_gso_round(struct flow *flow)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Rounds of plain system calls, so that UDP, kTLS and kdtls run the same code. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -13,7 +14,7 @@ void send_all(int fd, const void *data, size_t len)
 }
 
 /* The only control message that a case asks for is UDP_GRO or DTLS_GRO. */
-static void receive_batch(int fd, struct batch *batch)
+bool receive_batch(int fd, struct batch *batch)
 {
 	union {
 		struct cmsghdr header;
@@ -26,22 +27,26 @@ static void receive_batch(int fd, struct batch *batch)
 		.msg_control = &control,
 		.msg_controllen = sizeof(control),
 	};
+	ssize_t len = recvmsg(fd, &msg, 0);
 	int segment;
 
-	batch->left = must(recvmsg(fd, &msg, 0), "recvmsg");
+	if (len < 0 && errno == EAGAIN)
+		return false;
+	batch->left = must(len, "recvmsg");
 	batch->next = batch->data;
 	segment = batch->left;
 	if (CMSG_FIRSTHDR(&msg))
 		memcpy(&segment, CMSG_DATA(CMSG_FIRSTHDR(&msg)), sizeof(segment));
 	batch->segment = segment;
+	return true;
 }
 
 size_t next_datagram(int fd, struct batch *batch, uint8_t **data)
 {
 	size_t len;
 
-	if (!batch->left)
-		receive_batch(fd, batch);
+	if (!batch->left && !receive_batch(fd, batch))
+		errx(1, "a message was lost");
 	len = batch->left < batch->segment ? batch->left : batch->segment;
 	*data = batch->next;
 	batch->next += len;

@@ -20,7 +20,7 @@ $(PROFILER): tests/bench/profile/plugin.c tests/bench/profile/qemu.h tests/bench
 .PHONY: bench-setup bench profile bench-page
 bench-setup:
 	@tests/setup build vm test bench
-	@$(MAKE) -s --no-print-directory $(BENCH) $(PROFILER)
+	@$(MAKE) -s --no-print-directory $(BENCH) $(PROFILER) $(BUILD)/bin/kdtls
 
 # The patterns in CASES are not for this shell.
 bench: bench-setup

@@ -11,6 +11,8 @@ def targets: [
 	["`sendmmsg` and `recvmmsg`, 1,200 bytes", "kdtls-mmsg", "openssl", 1200, "seg", 0.55],
 	["Bulk writes", "kdtls-bulk", "ktls-bulk", 1200, "seg", 1.10],
 	["`sendfile`", "kdtls-sendfile", "ktls-bulk", 1200, "seg", 1.10],
+	["A tunnel, beside WireGuard", "iperf-kdtls", "iperf-wireguard", 1200, "seg", 0.45],
+	["A tunnel, beside ESP", "iperf-kdtls", "iperf-esp", 1200, "seg", 1.10],
 	["A full handshake, both ends", "kdtls-handshake", "openssl-handshake", 64, "loopback", 1.15],
 	["A record among 100,000 connections", "kdtls-crowd/100000", "kdtls-crowd/10", 64, "loopback", 1.10]
 ];
@@ -23,6 +25,7 @@ def decimals($places):
 	else "" end;
 def ratio($own; $peer): if $own and $peer then $own / $peer else null end;
 def verdict($value; $limit): if $value <= $limit then "met" else "MISSED" end;
+def cipher: if test("plain") then "None" elif test("wireguard|chacha20") then "ChaCha20-Poly1305" else "AES-128-GCM" end;
 def spaces: if . > 0 then " " * . else "" end;
 
 # The first $labels columns are text, and the others numbers.
@@ -70,8 +73,14 @@ table(if $figure == "instructions" then "Targets" else "Ratios" end; 2;
 	["Work", "Ratio", "Measured", counted("Target")]; target_rows),
 table("A message, sent and received"; 1;
 	["Case", "64 B whole", "64 B seg", "1200 B whole", "1200 B seg", counted("System calls")];
-	names("^(?!.*-(echo|handshake))(?<name>[^/@]+)$") as $case
+	names("^(?!iperf-|.*-(echo|handshake))(?<name>[^/@]+)$") as $case
 	| ["`\($case)`", ((64, 1200) as $bytes | cost($case; $bytes; "whole", "seg") | grouped),
+		counted(find($case; 1200; "seg").syscalls | decimals(3))]),
+table("One TCP stream of iperf3, per 1,200 bytes on seg"; 2;
+	["Case", "Cipher", "Cost", "`iperf-kdtls` / this", counted("System calls")];
+	names("^(?<name>iperf-[^@]+)$") as $case | cost($case; 1200; "seg") as $cost
+	| ["`\($case)`", ($case | cipher), ($cost | grouped),
+		(ratio(cost("iperf-kdtls"; 1200; "seg"); $cost) | decimals(2)),
 		counted(find($case; 1200; "seg").syscalls | decimals(3))]),
 table("A round trip, on whole"; 1; ["Case", "64 B", "1200 B"];
 	names("^(?<name>.*-echo)$") as $case | ["`\($case)`", (cost($case; 64, 1200; "whole") | grouped)]),
