@@ -49,7 +49,6 @@ int kdtls_listener_admit(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
 			 const struct kdtls_hello_id *id, struct sk_buff *skb, bool proved);
 unsigned int kdtls_listener_budget(const struct kdtls_sock *dsk);
 int kdtls_accept_hello(struct kdtls_sock *dsk, struct socket *new_sock, bool kern);
-int kdtls_accept(struct socket *sock, struct socket *new_sock, int flags, bool kern);
 void kdtls_supersede(struct kdtls_sock *dsk);
 
 #endif /* _KDTLS_LISTENER_H */

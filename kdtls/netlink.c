@@ -33,6 +33,7 @@ static int put_endpoints(struct sk_buff *skb, struct sock *sk)
 static int put_queues(struct sk_buff *skb, struct kdtls_sock *dsk, bool listens)
 {
 	const struct sock *sk = &dsk->inet.sk;
+	unsigned int waiting;
 
 	if (nla_put_u32(skb, KDTLS_A_SOCKET_RX_SEALED, sk_rmem_alloc_get(sk)) ||
 	    nla_put_u32(skb, KDTLS_A_SOCKET_RX_OPENED, READ_ONCE(dsk->rx.data.bytes)) ||
@@ -40,7 +41,8 @@ static int put_queues(struct sk_buff *skb, struct kdtls_sock *dsk, bool listens)
 		return -EMSGSIZE;
 	if (!listens)
 		return 0;
-	return nla_put_u32(skb, KDTLS_A_SOCKET_WAITING, READ_ONCE(dsk->listener.count) + kdtls_server_ready_count(dsk)) ?:
+	waiting = READ_ONCE(dsk->listener.count) + kdtls_server_ready_count(dsk);
+	return nla_put_u32(skb, KDTLS_A_SOCKET_WAITING, waiting) ?:
 		       nla_put_u32(skb, KDTLS_A_SOCKET_BACKLOG, READ_ONCE(sk->sk_max_ack_backlog));
 }
 

@@ -292,8 +292,6 @@ static void kdtls_unhash(struct sock *sk)
 {
 }
 
-KDTLS_DEFINE_ACCEPT_OP(accept_op, kdtls_accept)
-
 /* clang-format off */
 #define KDTLS_PROTO(proto_name) {			\
 	.name = proto_name,				\
@@ -316,7 +314,7 @@ static struct proto proto_v6 = KDTLS_PROTO("DTLSv6");
 	.connect = kdtls_connect,		\
 	.getname = kdtls_getname,		\
 	.listen = kdtls_listen,			\
-	.accept = accept_op,			\
+	.accept = kdtls_accept_op,		\
 	.shutdown = kdtls_shutdown,		\
 	.poll = kdtls_poll,			\
 	.ioctl = kdtls_ioctl,			\

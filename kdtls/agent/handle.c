@@ -306,7 +306,7 @@ static struct kdtls_handle *create(struct socket *sock, const struct sock *targe
 	return handle;
 }
 
-static int handle_accept(struct socket *sock, struct socket *new_sock, int flags, bool kern)
+int kdtls_handle_accept(struct socket *sock, struct socket *new_sock, int flags, bool kern)
 {
 	struct kdtls_handle *new_handle;
 	struct call call;
@@ -321,8 +321,6 @@ static int handle_accept(struct socket *sock, struct socket *new_sock, int flags
 		return call_end(&call, -ENOMEM);
 	return call_end(&call, kdtls_server_take_in(call.handle, call.request, new_handle));
 }
-
-KDTLS_DEFINE_ACCEPT_OP(handle_accept_op, handle_accept)
 
 static int handle_release(struct socket *sock)
 {
@@ -352,7 +350,7 @@ static int handle_release(struct socket *sock)
 	.family = protocol_family,		\
 	.owner = THIS_MODULE,			\
 	.release = handle_release,		\
-	.accept = handle_accept_op,		\
+	.accept = kdtls_handle_accept_op,	\
 	.getname = handle_getname,		\
 	.poll = handle_poll,			\
 	.setsockopt = handle_setsockopt,	\

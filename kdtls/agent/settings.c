@@ -100,7 +100,7 @@ static int add_key(struct kdtls_settings *settings, struct key *key, bool trust)
 	int err = kdtls_keyring_check(key);
 	struct key **keys;
 
-	BUILD_BUG_ON(DTLS_MAX_NAMED_KEYS > BITS_PER_TYPE(settings->trust_keys));
+	BUILD_BUG_ON(BITS_PER_TYPE(settings->trust_keys) < DTLS_MAX_NAMED_KEYS);
 	if (err)
 		return err;
 	if (strlen(key->description) > KDTLS_MAX_NAME)
@@ -117,7 +117,8 @@ static int add_key(struct kdtls_settings *settings, struct key *key, bool trust)
 		return -ENOMEM;
 	keys[count] = key_get(key);
 	settings->keys = keys;
-	settings->trust_keys |= (u32)trust << count;
+	if (trust)
+		settings->trust_keys |= BIT(count);
 	settings->key_count++;
 	return 0;
 }

@@ -31,19 +31,24 @@ static inline int kdtls_recv_error(struct sock *sk, struct msghdr *msg, int len)
 #endif
 }
 
-/* Defines the proto_ops member @op, which calls @accept(sock, new_sock, flags, kern). */
+int kdtls_accept(struct socket *sock, struct socket *new_sock, int flags, bool kern);
+int kdtls_handle_accept(struct socket *sock, struct socket *new_sock, int flags, bool kern);
+
 #ifdef KDTLS_HAVE_ACCEPT_ARG
-#define KDTLS_DEFINE_ACCEPT_OP(op, accept)                                                        \
-	static int op(struct socket *sock, struct socket *new_sock, struct proto_accept_arg *arg) \
-	{                                                                                         \
-		return accept(sock, new_sock, arg->flags, arg->kern);                             \
-	}
+static inline int kdtls_accept_op(struct socket *sock, struct socket *new_sock,
+				  struct proto_accept_arg *arg)
+{
+	return kdtls_accept(sock, new_sock, arg->flags, arg->kern);
+}
+
+static inline int kdtls_handle_accept_op(struct socket *sock, struct socket *new_sock,
+					 struct proto_accept_arg *arg)
+{
+	return kdtls_handle_accept(sock, new_sock, arg->flags, arg->kern);
+}
 #else
-#define KDTLS_DEFINE_ACCEPT_OP(op, accept)                                                \
-	static int op(struct socket *sock, struct socket *new_sock, int flags, bool kern) \
-	{                                                                                 \
-		return accept(sock, new_sock, flags, kern);                               \
-	}
+#define kdtls_accept_op kdtls_accept
+#define kdtls_handle_accept_op kdtls_handle_accept
 #endif
 
 /* Initializers for the members that only some kernels have */
@@ -60,7 +65,11 @@ static inline int kdtls_recv_error(struct sock *sk, struct msghdr *msg, int len)
 #endif
 
 /* A page that a process can write may reach a packet through sendpage without a trace. */
-#define KDTLS_MARKS_SHARED_PAGES (!IS_ENABLED(KDTLS_HAVE_SENDPAGE))
+#ifdef KDTLS_HAVE_SENDPAGE
+#define KDTLS_MARKS_SHARED_PAGES false
+#else
+#define KDTLS_MARKS_SHARED_PAGES true
+#endif
 
 /* Spliced data always reaches sendmsg, marked with KDTLS_MSG_SPLICED. */
 #ifdef KDTLS_HAVE_SENDPAGE
