@@ -136,8 +136,11 @@ static void take_ack(struct kdtls_session *session, const struct kdtls_plain *ac
 	if (ack->epoch < KDTLS_EPOCH_HANDSHAKE)
 		return;
 	kdtls_flight_take_ack(&session->flight, ack->content, ack->len);
-	if (session->state == KDTLS_STATE_CONFIRMING &&
-	    kdtls_flight_acknowledged(&session->flight)) {
+	if (!kdtls_flight_acknowledged(&session->flight))
+		return;
+	/* RFC 9147 7.2. Who has the key of epoch 2 has the ServerHello too. */
+	session->interval_ms = 0;
+	if (session->state == KDTLS_STATE_CONFIRMING) {
 		session->state = KDTLS_STATE_FINISHING;
 		kdtls_flight_clear(&session->flight);
 	}

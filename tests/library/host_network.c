@@ -257,6 +257,53 @@ static void an_ack_must_cover_the_whole_flight(void **state)
 	kdtls_flight_clear(&flight);
 }
 
+/* Steps the server alone for @ms, and returns how many datagrams it sent. */
+static unsigned int server_sends_within(int ms)
+{
+	unsigned int before = model.sockets[SERVER_FD].datagrams_sent;
+	int timeout_ms;
+	short events;
+
+	for (int64_t end = model.now + ms; model.now < end; model.now += 10)
+		assert_int_equal(kdtls_session_step(server.session, &events, &timeout_ms, NULL), 0);
+	return model.sockets[SERVER_FD].datagrams_sent - before;
+}
+
+/* RFC 9147 7.2. A client that is slow to sign may acknowledge the server's flight first. */
+static void an_acknowledged_flight_is_not_repeated(void **state)
+{
+	u8 content[KDTLS_ACK_LEN(KDTLS_ACK_CAPACITY)], record[KDTLS_MAX_DATAGRAM];
+	struct kdtls_plain ack = { .type = KDTLS_ACK, .seq = 500, .content = content };
+	struct kdtls_ack_list numbers = {};
+	int timeout_ms;
+	short events;
+
+	pair_configure_usual();
+	pair_start("localhost");
+	/* The hello, the hello with the cookie, and a last flight that is lost. */
+	for (int flight = 0; flight < 3; flight++) {
+		model.loss = flight == 2 ? 100 : 0;
+		kdtls_session_step(client.session, &events, &timeout_ms, NULL);
+		server_sends_within(100);
+	}
+	for (u64 seq = 0; seq < server.session->flight.sealed_count; seq++)
+		kdtls_ack_add(&numbers, (struct kdtls_record_number){ KDTLS_EPOCH_HANDSHAKE, seq });
+	ack.len = kdtls_ack_write(content, &numbers, numbers.count);
+
+	/* Anyone can send one in the clear. */
+	model_inject(SERVER_FD, record, kdtls_write_clear(&ack, DTLS_PROTOCOL_1_2, record));
+	assert_true(server_sends_within(2000));
+	if (protocol == DTLS_PROTOCOL_1_3) {
+		ack.epoch = KDTLS_EPOCH_HANDSHAKE;
+		model_inject(SERVER_FD, record,
+			     kdtls_seal(&client.session->tx.handshake, &ack, NULL, record));
+		assert_int_equal(server_sends_within(5000), 0);
+	}
+
+	model.loss = 0;
+	pair_finish();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -271,6 +318,7 @@ int main(void)
 		cmocka_unit_test(a_plain_alert_counts_only_before_the_peer_has_keys),
 		cmocka_unit_test(plaintext_ahead_of_the_hello_is_not_kept),
 		cmocka_unit_test(an_ack_must_cover_the_whole_flight),
+		cmocka_unit_test(an_acknowledged_flight_is_not_repeated),
 	};
 
 	return !!run_per_protocol(tests, ARRAY_SIZE(tests));
