@@ -93,7 +93,7 @@ static bool exchange(void)
 }
 
 /* The socket's first record may be longer than the model's are. */
-static void finish_admitted(void)
+static void take_admitted(void)
 {
 	model.sockets[SERVER_FD].validated = admitted_as == DTLS_HANDSHAKE_ADMIT;
 	kdtls_gate_hand_over(&gate, server.session, (struct sockaddr *)&peer, sizeof(peer));
@@ -101,6 +101,11 @@ static void finish_admitted(void)
 	server.session->deadline = model.now + 30000;
 	assert_done(kdtls_input_record(server.session, admitted.bytes, admitted.len),
 		    &server.session->error);
+}
+
+static void finish_admitted(void)
+{
+	take_admitted();
 	pair_finish();
 }
 
@@ -161,6 +166,35 @@ static void a_second_hello_is_enough(void **state)
 		assert_int_equal(asked_for, KDTLS_NEED_NONE);
 	}
 	model_mtu = 1472;
+}
+
+static u64 number_of_next_record(int fd)
+{
+	struct kdtls_header header;
+	struct datagram record;
+
+	record.len = kdtls_kernel_receive(fd, record.bytes, sizeof(record.bytes));
+	assert_int_equal(kdtls_header_parse(&header, record.bytes, record.len, 0), 0);
+	return header.seq;
+}
+
+/* RFC 6347 4.2.1: a server without state has no counter of its own. */
+static void answers_take_the_record_numbers_of_the_hellos(void **state)
+{
+	start_usual();
+	offered = first_hello();
+	put_unaligned_be48(700, offered.bytes + 5);
+	assert_false(kdtls_gate_run(&gate));
+	assert_int_equal(number_of_next_record(CLIENT_FD), 700);
+
+	start_usual();
+	assert_false(exchange());
+	assert_true(exchange());
+	put_unaligned_be48(900, admitted.bytes + 5);
+	take_admitted();
+	kdtls_session_step(server.session, &(short){ 0 }, &(int){ 0 }, NULL);
+	model.now += 10;
+	assert_int_equal(number_of_next_record(CLIENT_FD), 900);
 }
 
 static void a_connection_id_is_reserved_only_after_the_cookie(void **state)
@@ -423,6 +457,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_second_hello_is_enough),
+		cmocka_unit_test(answers_take_the_record_numbers_of_the_hellos),
 		cmocka_unit_test(a_connection_id_is_reserved_only_after_the_cookie),
 		cmocka_unit_test(the_server_may_ask_for_another_group),
 		cmocka_unit_test(a_cookie_is_for_one_address_one_listener_and_two_minutes),
