@@ -61,8 +61,10 @@ static void send_ack(struct kdtls_sock *dsk)
 
 void kdtls_control_warn_expiring(struct kdtls_sock *dsk)
 {
-	if (!test_and_set_bit(KDTLS_EXPIRING, &dsk->flags))
-		kdtls_wake(dsk, EPOLLPRI);
+	if (test_and_set_bit(KDTLS_EXPIRING, &dsk->flags))
+		return;
+	kdtls_wake(dsk, EPOLLPRI);
+	kdtls_monitor_review(dsk);
 }
 
 static bool key_is_worn(const struct kdtls_sock *dsk)

@@ -79,6 +79,7 @@ static void receive_alert(struct kdtls_sock *dsk, const struct kdtls_reader *rea
 	set_bit(KDTLS_PEER_CLOSED, &dsk->flags);
 	sk->sk_state_change(sk);
 	sk_wake_async(sk, SOCK_WAKE_WAITD, POLL_HUP);
+	kdtls_monitor_review(dsk);
 }
 
 static void receive_ack(struct kdtls_sock *dsk, struct kdtls_reader *reader)

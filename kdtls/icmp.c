@@ -71,7 +71,7 @@ static void report(struct kdtls_sock *dsk, struct sk_buff *skb)
 	/* The agent weighs it, and the owner hears only of the handshake's end. */
 	if (kdtls_is_delegated(dsk)) {
 		if (is_hard(error)) {
-			WRITE_ONCE(sk->sk_err_soft, error->ee_errno);
+			WRITE_ONCE(dsk->agent_error, error->ee_errno);
 			kdtls_wake(dsk, EPOLLERR);
 		}
 		return;

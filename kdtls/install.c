@@ -215,8 +215,7 @@ int kdtls_establish(struct kdtls_sock *dsk)
 	err = kdtls_failure(dsk);
 	if (!err) {
 		WRITE_ONCE(dsk->state, DTLS_STATE_ESTABLISHED);
-		if (test_and_clear_bit(KDTLS_DELEGATED, &dsk->flags))
-			WRITE_ONCE(sk->sk_err_soft, 0);
+		clear_bit_unlock(KDTLS_DELEGATED, &dsk->flags);
 		kdtls_supersede(dsk);
 	}
 	spin_unlock_bh(&dsk->port->lock);
@@ -236,5 +235,6 @@ int kdtls_establish(struct kdtls_sock *dsk)
 	kdtls_tx_unlock(dsk);
 	kdtls_rx_unlock(dsk);
 	sk->sk_state_change(sk);
+	kdtls_monitor_review(dsk);
 	return err;
 }

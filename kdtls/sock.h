@@ -12,6 +12,7 @@
 #include "control.h"
 #include "flow.h"
 #include "listener.h"
+#include "monitor.h"
 #include "net.h"
 #include "path.h"
 #include "port.h"
@@ -124,6 +125,7 @@ struct kdtls_options {
  * @flags: enum kdtls_flag; atomic
  * @alert_received: valid once its flag is set; rx.lock
  * @alert_sent: valid once its flag is set; tx.lock
+ * @agent_error: an ICMP error that the agent has not seen. Not sk_err_soft, which SO_ERROR takes
  * @port: NULL until bound; changed under the socket lock, and once connected, all the mutexes
  * @tunnel: NULL unless the socket has bound @port itself; socket lock
  * @member: a listener's or cleartext socket's place in @port
@@ -134,6 +136,7 @@ struct kdtls_options {
  * @suite: socket lock; constant for whoever can reach a key
  * @options: see the struct
  * @request: NULL until there is something to tell the agent; set under the socket lock
+ * @monitor: NULL unless another module has asked for one; the queue lock
  * @listener: see the struct
  * @tx: see the struct
  * @rx: see the struct
@@ -152,6 +155,7 @@ struct kdtls_sock {
 	unsigned long flags;
 	u8 alert_received;
 	u8 alert_sent;
+	int agent_error;
 	struct kdtls_port *port;
 	struct kdtls_tunnel *tunnel;
 	struct kdtls_member member;
@@ -161,6 +165,7 @@ struct kdtls_sock {
 	struct kdtls_suite suite;
 	struct kdtls_options options;
 	struct kdtls_request *request;
+	struct kdtls_monitor *monitor;
 	struct kdtls_listener listener;
 	struct kdtls_tx tx;
 	struct kdtls_rx rx;
@@ -297,6 +302,7 @@ void kdtls_set_limits(struct kdtls_sock *dsk, struct dtls_key_limits limits);
 /* sockopt.c */
 int kdtls_copy_int(int *number, sockptr_t value, unsigned int len);
 int kdtls_set_option(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len);
+int kdtls_read_option(struct kdtls_sock *dsk, int name, sockptr_t value, int *len);
 int kdtls_get_option(struct kdtls_sock *dsk, int name, char __user *value, int __user *len_out);
 int kdtls_setsockopt(struct socket *sock, int level, int name, sockptr_t value, unsigned int len);
 int kdtls_getsockopt(struct socket *sock, int level, int name, char __user *value, int __user *len);

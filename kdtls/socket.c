@@ -84,6 +84,7 @@ void kdtls_fail(struct kdtls_sock *dsk, int error)
 	mod_delayed_work(kdtls_workqueue, &dsk->rx.work, 0);
 	sk_error_report(sk);
 	sk->sk_state_change(sk);
+	kdtls_monitor_review(dsk);
 }
 
 /* The connection's end, every time; or else an ICMP error, once. */
@@ -218,6 +219,7 @@ static void kdtls_close(struct sock *sk, long linger)
 {
 	struct kdtls_sock *dsk = kdtls_sk(sk);
 
+	kdtls_monitor_stop(dsk);
 	kdtls_request_destroy(dsk);
 	/* Before close_notify, after which the peer would ignore a repeated ticket. */
 	if (linger && kdtls_is_established(dsk)) {

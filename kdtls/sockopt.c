@@ -347,18 +347,18 @@ static int get_int(struct kdtls_sock *dsk, int name)
 	}
 }
 
-static int get_agent_option(struct kdtls_sock *dsk, int name, char __user *value,
-			    int __user *len_out, int len)
+static int get_agent_option(struct kdtls_sock *dsk, int name, sockptr_t value, int *len)
 {
 	int err;
 
 	lock_sock(&dsk->inet.sk);
-	err = kdtls_settings_get(dsk, name, USER_SOCKPTR(value), &len);
+	err = kdtls_settings_get(dsk, name, value, len);
 	release_sock(&dsk->inet.sk);
-	return (!err || err == -ERANGE) && put_user(len, len_out) ? -EFAULT : err;
+	return err;
 }
 
-int kdtls_get_option(struct kdtls_sock *dsk, int name, char __user *value, int __user *len_out)
+/* *@len is the room at @value, and becomes the length of the answer, also with -ERANGE. */
+int kdtls_read_option(struct kdtls_sock *dsk, int name, sockptr_t value, int *len)
 {
 	union {
 		struct dtls_key_limits limits;
@@ -368,18 +368,12 @@ int kdtls_get_option(struct kdtls_sock *dsk, int name, char __user *value, int _
 		struct dtls_cid cid;
 		int number;
 	} result;
-	int len, size;
+	int size;
 
-	if (get_user(len, len_out))
-		return -EFAULT;
-	if (len < 0)
-		return -EINVAL;
 	if (kdtls_is_agent_option(name))
-		return get_agent_option(dsk, name, value, len_out, len);
+		return get_agent_option(dsk, name, value, len);
 
 	switch (name) {
-	case DTLS_TICKET:
-		return kdtls_ticket_take(dsk, value, len_out, len);
 	case DTLS_INFO:
 		kdtls_get_info(dsk, &result.info);
 		size = sizeof(result.info);
@@ -413,8 +407,23 @@ int kdtls_get_option(struct kdtls_sock *dsk, int name, char __user *value, int _
 		size = sizeof(result.number);
 	}
 
-	len = min(len, size);
-	return put_user(len, len_out) || copy_to_user(value, &result, len) ? -EFAULT : 0;
+	*len = min(*len, size);
+	return copy_to_sockptr(value, &result, *len) ? -EFAULT : 0;
+}
+
+int kdtls_get_option(struct kdtls_sock *dsk, int name, char __user *value, int __user *len_out)
+{
+	int len, err;
+
+	if (get_user(len, len_out))
+		return -EFAULT;
+	if (len < 0)
+		return -EINVAL;
+	if (name == DTLS_TICKET)
+		return kdtls_ticket_take(dsk, value, len_out, len);
+
+	err = kdtls_read_option(dsk, name, USER_SOCKPTR(value), &len);
+	return (!err || err == -ERANGE) && put_user(len, len_out) ? -EFAULT : err;
 }
 
 int kdtls_getsockopt(struct socket *sock, int level, int name, char __user *value, int __user *len)

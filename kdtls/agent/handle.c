@@ -111,7 +111,7 @@ static int call_end(struct call *call, int result)
 /* ICMP errors wait here during the agent's handshake, so that the owner sees only its end. */
 static int take_icmp_error(struct kdtls_sock *dsk)
 {
-	return -xchg(&dsk->inet.sk.sk_err_soft, 0);
+	return -xchg(&dsk->agent_error, 0);
 }
 
 /* A connection is not established while it has a live handle, so no data passes. */
@@ -163,7 +163,7 @@ static __poll_t connection_events(struct kdtls_sock *dsk)
 	__poll_t events = kdtls_rx_poll(dsk, false) & ~EPOLLMSG;
 	struct sock *sk = &dsk->inet.sk;
 
-	if (kdtls_failure(dsk) || READ_ONCE(sk->sk_err_soft))
+	if (kdtls_failure(dsk) || READ_ONCE(dsk->agent_error))
 		events |= EPOLLERR;
 	return events | (sock_writeable(sk) ? EPOLLOUT | EPOLLWRNORM : 0);
 }
