@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* An accepted socket belongs to the cgroup of the task that accepted it. */
+/* An accepted socket is in the cgroup of the task that accepted it, but never the agent's. */
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <linux/bpf.h>
 
-#include "support/peer.h"
+#include "support/agent.h"
 
 #define GROUP "kdtls-test"
 
@@ -24,24 +24,29 @@ static int load_deny_all(void)
 	return syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load));
 }
 
-TEST(egress_rules_of_the_accepting_task_apply, ONCE | EACH_FAMILY)
+/* Returns a cgroup whose sockets cannot send. */
+static int make_mute_group(int *root)
 {
 	union bpf_attr link = { .link_create.attach_type = BPF_CGROUP_INET_EGRESS };
-	int program = load_deny_all(), listener, root, group;
-	pid_t child;
+	int program = load_deny_all(), group;
 
 	/* EINVAL is for a type of program that the kernel lacks. */
-	if (program < 0 && (errno == ENOSYS || errno == EINVAL))
+	if (program < 0 && (errno == EINVAL || !has_bpf()))
 		SKIP("this kernel has no BPF for cgroups");
-	root = OK(mount_privately("cgroup2"));
-	assert_true(!mkdirat(root, GROUP, 0700) || errno == EEXIST);
-	group = OK(openat(root, GROUP, O_DIRECTORY));
+	*root = OK(mount_privately("cgroup2"));
+	assert_true(!mkdirat(*root, GROUP, 0700) || errno == EEXIST);
+	group = OK(openat(*root, GROUP, O_DIRECTORY));
 	link.link_create.prog_fd = OK(program);
 	link.link_create.target_fd = group;
 	OK(syscall(SYS_bpf, BPF_LINK_CREATE, &link, sizeof(link)));
+	return group;
+}
 
-	listener = loopback_listener(1);
-	child = start_child();
+TEST(egress_rules_of_the_accepting_task_apply, ONCE | EACH_FAMILY)
+{
+	int root, group = make_mute_group(&root), listener = loopback_listener(1);
+	pid_t child = start_child();
+
 	if (!child) {
 		struct peer *peer = peer_calling(local_address(listener));
 
@@ -54,5 +59,38 @@ TEST(egress_rules_of_the_accepting_task_apply, ONCE | EACH_FAMILY)
 	}
 	expect_child_success(child);
 	expect_quiet_and_working(peer_established_through(listener));
+	WAIT_UNTIL(!unlinkat(root, GROUP, AT_REMOVEDIR));
+}
+
+TEST(with_an_agent_those_of_the_listener_apply, ONCE)
+{
+	int root, group = make_mute_group(&root), mute, handle;
+	struct agent *agent = agent_start();
+	int listener = named_server("server");
+	struct peer *peer;
+	pid_t child;
+
+	OK(listen(listener, 1));
+	handle = agent_take(agent)->fd;
+	write_file(group, "cgroup.procs", "0");
+	mute = dtls_socket_at(address_of(family->loopback, 0));
+	write_file(root, "cgroup.procs", "0");
+	set_text(mute, DTLS_IDENTITY, "server");
+
+	peer = peer_calling(local_address(listener));
+	child = start_child();
+	if (!child) {
+		write_file(group, "cgroup.procs", "0");
+		agent_finish(agent_admit(handle, peer), peer);
+		_exit(0);
+	}
+	expect_child_success(child);
+	accept_established(peer, listener);
+	expect_quiet_and_working(peer);
+
+	OK(listen(mute, 1));
+	peer = agent_serve(agent_take(agent)->fd);
+	accept_established(peer, mute);
+	FAILS(try_send(peer->dtls, 0), EPERM);
 	WAIT_UNTIL(!unlinkat(root, GROUP, AT_REMOVEDIR));
 }

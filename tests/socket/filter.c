@@ -15,7 +15,7 @@
 #define ALL 0xffffffff
 #define LOAD(size, offset) BPF_STMT(BPF_LD | (size) | BPF_ABS, offset)
 #define RETURN(value) BPF_STMT(BPF_RET | BPF_K, value)
-#define RETURN_IF(wanted, value) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, wanted, 0, 1), RETURN(value)
+#define IF(wanted) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, wanted, 0, 1)
 
 #define ATTACH(fd, ...)                                       \
 	({                                                    \
@@ -38,39 +38,87 @@ static int try_detach(int fd)
 /* Drops what starts with d, and keeps four bytes of what starts with t. */
 static void attach_classic(int fd)
 {
-	OK(ATTACH(fd, LOAD(BPF_B, 0), RETURN_IF('d', 0), RETURN_IF('t', 4), RETURN(ALL)));
+	OK(ATTACH(fd, LOAD(BPF_B, 0), IF('d'), RETURN(0), IF('t'), RETURN(4), RETURN(ALL)));
 }
 
 static int call_bpf(enum bpf_cmd command, union bpf_attr *attributes)
 {
-	int result = syscall(SYS_bpf, command, attributes, sizeof(*attributes));
-
-	if (result < 0 && errno == ENOSYS)
+	if (!has_bpf())
 		SKIP("this kernel has no bpf()");
-	return OK(result);
+	return OK(syscall(SYS_bpf, command, attributes, sizeof(*attributes)));
 }
 
-#define INSN(code, dst, src, offset, imm) ((struct bpf_insn){ code, dst, src, offset, imm })
-#define SET(dst, imm) INSN(BPF_ALU64 | BPF_MOV | BPF_K, dst, 0, 0, imm)
-#define COPY(dst, src) INSN(BPF_ALU64 | BPF_MOV | BPF_X, dst, src, 0, 0)
-#define STACK(dst, offset) COPY(dst, BPF_REG_10), INSN(BPF_ALU64 | BPF_ADD, dst, 0, 0, offset)
-#define CALL(helper) INSN(BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_##helper)
-#define SKIP_UNLESS(reg, imm, count) INSN(BPF_JMP | BPF_JNE | BPF_K, reg, 0, count, imm)
-#define EXIT_WITH(imm) SET(BPF_REG_0, imm), INSN(BPF_JMP | BPF_EXIT, 0, 0, 0, 0)
-#define FIELD(dst, name) \
-	INSN(BPF_LDX | BPF_MEM | BPF_W, dst, BPF_REG_6, offsetof(struct __sk_buff, name), 0)
+struct program {
+	size_t len;
+	struct bpf_insn code[64];
+};
 
-static void attach_extended(int fd, const struct bpf_insn *code, size_t len)
+static void emit(struct program *program, u8 code, u8 dst, u8 src, short offset, int value)
+{
+	assert_true(program->len < ARRAY_SIZE(program->code));
+	program->code[program->len++] = (struct bpf_insn){ code, dst, src, offset, value };
+}
+
+static void set(struct program *program, u8 dst, int value)
+{
+	emit(program, BPF_ALU64 | BPF_MOV | BPF_K, dst, 0, 0, value);
+}
+
+static void copy(struct program *program, u8 dst, u8 src)
+{
+	emit(program, BPF_ALU64 | BPF_MOV | BPF_X, dst, src, 0, 0);
+}
+
+/* It keeps its packet in register 6. */
+static struct program *new_program(void)
+{
+	struct program *program = scratch(sizeof(*program));
+
+	copy(program, BPF_REG_6, BPF_REG_1);
+	return program;
+}
+
+static void call(struct program *program, enum bpf_func_id helper)
+{
+	copy(program, BPF_REG_1, BPF_REG_6);
+	emit(program, BPF_JMP | BPF_CALL, 0, 0, 0, helper);
+}
+
+/* Has a helper copy the first byte to the top of the stack. */
+static void load_first_byte(struct program *program, enum bpf_func_id helper, int header)
+{
+	set(program, BPF_REG_2, 0);
+	copy(program, BPF_REG_3, BPF_REG_10);
+	emit(program, BPF_ALU64 | BPF_ADD, BPF_REG_3, 0, 0, -1);
+	set(program, BPF_REG_4, 1);
+	set(program, BPF_REG_5, header);
+	call(program, helper);
+}
+
+static void finish(struct program *program, int result)
+{
+	set(program, BPF_REG_0, result);
+	emit(program, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
+}
+
+/* Unless register 0 compares so with @value. */
+static void finish_unless(struct program *program, u8 comparison, int value, int result)
+{
+	emit(program, BPF_JMP32 | comparison | BPF_K, BPF_REG_0, 0, 2, value);
+	finish(program, result);
+}
+
+static void attach_extended(int fd, const struct program *program)
 {
 	const char *license = "MIT";
 	union bpf_attr load = { .prog_type = BPF_PROG_TYPE_SOCKET_FILTER,
-				.insn_cnt = len,
-				.insns = (uintptr_t)code,
+				.insn_cnt = program->len,
+				.insns = (uintptr_t)program->code,
 				.license = (uintptr_t)license };
-	int program = call_bpf(BPF_PROG_LOAD, &load);
+	int loaded = call_bpf(BPF_PROG_LOAD, &load);
 
-	set_int(fd, SOL_SOCKET, SO_ATTACH_BPF, program);
-	close(program);
+	set_int(fd, SOL_SOCKET, SO_ATTACH_BPF, loaded);
+	close(loaded);
 }
 
 /* As attach_classic(), and counts its runs in the map that it returns. */
@@ -80,25 +128,18 @@ static int attach_counting(int fd)
 		.map_type = BPF_MAP_TYPE_ARRAY, .key_size = 4, .value_size = 8, .max_entries = 1
 	};
 	int map = call_bpf(BPF_MAP_CREATE, &create);
-	const struct bpf_insn code[] = {
-		COPY(BPF_REG_6, BPF_REG_1),
-		INSN(BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_MAP_VALUE, 0, map),
-		INSN(0, 0, 0, 0, 0),
-		SET(BPF_REG_3, 1),
-		INSN(BPF_STX | BPF_DW | BPF_ATOMIC, BPF_REG_2, BPF_REG_3, 0, BPF_ADD),
-		SET(BPF_REG_2, 0),
-		STACK(BPF_REG_3, -8),
-		SET(BPF_REG_4, 1),
-		CALL(skb_load_bytes),
-		INSN(BPF_LDX | BPF_MEM | BPF_B, BPF_REG_1, BPF_REG_10, -8, 0),
-		SKIP_UNLESS(BPF_REG_1, 'd', 2),
-		EXIT_WITH(0),
-		SKIP_UNLESS(BPF_REG_1, 't', 2),
-		EXIT_WITH(4),
-		EXIT_WITH(-1),
-	};
+	struct program *program = new_program();
 
-	attach_extended(fd, code, ARRAY_SIZE(code));
+	emit(program, BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_MAP_VALUE, 0, map);
+	emit(program, 0, 0, 0, 0, 0);
+	set(program, BPF_REG_3, 1);
+	emit(program, BPF_STX | BPF_DW | BPF_ATOMIC, BPF_REG_2, BPF_REG_3, 0, BPF_ADD);
+	load_first_byte(program, BPF_FUNC_skb_load_bytes, 0);
+	emit(program, BPF_LDX | BPF_MEM | BPF_B, BPF_REG_0, BPF_REG_10, -1, 0);
+	finish_unless(program, BPF_JNE, 'd', 0);
+	finish_unless(program, BPF_JNE, 't', 4);
+	finish(program, ALL);
+	attach_extended(fd, program);
 	return map;
 }
 
@@ -156,7 +197,7 @@ TEST(sees_all_of_the_largest_record_and_no_more, EACH_VERSION)
 	struct peer *peer = peer_established();
 	const size_t last = DTLS_MAX_RECORD - 1;
 
-	OK(ATTACH(peer->dtls, LOAD(BPF_B, last), RETURN_IF(pattern[last], ALL), RETURN(1)));
+	OK(ATTACH(peer->dtls, LOAD(BPF_B, last), IF(pattern[last]), RETURN(ALL), RETURN(1)));
 	/* Behind this one's end are its type and its tag. */
 	peer_send(peer, record_of(DATA, 0, pattern, last));
 	peer_send(peer, record_of(DATA, 0, pattern, last + 1));
@@ -254,7 +295,7 @@ TEST(leaves_the_handshake_alone_but_not_early_data, ONCE)
 
 static void expect_ancillary(struct peer *peer, int which, u32 wanted)
 {
-	OK(ATTACH(peer->dtls, LOAD(BPF_W, SKF_AD_OFF + which), RETURN_IF(wanted, ALL), RETURN(1)));
+	OK(ATTACH(peer->dtls, LOAD(BPF_W, SKF_AD_OFF + which), IF(wanted), RETURN(ALL), RETURN(1)));
 	expect_no_filtering(peer);
 }
 
@@ -293,33 +334,33 @@ TEST(a_record_has_no_headers, ONCE)
 	expect_counter(peer->dtls, DTLS_STAT_RX_FILTERED, ARRAY_SIZE(offsets) + 1);
 }
 
-#define HEADER_LOAD_FAILS(start)                                                                \
-	COPY(BPF_REG_1, BPF_REG_6), SET(BPF_REG_2, 0), STACK(BPF_REG_3, -8), SET(BPF_REG_4, 1), \
-		SET(BPF_REG_5, start), CALL(skb_load_bytes_relative), REQUIRE(BPF_REG_0, -EFAULT)
-#define REQUIRE(reg, imm) INSN(BPF_JMP32 | BPF_JEQ | BPF_K, reg, 0, 2, imm), EXIT_WITH(1)
+static void require_field(struct program *program, size_t offset, int value)
+{
+	emit(program, BPF_LDX | BPF_MEM | BPF_W, BPF_REG_0, BPF_REG_6, offset, 0);
+	finish_unless(program, BPF_JEQ, value, 1);
+}
 
 TEST(helpers_and_fields, ONCE)
 {
+	const size_t scratch_word = offsetof(struct __sk_buff, cb[0]);
+	struct program *program = new_program();
 	struct peer *peer = peer_established();
-	const struct bpf_insn code[] = {
-		COPY(BPF_REG_6, BPF_REG_1),
-		CALL(get_socket_uid),
-		REQUIRE(BPF_REG_0, NOBODY),
-		HEADER_LOAD_FAILS(BPF_HDR_START_NET),
-		HEADER_LOAD_FAILS(BPF_HDR_START_MAC),
-		FIELD(BPF_REG_1, len),
-		REQUIRE(BPF_REG_1, strlen("delivered")),
-		FIELD(BPF_REG_1, ingress_ifindex),
-		REQUIRE(BPF_REG_1, if_nametoindex("lo")),
-		FIELD(BPF_REG_1, cb[0]),
-		REQUIRE(BPF_REG_1, 0),
-		INSN(BPF_STX | BPF_MEM | BPF_W, BPF_REG_6, BPF_REG_0,
-		     offsetof(struct __sk_buff, cb[0]), 0),
-		EXIT_WITH(-1),
-	};
+
+	call(program, BPF_FUNC_get_socket_uid);
+	finish_unless(program, BPF_JEQ, NOBODY, 1);
+	load_first_byte(program, BPF_FUNC_skb_load_bytes_relative, BPF_HDR_START_NET);
+	finish_unless(program, BPF_JEQ, -EFAULT, 1);
+	load_first_byte(program, BPF_FUNC_skb_load_bytes_relative, BPF_HDR_START_MAC);
+	finish_unless(program, BPF_JEQ, -EFAULT, 1);
+	require_field(program, offsetof(struct __sk_buff, len), strlen("delivered"));
+	require_field(program, offsetof(struct __sk_buff, ingress_ifindex), if_nametoindex("lo"));
+	require_field(program, scratch_word, 0);
+	set(program, BPF_REG_0, 1);
+	emit(program, BPF_STX | BPF_MEM | BPF_W, BPF_REG_6, BPF_REG_0, scratch_word, 0);
+	finish(program, ALL);
 
 	OK(fchown(peer->dtls, NOBODY, NOBODY));
-	attach_extended(peer->dtls, code, ARRAY_SIZE(code));
+	attach_extended(peer->dtls, program);
 	expect_no_filtering(peer);
 	expect_no_filtering(peer);
 }

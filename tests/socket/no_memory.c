@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Each allocation of a call fails in turn. The call must be as good as new when repeated. */
+#include <linux/filter.h>
+
+#include "support/agent.h"
 #include "support/moves.h"
 
 #define MOST_ALLOCATIONS 200
@@ -241,4 +244,95 @@ static void share_a_port(void)
 TEST(sharing_a_port, ONCE)
 {
 	fail_each_allocation(share_a_port);
+}
+
+static void filter_a_record(void)
+{
+	struct sock_filter trim = BPF_STMT(BPF_RET, 4);
+	struct sock_fprog filter = { 1, &trim };
+	struct peer *peer = peer_established();
+
+	OK(setsockopt(peer->dtls, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)));
+	/* The first may be lost, but must not get past the filter. */
+	peer_send_text(peer, "trimmed");
+	SURVIVE(events_of(peer->dtls));
+	peer_send_text(peer, "trimmed");
+	expect_text(peer->dtls, "trim");
+}
+
+TEST(filtering, ONCE)
+{
+	fail_each_allocation(filter_a_record);
+}
+
+static int take_despite_failure(struct agent *agent)
+{
+	struct request request = {};
+
+	SURVIVE(try_take(agent, &request));
+	return request.fd;
+}
+
+static int start_connect(struct peer *peer, union address address)
+{
+	return try_connect(peer->dtls, address) < 0 && errno == EINPROGRESS ? 0 : -1;
+}
+
+static void connect_through_the_agent(void)
+{
+	struct peer *peer = peer_on(loopback_udp_socket(), DTLS_ROLE_CLIENT);
+	union address address = local_address(peer->udp);
+	struct agent *agent = agent_start();
+	int serial, handle;
+	char payload[16];
+
+	peer->dtls = dtls_socket();
+	set_nonblocking(peer->dtls);
+	SURVIVE(serial = try_add_key("client", "payload", 7, KEY_SPEC_SESSION_KEYRING));
+	SURVIVE(try_set_text(peer->dtls, DTLS_PEER_NAME, PEER_NAME));
+	SURVIVE(try_set_text(peer->dtls, DTLS_IDENTITY, "client"));
+	SURVIVE(start_connect(peer, address));
+	connect_to(peer->udp, local_address(peer->dtls));
+	/* The agent must hear of it, or the client would wait for its deadline. */
+	wait_for_event(agent->fd, POLLIN);
+
+	handle = take_despite_failure(agent);
+	SURVIVE(try_read_key(handle, serial, payload, sizeof(payload)));
+	SURVIVE(try_set_text(handle, DTLS_PEER_SUBJECT, "CN=server"));
+	establish(handle, peer->dtls_tx, peer->dtls_rx);
+	SURVIVE(try_verdict(handle, 0));
+	expect_option(peer->dtls, DTLS_PEER_SUBJECT, "CN=server");
+	expect_nothing_sent(peer);
+	close(agent->fd);
+}
+
+TEST(connecting_through_the_agent, ONCE)
+{
+	fail_each_allocation(connect_through_the_agent);
+}
+
+static void listen_through_the_agent(void)
+{
+	struct agent *agent = agent_start();
+	int listener = named_server("server"), handle;
+	struct dtls_path path;
+	struct peer *peer;
+
+	SURVIVE(listen(listener, 1));
+	wait_for_event(agent->fd, POLLIN);
+	handle = take_despite_failure(agent);
+	peer = peer_calling(local_address(listener));
+	path = agent_read_hello(handle, peer);
+	/* A hello that is lost on the way is the peer's to repeat. */
+	SURVIVE(peer->dtls = try_admit(handle, path, peer) < 0 ? -1 : accept(handle, NULL, NULL));
+	agent_finish(peer->dtls, peer);
+	SURVIVE(peer->dtls = accept(listener, NULL, NULL));
+	expect_quiet_and_working(peer);
+	close(agent->fd);
+	close(listener);
+}
+
+TEST(listening_through_the_agent, ONCE)
+{
+	fail_each_allocation(listen_through_the_agent);
 }

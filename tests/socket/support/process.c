@@ -99,6 +99,11 @@ int mount_privately(const char *type)
 	return OK(fsmount(context, FSMOUNT_CLOEXEC, 0));
 }
 
+bool has_bpf(void)
+{
+	return !access("/proc/sys/kernel/unprivileged_bpf_disabled", F_OK);
+}
+
 void run(const char *format, ...)
 {
 	char command[2048];

@@ -19,6 +19,8 @@ void become(uid_t uid);
 /* Returns the root of a mount that is attached nowhere, or -1 if the kernel lacks the type. */
 int mount_privately(const char *type);
 
+bool has_bpf(void);
+
 /* Runs a shell command, which must succeed. */
 void run(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
