@@ -9,19 +9,7 @@
 /* The most that fits in a page together with its headers */
 #define LINEAR_RECORD (SKB_WITH_OVERHEAD(PAGE_SIZE) - KDTLS_HEADROOM)
 
-/**
- * struct slot - where one record is sealed, before it joins the packet
- * @page: referenced by the slot, unless it is the packet's head
- * @offset: in @page
- * @size: of the record
- */
-struct slot {
-	struct page *page;
-	unsigned int offset;
-	unsigned int size;
-};
-
-static void slot_attach(const struct slot *slot, struct sk_buff *skb)
+static __always_inline void slot_attach(const struct kdtls_slot *slot, struct sk_buff *skb)
 {
 	int frags = skb_shinfo(skb)->nr_frags;
 
@@ -33,26 +21,6 @@ static void slot_attach(const struct slot *slot, struct sk_buff *skb)
 		skb_fill_page_desc(skb, frags, slot->page, slot->offset, slot->size);
 	}
 	skb_len_add(skb, slot->size);
-}
-
-/* Starts a packet whose head has room for @linear bytes, at the place that @slot is set to. */
-static struct sk_buff *packet_new(unsigned int linear, struct slot *slot)
-{
-	unsigned int size = SKB_DATA_ALIGN(KDTLS_HEADROOM + linear) +
-			    SKB_DATA_ALIGN(sizeof(struct skb_shared_info));
-	struct sk_buff *skb;
-
-	slot->page = kdtls_space_take(size, SMP_CACHE_BYTES, &slot->offset);
-	if (unlikely(!slot->page))
-		return NULL;
-	skb = build_skb(page_address(slot->page) + slot->offset, size);
-	if (unlikely(!skb)) {
-		put_page(slot->page);
-		return NULL;
-	}
-	skb_reserve(skb, KDTLS_HEADROOM);
-	slot->offset += KDTLS_HEADROOM;
-	return skb;
 }
 
 static int flush(struct kdtls_sock *dsk)
@@ -84,8 +52,8 @@ static bool has_room(const struct kdtls_batch *batch, unsigned int size)
 	       skb_shinfo(batch->skb)->nr_frags < MAX_SKB_FRAGS;
 }
 
-/* Leaves the batch with a packet that the record of @slot can join, in its head if @linear. */
-static int make_room(struct kdtls_sock *dsk, struct slot *slot, bool linear)
+/* Leaves the batch with a packet that the record of @slot can join. */
+static __always_inline int make_room(struct kdtls_sock *dsk, struct kdtls_slot *slot)
 {
 	struct kdtls_batch *batch = &dsk->tx.batch;
 	int err;
@@ -97,7 +65,8 @@ static int make_room(struct kdtls_sock *dsk, struct slot *slot, bool linear)
 	}
 
 	if (!batch->skb) {
-		batch->skb = packet_new(linear ? slot->size : 0, slot);
+		batch->skb = kdtls_space_packet(KDTLS_HEADROOM, slot->linear ? slot->size : 0,
+						&slot->page, &slot->offset);
 		if (unlikely(!batch->skb))
 			return -ENOMEM;
 		batch->size = slot->size;
@@ -105,12 +74,12 @@ static int make_room(struct kdtls_sock *dsk, struct slot *slot, bool linear)
 		batch->content = 0;
 		batch->closed = false;
 	}
-	if (!linear)
+	if (!slot->linear)
 		slot->page = kdtls_space_take(slot->size, 1, &slot->offset);
 	return likely(slot->page) ? 0 : -ENOMEM;
 }
 
-static unsigned int padding_for(struct kdtls_sock *dsk, unsigned int len)
+static __always_inline unsigned int padding_for(struct kdtls_sock *dsk, unsigned int len)
 {
 	unsigned int multiple = READ_ONCE(dsk->options.padding);
 	unsigned int most;
@@ -121,26 +90,53 @@ static unsigned int padding_for(struct kdtls_sock *dsk, unsigned int len)
 	return len < most ? min(roundup(len + 1, multiple) - 1, most) - len : 0;
 }
 
-/* Takes from @rest all that follows the @head_len bytes at @head, or after a failure, nothing. */
-static int fill_and_seal(struct kdtls_sock *dsk, const struct slot *slot, const u8 *head,
-			 unsigned int head_len, struct iov_iter *rest, unsigned int len,
-			 unsigned int padding)
+/* A record that is @last and starts a packet goes into its head, which is cheaper at every step. */
+static __always_inline int reserve(struct kdtls_sock *dsk, struct kdtls_slot *slot,
+				   unsigned int len, bool last)
 {
-	u8 *record = page_address(slot->page) + slot->offset;
-	unsigned int missing = len - head_len, copied = 0;
-	int err = -EFAULT;
+	lockdep_assert_held(&dsk->tx.lock);
 
-	if (unlikely(head_len))
-		memcpy(record + dsk->tx.content_offset, head, head_len);
-	if (likely(missing))
-		copied = copy_page_from_iter(slot->page,
-					     slot->offset + dsk->tx.content_offset + head_len,
-					     missing, rest);
-	if (likely(copied == missing))
-		err = kdtls_seal(dsk, record, KDTLS_APPLICATION_DATA, len, padding);
-	if (unlikely(err) && copied)
-		iov_iter_revert(rest, copied);
-	return err;
+	slot->len = len;
+	slot->padding = padding_for(dsk, len);
+	slot->size = len + slot->padding + dsk->tx.overhead;
+	slot->linear = last && !dsk->tx.batch.skb && slot->size <= LINEAR_RECORD;
+	return make_room(dsk, slot);
+}
+
+static __always_inline u8 *slot_record(const struct kdtls_slot *slot)
+{
+	return page_address(slot->page) + slot->offset;
+}
+
+static __always_inline void slot_abandon(const struct kdtls_slot *slot)
+{
+	if (!slot->linear)
+		put_page(slot->page);
+}
+
+static __always_inline int commit(struct kdtls_sock *dsk, const struct kdtls_slot *slot)
+{
+	struct kdtls_batch *batch = &dsk->tx.batch;
+	unsigned int size = slot->size;
+	int err;
+
+	err = kdtls_seal(dsk, slot_record(slot), KDTLS_APPLICATION_DATA, slot->len, slot->padding);
+	if (unlikely(err)) {
+		slot_abandon(slot);
+		return err;
+	}
+
+	if (slot->linear)
+		__skb_put(batch->skb, size);
+	else
+		slot_attach(slot, batch->skb);
+	if (!batch->count++)
+		batch->size = size;
+	batch->content += slot->len;
+	/* GSO can neither fragment a segment nor pass through IPsec. */
+	batch->closed = size < batch->size || size > batch->route.room ||
+			dst_xfrm(batch->route.dst);
+	return 0;
 }
 
 /* Gets the route for the records that follow; an unfinished batch lends its own. */
@@ -162,42 +158,48 @@ int kdtls_batch_begin(struct kdtls_sock *dsk, const struct kdtls_marks *marks)
 }
 
 /*
- * Adds a record of @len bytes: the @head_len at @head, and the others from @rest. One that
- * is @last and starts a packet goes into its head, which is cheaper at every step.
+ * Adds a record of @len bytes: the @head_len at @head, and the others from @rest. After a
+ * failure it has taken nothing from @rest.
  */
 int kdtls_batch_add(struct kdtls_sock *dsk, const u8 *head, unsigned int head_len,
 		    struct iov_iter *rest, unsigned int len, bool last)
 {
-	unsigned int padding = padding_for(dsk, len);
-	unsigned int size = len + padding + dsk->tx.overhead;
-	struct kdtls_batch *batch = &dsk->tx.batch;
-	bool linear = last && !batch->skb && size <= LINEAR_RECORD;
-	struct slot slot = { .size = size };
+	unsigned int missing = len - head_len, copied = 0;
+	struct kdtls_slot slot;
 	int err;
 
-	lockdep_assert_held(&dsk->tx.lock);
-
-	err = make_room(dsk, &slot, linear);
+	err = reserve(dsk, &slot, len, last);
 	if (unlikely(err))
 		return err;
-	err = fill_and_seal(dsk, &slot, head, head_len, rest, len, padding);
-	if (unlikely(err)) {
-		if (!linear)
-			put_page(slot.page);
-		return err;
+	if (unlikely(head_len))
+		memcpy(slot_record(&slot) + dsk->tx.content_offset, head, head_len);
+	if (likely(missing))
+		copied = copy_page_from_iter(slot.page,
+					     slot.offset + dsk->tx.content_offset + head_len,
+					     missing, rest);
+	if (likely(copied == missing)) {
+		err = commit(dsk, &slot);
+	} else {
+		slot_abandon(&slot);
+		err = -EFAULT;
 	}
+	if (unlikely(err) && copied)
+		iov_iter_revert(rest, copied);
+	return err;
+}
 
-	if (linear)
-		__skb_put(batch->skb, size);
-	else
-		slot_attach(&slot, batch->skb);
-	if (!batch->count++)
-		batch->size = size;
-	batch->content += len;
-	/* GSO can neither fragment a segment nor pass through IPsec. */
-	batch->closed = size < batch->size || size > batch->route.room ||
-			dst_xfrm(batch->route.dst);
-	return 0;
+/* The same in two steps. Returns where the caller writes all @len bytes, before it commits. */
+u8 *kdtls_batch_reserve(struct kdtls_sock *dsk, struct kdtls_slot *slot, unsigned int len,
+			bool last)
+{
+	int err = reserve(dsk, slot, len, last);
+
+	return unlikely(err) ? ERR_PTR(err) : slot_record(slot) + dsk->tx.content_offset;
+}
+
+int kdtls_batch_commit(struct kdtls_sock *dsk, const struct kdtls_slot *slot)
+{
+	return commit(dsk, slot);
 }
 
 /* Sends what there is, and lets go of the route. */

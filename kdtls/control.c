@@ -182,6 +182,8 @@ static void handle_events(struct kdtls_sock *dsk)
 	if (!dsk->tx.key)
 		return;
 
+	if (events & BIT(KDTLS_EVENT_CONTENDED))
+		kdtls_wake(dsk, EPOLLOUT);
 	if (events & BIT(KDTLS_EVENT_PATH))
 		kdtls_path_review(dsk);
 	if (events & BIT(KDTLS_EVENT_FLUSH))
@@ -201,13 +203,30 @@ static void handle_events(struct kdtls_sock *dsk)
 	mutex_unlock(&control->lock);
 }
 
-void kdtls_tx_lock(struct kdtls_sock *dsk)
+/* The answer to a record must not go to the address or ID that the record replaced. */
+static __always_inline void catch_up(struct kdtls_sock *dsk)
 {
-	mutex_lock(&dsk->tx.lock);
-	/* The answer to a record must not go to the address or ID that the record replaced. */
 	if (unlikely(test_bit(KDTLS_EVENT_PATH, &dsk->control.events)) &&
 	    test_and_clear_bit(KDTLS_EVENT_PATH, &dsk->control.events))
 		kdtls_path_review(dsk);
+}
+
+void kdtls_tx_lock(struct kdtls_sock *dsk)
+{
+	mutex_lock(&dsk->tx.lock);
+	catch_up(dsk);
+}
+
+/* After a failure, the socket's waiters get EPOLLOUT when it is worth trying again. */
+bool kdtls_tx_trylock(struct kdtls_sock *dsk)
+{
+	if (likely(mutex_trylock(&dsk->tx.lock))) {
+		catch_up(dsk);
+		return true;
+	}
+	kdtls_control_post(dsk, KDTLS_EVENT_CONTENDED);
+	kdtls_control_kick(dsk);
+	return false;
 }
 
 void kdtls_tx_unlock(struct kdtls_sock *dsk)

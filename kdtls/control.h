@@ -26,6 +26,7 @@ enum kdtls_event {
 	KDTLS_EVENT_LAST_FLIGHT,
 	KDTLS_EVENT_RENEGOTIATION,
 	KDTLS_EVENT_FAILED,
+	KDTLS_EVENT_CONTENDED, /* kdtls_tx_trylock() has failed */
 };
 
 /**
@@ -67,6 +68,7 @@ void kdtls_control_init(struct kdtls_sock *dsk);
 void kdtls_control_post(struct kdtls_sock *dsk, enum kdtls_event event);
 void kdtls_control_kick(struct kdtls_sock *dsk);
 void kdtls_tx_lock(struct kdtls_sock *dsk);
+bool kdtls_tx_trylock(struct kdtls_sock *dsk);
 void kdtls_tx_unlock(struct kdtls_sock *dsk);
 void kdtls_control_after_send(struct kdtls_sock *dsk);
 void kdtls_control_want_update(struct kdtls_sock *dsk, bool peer_too);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What becomes of each record that arrives. */
+#include "device/hooks.h"
 #include "filter.h"
 #include "sock.h"
 
@@ -294,10 +295,14 @@ bool kdtls_dispatch(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 		return false;
 	}
 	/* An empty record would read as the end of the data. */
-	if (unlikely(!reader->record.len))
+	if (unlikely(!reader->record.len)) {
+		kdtls_device_take(dsk, &reader->record);
 		return false;
+	}
 
 	kdtls_count(dsk, DTLS_STAT_RX_RECORDS, 1);
 	kdtls_count(dsk, DTLS_STAT_RX_BYTES, reader->record.len);
+	if (unlikely(kdtls_is_attached(dsk)) && kdtls_device_take(dsk, &reader->record))
+		return false;
 	return likely(!kdtls_has_filter(dsk)) || kdtls_filter_record(dsk, &reader->record);
 }

@@ -5,6 +5,7 @@
 #include <net/icmp.h>
 #include <net/ip6_route.h>
 
+#include "device/hooks.h"
 #include "sock.h"
 #include "tunnel.h"
 
@@ -50,6 +51,10 @@ static bool packet_too_big(struct kdtls_sock *dsk, bool v4, u32 mtu)
 
 	if (accepted)
 		kdtls_route_lower_mtu(dsk, mtu);
+	if (kdtls_is_attached(dsk)) {
+		kdtls_device_path_changed(dsk);
+		return false;
+	}
 	if (v4)
 		return dsk->inet.pmtudisc != IP_PMTUDISC_DONT;
 	return accepted && dsk->inet6.pmtudisc != IPV6_PMTUDISC_DONT;

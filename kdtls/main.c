@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/module.h>
 
+#include "device/hooks.h"
 #include "memory.h"
 #include "scratch.h"
 #include "sock.h"
@@ -36,11 +37,16 @@ static int __init kdtls_init(void)
 	err = kdtls_netlink_register();
 	if (err)
 		goto exit_agents;
-	err = kdtls_protocols_register();
+	err = kdtls_device_register();
 	if (err)
 		goto unregister_netlink;
+	err = kdtls_protocols_register();
+	if (err)
+		goto unregister_device;
 	return 0;
 
+unregister_device:
+	kdtls_device_unregister();
 unregister_netlink:
 	kdtls_netlink_unregister();
 exit_agents:
@@ -62,6 +68,7 @@ static void __exit kdtls_exit(void)
 {
 	/* This waits for a grace period, and so for the tunnels' last callbacks. */
 	kdtls_protocols_unregister();
+	kdtls_device_unregister();
 	kdtls_netlink_unregister();
 	kdtls_agents_exit();
 	kdtls_net_unregister();

@@ -38,10 +38,8 @@ bool kdtls_queue_copy(struct kdtls_queue *queue, const struct kdtls_record *reco
 	return true;
 }
 
-void kdtls_queue_drop_first(struct kdtls_queue *queue)
+void kdtls_queue_drop(struct kdtls_queue *queue, struct kdtls_record *record)
 {
-	struct kdtls_record *record = list_first_entry(&queue->records, struct kdtls_record, list);
-
 	list_del(&record->list);
 	WRITE_ONCE(queue->bytes, queue->bytes - sizeof(*record) - record->len);
 	WRITE_ONCE(queue->count, queue->count - 1);

@@ -4,6 +4,7 @@
  * by the task that wants them if it comes soon, and otherwise by a worker. Softirqs
  * often cannot use the CPU's cipher instructions, and a packet's pages may be a file's.
  */
+#include "device/hooks.h"
 #include "memory.h"
 #include "scratch.h"
 #include "sock.h"
@@ -73,6 +74,12 @@ void kdtls_rx_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb)
 	}
 	if (unlikely(kdtls_test(dsk, KDTLS_UNVALIDATED)))
 		atomic64_add(KDTLS_AMPLIFICATION * skb->len, &dsk->credit);
+	if (unlikely(kdtls_is_attached(dsk))) {
+		/* The worker wakes the application if anything is left for it. */
+		mod_delayed_work(kdtls_workqueue, &dsk->rx.work, 0);
+		spin_unlock(&sk->sk_receive_queue.lock);
+		return;
+	}
 	if (unlikely(above_watermark(sk)))
 		mod_delayed_work(kdtls_workqueue, &dsk->rx.work, 0);
 	else if (!dsk->rx.watch)
@@ -81,9 +88,14 @@ void kdtls_rx_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb)
 	sk->sk_data_ready(sk);
 }
 
-/* Needs no lock. If it says no, what was opened meanwhile is visible to the caller. */
+/*
+ * Whether a reader has something to open, which on an attached socket is the worker's job.
+ * Needs no lock. If it says no, what was opened meanwhile is visible to the caller.
+ */
 bool kdtls_rx_has_unopened(struct kdtls_sock *dsk)
 {
+	if (unlikely(kdtls_is_attached(dsk)))
+		return false;
 	if (!skb_queue_empty_lockless(&dsk->inet.sk.sk_receive_queue))
 		return true;
 	/* Pairs with take_packet(). */
@@ -323,6 +335,22 @@ void kdtls_rx_release_held(struct kdtls_sock *dsk)
 	sk->sk_data_ready(sk);
 }
 
+/* For a socket that has just been attached: the packets that it holds are the device's. */
+void kdtls_rx_offer_to_device(struct kdtls_sock *dsk)
+{
+	struct kdtls_queue *queue = &dsk->rx.data;
+	struct kdtls_record *record, *next;
+
+	lockdep_assert_held(&dsk->rx.lock);
+
+	list_for_each_entry_safe(record, next, &queue->records, list) {
+		if (kdtls_device_take(dsk, record))
+			kdtls_queue_drop(queue, record);
+		cond_resched();
+	}
+	mod_delayed_work(kdtls_workqueue, &dsk->rx.work, 0);
+}
+
 /* Frees all but what has been opened for user space. */
 static void purge_sealed(struct kdtls_sock *dsk)
 {
@@ -374,7 +402,7 @@ void kdtls_rx_unlock(struct kdtls_sock *dsk)
 static bool is_overdue(struct kdtls_sock *dsk, const struct sk_buff *skb)
 {
 	return time_after_eq(jiffies, kdtls_skb_cb(skb)->arrival + KDTLS_OPEN_DELAY) ||
-	       above_watermark(&dsk->inet.sk);
+	       above_watermark(&dsk->inet.sk) || kdtls_is_attached(dsk);
 }
 
 /* Returns the time until more is due, or a negative number if nothing waits. */
@@ -400,7 +428,7 @@ static void rx_worker(struct work_struct *work)
 	struct kdtls_sock *dsk = container_of(work, struct kdtls_sock, rx.work.work);
 	struct kdtls_rx *rx = &dsk->rx;
 	struct kdtls_reader reader;
-	long delay = KDTLS_OPEN_DELAY;
+	long delay = kdtls_is_attached(dsk) ? 1 : KDTLS_OPEN_DELAY;
 	struct mem_cgroup *memcg;
 	bool readable;
 
@@ -412,6 +440,7 @@ static void rx_worker(struct work_struct *work)
 		kdtls_reader_begin(&reader);
 		delay = open_overdue(dsk, &reader);
 		kdtls_reader_end(&reader);
+		kdtls_device_deliver(dsk);
 		readable = kdtls_is_established(dsk) ? rx->data.count : rx->handshake.count;
 		kdtls_rx_unlock(dsk);
 		/* A reader whose turn ran out on junk, or a poll that found us here, needs this. */
@@ -419,6 +448,7 @@ static void rx_worker(struct work_struct *work)
 			dsk->inet.sk.sk_data_ready(&dsk->inet.sk);
 	}
 	set_active_memcg(memcg);
+	kdtls_device_detach_if_ended(dsk);
 	if (delay >= 0)
 		queue_delayed_work(kdtls_workqueue, &rx->work, delay);
 	cond_resched();

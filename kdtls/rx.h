@@ -190,12 +190,17 @@ void kdtls_queue_init(struct kdtls_queue *queue);
 void kdtls_queue_add(struct kdtls_queue *queue, struct kdtls_record *record);
 bool kdtls_queue_copy(struct kdtls_queue *queue, const struct kdtls_record *record,
 		      unsigned int limit);
-void kdtls_queue_drop_first(struct kdtls_queue *queue);
+void kdtls_queue_drop(struct kdtls_queue *queue, struct kdtls_record *record);
 void kdtls_queue_purge(struct kdtls_queue *queue);
 
 static inline struct kdtls_record *kdtls_queue_first(struct kdtls_queue *queue)
 {
 	return list_first_entry_or_null(&queue->records, struct kdtls_record, list);
+}
+
+static inline void kdtls_queue_drop_first(struct kdtls_queue *queue)
+{
+	kdtls_queue_drop(queue, list_first_entry(&queue->records, struct kdtls_record, list));
 }
 
 /* rx.c */
@@ -215,6 +220,7 @@ void kdtls_rx_drop(struct kdtls_sock *dsk, const struct kdtls_reader *reader,
 		   enum dtls_stat reason);
 void kdtls_rx_hold(struct kdtls_sock *dsk, const struct kdtls_reader *reader);
 void kdtls_rx_release_held(struct kdtls_sock *dsk);
+void kdtls_rx_offer_to_device(struct kdtls_sock *dsk);
 void kdtls_rx_purge(struct kdtls_sock *dsk);
 
 /* open.c */

@@ -66,6 +66,21 @@ static bool send_is_ready(struct kdtls_sock *dsk)
 	       kdtls_failure(dsk) || kdtls_test(dsk, KDTLS_SHUT_WR);
 }
 
+static __always_inline int check_room(struct kdtls_sock *dsk)
+{
+	if (unlikely(kdtls_test(dsk, KDTLS_SHUT_WR)))
+		return -EPIPE;
+	if (unlikely(key_is_spent(dsk)))
+		return kdtls_test(dsk, KDTLS_LAST_KEY) ? -EKEYEXPIRED : -EAGAIN;
+	return likely(buffer_has_room(&dsk->inet.sk)) ? 0 : -EAGAIN;
+}
+
+/* Whether an established socket can seal a record now, or -EAGAIN if it can later. */
+int kdtls_tx_check(struct kdtls_sock *dsk)
+{
+	return kdtls_failure(dsk) ?: check_room(dsk);
+}
+
 /* All that can refuse a send is checked before it spends a sequence number. */
 static int check_send(struct kdtls_sock *dsk, const struct msghdr *msg,
 		      const struct send_request *request)
@@ -82,11 +97,7 @@ static int check_send(struct kdtls_sock *dsk, const struct msghdr *msg,
 		err = kdtls_take_error(dsk);
 	if (unlikely(err))
 		return err;
-	if (unlikely(kdtls_test(dsk, KDTLS_SHUT_WR)))
-		return -EPIPE;
-	if (unlikely(key_is_spent(dsk)))
-		return kdtls_test(dsk, KDTLS_LAST_KEY) ? -EKEYEXPIRED : -EAGAIN;
-	return likely(buffer_has_room(&dsk->inet.sk)) ? 0 : -EAGAIN;
+	return check_room(dsk);
 }
 
 /* Drops tx.lock while it waits. */

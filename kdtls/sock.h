@@ -143,6 +143,7 @@ struct kdtls_options {
  * @control: see the struct
  * @cids: see the struct
  * @paths: see the struct
+ * @peer: its attachment to a network device, or NULL; see device/device.h
  * @stats: but for the drops, each has writers under one lock only
  * @inet6: must be last
  */
@@ -172,6 +173,7 @@ struct kdtls_sock {
 	struct kdtls_control control;
 	struct kdtls_cids cids;
 	struct kdtls_paths paths;
+	struct kdtls_peer __rcu *peer;
 	atomic64_t stats[__DTLS_STAT_COUNT];
 	struct ipv6_pinfo inet6;
 };

@@ -6,6 +6,7 @@
 #include <net/protocol.h>
 #include <net/transp_v6.h>
 
+#include "device/hooks.h"
 #include "sock.h"
 
 #define DEFAULT_RETRANSMIT_MS 1000
@@ -221,6 +222,7 @@ static void kdtls_close(struct sock *sk, long linger)
 
 	kdtls_monitor_stop(dsk);
 	kdtls_request_destroy(dsk);
+	kdtls_device_detach(dsk);
 	/* Before close_notify, after which the peer would ignore a repeated ticket. */
 	if (linger && kdtls_is_established(dsk)) {
 		kdtls_tx_lock(dsk);

@@ -3,9 +3,30 @@
 #ifndef _KDTLS_SPACE_H
 #define _KDTLS_SPACE_H
 
-#include <linux/mm_types.h>
+#include <linux/skbuff.h>
 
 struct page *kdtls_space_take(unsigned int size, unsigned int align, unsigned int *offset);
 void kdtls_spaces_destroy(void);
+
+/* Returns an empty packet whose head has room for @len bytes, at *@offset in *@page. */
+static inline struct sk_buff *kdtls_space_packet(unsigned int headroom, unsigned int len,
+						 struct page **page, unsigned int *offset)
+{
+	unsigned int size = SKB_DATA_ALIGN(headroom + len) +
+			    SKB_DATA_ALIGN(sizeof(struct skb_shared_info));
+	struct sk_buff *skb;
+
+	*page = kdtls_space_take(size, SMP_CACHE_BYTES, offset);
+	if (unlikely(!*page))
+		return NULL;
+	skb = build_skb(page_address(*page) + *offset, size);
+	if (unlikely(!skb)) {
+		put_page(*page);
+		return NULL;
+	}
+	skb_reserve(skb, headroom);
+	*offset += headroom;
+	return skb;
+}
 
 #endif /* _KDTLS_SPACE_H */

@@ -36,6 +36,24 @@ struct kdtls_batch {
 };
 
 /**
+ * struct kdtls_slot - where one record is sealed, before it joins the batch
+ * @page: referenced by the slot, unless @linear
+ * @offset: in @page
+ * @len: of the content
+ * @padding: behind that
+ * @size: of the record
+ * @linear: whether it is in the head of the batch's packet
+ */
+struct kdtls_slot {
+	struct page *page;
+	unsigned int offset;
+	unsigned int len;
+	unsigned int padding;
+	unsigned int size;
+	bool linear;
+};
+
+/**
  * struct kdtls_cork - the plaintext of a record that MSG_MORE has left unfinished
  * @data: DTLS_MAX_RECORD bytes, or NULL
  * @len: how many are used
@@ -107,6 +125,9 @@ int kdtls_query_max_payload(struct kdtls_sock *dsk);
 int kdtls_batch_begin(struct kdtls_sock *dsk, const struct kdtls_marks *marks);
 int kdtls_batch_add(struct kdtls_sock *dsk, const u8 *head, unsigned int head_len,
 		    struct iov_iter *rest, unsigned int len, bool last);
+u8 *kdtls_batch_reserve(struct kdtls_sock *dsk, struct kdtls_slot *slot, unsigned int len,
+			bool last);
+int kdtls_batch_commit(struct kdtls_sock *dsk, const struct kdtls_slot *slot);
 int kdtls_batch_end(struct kdtls_sock *dsk);
 void kdtls_batch_pause(struct kdtls_sock *dsk);
 void kdtls_batch_discard(struct kdtls_sock *dsk);
@@ -116,6 +137,7 @@ int kdtls_send(struct kdtls_sock *dsk, struct msghdr *msg);
 int kdtls_sendmsg(struct socket *sock, struct msghdr *msg, size_t len);
 void kdtls_splice_eof(struct socket *sock);
 bool kdtls_tx_may_seal(struct kdtls_sock *dsk);
+int kdtls_tx_check(struct kdtls_sock *dsk);
 void kdtls_tx_flush(struct kdtls_sock *dsk);
 void kdtls_tx_flush_stale(struct kdtls_sock *dsk);
 void kdtls_tx_purge(struct kdtls_sock *dsk);

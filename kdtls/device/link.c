@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The link type "dtls": a device's creation, its settings and its deletion. */
+#include <linux/etherdevice.h>
+#include <linux/ethtool.h>
+#include <linux/if_arp.h>
+#include <linux/module.h>
+#include <net/addrconf.h>
+#include <net/ip_tunnels.h>
+
+#include "compat/netdev.h"
+#include "device.h"
+
+#define OFFLOADS                                                                       \
+	(NETIF_F_SG | NETIF_F_HW_CSUM | NETIF_F_HIGHDMA | NETIF_F_TSO | NETIF_F_TSO6 | \
+	 NETIF_F_TSO_ECN)
+
+/*
+ * So that a GSO packet makes one batch: two records of the usual size fill a page, and a
+ * batch has MAX_SKB_FRAGS pages, the first perhaps half used. Each segment also grows by
+ * its headers and the record's.
+ */
+#define GSO_SEGMENTS 32
+#define GSO_BYTES (KDTLS_MAX_UDP_PAYLOAD - GSO_SEGMENTS * 256)
+
+static int device_init(struct net_device *dev)
+{
+	struct kdtls_device *device = netdev_priv(dev);
+	int err;
+
+	xa_init_flags(&device->peers, XA_FLAGS_ACCOUNT);
+	kdtls_mtu_init(device);
+	dev->tstats = netdev_alloc_pcpu_stats(struct pcpu_sw_netstats);
+	if (!dev->tstats)
+		return -ENOMEM;
+	err = kdtls_allowed_init(&device->allowed);
+	if (err)
+		goto free_stats;
+	err = kdtls_stations_init(device);
+	if (err)
+		goto destroy_allowed;
+	err = gro_cells_init(&device->cells, dev);
+	if (err)
+		goto destroy_stations;
+	return 0;
+
+destroy_stations:
+	kdtls_stations_destroy(device);
+destroy_allowed:
+	kdtls_allowed_destroy(&device->allowed);
+free_stats:
+	free_percpu(dev->tstats);
+	return err;
+}
+
+static void device_uninit(struct net_device *dev)
+{
+	struct kdtls_device *device = netdev_priv(dev);
+	struct kdtls_peer *peer;
+	unsigned long id;
+
+	mutex_lock(&kdtls_device_lock);
+	device->closed = true;
+	xa_for_each(&device->peers, id, peer)
+	{
+		kdtls_peer_detach(peer);
+		cond_resched();
+	}
+	mutex_unlock(&kdtls_device_lock);
+	cancel_delayed_work_sync(&device->survey);
+	/* The device has been down for a grace period, so nothing enters them. */
+	gro_cells_destroy(&device->cells);
+}
+
+/* A grace period after device_uninit(). */
+static void device_free(struct net_device *dev)
+{
+	struct kdtls_device *device = netdev_priv(dev);
+
+	kdtls_stations_destroy(device);
+	kdtls_allowed_destroy(&device->allowed);
+	xa_destroy(&device->peers);
+	free_percpu(dev->tstats);
+}
+
+static int set_mac_address(struct net_device *dev, void *address)
+{
+	return dev->type == ARPHRD_ETHER ? eth_mac_addr(dev, address) : -EOPNOTSUPP;
+}
+
+static const struct net_device_ops device_ops = {
+	.ndo_init = device_init,
+	.ndo_uninit = device_uninit,
+	.ndo_start_xmit = kdtls_device_xmit,
+	.ndo_features_check = kdtls_cut_features,
+	.ndo_change_mtu = kdtls_mtu_change,
+	.ndo_set_mac_address = set_mac_address,
+	.ndo_get_stats64 = dev_get_tstats64,
+};
+
+static const struct ethtool_ops ethtool_ops = {
+	.get_link = ethtool_op_get_link,
+	.get_ts_info = ethtool_op_get_ts_info,
+};
+
+static const struct device_type device_type = { .name = DTLS_LINK_KIND };
+
+/* Returns NULL for a device of another type. */
+struct kdtls_device *kdtls_device_of(const struct net_device *dev)
+{
+	return dev->netdev_ops == &device_ops ? netdev_priv(dev) : NULL;
+}
+
+/* The mode is not known yet, and the core needs room for an Ethernet address. */
+static void link_setup(struct net_device *dev)
+{
+	struct kdtls_device *device = netdev_priv(dev);
+
+	device->dev = dev;
+	ether_setup(dev);
+	SET_NETDEV_DEVTYPE(dev, &device_type);
+	dev->netdev_ops = &device_ops;
+	dev->ethtool_ops = &ethtool_ops;
+	dev->needs_free_netdev = true;
+	dev->priv_destructor = device_free;
+	dev->max_mtu = DTLS_MAX_RECORD - 1 - sizeof(u8) - ETH_HLEN;
+
+	dev->priv_flags &= ~IFF_TX_SKB_SHARING;
+	dev->priv_flags |= IFF_NO_QUEUE | IFF_LIVE_ADDR_CHANGE;
+	dev->features |= OFFLOADS;
+	dev->hw_features |= OFFLOADS;
+	dev->vlan_features |= OFFLOADS;
+	kdtls_netdev_set_lltx(dev);
+	netif_set_tso_max_segs(dev, GSO_SEGMENTS);
+	netif_set_tso_max_size(dev, GSO_BYTES);
+	netif_keep_dst(dev);
+}
+
+static void make_ip_device(struct net_device *dev)
+{
+	dev->type = ARPHRD_NONE;
+	dev->flags = IFF_POINTOPOINT | IFF_NOARP;
+	dev->header_ops = &ip_tunnel_header_ops;
+	dev->hard_header_len = 0;
+	dev->min_header_len = 0;
+	dev->addr_len = 0;
+}
+
+static bool wants_ethernet(struct nlattr *data[])
+{
+	return data && data[IFLA_DTLS_MODE] &&
+	       nla_get_u8(data[IFLA_DTLS_MODE]) == DTLS_LINK_ETHERNET;
+}
+
+static int link_validate(struct nlattr *tb[], struct nlattr *data[], struct netlink_ext_ack *extack)
+{
+	const struct nlattr *address = tb[IFLA_ADDRESS];
+
+	if (address && (nla_len(address) != ETH_ALEN || !is_valid_ether_addr(nla_data(address)))) {
+		NL_SET_ERR_MSG_ATTR(extack, address, "Not a valid Ethernet address");
+		return -EADDRNOTAVAIL;
+	}
+	return 0;
+}
+
+static int link_create(struct net_device *dev, struct nlattr *tb[], struct nlattr *data[],
+		       struct netlink_ext_ack *extack)
+{
+	struct kdtls_device *device = netdev_priv(dev);
+
+	device->ethernet = wants_ethernet(data);
+	if (!device->ethernet && tb[IFLA_ADDRESS]) {
+		NL_SET_ERR_MSG_ATTR(extack, tb[IFLA_ADDRESS], "A device in IP mode has no address");
+		return -EINVAL;
+	}
+	if (!device->ethernet)
+		make_ip_device(dev);
+	else if (!tb[IFLA_ADDRESS])
+		eth_hw_addr_random(dev);
+	if (tb[IFLA_MTU])
+		device->mtu_ceiling = dev->mtu;
+	netif_carrier_off(dev);
+	return register_netdevice(dev);
+}
+
+KDTLS_DEFINE_NEWLINK(link_new, link_create)
+
+static size_t link_size(const struct net_device *dev)
+{
+	return nla_total_size(sizeof(u8));
+}
+
+static int link_fill(struct sk_buff *skb, const struct net_device *dev)
+{
+	const struct kdtls_device *device = netdev_priv(dev);
+
+	return nla_put_u8(skb, IFLA_DTLS_MODE,
+			  device->ethernet ? DTLS_LINK_ETHERNET : DTLS_LINK_IP);
+}
+
+static const struct nla_policy link_policy[IFLA_DTLS_MAX + 1] = {
+	[IFLA_DTLS_UNSPEC] = { .strict_start_type = IFLA_DTLS_MODE },
+	[IFLA_DTLS_MODE] = NLA_POLICY_MAX(NLA_U8, DTLS_LINK_ETHERNET),
+};
+
+static struct rtnl_link_ops link_ops = {
+	.kind = DTLS_LINK_KIND,
+	.priv_size = sizeof(struct kdtls_device),
+	.maxtype = IFLA_DTLS_MAX,
+	.policy = link_policy,
+	.setup = link_setup,
+	.validate = link_validate,
+	.newlink = link_new,
+	.get_size = link_size,
+	.fill_info = link_fill,
+};
+
+static int device_event(struct notifier_block *block, unsigned long event, void *info)
+{
+	struct kdtls_device *device = kdtls_device_of(netdev_notifier_info_to_dev(info));
+	struct inet6_dev *ipv6;
+
+	if (!device)
+		return NOTIFY_DONE;
+	if (event == NETDEV_CHANGEUPPER)
+		kdtls_mtu_review(device);
+	/* A random link-local address is on no peer's list, and would only be counted as spoofed. */
+	if (event == NETDEV_REGISTER && !device->ethernet) {
+		ipv6 = __in6_dev_get(device->dev);
+		if (ipv6)
+			WRITE_ONCE(ipv6->cnf.addr_gen_mode, IN6_ADDR_GEN_MODE_NONE);
+	}
+	return NOTIFY_DONE;
+}
+
+/* After IPv6's own, which gives a device its settings. */
+static struct notifier_block notifier = { .notifier_call = device_event, .priority = -1 };
+
+int __init kdtls_device_register(void)
+{
+	int err;
+
+	kdtls_loop_init();
+	err = register_netdevice_notifier(&notifier);
+	if (err)
+		return err;
+	err = kdtls_device_netlink_register();
+	if (err)
+		goto unregister_notifier;
+	err = rtnl_link_register(&link_ops);
+	if (err)
+		goto unregister_netlink;
+	return 0;
+
+unregister_netlink:
+	kdtls_device_netlink_unregister();
+unregister_notifier:
+	unregister_netdevice_notifier(&notifier);
+	return err;
+}
+
+/* Deletes every device. */
+void kdtls_device_unregister(void)
+{
+	kdtls_device_netlink_unregister();
+	rtnl_link_unregister(&link_ops);
+	unregister_netdevice_notifier(&notifier);
+	rcu_barrier();
+}
+
+MODULE_ALIAS_RTNL_LINK(DTLS_LINK_KIND);
