@@ -146,6 +146,18 @@ static void resuming_does_not_prolong_a_session(void **state)
 	assert_false(finishes_resumed());
 }
 
+/* RFC 8446 4.6.1 */
+static void a_client_offers_no_ticket_after_seven_days(void **state)
+{
+	pair_configure_usual();
+	pair_connect();
+	start_again_after(HOUR);
+	assert_non_null(SSL_get_session(client.session->ssl));
+	assert_true(finishes_resumed());
+	start_again_after(7 * 24 * HOUR - HOUR);
+	assert_null(SSL_get_session(client.session->ssl));
+}
+
 /* Only @checker looks at its peer's dates. */
 static void outlive_certificate(struct end *checker, struct end *other)
 {
@@ -197,6 +209,7 @@ int main(void)
 		cmocka_unit_test(a_ticket_bypasses_no_check),
 		cmocka_unit_test(stale_and_damaged_tickets),
 		cmocka_unit_test(resuming_does_not_prolong_a_session),
+		cmocka_unit_test(a_client_offers_no_ticket_after_seven_days),
 		cmocka_unit_test(a_session_ends_with_the_peers_certificate),
 		cmocka_unit_test(ticket_keys_are_replaced),
 		cmocka_unit_test(other_suites_mean_a_full_handshake),
