@@ -86,10 +86,13 @@ install: $(LIBKDTLS) $(COMMAND_OBJECTS)
 include libkdtls/tools/kdtlsd/rules.mk
 
 # Removes whatever a trial installation makes, so that there is no second list.
+# The agent's settings stay if they were edited.
 .PHONY: uninstall
 uninstall:
 	rm -rf $(BUILD)/uninstall
 	$(MAKE) -s install DESTDIR=$(abspath $(BUILD))/uninstall
+	settings='$(AGENT_CONFDIR)/kdtlsd.conf'; cmp -s '$(DESTDIR)'"$$settings" \
+		$(BUILD)/uninstall"$$settings" || rm $(BUILD)/uninstall"$$settings"
 	find $(BUILD)/uninstall ! -type d -printf '/%P\0' | xargs -0 -I{} rm -fv '$(DESTDIR)'{}
 	rm -rf $(BUILD)/uninstall
 

@@ -7,7 +7,7 @@ kdtls makes DTLS 1.3 and 1.2 a Linux socket. After one library call for the
 handshake, a program holds a plain descriptor, and the kernel seals and opens
 its records.}
 
-%global settings %{shrink: PREFIX=%{_prefix} LIBDIR=%{_libdir}
+%global settings %{shrink: PREFIX=%{_prefix} LIBDIR=%{_libdir} SBINDIR=%{_sbindir}
     OPENSSL=pinned OPENSSL_SRC=openssl OPENSSL_PROFILE=package}
 
 %if "%{_vendor}" == "debian"
@@ -86,6 +86,20 @@ Recommends:     kdtls-dkms
 This package has the kdtls command, which is a client and a server, measures
 a path, lists connections and counters, and says why the module does not load.
 
+%package -n kdtlsd
+Summary:        DTLS sockets for Linux: handshake agent
+License:        MIT
+Requires:       libkdtls%{?_isa} = %{version}-%{release}
+Requires:       /bin/kill
+Recommends:     kdtls-dkms
+Recommends:     kdtls-tools
+
+%description -n kdtlsd %{common_description}
+
+This package has the daemon that runs the handshakes of programs that use no
+library, and of the kernel's own sockets. Its service is not enabled, because
+starting it loads the module.
+
 %prep
 %setup -q -a 1
 cp openssl/LICENSE.txt LICENSE.openssl
@@ -99,7 +113,8 @@ cp openssl/LICENSE.txt LICENSE.openssl
 %set_build_flags
 %make_install %{settings} install-dkms
 %if 0%{?strip_binaries}
-%{__strip} %{buildroot}%{_bindir}/kdtls %{buildroot}%{_libdir}/libkdtls.so.%{version}
+%{__strip} %{buildroot}%{_bindir}/kdtls %{buildroot}%{_sbindir}/kdtlsd \
+    %{buildroot}%{_libdir}/libkdtls.so.%{version}
 %endif
 
 %check
@@ -126,6 +141,18 @@ for folder in /lib/modules/*; do
         echo "kdtls: not built for $kernel, whose headers are missing" >&2
     fi
 done
+
+# Without systemd's macros, which Debian's rpm lacks. Only an agent that runs is restarted.
+%preun -n kdtlsd
+if [ $1 -eq 0 ] && [ -d /run/systemd/system ]; then
+    systemctl disable --now kdtlsd.service || :
+fi
+
+%postun -n kdtlsd
+if [ -d /run/systemd/system ]; then
+    systemctl daemon-reload || :
+    [ $1 -eq 0 ] || systemctl try-restart kdtlsd.service || :
+fi
 
 %post -n libkdtls -p /sbin/ldconfig
 
@@ -157,6 +184,15 @@ done
 %dir %{_datadir}/bash-completion/completions
 %{_datadir}/bash-completion/completions/kdtls
 %{_mandir}/man1/kdtls.1*
+
+%files -n kdtlsd
+%doc docs/agent.md
+%dir %{_sysconfdir}/kdtls
+%config(noreplace) %{_sysconfdir}/kdtls/kdtlsd.conf
+%{_sbindir}/kdtlsd
+%{_prefix}/lib/systemd/system/kdtlsd.service
+%{_mandir}/man5/kdtlsd.conf.5*
+%{_mandir}/man8/kdtlsd.8*
 
 %changelog
 * Fri Dec 25 2026 Kdtls maintainers <maintainers@users.noreply.kdtls.example> - 0.1.0-1

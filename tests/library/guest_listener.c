@@ -271,6 +271,42 @@ static void a_rejected_client_is_told_and_reported(void **state)
 	kdtls_listener_free(listener);
 }
 
+static void a_listener_takes_a_socket_and_stops_gracefully(void **state)
+{
+	struct kdtls_config *config = make_config("server", NULL);
+	int fd = kdtls_socket(AF_INET6, NULL), near = kdtls_socket(AF_INET6, NULL), on = 1;
+	struct kdtls_listener *listener;
+	struct kdtls_session *session;
+	int far = -1, timeout_ms;
+	short events;
+
+	assert_null(kdtls_listener_new(config, fd, &error));
+	assert_error(&error, KDTLS_ERROR_USAGE, "must listen, with DTLS_LISTEN_VALIDATE");
+	assert_int_equal(setsockopt(fd, SOL_DTLS, DTLS_LISTEN_VALIDATE, &on, sizeof(on)), 0);
+	bind_loopback(fd);
+	assert_int_equal(listen(fd, 1), 0);
+	listener = kdtls_listener_new(config, fd, &error);
+	assert_done(listener ? 0 : -1, &error);
+	kdtls_config_free(config);
+
+	connect_to(near, fd);
+	session = new_session(make_config(NULL, "ca"), near, DTLS_ROLE_CLIENT);
+	while (far < 0) {
+		assert_done(kdtls_session_step(session, &events, &timeout_ms, &error), &error);
+		far = kdtls_accept(listener, 10, NULL, &error);
+		assert_true(far >= 0 || error.kind == KDTLS_ERROR_AGAIN);
+		if (kdtls_listener_handshakes(listener))
+			kdtls_listener_stop(listener);
+	}
+	assert_int_equal(kdtls_listener_socket(listener), -1);
+	assert_int_equal(kdtls_accept(listener, -1, NULL, &error), -1);
+	assert_int_equal(error.errnum, ESHUTDOWN);
+	assert_done(kdtls_session_run(session, &error), &error);
+	talk_and_close(near, far);
+	kdtls_session_free(session);
+	kdtls_listener_free(listener);
+}
+
 static void a_missing_listener_is_an_error(void **state)
 {
 	errno = 0;
@@ -293,6 +329,7 @@ int main(void)
 		cmocka_unit_test(the_listeners_descriptor_covers_timers),
 		cmocka_unit_test(threads_share_a_configuration),
 		cmocka_unit_test(a_rejected_client_is_told_and_reported),
+		cmocka_unit_test(a_listener_takes_a_socket_and_stops_gracefully),
 		cmocka_unit_test(a_missing_listener_is_an_error),
 	};
 

@@ -42,6 +42,51 @@ static void serve_with(const char *chain, const char *key, const char *subject)
 	assert_fact(client.session, KDTLS_FACT_PEER_SUBJECT, subject);
 }
 
+static void content_can_come_from_memory(void **state)
+{
+	char *identity = join("long.key", "\n", "long.pem"), *ca = slurp(pki("ca", ".pem"), NULL);
+
+	pair_configure(make_config(NULL, NULL), make_config(NULL, NULL));
+	assert_int_equal(kdtls_config_add_ca_data(client.config, "half", ca, strlen(ca) / 2,
+						  &error),
+			 -1);
+	assert_error(&error, KDTLS_ERROR_FILE,
+		     "the CA data half has a certificate that is damaged");
+	assert_int_equal(kdtls_config_add_psk_data(client.config, "none", NULL, 0, &error), -1);
+	assert_error(&error, KDTLS_ERROR_USAGE, "needs a name, and a buffer");
+	assert_done(kdtls_config_add_ca_data(client.config, "ca", ca, strlen(ca), &error), &error);
+	assert_done(kdtls_config_add_certificate_data(server.config, "long", identity,
+						      strlen(identity), &error),
+		    &error);
+	free(identity);
+	free(ca);
+	pair_connect();
+	assert_fact(client.session, KDTLS_FACT_PEER_SUBJECT, "CN=long");
+
+	pair_configure(make_config(NULL, NULL), make_config(NULL, NULL));
+	assert_done(kdtls_config_add_psk_data(client.config, "a", "id:01020304ff", 11, &error),
+		    &error);
+	assert_done(kdtls_config_add_psk(server.config, "id", "\1\2\3\4", 4, &error), &error);
+	pair_connect();
+}
+
+static void shared_cas_are_trusted_and_never_changed(void **state)
+{
+	struct kdtls_config *source = make_config(NULL, "ca");
+
+	pair_configure(make_config(NULL, NULL), make_config("server", NULL));
+	assert_done(kdtls_config_share_ca(client.config, source, &error), &error);
+	assert_int_equal(kdtls_config_add_ca(client.config, pki("other-ca", ".pem"), &error), -1);
+	assert_error(&error, KDTLS_ERROR_USAGE, "can have no others");
+	pair_connect();
+
+	pair_configure(make_config(NULL, NULL), make_config("stranger", NULL));
+	assert_done(kdtls_config_share_ca(client.config, source, &error), &error);
+	kdtls_config_free(source);
+	pair_start("localhost");
+	pair_expect_failure(&client, KDTLS_ERROR_VERIFY, "unknown CA");
+}
+
 static void pem_in_every_dress(void **state)
 {
 	static const char *const dresses[][2] = {
@@ -232,6 +277,8 @@ int main(void)
 		cmocka_unit_test(der_traditional_keys_and_reversed_chains),
 		cmocka_unit_test(every_ca_in_a_file_counts),
 		cmocka_unit_test(unusable_files_are_named_with_the_cause),
+		cmocka_unit_test(content_can_come_from_memory),
+		cmocka_unit_test(shared_cas_are_trusted_and_never_changed),
 		cmocka_unit_test(psk_files_in_every_dress),
 		cmocka_unit_test(faulty_psk_files_name_the_line_and_add_nothing),
 		cmocka_unit_test(wrong_settings_are_refused),

@@ -197,6 +197,87 @@ static void answers_take_the_record_numbers_of_the_hellos(void **state)
 	assert_int_equal(number_of_next_record(CLIENT_FD), 900);
 }
 
+static void a_cookie_outlives_one_change_of_configuration(void **state)
+{
+	struct kdtls_config *next = make_config("second", NULL);
+	struct sockaddr *from = (struct sockaddr *)&peer;
+
+	start_usual();
+	assert_false(exchange());
+	/* The gate takes over a reference to the old one. */
+	assert_non_null(kdtls_config_use(server.config, DTLS_ROLE_SERVER, NULL));
+	assert_int_equal(kdtls_gate_set_config(&gate, next, NULL), 0);
+	assert_true(exchange());
+	assert_ptr_equal(kdtls_gate_config_for(&gate, admitted.bytes, admitted.len, from,
+					       sizeof(peer)),
+			 server.config);
+	finish_admitted();
+
+	assert_int_equal(kdtls_gate_set_config(&gate, server.config, NULL), 0);
+	offered = admitted;
+	assert_false(kdtls_gate_run(&gate));
+}
+
+static struct kdtls_gate *route(void *arg, const struct kdtls_offer *offer, int *alert)
+{
+	*alert = SSL_AD_UNRECOGNIZED_NAME;
+	if (!offer->server_name || strcmp(offer->server_name, "localhost") ||
+	    offer->alpn_len != 7 || memcmp(offer->alpn, "\1h\4coap", 7))
+		return NULL;
+	return &gate;
+}
+
+static void start_routed(const char *name)
+{
+	pair_configure_usual();
+	set_text(client.config, KDTLS_ALPN, "h,coap");
+	pair_start(name);
+	open_gate(true);
+	gate.route = route;
+}
+
+static void a_router_sees_the_name_and_the_protocols(void **state)
+{
+	for (model_mtu = 300; model_mtu <= 1472; model_mtu += 1172) {
+		start_routed("localhost");
+		connect_statelessly();
+	}
+	model_mtu = 1472;
+
+	start_routed("other.test");
+	assert_false(exchange());
+	step_client();
+	assert_error(&client.error, KDTLS_ERROR_ALERT, "alert 112");
+}
+
+static void a_damaged_offer_is_refused_or_whole(void **state)
+{
+	size_t head = KDTLS_CLASSIC_HEADER_LEN + KDTLS_FRAGMENT_HEADER_LEN, refused = 0;
+	struct datagram hello;
+
+	start_routed("localhost");
+	hello = first_hello();
+	for (size_t i = 0; i < 3 * (hello.len - head); i++) {
+		struct kdtls_fragment fragment = { .len = hello.len - head };
+		u8 *body = memcpy(malloc(fragment.len), hello.bytes + head, fragment.len);
+		char name[KDTLS_MAX_SERVER_NAME + 1];
+		struct kdtls_offer offer = {};
+		size_t at = 0;
+
+		body[i / 3] += (int[]){ 1, -1, 128 }[i % 3];
+		fragment.body = body;
+		if (kdtls_hello_offer(&fragment, &offer, name)) {
+			while (at < offer.alpn_len)
+				at += 1 + offer.alpn[at];
+			assert_int_equal(at, offer.alpn_len);
+		} else {
+			refused++;
+		}
+		free(body);
+	}
+	assert_true(refused);
+}
+
 static void a_connection_id_is_reserved_only_after_the_cookie(void **state)
 {
 	pair_configure_usual();
@@ -458,6 +539,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_second_hello_is_enough),
 		cmocka_unit_test(answers_take_the_record_numbers_of_the_hellos),
+		cmocka_unit_test(a_cookie_outlives_one_change_of_configuration),
+		cmocka_unit_test(a_router_sees_the_name_and_the_protocols),
+		cmocka_unit_test(a_damaged_offer_is_refused_or_whole),
 		cmocka_unit_test(a_connection_id_is_reserved_only_after_the_cookie),
 		cmocka_unit_test(the_server_may_ask_for_another_group),
 		cmocka_unit_test(a_cookie_is_for_one_address_one_listener_and_two_minutes),

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <unistd.h>
 
 #include <netlink/genl/ctrl.h>
 #include <netlink/genl/genl.h>
@@ -53,22 +52,17 @@ static struct answer command(struct channel *channel, int number, int flags)
 	return answer;
 }
 
-/* Asking for the family loads the module. If that fails, the library can tell why. */
+/* Asking for the family loads the module. */
 static int find_family(struct channel *channel)
 {
-	struct kdtls_error error;
-	int probe;
-
 	channel->family = genl_ctrl_resolve(channel->socket, KDTLS_FAMILY_NAME);
 	if (channel->family >= 0)
 		return 0;
-	probe = kdtls_socket(AF_INET, &error);
-	if (probe < 0) {
-		log_always("%s", error.text);
-		return -1;
-	}
-	close(probe);
-	log_always("cannot find the module's netlink family: %s", nl_geterror(channel->family));
+	if (channel->family == -NLE_OBJ_NOTFOUND)
+		log_always(
+			"the kdtls kernel module is not loaded; run 'kdtls doctor' to learn why");
+	else
+		log_always("cannot find the kdtls module: %s", nl_geterror(channel->family));
 	return -1;
 }
 

@@ -99,8 +99,10 @@ static int prepare_process(void)
 	sigset_t signals;
 
 	/* It will hold every user's keys, so it must leave no dump and let no debugger in. */
-	if (setrlimit(RLIMIT_CORE, &no_core) || prctl(PR_SET_DUMPABLE, 0))
+	if (prctl(PR_SET_DUMPABLE, 0))
 		return -1;
+	/* A service manager that forbids these calls sets the limits itself. */
+	setrlimit(RLIMIT_CORE, &no_core);
 	if (!getrlimit(RLIMIT_NOFILE, &files)) {
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
@@ -148,8 +150,8 @@ static void reload(const struct policy_sources *sources)
 	log_always("reloaded");
 }
 
-/* Returns 0 once the kernel has no more, EINPROGRESS before that, or what ran short. */
-static int take_some(struct channel *channel, struct backlog *backlog)
+/* Returns the errno of what ran short, or 0 with *@more set if the kernel may have more. */
+static int take_some(struct channel *channel, struct backlog *backlog, bool *more)
 {
 	for (int count = 0; count < REQUESTS_A_ROUND; count++) {
 		struct request *request = backlog->client ?: channel_take(channel);
@@ -167,17 +169,19 @@ static int take_some(struct channel *channel, struct backlog *backlog)
 		if (errnum)
 			return errnum;
 	}
-	return EINPROGRESS;
+	*more = true;
+	return 0;
 }
 
 /* Returns how long the next round may wait for the kernel. */
 static int take_requests(struct channel *channel, struct backlog *backlog)
 {
-	int errnum = take_some(channel, backlog);
+	bool more = false;
+	int errnum = take_some(channel, backlog, &more);
 
 	errnum = ports_add(&backlog->listeners) ?: errnum;
-	if (!errnum || errnum == EINPROGRESS)
-		return errnum ? 0 : CACHE_SWEEP_MS;
+	if (!errnum)
+		return more ? 0 : CACHE_SWEEP_MS;
 	log_for(geteuid(), "requests must wait: %s; check the limits on files, tasks and memory",
 		strerror(errnum));
 	return SHORTAGE_MS;
@@ -234,6 +238,6 @@ int main(int argc, char **argv)
 	fflush(stdout);
 	notify_manager("READY=1");
 	serve(&channel, signals, &sources);
-	/* A thread may be stuck on a handle, and exit() would take OpenSSL from under the others. */
+	/* A thread may be stuck on a handle, and exit() would free OpenSSL under the others. */
 	_exit(EXIT_SUCCESS);
 }

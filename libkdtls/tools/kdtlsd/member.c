@@ -119,7 +119,7 @@ static void fail(struct member *member, const struct kdtls_error *err)
 		member->due = now_ms() + RETRY_MS;
 		return;
 	}
-	/* Without a verdict, the kernel asks again with the keys that are left, if there are any. */
+	/* Without a verdict, the kernel asks again with any keys that are left. */
 	if (verdict != ECANCELED && verdict != EKEYREVOKED && verdict != EKEYEXPIRED) {
 		log_for(member->request->uid, "refused the listener on %s: %s", member->address,
 			err->text);

@@ -82,14 +82,13 @@ static bool take_attribute(struct request *request, struct nlattr *attribute)
 static bool parse(struct request *request)
 {
 	struct nlmsghdr *message = (struct nlmsghdr *)request->message;
-	struct nlattr *attribute;
-	int left;
+	int left = nlmsg_attrlen(message, GENL_HDRLEN);
 
 	if (genlmsg_validate(message, 0, KDTLS_A_REQUEST_MAX, request_policy))
 		return false;
-	nlmsg_for_each_attr(attribute, message, GENL_HDRLEN, left)
-	{
-		if (!take_attribute(request, attribute))
+	for (struct nlattr *each = nlmsg_attrdata(message, GENL_HDRLEN); nla_ok(each, left);
+	     each = nla_next(each, &left)) {
+		if (!take_attribute(request, each))
 			return false;
 	}
 	return request->role == DTLS_ROLE_CLIENT || request->role == DTLS_ROLE_SERVER;
@@ -140,23 +139,18 @@ int request_error(struct kdtls_error *err, int errnum, const char *fmt, ...)
 
 int request_verdict(const struct kdtls_error *err)
 {
-	switch (err->kind) {
-	case KDTLS_ERROR_VERIFY:
-		/* Not the library's EKEYEXPIRED, which on a socket is about its own keys. */
-		return EKEYREJECTED;
-	case KDTLS_ERROR_FILE:
-		return ENOKEY;
-	case KDTLS_ERROR_USAGE:
-		return EINVAL;
-	}
-	switch (err->errnum) {
-	case ENOMEM:
-	case EMFILE:
-	case ENFILE:
-	case ENOSPC:
-		return ENOBUFS;
-	}
-	return err->errnum;
+	int errnum = err->errnum;
+
+	/* Not the library's EKEYEXPIRED, which on a socket is about its own keys. */
+	if (err->kind == KDTLS_ERROR_VERIFY)
+		errnum = EKEYREJECTED;
+	else if (err->kind == KDTLS_ERROR_FILE)
+		errnum = ENOKEY;
+	else if (err->kind == KDTLS_ERROR_USAGE)
+		errnum = EINVAL;
+	else if (errnum == ENOMEM || errnum == EMFILE || errnum == ENFILE || errnum == ENOSPC)
+		errnum = ENOBUFS;
+	return errnum;
 }
 
 static int conclude(int fd, int errnum)

@@ -13,6 +13,7 @@
 #define FORMAT 1
 #define BLANKS " \t"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define MAX_LINE 4096
 #define MAX_MISTAKES 20
 #define MAX_TIMEOUT_MS 600000
@@ -180,9 +181,13 @@ static const struct keyword {
 	{ "tickets", parse_tickets },	     {},
 };
 
+/* Text that was copied from a web page has no-break spaces. */
 static char *skip_blanks(char *text)
 {
-	return text + strspn(text, BLANKS);
+	text += strspn(text, BLANKS);
+	while (!strncmp(text, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+		text += strlen(NO_BREAK_SPACE) + strspn(text + strlen(NO_BREAK_SPACE), BLANKS);
+	return text;
 }
 
 static bool take_quoted(struct parser *parser, char *text)
@@ -214,7 +219,7 @@ static void take_plain(struct parser *parser, char *text)
 static void parse_setting(struct parser *parser, char *text)
 {
 	const struct keyword *keyword = keywords;
-	size_t len = strcspn(text, BLANKS "=");
+	size_t len = strcspn(text, BLANKS NO_BREAK_SPACE "=");
 
 	while (keyword->name &&
 	       (strlen(keyword->name) != len || strncasecmp(keyword->name, text, len)))

@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: MIT
+/* What sockets get from kdtlsd: verdicts, trust, routes and reloads. */
+#include <sys/syscall.h>
+
+#include <linux/keyctl.h>
+
+#include "rig.h"
+
+#define LOCALHOST DTLS_PEER_NAME, "localhost"
+#define SERVER DTLS_IDENTITY, "server"
+#define ALERT_UNRECOGNIZED_NAME "alert 112"
+#define ALERT_NO_PROTOCOL "alert 120"
+
+static void fails(int fd, int peer, int errnum)
+{
+	assert_int_equal(connect_plainly(fd, peer), errnum);
+	close(fd);
+}
+
+static void is_refused(int fd, int errnum)
+{
+	assert_int_equal(accept(listening(fd, -1), NULL, NULL), -1);
+	assert_int_equal(errno, errnum);
+	close(fd);
+}
+
+static void each_failure_has_its_errno(void **state)
+{
+	int silent = silent_peer(), listener, fd, brief_ms = 200;
+
+	agent_reset();
+	listener = listening(socket_with(SERVER, 0), -1);
+	fails(socket_with(DTLS_PEER_NAME, "other.test", 0), listener, EKEYREJECTED);
+	agent_logs("does not match the name other.test");
+	fails(socket_with(LOCALHOST, DTLS_TRUST, "other-ca", 0), listener, EKEYREJECTED);
+	fails(socket_with(LOCALHOST, DTLS_IDENTITY, "ca", 0), listener, ENOKEY);
+	fails(socket_with(LOCALHOST, DTLS_ALPN, "a:b", 0), listener, EINVAL);
+	fails(socket_with(LOCALHOST, DTLS_SERVER_NAME, "a", 0), listener, EINVAL);
+	is_refused(socket_with(DTLS_IDENTITY, "ca", 0), ENOKEY);
+	is_refused(socket_with(SERVER, DTLS_SERVER_NAME, "a*", 0), EINVAL);
+	assert_false(is_readable(listener, 0));
+
+	fd = socket_with(LOCALHOST, 0);
+	assert_int_equal(setsockopt(fd, SOL_DTLS, DTLS_HANDSHAKE_TIMEOUT_MS, &brief_ms,
+				    sizeof(brief_ms)),
+			 0);
+	fails(fd, silent, ETIMEDOUT);
+	/* Bound, but to another peer. */
+	connect_to(silent, listener);
+	fails(socket_with(LOCALHOST, 0), silent, ECONNREFUSED);
+	close(silent);
+	close(listener);
+}
+
+static void only_handshakes_die_with_the_agent(void **state)
+{
+	int silent = silent_peer(), near = socket_with(LOCALHOST, 0), listener, fd;
+
+	agent_reset();
+	listener = listening(socket_with(SERVER, 0), -1);
+	begin_connect(near, listener);
+	assert_int_equal(end_connect(near), 0);
+	assert_true(is_readable(listener, PATIENCE_MS));
+	fd = socket_with(LOCALHOST, 0);
+	begin_connect(fd, silent);
+	assert_true(is_readable(silent, PATIENCE_MS));
+	assert_int_equal(connect_plainly(fd, silent), EALREADY);
+
+	agent_kill();
+	assert_int_equal(end_connect(fd), EOWNERDEAD);
+	close(fd);
+	talk_and_close(near, accept_plainly(listener));
+	fd = socket_with(LOCALHOST, 0);
+	assert_int_equal(connect_plainly(fd, listener), ESRCH);
+
+	agent_start();
+	reaches(fd, listener);
+	close(silent);
+	close(listener);
+}
+
+static void a_listener_lets_in_only_whom_it_trusts(void **state)
+{
+	int listener, fd = socket_with(LOCALHOST, DTLS_IDENTITY, "client", 0), far;
+	char der[2048];
+	socklen_t len = sizeof(der);
+	size_t expected_len;
+	char *expected = slurp(pki("server", ".der"), &expected_len);
+
+	agent_reset();
+	listener = listening(socket_with(SERVER, DTLS_PEER_NAME, "client.test", 0), -1);
+	fails(socket_with(LOCALHOST, 0), listener, ECONNRESET);
+	fails(socket_with(LOCALHOST, DTLS_IDENTITY, "second", 0), listener, ECONNRESET);
+	assert_false(is_readable(listener, 0));
+
+	assert_int_equal(connect_plainly(fd, listener), 0);
+	far = accept_plainly(listener);
+	assert_text_fact(far, DTLS_PEER_SUBJECT, "CN=client");
+	assert_int_equal(getsockopt(fd, SOL_DTLS, DTLS_PEER_CERTIFICATE, der, &len), 0);
+	assert_int_equal(len, expected_len);
+	assert_memory_equal(der, expected, len);
+	talk_and_close(fd, far);
+	free(expected);
+	close(listener);
+}
+
+static void no_certificate_stands_in_for_a_key(void **state)
+{
+	int listener;
+
+	agent_reset();
+	listener = listening(socket_with(SERVER, 0), -1);
+	fails(socket_with(LOCALHOST, DTLS_IDENTITY, "psk", 0), listener, EKEYREJECTED);
+	reaches(socket_with(LOCALHOST, DTLS_IDENTITY, "psk", DTLS_TRUST, "ca", 0), listener);
+	close(listener);
+}
+
+static void the_closest_listener_gets_the_client(void **state)
+{
+	int exact, wild, coap, keyed;
+
+	agent_reset();
+	exact = listening(socket_with(DTLS_IDENTITY, "second", DTLS_SERVER_NAME, "A.wild.test", 0),
+			  -1);
+	wild = listening(socket_with(DTLS_IDENTITY, "second", DTLS_SERVER_NAME, "*.wild.test", 0),
+			 exact);
+	coap = listening(socket_with(DTLS_IDENTITY, "second", DTLS_SERVER_NAME,
+				     "*.wild.test,second.test", DTLS_ALPN, "coap", 0),
+			 exact);
+	keyed = listening(socket_with(DTLS_IDENTITY, "psk", DTLS_SERVER_NAME, "keyed.test", 0),
+			  exact);
+	/* The kernel gives a hello to any of the four, by the client's port. */
+	for (int round = 0; round < 3; round++) {
+		reaches(socket_with(DTLS_PEER_NAME, "a.wild.test", DTLS_ALPN, "coap", 0), exact);
+		reaches(socket_with(DTLS_PEER_NAME, "b.wild.test", DTLS_ALPN, "h,coap", 0), coap);
+		reaches(socket_with(DTLS_PEER_NAME, "b.wild.test", DTLS_ALPN, "h", 0), wild);
+		reaches(socket_with(DTLS_PEER_NAME, "keyed.test", DTLS_IDENTITY, "psk", 0), keyed);
+	}
+	fails(socket_with(LOCALHOST, 0), exact, ECONNRESET);
+	agent_logs(ALERT_UNRECOGNIZED_NAME);
+	fails(socket_with(DTLS_PEER_NAME, "second.test", DTLS_ALPN, "h", 0), exact, ECONNRESET);
+	agent_logs(ALERT_NO_PROTOCOL);
+
+	close(exact);
+	reaches(socket_with(DTLS_PEER_NAME, "a.wild.test", 0), wild);
+	close(wild);
+	close(coap);
+	close(keyed);
+}
+
+static void equal_listeners_share_the_clients(void **state)
+{
+	struct pollfd both[2] = { { .events = POLLIN }, { .events = POLLIN } };
+	int shares[2] = {};
+
+	agent_reset();
+	both[0].fd = listening(socket_with(DTLS_IDENTITY, "psk", 0), -1);
+	both[1].fd = listening(socket_with(DTLS_IDENTITY, "psk", 0), both[0].fd);
+	for (int count = 0; count < 64 && (shares[0] < 2 || shares[1] < 2); count++) {
+		int fd = socket_with(LOCALHOST, DTLS_IDENTITY, "psk", 0);
+
+		assert_int_equal(connect_plainly(fd, both[0].fd), 0);
+		assert_int_equal(poll(both, 2, PATIENCE_MS), 1);
+		shares[!both[0].revents]++;
+		talk_and_close(fd, accept_plainly(both[!both[0].revents].fd));
+	}
+	assert_true(shares[0] >= 2 && shares[1] >= 2);
+	close(both[0].fd);
+	close(both[1].fd);
+}
+
+static void a_reload_loses_nobody(void **state)
+{
+	struct kdtls_config *config = make_config(NULL, "ca");
+	int listener, near = socket_with(LOCALHOST, 0), far, fd;
+	struct stepped has_cookie, under_way;
+	socklen_t len = sizeof(struct dtls_cid);
+	struct dtls_cid cid;
+
+	agent_reset();
+	listener = listening(socket_with(SERVER, 0), -1);
+	assert_int_equal(connect_plainly(near, listener), 0);
+	far = accept_plainly(listener);
+	agent_reload("\nnonsense\n", ":3: there is no setting 'nonsense'");
+	agent_logs("keeping the old settings");
+	reaches(socket_with(LOCALHOST, 0), listener);
+
+	under_way = step_first(config, listener, NULL, 0);
+	step_again(under_way);
+	assert_true(is_readable(under_way.fd, PATIENCE_MS));
+	has_cookie = step_first(config, listener, NULL, 0);
+	assert_true(is_readable(has_cookie.fd, PATIENCE_MS));
+	agent_reload("cid-length = 5\n", "reloaded");
+
+	/* Both ends have the new settings. */
+	fd = socket_with(LOCALHOST, DTLS_TRUST, "ca", 0);
+	assert_int_equal(connect_plainly(fd, listener), 0);
+	assert_int_equal(getsockopt(fd, SOL_DTLS, DTLS_TX_CID, &cid, &len), 0);
+	assert_int_equal(cid.len, 5);
+	talk_and_close(fd, accept_plainly(listener));
+	fails(socket_with(LOCALHOST, 0), listener, EKEYREJECTED);
+
+	step_to_end(has_cookie, listener);
+	step_to_end(under_way, listener);
+	talk_and_close(near, far);
+	kdtls_config_free(config);
+	close(listener);
+}
+
+static void a_changed_key_counts_at_once(void **state)
+{
+	int serial = key_from_files("changing", pki("server", ".pem"), pki("server", ".key"));
+	int listener, others[3];
+
+	agent_reset();
+	listener = listening(socket_with(DTLS_IDENTITY, "changing", 0), -1);
+	/* So that most hellos come by way of another listener. */
+	for (int i = 0; i < 3; i++)
+		others[i] = listening(socket_with(SERVER, DTLS_SERVER_NAME, "other", 0), listener);
+	for (int round = 0; round < 3; round++) {
+		const char *name = round % 2 ? "second" : "server";
+
+		assert_int_equal(key_from_files("changing", pki(name, ".pem"), pki(name, ".key")),
+				 serial);
+		reaches(socket_with(DTLS_PEER_NAME, round % 2 ? "second.test" : "localhost", 0),
+			listener);
+	}
+	assert_int_equal(syscall(SYS_keyctl, KEYCTL_REVOKE, serial), 0);
+	fails(socket_with(LOCALHOST, 0), listener, ECONNRESET);
+	assert_int_equal(accept(listener, NULL, NULL), -1);
+	assert_int_equal(errno, EKEYREVOKED);
+	for (int i = 0; i < 3; i++)
+		close(others[i]);
+	close(listener);
+}
+
+static bool resumes(struct kdtls_config *config, int listener, const void *ticket, size_t len)
+{
+	struct stepped client = step_first(config, listener, ticket, len);
+	bool resumed;
+
+	assert_done(kdtls_session_run(client.session, &error), &error);
+	resumed = kdtls_session_resumed(client.session);
+	step_to_end(client, listener);
+	close(listener);
+	return resumed;
+}
+
+static void a_ticket_is_for_one_user_and_one_trust(void **state)
+{
+	struct kdtls_config *config = make_config("client", "ca");
+	int listener, theirs = socket_with(SERVER, 0);
+	struct stepped first;
+	const void *ticket;
+	size_t len;
+
+	agent_reset();
+	listener = listening(socket_with(SERVER, 0), -1);
+	first = step_first(config, listener, NULL, 0);
+	assert_done(kdtls_session_run(first.session, &error), &error);
+	ticket = kdtls_session_ticket(first.session, PATIENCE_MS, &len, &error);
+	assert_done(ticket ? 0 : -1, &error);
+
+	assert_true(resumes(config, listening(socket_with(SERVER, 0), -1), ticket, len));
+	assert_false(resumes(config, listening(socket_with(SERVER, DTLS_TRUST, "ca", 0), -1),
+			     ticket, len));
+	assert_int_equal(fchown(theirs, 1234, -1), 0);
+	assert_false(resumes(config, listening(theirs, -1), ticket, len));
+	step_to_end(first, listener);
+	kdtls_config_free(config);
+	close(listener);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_failure_has_its_errno),
+		cmocka_unit_test(only_handshakes_die_with_the_agent),
+		cmocka_unit_test(a_listener_lets_in_only_whom_it_trusts),
+		cmocka_unit_test(no_certificate_stands_in_for_a_key),
+		cmocka_unit_test(the_closest_listener_gets_the_client),
+		cmocka_unit_test(equal_listeners_share_the_clients),
+		cmocka_unit_test(a_reload_loses_nobody),
+		cmocka_unit_test(a_changed_key_counts_at_once),
+		cmocka_unit_test(a_ticket_is_for_one_user_and_one_trust),
+	};
+
+	return rig_run(tests, sizeof(tests) / sizeof(*tests));
+}
