@@ -3,4 +3,3 @@
 HOST_TESTS += tests/keys/usage.test
 GUEST_TESTS += tests/keys/command.test tests/keys/plain.test
 SLOW_GUEST_TESTS += tests/keys/formats.test
-GUEST_TESTS += tests/keys/command.test
