@@ -3,7 +3,10 @@
 BENCH := $(BUILD)/tests/bench/bench
 PROFILER := $(BUILD)/tests/bench/plugin.so
 TEST_HELPERS += $(BENCH) $(PROFILER)
+HOST_TESTS += tests/bench/tables.test
+SLOW_HOST_TESTS += tests/bench/profile.test
 GUEST_TESTS += tests/bench/cases.test
+SLOW_GUEST_TESTS += tests/bench/iperf.test
 
 # Always optimised, whatever CFLAGS says: the peers' figures include this code.
 $(BENCH): $(wildcard tests/bench/*.[ch] tests/scale/*.h uapi/linux/*.h) \

@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+#
+# For the tests that run rows without measuring them.
+. tests/tap.sh
+. tests/bench/link.sh
+
+# The module that a peer needs
+declare -A needs=([ktls]=tls [esp]=esp4_offload [wireguard]=wireguard)
+
+# try_on LINK PATTERN...
+try_on() {
+	local link=$1 name bytes module
+
+	expect "the link can be $link" shape_link "$link"
+	while read -r name bytes _; do
+		module=${name#iperf-}
+		module=${needs[${module%%[-/]*}]:-}
+		if [[ $module ]] && ! modprobe -q "$module"; then
+			skip "$name on $link" "this kernel has no module $module"
+		else
+			expect "$name on $link" run_case try "$name" "$bytes" </dev/null
+		fi
+	done < <(LINK=$link tests/bench/rows "${@:2}")
+}
