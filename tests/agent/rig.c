@@ -193,6 +193,7 @@ struct kdtls_config *patient_config(struct kdtls_config *config)
 {
 	set_text(config, KDTLS_GROUPS, "X25519");
 	set_number(config, KDTLS_TIMEOUT_MS, LONGEST_MS);
+	set_number(config, KDTLS_RETRANSMIT_MS, PATIENCE_MS / 2);
 	return config;
 }
 

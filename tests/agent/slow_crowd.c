@@ -5,6 +5,8 @@
 #include "rig.h"
 
 #define CROWD 200
+/* An emulated CPU would spend all its time on a crowd's retransmissions. */
+#define UNHURRIED "groups = X25519\nretransmit-ms = 30000\n"
 
 /* The server answers nobody until the agent has all the clients in hand. */
 static void clients_do_not_wait_for_a_stalled_one(void **state)
@@ -14,7 +16,7 @@ static void clients_do_not_wait_for_a_stalled_one(void **state)
 	struct kdtls_listener *server;
 
 	agent_reset();
-	agent_reload("groups = X25519\n", "reloaded");
+	agent_reload(UNHURRIED, "reloaded");
 	assert_done(kdtls_config_add_psk_data(config, "keys", "device:" KEY KEY, 39, &error),
 		    &error);
 	set_number(config, KDTLS_MAX_HANDSHAKES, 4 * CROWD);
@@ -55,6 +57,7 @@ static void a_listener_does_not_wait_for_a_stalled_client(void **state)
 	int listener, idle_fds;
 
 	agent_reset();
+	agent_reload(UNHURRIED, "reloaded");
 	await_agent_count("task", 1, 1);
 	idle_fds = agent_count("fd");
 	listener = listening(patient_socket("server", ""), -1);
@@ -78,11 +81,12 @@ static void a_listener_does_not_wait_for_a_stalled_client(void **state)
 static void one_user_has_only_so_many_handshakes(void **state)
 {
 	struct kdtls_config *config = patient_config(make_config(NULL, "ca"));
+	struct kdtls_config *hasty = make_config(NULL, "ca");
 	struct stepped stalled[40], extra;
 	int listeners[11];
 
 	agent_reset();
-	agent_reload("max-handshakes = 5\n", "reloaded");
+	agent_reload(UNHURRIED "max-handshakes = 5\n", "reloaded");
 	for (int i = 0; i < 11; i++)
 		listeners[i] = listening(patient_socket("server", ""), -1);
 	for (int i = 0; i < 40; i++) {
@@ -91,7 +95,7 @@ static void one_user_has_only_so_many_handshakes(void **state)
 		assert_true(is_readable(stalled[i].fd, PATIENCE_MS));
 	}
 	reaches(socket_with(DTLS_PEER_NAME, "localhost", DTLS_TRUST, "ca", 0), listeners[10]);
-	extra = step_first(config, listeners[0], NULL, 0);
+	extra = step_first(hasty, listeners[0], NULL, 0);
 	agent_logs("the user has too many handshakes");
 	assert_false(is_readable(extra.fd, 0));
 
@@ -103,6 +107,7 @@ static void one_user_has_only_so_many_handshakes(void **state)
 		kdtls_session_free(stalled[i].session);
 		close(stalled[i].fd);
 	}
+	kdtls_config_free(hasty);
 	kdtls_config_free(config);
 }
 

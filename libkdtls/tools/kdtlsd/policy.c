@@ -55,14 +55,15 @@ static int apply(struct kdtls_config *config, const struct settings *settings, u
 	} numbers[] = {
 		{ KDTLS_PROTOCOL, &settings->protocol },
 		{ KDTLS_CID_LENGTH, &settings->cid_length },
+		{ KDTLS_RETRANSMIT_MS, &settings->retransmit_ms },
 		{ KDTLS_MAX_HANDSHAKES, &settings->handshakes },
 		{ KDTLS_TICKETS, &settings->tickets },
 	};
 
 	for (size_t i = 0; i < sizeof(numbers) / sizeof(*numbers); i++) {
 		*line = numbers[i].setting->line;
-		if (kdtls_config_set_number(config, numbers[i].option, numbers[i].setting->value,
-					    err))
+		if (*line && kdtls_config_set_number(config, numbers[i].option,
+						     numbers[i].setting->value, err))
 			return -1;
 	}
 	*line = settings->groups.line;
@@ -92,6 +93,7 @@ bool policy_same_rules(const struct policy *a, const struct policy *b)
 	return one->protocol.value == other->protocol.value &&
 	       one->cid_length.value == other->cid_length.value &&
 	       one->timeout_ms.value == other->timeout_ms.value &&
+	       one->retransmit_ms.value == other->retransmit_ms.value &&
 	       one->handshakes.value == other->handshakes.value &&
 	       one->tickets.value == other->tickets.value &&
 	       !strcmp(one->groups.value, other->groups.value) &&

@@ -159,6 +159,11 @@ static void parse_timeout(struct parser *parser)
 	set_number(parser, &parser->settings->timeout_ms, 1, MAX_TIMEOUT_MS);
 }
 
+static void parse_retransmit(struct parser *parser)
+{
+	set_number(parser, &parser->settings->retransmit_ms, 10, 60000);
+}
+
 static void parse_handshakes(struct parser *parser)
 {
 	/* The kernel lets an agent have no more of one listener's. */
@@ -174,11 +179,17 @@ static const struct keyword {
 	const char *name;
 	void (*parse)(struct parser *parser);
 } keywords[] = {
-	{ "version", parse_version },	     { "ca", parse_ca },
-	{ "protocol", parse_protocol },	     { "ciphers", parse_ciphers },
-	{ "groups", parse_groups },	     { "cid-length", parse_cid_length },
-	{ "max-timeout-ms", parse_timeout }, { "max-handshakes", parse_handshakes },
-	{ "tickets", parse_tickets },	     {},
+	{ "version", parse_version },
+	{ "ca", parse_ca },
+	{ "protocol", parse_protocol },
+	{ "ciphers", parse_ciphers },
+	{ "groups", parse_groups },
+	{ "cid-length", parse_cid_length },
+	{ "max-timeout-ms", parse_timeout },
+	{ "retransmit-ms", parse_retransmit },
+	{ "max-handshakes", parse_handshakes },
+	{ "tickets", parse_tickets },
+	{},
 };
 
 /* Text that was copied from a web page has no-break spaces. */

@@ -29,6 +29,7 @@ struct settings {
 	struct text_setting groups;
 	struct number_setting cid_length;
 	struct number_setting timeout_ms;
+	struct number_setting retransmit_ms;
 	struct number_setting handshakes;
 	struct number_setting tickets;
 };
