@@ -50,7 +50,7 @@ static void add(const struct options *options, const struct keyring *keyring)
 	if (exists && !renews && geteuid())
 		errx(EXIT_FAILURE, "the key '%s' belongs to user %u; choose another name", name,
 		     key.owner);
-	result = renews ? keyring_renew(keyring, key.serial, payload, len) :
+	result = renews ? keyring_renew(keyring, key.serial, name, payload, len) :
 			  keyring_add(keyring, name, payload, len);
 	explicit_bzero(payload, len);
 	if (result < 0)

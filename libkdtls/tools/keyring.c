@@ -159,11 +159,22 @@ bool keyring_find(const struct keyring *keyring, const char *name, struct key *k
 	return found;
 }
 
-/* Another program may have made the key, with wider permissions. */
-long keyring_renew(const struct keyring *keyring, key_serial_t serial, const void *payload,
-		   size_t len)
+/*
+ * Another program may have made the key, with wider permissions. keyctl_update() takes
+ * only a page, so add_key() updates it, where nobody can put another key in its place.
+ */
+long keyring_renew(const struct keyring *keyring, key_serial_t serial, const char *name,
+		   const void *payload, size_t len)
 {
-	return keyctl_setperm(serial, keyring->permissions) ?: keyctl_update(serial, payload, len);
+	key_serial_t updated;
+
+	if (keyctl_setperm(serial, keyring->permissions) ||
+	    keyctl_link(serial, KEY_SPEC_THREAD_KEYRING))
+		return -1;
+	updated = add_key(DTLS_KEY_TYPE, name, payload, len, KEY_SPEC_THREAD_KEYRING);
+	if (updated >= 0 && updated != serial)
+		errno = EKEYREVOKED;
+	return updated == serial ? 0 : -1;
 }
 
 /* A new key gives its possessors every right, so it starts where nobody else has it. */

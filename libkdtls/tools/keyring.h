@@ -36,8 +36,8 @@ void keys_free(struct key *keys);
 /* Returns false if there is none of that name. @key->name is left NULL. */
 bool keyring_find(const struct keyring *keyring, const char *name, struct key *key);
 /* Returns 0, or -1 with errno set. */
-long keyring_renew(const struct keyring *keyring, key_serial_t serial, const void *payload,
-		   size_t len);
+long keyring_renew(const struct keyring *keyring, key_serial_t serial, const char *name,
+		   const void *payload, size_t len);
 /* Displaces any key of that name. Returns the serial, or -1 with errno set. */
 key_serial_t keyring_add(const struct keyring *keyring, const char *name, const void *payload,
 			 size_t len);
