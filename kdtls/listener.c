@@ -50,7 +50,8 @@ static void hello_free(struct kdtls_listener *listener, struct kdtls_hello *hell
 	list_del(&hello->queue);
 	WRITE_ONCE(listener->count, listener->count - 1);
 	listener->bytes -= hello->bytes;
-	kdtls_pool_uncharge(hello->bytes);
+	kdtls_pool_uncharge(container_of(listener, struct kdtls_sock, listener)->pool,
+			    hello->bytes);
 	__skb_queue_purge(&hello->packets);
 	kfree_rcu(hello, rcu);
 }
@@ -152,12 +153,12 @@ int kdtls_listener_admit(struct kdtls_sock *dsk, const struct kdtls_flow *flow,
 		hello = NULL;
 	}
 	if (dsk->listener.bytes > kdtls_listener_budget(dsk) ||
-	    !kdtls_pool_charge(bytes, !dsk->listener.bytes))
+	    !kdtls_pool_charge(dsk->pool, bytes, !dsk->listener.bytes))
 		goto drop;
 	if (!hello)
 		hello = hello_new(dsk, flow);
 	if (!hello || skb_queue_len(&hello->packets) >= HELLO_PACKETS) {
-		kdtls_pool_uncharge(bytes);
+		kdtls_pool_uncharge(dsk->pool, bytes);
 		goto drop;
 	}
 

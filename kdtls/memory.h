@@ -6,8 +6,14 @@
 #include <linux/sched/mm.h>
 #include <net/sock.h>
 
-bool kdtls_pool_charge(unsigned int bytes, bool is_first);
-void kdtls_pool_uncharge(unsigned int bytes);
+/* A socket's is NULL unless it is under a cgroup's memory limit. */
+struct kdtls_pool;
+
+struct kdtls_pool *kdtls_pool_get(const struct sock *sk);
+void kdtls_pool_put(struct kdtls_pool *pool);
+bool kdtls_pool_charge(struct kdtls_pool *pool, unsigned int bytes, bool is_first);
+void kdtls_pool_force(struct kdtls_pool *pool, unsigned int bytes);
+void kdtls_pool_uncharge(struct kdtls_pool *pool, unsigned int bytes);
 int kdtls_pool_init(void);
 void kdtls_pool_destroy(void);
 

@@ -15,8 +15,21 @@ static struct kdtls_marks *held_marks(struct sk_buff *skb)
 	return (struct kdtls_marks *)skb->cb;
 }
 
+/* Consumes @skb. Its pages are the CPU's, so a cgroup with a limit has to pay for a copy. */
 void kdtls_path_hold(struct kdtls_sock *dsk, const struct kdtls_route *route, struct sk_buff *skb)
 {
+	struct sk_buff *copy;
+
+	if (dsk->pool) {
+		copy = skb_copy(skb, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+		if (!copy) {
+			kdtls_drop_packet(dsk, DTLS_STAT_TX_ERRORS, skb);
+			return;
+		}
+		skb_set_owner_w(copy, &dsk->inet.sk);
+		consume_skb(skb);
+		skb = copy;
+	}
 	*held_marks(skb) = route->marks;
 	list_add_tail(&skb->list, &dsk->paths.held);
 }

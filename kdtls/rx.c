@@ -27,15 +27,17 @@ static bool above_watermark(const struct sock *sk)
 static void uncharge_packet(struct sk_buff *skb)
 {
 	atomic_sub(skb->truesize, &skb->sk->sk_rmem_alloc);
-	kdtls_pool_uncharge(skb->truesize);
+	kdtls_pool_uncharge(kdtls_sk(skb->sk)->pool, skb->truesize);
 }
 
 static bool charge_packet(struct sock *sk, struct sk_buff *skb, bool force)
 {
 	int held = atomic_read(&sk->sk_rmem_alloc);
 
-	if ((held > READ_ONCE(sk->sk_rcvbuf) && !force) ||
-	    !kdtls_pool_charge(skb->truesize, !held || force))
+	if (force)
+		kdtls_pool_force(kdtls_sk(sk)->pool, skb->truesize);
+	else if (held > READ_ONCE(sk->sk_rcvbuf) ||
+		 !kdtls_pool_charge(kdtls_sk(sk)->pool, skb->truesize, !held))
 		return false;
 	skb_set_owner_r(skb, sk);
 	skb->destructor = uncharge_packet;

@@ -118,6 +118,7 @@ struct kdtls_options {
  * struct kdtls_sock - a socket of either family, in any state
  * @inet: must be first
  * @net: its namespace's state
+ * @pool: which bounds its waiting packets, or NULL; constant
  * @id: its index in @net, or 0
  * @state: enum dtls_state, but never FAILED. Socket lock; a connected socket's
  *	changes under rx.lock and tx.lock too
@@ -150,6 +151,7 @@ struct kdtls_options {
 struct kdtls_sock {
 	struct inet_sock inet;
 	struct kdtls_net *net;
+	struct kdtls_pool *pool;
 	u32 id;
 	u8 state;
 	int error;

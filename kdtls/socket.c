@@ -7,6 +7,7 @@
 #include <net/transp_v6.h>
 
 #include "device/hooks.h"
+#include "memory.h"
 #include "sock.h"
 
 #define DEFAULT_RETRANSMIT_MS 1000
@@ -15,6 +16,7 @@
 int kdtls_sock_init(struct sock *sk)
 {
 	struct kdtls_sock *dsk = kdtls_sk(sk);
+	struct kdtls_pool *pool;
 	int err;
 
 	sock_set_flag(sk, SOCK_RCU_FREE);
@@ -27,6 +29,10 @@ int kdtls_sock_init(struct sock *sk)
 	kdtls_control_init(dsk);
 	kdtls_rx_init(dsk);
 
+	pool = kdtls_pool_get(sk);
+	if (IS_ERR(pool))
+		return PTR_ERR(pool);
+	dsk->pool = pool;
 	err = xa_alloc(&dsk->net->sockets, &dsk->id, dsk, xa_limit_31b, GFP_KERNEL);
 	if (err)
 		return -ENOMEM;
@@ -289,6 +295,7 @@ static void kdtls_destroy(struct sock *sk)
 	skb_queue_purge(&sk->sk_error_queue);
 	sk_dst_reset(sk);
 	release_sock(sk);
+	kdtls_pool_put(dsk->pool);
 }
 
 /* The socket is in none of the IP layer's tables, but sk_common_release() insists. */

@@ -33,7 +33,7 @@ void kdtls_validation_purge(struct kdtls_sock *dsk)
 	if (!validation)
 		return;
 	__skb_queue_purge(&validation->packets);
-	kdtls_pool_uncharge(validation->bytes);
+	kdtls_pool_uncharge(dsk->pool, validation->bytes);
 	validation->bytes = 0;
 }
 
@@ -70,12 +70,13 @@ int kdtls_validation_set(struct kdtls_sock *dsk, int enabled)
 	return 0;
 }
 
-static struct sk_buff *dequeue(struct kdtls_validation *validation)
+static struct sk_buff *dequeue(struct kdtls_sock *dsk)
 {
+	struct kdtls_validation *validation = dsk->listener.validation;
 	struct sk_buff *skb = __skb_dequeue(&validation->packets);
 
 	validation->bytes -= skb->truesize;
-	kdtls_pool_uncharge(skb->truesize);
+	kdtls_pool_uncharge(dsk->pool, skb->truesize);
 	return skb;
 }
 
@@ -91,8 +92,8 @@ void kdtls_validation_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb)
 	lockdep_assert_held(&dsk->listener.lock);
 
 	while (validation->bytes > kdtls_listener_budget(dsk))
-		kdtls_drop_packet(dsk, DTLS_STAT_HELLO_DROPS, dequeue(validation));
-	if (!kdtls_pool_charge(skb->truesize, !validation->bytes)) {
+		kdtls_drop_packet(dsk, DTLS_STAT_HELLO_DROPS, dequeue(dsk));
+	if (!kdtls_pool_charge(dsk->pool, skb->truesize, !validation->bytes)) {
 		kdtls_drop_packet(dsk, DTLS_STAT_HELLO_DROPS, skb);
 		return;
 	}
@@ -154,10 +155,9 @@ struct hello_datagram {
 	struct kdtls_flow flow;
 };
 
-static void take_first(struct kdtls_validation *validation, struct hello_datagram *datagram,
-		       bool peek)
+static void take_first(struct kdtls_sock *dsk, struct hello_datagram *datagram, bool peek)
 {
-	struct sk_buff *skb = skb_peek(&validation->packets);
+	struct sk_buff *skb = skb_peek(&dsk->listener.validation->packets);
 	struct kdtls_skb_cb *cb;
 
 	datagram->skb = skb;
@@ -171,7 +171,7 @@ static void take_first(struct kdtls_validation *validation, struct hello_datagra
 	if (cb->resume < skb->len)
 		skb_get(skb);
 	else
-		dequeue(validation);
+		dequeue(dsk);
 }
 
 static bool is_validating_listener(const struct kdtls_sock *dsk)
@@ -189,7 +189,7 @@ static int take_datagram(struct kdtls_sock *dsk, struct hello_datagram *datagram
 		goto release;
 
 	spin_lock_bh(&dsk->listener.lock);
-	take_first(dsk->listener.validation, datagram, peek);
+	take_first(dsk, datagram, peek);
 	spin_unlock_bh(&dsk->listener.lock);
 	err = datagram->skb ? 0 : -EAGAIN;
 	if (err)

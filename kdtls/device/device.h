@@ -86,7 +86,8 @@ enum kdtls_peer_stat {
 /**
  * struct kdtls_peer - a socket's attachment to a device
  * @device: constant
- * @dsk: constant. Only for @work and @wait, and under kdtls_device_lock
+ * @dsk: constant. Only for @work and @wait, under kdtls_device_lock, or under @queue's
+ *	lock while not @dead
  * @id: constant
  * @type_len: 1 if each record begins with a type, or else 0; constant
  * @data_type: the type of those that hold packets; constant

@@ -36,7 +36,8 @@ static bool enqueue(struct kdtls_peer *peer, struct sk_buff *skb)
 	kdtls_queued(skb)->charge = charge;
 	spin_lock(&queue->lock);
 	fits = !peer->dead && skb_queue_len(queue) < QUEUE_PACKETS &&
-	       peer->queue_bytes < QUEUE_BYTES && kdtls_pool_charge(charge, skb_queue_empty(queue));
+	       peer->queue_bytes < QUEUE_BYTES &&
+	       kdtls_pool_charge(peer->dsk->pool, charge, skb_queue_empty(queue));
 	if (likely(fits)) {
 		peer->queue_bytes += charge;
 		__skb_queue_tail(queue, skb);
@@ -58,7 +59,7 @@ struct sk_buff *kdtls_peer_dequeue(struct kdtls_peer *peer)
 	skb = __skb_dequeue(&peer->queue);
 	if (skb) {
 		peer->queue_bytes -= kdtls_queued(skb)->charge;
-		kdtls_pool_uncharge(kdtls_queued(skb)->charge);
+		kdtls_pool_uncharge(peer->dsk->pool, kdtls_queued(skb)->charge);
 	}
 	spin_unlock_bh(&peer->queue.lock);
 	return skb;

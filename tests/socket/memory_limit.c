@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: MIT
+/* A memory cgroup bounds what an unprivileged user can make the module hold. */
+#include <sys/stat.h>
+
+#include "support/drops.h"
+#include "support/moves.h"
+
+#define LIMIT (32L << 20)
+#define SHARE (LIMIT / 8)
+#define LARGE 60000
+#define SOCKETS 48
+
+/* The group outlives the test, with no process and its limit unchanged, so it is used again. */
+static int open_group(int parent, const char *name, long limit)
+{
+	char text[32];
+	int group;
+
+	write_file(parent, "cgroup.subtree_control", "+memory");
+	assert_true(!mkdirat(parent, name, 0755) || errno == EEXIST);
+	group = OK(openat(parent, name, O_DIRECTORY));
+	sprintf(text, "%ld", limit);
+	write_file(group, "memory.max", text);
+	return group;
+}
+
+static int limited_group(const char *name)
+{
+	return open_group(OK(mount_privately("cgroup2")), name, LIMIT);
+}
+
+static long usage_of(int group)
+{
+	int fd = OK(openat(group, "memory.current", O_RDONLY));
+	char text[32] = "";
+
+	OK(read(fd, text, sizeof(text) - 1));
+	close(fd);
+	return atol(text);
+}
+
+static void confine(int group)
+{
+	write_file(group, "cgroup.procs", "0");
+	become(NOBODY);
+}
+
+static u64 send_and_count(int udp, const void *data, size_t len, int fd, enum dtls_stat drops)
+{
+	u64 before = counter(fd, drops);
+	int marker = loopback_udp_socket();
+
+	RETURNS(send(udp, data, len, 0), len);
+	connect_to(marker, local_address(marker));
+	send_text(marker, "behind it");
+	expect_text(marker, "behind it");
+	close(marker);
+	return counter(fd, drops) == before ? len : 0;
+}
+
+/* Each returns the bytes that a new socket has taken, when sent more than its buffer holds. */
+static long fill_cleartext(void)
+{
+	int owner = dtls_socket_at(address_of(family->loopback, 0)), fd = dtls_socket();
+	int udp = loopback_udp_socket();
+	void *stun = scratch(LARGE);
+	long taken = 0;
+
+	set_int(fd, SOL_DTLS, DTLS_SHARE_PORT, owner);
+	connect_to(udp, local_address(owner));
+	for (int i = 0; i < 6; i++)
+		taken += send_and_count(udp, stun, LARGE, fd, DTLS_STAT_RX_QUEUE_DROPS);
+	return taken;
+}
+
+static long fill_listener(bool validate)
+{
+	int listener = loopback_listener(1024);
+	static struct buffer hello;
+	long taken = 0;
+
+	set_int(listener, SOL_DTLS, DTLS_LISTEN_VALIDATE, validate);
+	if (!hello.len) {
+		struct peer *caller = peer_on(-1, DTLS_ROLE_SERVER);
+
+		peer_queue_hello(caller);
+		hello = caller->out;
+	}
+	for (int i = 0, udp = loopback_udp_socket(); i < 6; i++) {
+		connect_to(udp, local_address(listener));
+		taken += send_and_count(udp, hello.bytes, LARGE, listener, DTLS_STAT_HELLO_DROPS);
+	}
+	return taken;
+}
+
+static long fill_accept_queue(void)
+{
+	return fill_listener(false);
+}
+
+static long fill_validation_queue(void)
+{
+	return fill_listener(true);
+}
+
+static void expect_share(long (*fill)(void))
+{
+	int group = limited_group("kdtls-limited");
+	pid_t child = start_child();
+
+	if (!child) {
+		long taken = 0;
+
+		confine(group);
+		for (int i = 0; i < SOCKETS; i++)
+			taken += fill();
+		assert_in_range(taken, SHARE / 2, SHARE + SHARE / 8);
+		/* Connections in the group still get what is small. */
+		expect_quiet_and_working(peer_established());
+		_exit(0);
+	}
+	expect_child_success(child);
+}
+
+TEST(unread_cleartext_takes_an_eighth_of_the_limit, ONCE)
+{
+	expect_share(fill_cleartext);
+}
+
+TEST(unaccepted_hellos_take_an_eighth_of_the_limit, ONCE)
+{
+	expect_share(fill_accept_queue);
+}
+
+TEST(unread_hellos_take_an_eighth_of_the_limit, ONCE)
+{
+	expect_share(fill_validation_queue);
+}
+
+TEST(groups_within_a_group_do_not_multiply_its_share, ONCE)
+{
+	int outer = limited_group("kdtls-nested"), inner[4];
+	pid_t child;
+
+	for (size_t i = 0; i < ARRAY_SIZE(inner); i++)
+		inner[i] = open_group(outer, (char[]){ 'a' + i, 0 }, LIMIT - (1 << 20));
+	child = start_child();
+	if (!child) {
+		long taken = 0;
+
+		for (int i = 0; i < SOCKETS; i++) {
+			write_file(inner[i % ARRAY_SIZE(inner)], "cgroup.procs", "0");
+			taken += fill_cleartext();
+		}
+		assert_in_range(taken, SHARE / 2, SHARE + SHARE / 8);
+		_exit(0);
+	}
+	expect_child_success(child);
+}
+
+TEST(a_full_share_is_its_group_s_alone, ONCE)
+{
+	int group = limited_group("kdtls-limited"), root = OK(mount_privately("cgroup2"));
+	pid_t child = start_child();
+
+	if (!child) {
+		write_file(group, "cgroup.procs", "0");
+		for (int i = 0; fill_cleartext(); i++)
+			assert_true(i < SOCKETS);
+		write_file(root, "cgroup.procs", "0");
+		assert_true(fill_cleartext() >= 3 * LARGE);
+		_exit(0);
+	}
+	expect_child_success(child);
+}
+
+/* @hold returns the bytes that it has left in the kernel for one more connection. */
+static void expect_charge(long (*hold)(struct peer *peer))
+{
+	int group = limited_group("kdtls-limited");
+	pid_t child = start_child();
+
+	if (!child) {
+		struct peer *peers[24];
+		long held = 0, before;
+
+		confine(group);
+		for (size_t i = 0; i < ARRAY_SIZE(peers); i++) {
+			peers[i] = peer_with_cids(DTLS_CID_PATH_CHECKS);
+			peer_send(peers[i], pattern_record(0, 8000));
+			expect_pattern(peers[i]->dtls, 0, 8000);
+		}
+		before = usage_of(group);
+		for (size_t i = 0; i < ARRAY_SIZE(peers); i++)
+			held += hold(peers[i]);
+		/* Each CPU charges ahead. */
+		assert_true(usage_of(group) - before > held - held / 4);
+		_exit(0);
+	}
+	expect_child_success(child);
+}
+
+static long leave_unread(struct peer *peer)
+{
+	for (int i = 1; i <= 16; i++) {
+		peer_send(peer, pattern_record(0, 8000));
+		if (i % 4 == 0)
+			expect_counter(peer->dtls, DTLS_STAT_RX_RECORDS, 1 + i);
+	}
+	return 16 * 8000;
+}
+
+static long send_during_a_check(struct peer *peer)
+{
+	peer_rebind(peer);
+	peer_provoke_check(peer);
+	for (int i = 0; i < 10; i++)
+		send_pattern(peer->dtls, 0, 15000);
+	return 10 * 15000;
+}
+
+TEST(records_that_a_worker_has_opened_are_charged, ONCE)
+{
+	expect_charge(leave_unread);
+}
+
+TEST(records_that_a_path_check_holds_are_charged, ONCE)
+{
+	expect_charge(send_during_a_check);
+}
