@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <net/if.h>
 #include <sched.h>
 
 #include <linux/ethtool.h>
@@ -10,13 +9,14 @@
 
 static int home;
 
-static void device_ioctl(const char *device, unsigned long command, struct ifreq request)
+struct ifreq device_ioctl(const char *device, unsigned long command, struct ifreq request)
 {
 	int fd = OK(socket(AF_INET, SOCK_DGRAM, 0));
 
 	snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", device);
 	OK(ioctl(fd, command, &request));
 	close(fd);
+	return request;
 }
 
 void set_mtu(const char *device, int mtu)

@@ -3,6 +3,8 @@
 #ifndef SOCKET_NETWORK_H
 #define SOCKET_NETWORK_H
 
+#include <net/if.h>
+
 #include "harness.h"
 
 /* Where each test starts. One that changes the network enters a new namespace first. */
@@ -21,6 +23,7 @@ struct path {
 /* Returns in the near namespace, once packets pass both ways. */
 struct path build_path(void);
 
+struct ifreq device_ioctl(const char *device, unsigned long command, struct ifreq request);
 void set_mtu(const char *device, int mtu);
 /* @command is one of ethtool's ETHTOOL_S* that take a value. */
 void set_offload(const char *device, u32 command, bool on);

@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: MIT
+/* A device and the path under it: the MTU, offloads and loops. */
+#include <linux/if_packet.h>
+#include <linux/virtio_net.h>
+
+#include "support/packets.h"
+
+#define HERE "10.8.0.1"
+#define THERE "10.8.0.2"
+#define HERE6 "fd08::1"
+#define THERE6 "fd08::2"
+
+#define TCP_HEADER_LEN 20
+#define TCP_FIN 0x01
+#define TCP_PSH 0x08
+#define TCP_ACK 0x10
+#define TCP_CWR 0x80
+#define SEGMENT 1000
+#define SEGMENTS 30
+
+static int max_payload(const struct peer *peer)
+{
+	return get_int(peer->dtls, SOL_DTLS, DTLS_MAX_PAYLOAD);
+}
+
+static void give_addresses(void)
+{
+	run("ip address add " HERE "/24 dev " DEVICE ";"
+	    "ip address add " HERE6 "/64 dev " DEVICE " nodad");
+}
+
+static int inner_socket(int domain, const char *to)
+{
+	int fd = OK(socket(domain, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+
+	connect_to(fd, address_of(to, 9));
+	return fd;
+}
+
+TEST(the_mtu_follows_the_path_up_to_the_users, EACH_VERSION | EACH_FAMILY)
+{
+	struct device device = device_alone(DTLS_LINK_IP);
+	struct peer *peer;
+
+	set_mtu("lo", 1500);
+	peer = peer_established();
+	attach(device, peer->dtls, EVERYTHING, 0);
+	RETURNS(device_mtu(), max_payload(peer) - 1);
+	set_mtu("lo", 9000);
+	WAIT_UNTIL(device_mtu() == max_payload(peer) - 1);
+	assert_true(device_mtu() > 8900);
+	set_mtu(DEVICE, 2000);
+	RETURNS(device_mtu(), 2000);
+	set_mtu("lo", 1300);
+	WAIT_UNTIL(device_mtu() == 1280);
+}
+
+TEST(a_routers_icmp_lowers_the_mtu, ONCE | EACH_FAMILY)
+{
+	struct path path = build_path();
+	struct peer *peer = peer_across(path);
+	struct device device = device_here(DTLS_LINK_IP);
+	int mtu;
+
+	attach(device, peer->dtls, EVERYTHING, NO_TYPE);
+	mtu = device_mtu();
+	enter_namespace(path.router);
+	set_mtu("right", 1400);
+	enter_namespace(path.near);
+	send_into(device, udp_packet((struct ip_fields){ .from = HERE, .to = THERE }, mtu));
+	WAIT_UNTIL(device_mtu() == mtu - 100);
+	expect_carried_to(device, peer,
+			  udp_packet((struct ip_fields){ .from = HERE, .to = THERE }, mtu - 100));
+}
+
+/* A peer on a wide path keeps the device's own MTU out of the way. */
+static struct peer *narrow_peer(struct device *device, enum dtls_link_mode mode,
+				const char *allowed)
+{
+	struct peer *wide = peer_established(), *narrow;
+
+	*device = device_alone(mode);
+	set_mtu("lo", 1400);
+	narrow = attached_peer(*device, allowed);
+	attach(*device, wide->dtls, "10.9.0.2", NO_TYPE);
+	return narrow;
+}
+
+static void expect_icmp(struct peer *peer, const struct family *inner, const char *to)
+{
+	int fd = inner_socket(inner->domain, to);
+	size_t fitting = max_payload(peer) - inner->ip->header_len - 8;
+
+	set_int(fd, inner->ip->level, inner->ip->mtu_discover, IP_PMTUDISC_DO);
+	send_pattern(fd, 0, fitting + 1);
+	wait_for_event(fd, POLLERR);
+	RETURNS(get_int(fd, SOL_SOCKET, SO_ERROR), EMSGSIZE);
+	fd = inner_socket(inner->domain, to);
+	RETURNS(get_int(fd, inner->ip->level, inner->ip->mtu), max_payload(peer));
+	send_pattern(fd, 0, fitting);
+	RETURNS(peer_receive(peer).len, max_payload(peer));
+}
+
+TEST(a_packet_that_is_too_big_for_its_peer_gets_icmp, ONCE)
+{
+	struct device device;
+	struct peer *peer = narrow_peer(&device, DTLS_LINK_IP, THERE " " THERE6);
+
+	give_addresses();
+	expect_icmp(peer, &families[0], THERE);
+	expect_icmp(peer, &families[1], THERE6);
+	EXPECT_FIGURE(device, peer->dtls, TX_TOO_BIG, 2);
+	expect_carried_to(
+		device, peer,
+		udp_packet((struct ip_fields){ .from = HERE, .to = THERE, .may_fragment = true },
+			   3000));
+}
+
+TEST(so_does_a_frame, ONCE)
+{
+	struct device device;
+	struct peer *peer = narrow_peer(&device, DTLS_LINK_ETHERNET, "02:00:00:00:00:02");
+	const u8 *icmp;
+
+	send_into(device,
+		  frame_of("02:00:00:00:00:01", "02:00:00:00:00:02", ETHERTYPE_IP,
+			   udp_packet((struct ip_fields){ .from = HERE, .to = THERE }, 1500)));
+	icmp = receive_message(device.tap, 2000, 0)->data + ETH_HLEN + 20;
+	/* Destination unreachable, fragmentation needed */
+	RETURNS(read_number(icmp, 2), 0x0304);
+	RETURNS(read_number(icmp + 6, 2), max_payload(peer) - ETH_HLEN);
+	expect_nothing_sent(peer);
+}
+
+static struct buffer *tcp_packet(struct ip_fields ip, size_t offset, size_t len, u8 flags)
+{
+	static struct buffer tcp;
+
+	ip.protocol = IPPROTO_TCP;
+	ip.id = offset / SEGMENT;
+	tcp.len = 0;
+	append_number(&tcp, 1000 << 16 | 2000, 4);
+	/* The sequence number wraps on the way. */
+	append_number(&tcp, (u32)(offset - 5000), 4);
+	append_number(&tcp, 1, 4);
+	append_number(&tcp, TCP_HEADER_LEN << 26 | (TCP_ACK | flags) << 16 | 512, 4);
+	append_number(&tcp, 0, 4);
+	append_bytes(&tcp, pattern + offset, len);
+	return ip_packet(ip, tcp.bytes, tcp.len);
+}
+
+/* As a virtual machine would hand it over. A packet socket does that only in Ethernet mode. */
+static void send_unsegmented(struct device device, const struct buffer *packet, u16 protocol)
+{
+	struct buffer *frame = frame_of("02:00:00:00:00:01", "02:00:00:00:00:02", protocol, packet);
+	struct virtio_net_hdr offload = { VIRTIO_NET_HDR_F_NEEDS_CSUM, .gso_size = SEGMENT };
+	struct iovec parts[] = { { &offload, sizeof(offload) }, { frame->bytes, frame->len } };
+	u16 sum = htons(pseudo_header_sum(packet));
+
+	offload.gso_type = VIRTIO_NET_HDR_GSO_ECN |
+			   (protocol == ETHERTYPE_IP ? VIRTIO_NET_HDR_GSO_TCPV4 :
+						       VIRTIO_NET_HDR_GSO_TCPV6);
+	offload.csum_start = ETH_HLEN + ip_header_len(packet);
+	offload.csum_offset = 16;
+	memcpy(frame->bytes + offload.csum_start + offload.csum_offset, &sum, sizeof(sum));
+	set_int(device.tap, SOL_PACKET, PACKET_VNET_HDR, 1);
+	OK(sendmsg(device.tap, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 2 }, 0));
+}
+
+static void expect_one_batch_of_segments(struct ip_fields ip, u16 protocol)
+{
+	struct device device = device_alone(DTLS_LINK_ETHERNET);
+	struct peer *peer = attached_peer(device, EVERYTHING);
+	size_t len = SEGMENTS * SEGMENT + 77, offset;
+
+	send_unsegmented(device, tcp_packet(ip, 0, len, TCP_CWR | TCP_PSH | TCP_FIN), protocol);
+	for (offset = 0; offset < len; offset += SEGMENT) {
+		bool last = offset + SEGMENT > len;
+		u8 flags = (offset ? 0 : TCP_CWR) | (last ? TCP_PSH | TCP_FIN : 0);
+
+		peer_expect_packet(peer,
+				   frame_of("02:00:00:00:00:01", "02:00:00:00:00:02", protocol,
+					    tcp_packet(ip, offset, last ? 77 : SEGMENT, flags)));
+	}
+	RETURNS(counter(peer->dtls, DTLS_STAT_TX_BATCHES), 1);
+	EXPECT_FIGURE(device, peer->dtls, TX_PACKETS, SEGMENTS + 1);
+}
+
+TEST(a_tcp_gso_packet_becomes_one_batch, EACH_VERSION)
+{
+	expect_one_batch_of_segments((struct ip_fields){ .from = HERE, .to = THERE }, ETHERTYPE_IP);
+	expect_one_batch_of_segments((struct ip_fields){ .from = HERE6, .to = THERE6 },
+				     ETHERTYPE_IPV6);
+}
+
+TEST(a_batch_of_segments_becomes_one_packet, EACH_VERSION)
+{
+	struct device device = device_alone(DTLS_LINK_IP);
+	struct peer *peer = attached_peer(device, EVERYTHING);
+	struct message *merged;
+
+	for (size_t i = 0; i < SEGMENTS; i++) {
+		struct buffer *packet = tcp_packet((struct ip_fields){ .from = THERE, .to = HERE },
+						   i * SEGMENT, SEGMENT, 0);
+
+		peer_queue(peer, record_of(DATA, 0, packet->bytes, packet->len));
+	}
+	send_batch(peer->udp, peer->out.bytes, peer->out.len, peer->out.len / SEGMENTS);
+	merged = receive_message(device.tap, 65536, 0);
+	RETURNS(merged->len, 20 + TCP_HEADER_LEN + SEGMENTS * SEGMENT);
+	assert_memory_equal(merged->data + 20 + TCP_HEADER_LEN, pattern, SEGMENTS * SEGMENT);
+}
+
+TEST(a_route_into_a_device_is_a_loop, ONCE | EACH_FAMILY)
+{
+	struct peer *peer = peer_across(build_path());
+	struct device device = device_here(DTLS_LINK_IP);
+	const char *far = family->ip == families[0].ip ? families[0].far : family->far;
+
+	attach(device, peer->dtls, EVERYTHING, NO_TYPE);
+	run("ip route add %s dev " DEVICE, far);
+	send_into(device, packet_between(HERE, THERE));
+	EXPECT_FIGURE(device, peer->dtls, TX_LOOPED, 1);
+	RETURNS(counter(peer->dtls, DTLS_STAT_TX_RECORDS), 0);
+	run("ip route delete %s dev " DEVICE, far);
+	expect_carried_to(device, peer, packet_between(HERE, THERE));
+}
+
+/* The socket's route looks fine. The next hop, in another namespace, sends its packets back. */
+TEST(so_is_a_way_round, ONCE)
+{
+	struct path path = build_path();
+	struct peer *peer = peer_across(path);
+	struct device device;
+
+	enter_namespace(path.router);
+	device = device_here(DTLS_LINK_IP);
+	attach(device, peer->dtls, EVERYTHING, NO_TYPE);
+	run("ip route add %s dev " DEVICE, family->far);
+	send_into(device, packet_between(HERE, THERE));
+	EXPECT_FIGURE(device, peer->dtls, TX_LOOPED, 1);
+	RETURNS(counter(peer->dtls, DTLS_STAT_TX_RECORDS), 1);
+	RETURNS(link_stats(device).collisions, 1);
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+/* The network device over netlink, and the packets inside it. */
+#ifndef SOCKET_DEVICE_H
+#define SOCKET_DEVICE_H
+
+#include <linux/if_link.h>
+#include <linux/kdtls_device.h>
+
+#include "peer.h"
+
+#define DEVICE "dtls0"
+#define NO_TYPE (-1)
+#define EVERYTHING "0.0.0.0/0 ::/0"
+
+/**
+ * struct device - a dtls device that is up, and has no address
+ * @index: in the namespace where it was made
+ * @tap: a packet socket that sends into it, and gets what it receives
+ */
+struct device {
+	int index, tap;
+};
+
+/**
+ * struct peer_command - what to ask of a device; what is 0 or NULL is left out
+ * @index: the device's
+ * @id: the peer's
+ * @fd: its socket
+ * @allowed: prefixes and MAC addresses, with spaces between
+ * @type: one more than the data type
+ */
+struct peer_command {
+	int index;
+	u64 id;
+	int fd;
+	const char *allowed;
+	int type;
+};
+
+int try_create_link(u8 mode);
+/* The first enters a new namespace. */
+struct device device_alone(enum dtls_link_mode mode);
+struct device device_here(enum dtls_link_mode mode);
+int tap_on(int index);
+
+/* Returns the ID in the reply, or 0 if there is none. */
+long try_command(u8 command, struct peer_command arguments);
+long try_attach(struct device device, int fd, const char *allowed, int type);
+/* These return when the device can send. */
+u64 attach(struct device device, int fd, const char *allowed, int type);
+struct peer *attached_peer(struct device device, const char *allowed);
+bool is_attached(struct device device, int fd);
+bool has_carrier(void);
+
+/* @attribute is one of KDTLS_DEVICE_A_PEER_*. */
+u64 peer_figure(struct device device, int fd, int attribute);
+#define EXPECT_FIGURE(device, fd, name, value)                                                   \
+	do {                                                                                     \
+		WAIT_UNTIL(peer_figure(device, fd, KDTLS_DEVICE_A_PEER_##name) >= (u64)(value)); \
+		RETURNS(peer_figure(device, fd, KDTLS_DEVICE_A_PEER_##name), value);             \
+	} while (0)
+struct rtnl_link_stats64 link_stats(struct device device);
+int device_mtu(void);
+
+#endif /* SOCKET_DEVICE_H */
