@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+
+HOST_TESTS += tests/model/conformance.test tests/model/rekey.test
