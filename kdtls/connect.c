@@ -307,33 +307,40 @@ int kdtls_name_peer(const struct sock *sk, const struct kdtls_flow *flow, void *
 	return write_name(sk, &flow->peer, flow->peer_port, flow->scope, name);
 }
 
-int kdtls_inet_getname(struct socket *sock, struct sockaddr *name, int peer)
+/* For a socket that is connected or listens. */
+int kdtls_read_name(struct kdtls_sock *dsk, struct sockaddr *name, int peer)
 {
-	return sock->sk->sk_family == AF_INET ? inet_getname(sock, name, peer) :
-						inet6_getname(sock, name, peer);
+	struct sock *sk = &dsk->inet.sk;
+	struct kdtls_flow flow = {};
+	int len = kdtls_lock_sock_killable(sk);
+
+	if (len)
+		return len;
+	/* A peer's move does not take the socket lock. */
+	spin_lock_bh(&sk->sk_receive_queue.lock);
+	if (kdtls_is_connected(dsk))
+		flow = dsk->entry.flow;
+	else
+		kdtls_use_bound_address(dsk, &flow);
+	spin_unlock_bh(&sk->sk_receive_queue.lock);
+
+	if (peer)
+		len = kdtls_is_connected(dsk) ? kdtls_name_peer(sk, &flow, name) : -ENOTCONN;
+	else
+		len = write_name(sk, &flow.local, dsk->inet.inet_sport,
+				 flow.scope ?: READ_ONCE(sk->sk_bound_dev_if), name);
+	release_sock(sk);
+	return len;
 }
 
 int kdtls_getname(struct socket *sock, struct sockaddr *name, int peer)
 {
-	struct sock *sk = sock->sk;
-	struct kdtls_sock *dsk = kdtls_sk(sk);
-	const struct kdtls_flow *flow = &dsk->entry.flow;
-	int len;
+	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
 
 	if (peer && kdtls_is_delegated(dsk))
 		return -ENOTCONN;
-	/* That takes the socket lock, which a peer's move does not. */
-	if (!kdtls_is_established(dsk))
-		return kdtls_inet_getname(sock, name, peer);
-
-	lock_sock(sk);
-	spin_lock_bh(&sk->sk_receive_queue.lock);
-	if (peer)
-		len = kdtls_name_peer(sk, flow, name);
-	else
-		len = write_name(sk, &flow->local, dsk->inet.inet_sport,
-				 flow->scope ?: READ_ONCE(sk->sk_bound_dev_if), name);
-	spin_unlock_bh(&sk->sk_receive_queue.lock);
-	release_sock(sk);
-	return len;
+	if (kdtls_is_established(dsk))
+		return kdtls_read_name(dsk, name, peer);
+	return sock->sk->sk_family == AF_INET ? inet_getname(sock, name, peer) :
+						inet6_getname(sock, name, peer);
 }

@@ -270,8 +270,6 @@ int kdtls_listen(struct socket *sock, int backlog)
 	if (dsk->state != DTLS_STATE_UNCONNECTED && dsk->state != DTLS_STATE_LISTENING)
 		goto unlock;
 	err = kdtls_ensure_bound(dsk);
-	if (!err && dsk->state != DTLS_STATE_LISTENING)
-		err = kdtls_server_begin(dsk);
 	if (err)
 		goto unlock;
 
@@ -279,8 +277,14 @@ int kdtls_listen(struct socket *sock, int backlog)
 	if (dsk->state == DTLS_STATE_LISTENING)
 		goto unlock;
 
-	WRITE_ONCE(sk->sk_state, TCP_LISTEN);
+	/* First, since the agent may look at once. */
 	WRITE_ONCE(dsk->state, DTLS_STATE_LISTENING);
+	err = kdtls_server_begin(dsk);
+	if (err) {
+		WRITE_ONCE(dsk->state, DTLS_STATE_UNCONNECTED);
+		goto unlock;
+	}
+	WRITE_ONCE(sk->sk_state, TCP_LISTEN);
 	spin_lock_bh(&dsk->listener.lock);
 	dsk->listener.open = true;
 	spin_unlock_bh(&dsk->listener.lock);

@@ -13,8 +13,8 @@
 #define SHARE 8
 #define MACHINE_SLACK SZ_1M
 #define CGROUP_SLACK SZ_64K
-/* No more than its socket has cost the cgroup */
-#define SMALL_PACKET SZ_4K
+/* Some drivers spend a page on any packet. Its socket has cost the cgroup about as much. */
+#define SMALL_PACKET (SKB_TRUESIZE(PAGE_SIZE) + SZ_1K)
 /* Whoever owns a cgroup can nest limits in it without end. The outermost count. */
 #define MAX_LEVELS 8
 
@@ -23,20 +23,22 @@
  * @bytes: of the packets that wait in its sockets, and in those of its descendants
  * @limit: the cgroup's, in pages. The users' sockets keep the cgroup alive
  * @outer: a reference to the pool of the next limit up, or NULL
- * @id: its index in cgroup_pools
+ * @inner: the pools whose @outer this is; pools_lock
+ * @id: its index among those of @outer, or in outermost_pools
  * @users: sockets and inner pools; pools_lock
  */
 struct kdtls_pool {
 	struct percpu_counter bytes;
 	const unsigned long *limit;
 	struct kdtls_pool *outer;
+	struct xarray inner;
 	unsigned long id;
 	unsigned int users;
 };
 
 static struct percpu_counter machine_bytes;
 static s64 machine_limit __ro_after_init;
-static DEFINE_XARRAY(cgroup_pools);
+static DEFINE_XARRAY(outermost_pools);
 static DEFINE_MUTEX(pools_lock);
 
 static bool has_room(struct kdtls_pool *pool)
@@ -78,6 +80,12 @@ void kdtls_pool_uncharge(struct kdtls_pool *pool, unsigned int bytes)
 	add(pool, -(s64)bytes);
 }
 
+/* Limits come and go, so a cgroup may have a pool under each chain of them. */
+static struct xarray *pools_in(struct kdtls_pool *outer)
+{
+	return outer ? &outer->inner : &outermost_pools;
+}
+
 static void put_locked(struct kdtls_pool *pool)
 {
 	struct kdtls_pool *outer;
@@ -86,7 +94,7 @@ static void put_locked(struct kdtls_pool *pool)
 
 	for (; pool && !--pool->users; pool = outer) {
 		outer = pool->outer;
-		xa_erase(&cgroup_pools, pool->id);
+		xa_erase(pools_in(outer), pool->id);
 		WARN_ON_ONCE(percpu_counter_sum(&pool->bytes));
 		percpu_counter_destroy(&pool->bytes);
 		kfree(pool);
@@ -113,8 +121,9 @@ static struct kdtls_pool *create(struct mem_cgroup *memcg, struct kdtls_pool *ou
 	pool->outer = outer;
 	pool->id = memcg->css.id;
 	pool->users = 1;
+	xa_init(&pool->inner);
 	if (!percpu_counter_init(&pool->bytes, 0, GFP_KERNEL)) {
-		if (!xa_insert(&cgroup_pools, pool->id, pool, GFP_KERNEL))
+		if (!xa_insert(pools_in(outer), pool->id, pool, GFP_KERNEL))
 			return pool;
 		percpu_counter_destroy(&pool->bytes);
 	}
@@ -125,7 +134,7 @@ static struct kdtls_pool *create(struct mem_cgroup *memcg, struct kdtls_pool *ou
 /* Takes over the reference to @outer. */
 static struct kdtls_pool *get_inner(struct mem_cgroup *memcg, struct kdtls_pool *outer)
 {
-	struct kdtls_pool *pool = xa_load(&cgroup_pools, memcg->css.id);
+	struct kdtls_pool *pool = xa_load(pools_in(outer), memcg->css.id);
 
 	if (pool) {
 		pool->users++;
@@ -173,6 +182,6 @@ int __init kdtls_pool_init(void)
 
 void kdtls_pool_destroy(void)
 {
-	WARN_ON_ONCE(percpu_counter_sum(&machine_bytes) || !xa_empty(&cgroup_pools));
+	WARN_ON_ONCE(percpu_counter_sum(&machine_bytes) || !xa_empty(&outermost_pools));
 	percpu_counter_destroy(&machine_bytes);
 }

@@ -21,8 +21,7 @@ static bool begin(struct kdtls_sock *dsk, const struct kdtls_fragment *fragment)
 		/* A ticket that is not worth keeping is acknowledged, or it would come for ever. */
 		return kdtls_control_refuse(dsk, KDTLS_ALERT_DECODE_ERROR);
 	}
-	message->type = fragment->type;
-	message->len = len;
+	message->progress = (struct kdtls_assembly){ .type = fragment->type, .len = len };
 	return true;
 }
 
@@ -32,11 +31,11 @@ static bool finish(struct kdtls_sock *dsk)
 	struct kdtls_reassembly *message = &dsk->rx.reassembly;
 	struct kdtls_record *record = message->record;
 
-	if (message->type == KDTLS_NEW_SESSION_TICKET) {
+	if (message->progress.type == KDTLS_NEW_SESSION_TICKET) {
 		message->record = NULL;
 		if (record)
 			kdtls_ticket_keep(dsk, record);
-	} else if (message->type == KDTLS_NEW_CONNECTION_ID) {
+	} else if (message->progress.type == KDTLS_NEW_CONNECTION_ID) {
 		if (!kdtls_cids_receive_new(dsk, record->data, record->len))
 			return false;
 	} else if (!kdtls_cids_receive_request(dsk, record->data, record->len)) {
@@ -54,19 +53,15 @@ static bool finish(struct kdtls_sock *dsk)
 bool kdtls_reassemble(struct kdtls_sock *dsk, const struct kdtls_fragment *fragment)
 {
 	struct kdtls_reassembly *message = &dsk->rx.reassembly;
+	int missing;
 
 	lockdep_assert_held(&dsk->rx.lock);
 
-	if (fragment->offset > message->have)
+	if (!message->progress.type && (fragment->offset || !begin(dsk, fragment)))
 		return false;
-	if (!message->type && !begin(dsk, fragment))
-		return false;
-	if (fragment->type != message->type || fragment->message_len != message->len)
+	missing = kdtls_assembly_add(&message->progress, fragment,
+				     message->record ? (u8 *)(message->record + 1) : NULL);
+	if (missing == -EBADMSG)
 		return kdtls_control_refuse(dsk, KDTLS_ALERT_ILLEGAL_PARAMETER);
-
-	if (message->record)
-		memcpy((u8 *)(message->record + 1) + fragment->offset, fragment->body,
-		       fragment->len);
-	message->have = max(message->have, fragment->offset + fragment->len);
-	return message->have < message->len || finish(dsk);
+	return missing > 0 || (!missing && finish(dsk));
 }

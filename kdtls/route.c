@@ -12,6 +12,7 @@
 #include <net/route.h>
 #include <net/udp.h>
 
+#include "device/hooks.h"
 #include "sock.h"
 
 void kdtls_marks_init(const struct kdtls_sock *dsk, const struct kdtls_flow *flow,
@@ -244,6 +245,10 @@ static int send_v6(struct kdtls_sock *dsk, const struct kdtls_route *route, stru
 	/* The socket has given the packet its hash, so the flow in its cork is not read. */
 	label = ip6_make_flowlabel(net, skb, 0, ip6_default_np_autolabel(net),
 				   &dsk->inet.cork.fl.u.ip6);
+	/* That hash is then mostly the mark against loops, which all peers have in common. */
+	if (unlikely(kdtls_is_attached(dsk)) && label)
+		label ^= (__force __be32)kdtls_flow_hash(flow) & IPV6_FLOWLABEL_MASK &
+			 ~IPV6_FLOWLABEL_STATELESS_FLAG;
 
 	ip = __skb_push(skb, sizeof(*ip));
 	skb_reset_network_header(skb);

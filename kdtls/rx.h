@@ -81,17 +81,13 @@ struct kdtls_queue {
 };
 
 /**
- * struct kdtls_reassembly - the post-handshake message that is arriving
- * @record: NULL if there is none, or it is too long to keep
- * @type: enum kdtls_message_type, or 0 if there is none
- * @len: of the whole body
- * @have: how much of it has arrived, without a gap
+ * struct kdtls_reassembly - the message that is due
+ * @record: where its body goes, or NULL if it is not kept
+ * @progress: its type is 0 until a fragment has come
  */
 struct kdtls_reassembly {
 	struct kdtls_record *record;
-	u8 type;
-	u32 len;
-	u32 have;
+	struct kdtls_assembly progress;
 };
 
 /**

@@ -37,7 +37,8 @@
  * The data path never takes the socket lock, and sending and receiving run in
  * parallel. rx.lock and tx.lock are held across copies from and to user space,
  * which can stall for ever. So neither the workers nor the receive path ever
- * wait for them: see kdtls_control_kick().
+ * wait for them: see kdtls_control_kick(). So is the socket lock, and whatever
+ * the agent can call waits for that killably.
  *
  * Lifetime: the file holds the only lasting reference, and the memory is freed
  * after a grace period. Packets, the watch and netlink find the socket under RCU.
@@ -292,7 +293,7 @@ int kdtls_use_bound_address(struct kdtls_sock *dsk, struct kdtls_flow *flow);
 int kdtls_connect(struct socket *sock, struct sockaddr_unsized *addr, int addr_len, int flags);
 int kdtls_check_destination(struct kdtls_sock *dsk, const struct msghdr *msg);
 int kdtls_name_peer(const struct sock *sk, const struct kdtls_flow *flow, void *name);
-int kdtls_inet_getname(struct socket *sock, struct sockaddr *name, int peer);
+int kdtls_read_name(struct kdtls_sock *dsk, struct sockaddr *name, int peer);
 int kdtls_getname(struct socket *sock, struct sockaddr *name, int peer);
 
 /* install.c */

@@ -349,9 +349,10 @@ static int get_int(struct kdtls_sock *dsk, int name)
 
 static int get_agent_option(struct kdtls_sock *dsk, int name, sockptr_t value, int *len)
 {
-	int err;
+	int err = kdtls_lock_sock_killable(&dsk->inet.sk);
 
-	lock_sock(&dsk->inet.sk);
+	if (err)
+		return err;
 	err = kdtls_settings_get(dsk, name, value, len);
 	release_sock(&dsk->inet.sk);
 	return err;

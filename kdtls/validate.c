@@ -182,9 +182,11 @@ static bool is_validating_listener(const struct kdtls_sock *dsk)
 static int take_datagram(struct kdtls_sock *dsk, struct hello_datagram *datagram, bool peek)
 {
 	struct sock *sk = &dsk->inet.sk;
-	int err = -ENOTCONN;
+	int err = kdtls_lock_sock_killable(sk);
 
-	lock_sock(sk);
+	if (err)
+		return err;
+	err = -ENOTCONN;
 	if (!is_validating_listener(dsk))
 		goto release;
 
@@ -346,7 +348,7 @@ static int admit(struct kdtls_sock *dsk, const struct kdtls_flow *flow, struct i
 
 int kdtls_validation_sendmsg(struct kdtls_sock *dsk, struct msghdr *msg, bool by_agent)
 {
-	int len = msg_data_left(msg), err = -ENOTCONN;
+	int len = msg_data_left(msg), err;
 	struct sock *sk = &dsk->inet.sk;
 	struct kdtls_flow flow = {};
 	u32 kind;
@@ -354,7 +356,10 @@ int kdtls_validation_sendmsg(struct kdtls_sock *dsk, struct msghdr *msg, bool by
 	if (msg->msg_flags & MSG_OOB)
 		return -EOPNOTSUPP;
 
-	lock_sock(sk);
+	err = kdtls_lock_sock_killable(sk);
+	if (err)
+		return err;
+	err = -ENOTCONN;
 	if (is_validating_listener(dsk) && kdtls_is_delegated(dsk) == by_agent)
 		err = parse_cmsgs(msg, &kind, &flow);
 	if (err)

@@ -8,6 +8,7 @@
 #include "library.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
+#define DEFAULT_CACHED_SESSIONS 1024
 #define DEFAULT_MAX_HANDSHAKES 512
 #define MAX_ALPN_LIST 4096
 
@@ -34,6 +35,7 @@ struct kdtls_config *kdtls_config_new(struct kdtls_error *err)
 	config->timeout_ms = DEFAULT_TIMEOUT_MS;
 	config->max_handshakes = DEFAULT_MAX_HANDSHAKES;
 	config->tickets = 1;
+	config->cached_sessions = DEFAULT_CACHED_SESSIONS;
 	config->cid_len = -1;
 	return config;
 }
@@ -257,6 +259,9 @@ int kdtls_config_set_number(struct kdtls_config *config, enum kdtls_number_optio
 				  "the number of handshakes", err);
 	case KDTLS_TICKETS:
 		return set_within(&config->tickets, value, 0, 4, "the number of tickets", err);
+	case KDTLS_CACHED_SESSIONS:
+		return set_within(&config->cached_sessions, value, 0, 1 << 20,
+				  "the number of cached sessions", err);
 	case KDTLS_INSECURE_SKIP_VERIFY:
 		return set_within(&config->skip_verify, value, 0, 1, "a switch", err);
 	case KDTLS_INSECURE_SKIP_COOKIE:

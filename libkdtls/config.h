@@ -65,6 +65,7 @@ struct kdtls_ticket_seeds {
  * @retransmit_ms: KDTLS_RETRANSMIT_MS, or 0 if it was not set
  * @max_handshakes: KDTLS_MAX_HANDSHAKES
  * @tickets: KDTLS_TICKETS
+ * @cached_sessions: KDTLS_CACHED_SESSIONS
  * @skip_verify: KDTLS_INSECURE_SKIP_VERIFY
  * @skip_cookie: KDTLS_INSECURE_SKIP_COOKIE
  * @cid_len: KDTLS_CID_LENGTH
@@ -109,6 +110,7 @@ struct kdtls_config {
 	int retransmit_ms;
 	int max_handshakes;
 	int tickets;
+	int cached_sessions;
 	int skip_verify;
 	int skip_cookie;
 	int cid_len;

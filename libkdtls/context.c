@@ -4,8 +4,6 @@
 
 /* 112 bits: RSA keys of 2,048 bits or more, and no SHA-1. */
 #define SECURITY_LEVEL 2
-/* For DTLS 1.2 clients that resume by session ID. Tickets need no state. */
-#define SESSION_CACHE_SIZE 1024
 #define LONGEST_SUITE_NAME 64
 
 static bool is_usable(const struct kdtls_config *config, const struct kdtls_suite *suite)
@@ -124,9 +122,10 @@ static void apply_options(struct kdtls_config *config)
 	SSL_CTX_set_mode(ctx, SSL_MODE_NO_AUTO_CHAIN);
 
 	SSL_CTX_set_num_tickets(ctx, config->tickets);
-	SSL_CTX_sess_set_cache_size(ctx, SESSION_CACHE_SIZE);
-	SSL_CTX_set_session_cache_mode(ctx, config->tickets ? SSL_SESS_CACHE_SERVER :
-							      SSL_SESS_CACHE_OFF);
+	SSL_CTX_sess_set_cache_size(ctx, config->cached_sessions);
+	SSL_CTX_set_session_cache_mode(ctx, config->tickets && config->cached_sessions ?
+						    SSL_SESS_CACHE_SERVER :
+						    SSL_SESS_CACHE_OFF);
 
 	SSL_CTX_set_keylog_callback(ctx, kdtls_keys_note_secret);
 	SSL_CTX_set_msg_callback(ctx, kdtls_output_note_message);

@@ -282,7 +282,8 @@ enum kdtls_number_option {
 	KDTLS_INSECURE_SKIP_VERIFY, /* 1 accepts any peer; only fingerprints still count */
 	KDTLS_INSECURE_SKIP_COOKIE, /* 1 has a server work for addresses that are not proved */
 	KDTLS_CID_LENGTH, /* of this end's connection ID; 0 only sends the peer's, -1 is off */
-	KDTLS_INSECURE_SKIP_PATH_CHECKS /* 1 has both ends follow a move without proof */
+	KDTLS_INSECURE_SKIP_PATH_CHECKS, /* 1 has both ends follow a move without proof */
+	KDTLS_CACHED_SESSIONS /* that a server keeps for DTLS 1.2 clients without tickets */
 };
 
 /* An option that this version lacks gives ENOPROTOOPT. */

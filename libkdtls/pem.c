@@ -10,6 +10,8 @@
 #define DASHES "-----"
 #define BEGIN DASHES "BEGIN "
 #define END DASHES "END "
+/* Enough for RSA with 8,192 bits, and for ML-DSA-87. */
+#define MAX_KEY_DER 6144
 
 /* A PEM block. @body is NULL if it has no end. */
 struct block {
@@ -176,11 +178,31 @@ static int find_key_block(const struct kdtls_file *file, struct block *key, stru
 	return 0;
 }
 
+/* Merely loading a made-up key can take minutes, and the agent loads those of any user. */
+static int check_key_cost(const struct kdtls_file *file, const u8 *der, long len,
+			  struct kdtls_error *err)
+{
+	PKCS8_PRIV_KEY_INFO *info;
+	const ASN1_OBJECT *algorithm;
+	int nid = NID_undef;
+
+	if (len > MAX_KEY_DER)
+		return kdtls_file_fail(file, err, "is too large for a private key; %s",
+				       "use one of at most 8,192 bits");
+	info = d2i_PKCS8_PRIV_KEY_INFO(NULL, &der, len);
+	if (info && PKCS8_pkey_get0(&algorithm, NULL, NULL, NULL, info))
+		nid = EVP_PKEY_type(OBJ_obj2nid(algorithm));
+	PKCS8_PRIV_KEY_INFO_free(info);
+	if (nid == EVP_PKEY_DSA || nid == EVP_PKEY_DH || nid == EVP_PKEY_DHX)
+		return kdtls_file_fail(file, err, "has a DSA or DH key; use ECDSA, EdDSA or RSA");
+	return 0;
+}
+
 static EVP_PKEY *parse_pem_key(const struct kdtls_file *file, struct kdtls_error *err)
 {
 	struct block block = {};
+	EVP_PKEY *key = NULL;
 	const u8 *at;
-	EVP_PKEY *key;
 	long len;
 	u8 *der;
 
@@ -188,10 +210,12 @@ static EVP_PKEY *parse_pem_key(const struct kdtls_file *file, struct kdtls_error
 		return NULL;
 	der = decode_block(&block, &len);
 	at = der;
-	key = der ? d2i_AutoPrivateKey(NULL, &at, len) : NULL;
+	if (!der || !check_key_cost(file, der, len, err)) {
+		key = der ? d2i_AutoPrivateKey(NULL, &at, len) : NULL;
+		if (!key)
+			fail_damaged(file, "private key", err);
+	}
 	OPENSSL_clear_free(der, block.body_len);
-	if (!key)
-		fail_damaged(file, "private key", err);
 	return key;
 }
 
@@ -206,6 +230,8 @@ static EVP_PKEY *parse_der_key(const struct kdtls_file *file, struct kdtls_error
 		fail_encrypted(file, err);
 		return NULL;
 	}
+	if (check_key_cost(file, at, file->len, err))
+		return NULL;
 	key = d2i_AutoPrivateKey(NULL, &at, file->len);
 	if (!key)
 		fail_lacks(file, "private key", err);

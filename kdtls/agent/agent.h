@@ -23,7 +23,7 @@ struct socket;
  * @notified: whether the agent has been told of @waiting, and has not yet found it empty
  * @waiting: requests that have no handle, oldest first
  * @taken: those that have one. A listener's connections are in neither
- * @count: of both
+ * @count: of both, and of the cancelled handles that they have left open
  * @counts: the same for each uid that has any
  */
 struct kdtls_agent {

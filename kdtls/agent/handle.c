@@ -5,6 +5,7 @@
 #include "handle.h"
 #include "keyring.h"
 #include "memory.h"
+#include "quota.h"
 
 /**
  * struct call - one of the agent's, on its way to the socket
@@ -59,6 +60,11 @@ void kdtls_handle_cancel(struct kdtls_request *request)
 	if (!handle)
 		return;
 	remove_wait_queue(sk_sleep(&request->dsk->inet.sk), &handle->relay);
+	/* Whatever the agent does for the request may go on until it closes the handle. */
+	if (!request->listener) {
+		kdtls_quota_force(handle->agent, request->payer);
+		handle->payer = request->payer;
+	}
 	request->handle = NULL;
 	handle->request = NULL;
 	wake_up_interruptible_all(sk_sleep(&handle->inet.sk));
@@ -189,7 +195,7 @@ static int handle_getname(struct socket *sock, struct sockaddr *name, int peer)
 	struct call call;
 	int err = call_begin(sock, &call);
 
-	return err ?: call_end(&call, kdtls_inet_getname(call.dsk->inet.sk.sk_socket, name, peer));
+	return err ?: call_end(&call, kdtls_read_name(call.dsk, name, peer));
 }
 
 static int set_option(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len)
@@ -220,7 +226,9 @@ static int handle_setsockopt(struct socket *sock, int level, int name, sockptr_t
 	} else if (call.handle->listens) {
 		err = -ENOPROTOOPT;
 	} else {
-		lock_sock(&call.dsk->inet.sk);
+		err = kdtls_lock_sock_killable(&call.dsk->inet.sk);
+		if (err)
+			return call_end(&call, err);
 		err = set_option(call.dsk, name, value, len);
 		release_sock(&call.dsk->inet.sk);
 	}
@@ -301,6 +309,7 @@ static struct kdtls_handle *create(struct socket *sock, const struct sock *targe
 
 	handle = handle_of(sock);
 	handle->inet.pinet6 = &handle->inet6;
+	handle->payer = INVALID_UID;
 	mutex_init(&handle->call_lock);
 	init_waitqueue_func_entry(&handle->relay, relay_wake_up);
 	return handle;
@@ -334,6 +343,8 @@ static int handle_release(struct socket *sock)
 		mutex_lock(&handle->agent->lock);
 		if (handle->request)
 			kdtls_request_abandon(handle->request);
+		if (uid_valid(handle->payer))
+			kdtls_quota_uncharge(handle->agent, handle->payer);
 		mutex_unlock(&handle->agent->lock);
 	}
 	if (handle->connection)

@@ -13,6 +13,7 @@
  * @call_lock: held by each call but poll, so that none overlaps the verdict. Outermost
  * @request: NULL once it is cancelled; the agent's lock
  * @listens: whether that is or was a listener's; constant once attached
+ * @payer: if valid, whose quota the cancelled handle counts against; the agent's lock
  * @relay: in the wait queue of the request's socket, while there is a @request
  * @connection: an accepted socket that is the handle's to release until it is delivered
  */
@@ -23,6 +24,7 @@ struct kdtls_handle {
 	struct mutex call_lock; /* see above */
 	struct kdtls_request *request;
 	bool listens;
+	kuid_t payer;
 	struct wait_queue_entry relay;
 	struct socket *connection;
 };

@@ -16,40 +16,53 @@ enum {
 };
 
 /**
+ * struct origin - names a user namespace without keeping it, since its keyrings keep the key
+ * @address: never followed. Another namespace may get it, but counts only with the same
+ * @owner: who had every capability in the first
+ */
+struct origin {
+	const void *address;
+	kuid_t owner;
+};
+
+/**
  * struct secret - what was added
- * @origin: the adder's user namespace. Anybody can be the agent in a namespace of
- *	their own, so the reader's privilege must reach this one
+ * @bytes: which only the agent interprets; behind @origins
  * @len: of @bytes
- * @bytes: which only the agent interprets
+ * @levels: how many @origins there are
+ * @origins: the adder's user namespace and its ancestors, by level. Anybody can be the
+ *	agent in a namespace of their own, so the reader must have privilege in one of these
  */
 struct secret {
-	struct user_namespace *origin;
+	u8 *bytes;
 	unsigned int len;
-	u8 bytes[];
+	unsigned int levels;
+	struct origin origins[];
 };
 
 static atomic_long_t last_version;
 
 static void free_secret(union key_payload *payload)
 {
-	struct secret *secret = payload->data[SECRET];
-
-	if (secret)
-		put_user_ns(secret->origin);
-	kfree_sensitive(secret);
+	kfree_sensitive(payload->data[SECRET]);
 	payload->data[SECRET] = NULL;
 }
 
 static int preparse(struct key_preparsed_payload *prep)
 {
+	const struct user_namespace *ns = current_user_ns();
 	struct secret *secret;
 
 	if (!prep->data || !prep->datalen || prep->datalen > DTLS_MAX_KEY_PAYLOAD)
 		return -EINVAL;
-	secret = kmalloc(struct_size(secret, bytes, prep->datalen), GFP_KERNEL_ACCOUNT);
+	secret = kmalloc(struct_size(secret, origins, ns->level + 1) + prep->datalen,
+			 GFP_KERNEL_ACCOUNT);
 	if (!secret)
 		return -ENOMEM;
-	secret->origin = get_user_ns(current_user_ns());
+	secret->levels = ns->level + 1;
+	for (; ns; ns = ns->parent)
+		secret->origins[ns->level] = (struct origin){ ns, ns->owner };
+	secret->bytes = (u8 *)&secret->origins[secret->levels];
 	secret->len = prep->datalen;
 	memcpy(secret->bytes, prep->data, secret->len);
 
@@ -136,6 +149,14 @@ unsigned long kdtls_keyring_version(const struct key *key)
 	return (unsigned long)READ_ONCE(key->payload.data[VERSION]);
 }
 
+static bool may_read(const struct secret *secret)
+{
+	struct user_namespace *ns = current_user_ns();
+
+	return ns->level < secret->levels && secret->origins[ns->level].address == ns &&
+	       uid_eq(secret->origins[ns->level].owner, ns->owner) && ns_capable(ns, CAP_NET_ADMIN);
+}
+
 /* Returns a copy for kfree_sensitive(), so that a stalled reader cannot hold up a revocation. */
 void *kdtls_keyring_read(struct key *key, unsigned int *len)
 {
@@ -146,7 +167,7 @@ void *kdtls_keyring_read(struct key *key, unsigned int *len)
 	down_read(&key->sem);
 	secret = key->payload.data[SECRET];
 	err = kdtls_keyring_check(key);
-	if (!err && !ns_capable(secret->origin, CAP_NET_ADMIN))
+	if (!err && !may_read(secret))
 		err = -EACCES;
 	if (!err) {
 		*len = secret->len;

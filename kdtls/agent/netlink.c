@@ -145,7 +145,8 @@ static int put_request(struct sk_buff *skb, const struct kdtls_request *request,
 	    nla_put_u8(skb, KDTLS_A_REQUEST_ROLE,
 		       request->listens ? DTLS_ROLE_SERVER : DTLS_ROLE_CLIENT) ||
 	    nla_put_u32(skb, KDTLS_A_REQUEST_UID,
-			from_kuid_munged(current_user_ns(), request->uid)) ||
+			from_kuid_munged(current_user_ns(),
+					 READ_ONCE(request->dsk->inet.sk.sk_uid))) ||
 	    nla_put_u32(skb, KDTLS_A_REQUEST_TIMEOUT_MS, timeout_ms(request)))
 		return -EMSGSIZE;
 	if (request->listens && nla_put_u64_64bit(skb, KDTLS_A_REQUEST_PORT, request->server->port,

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A request's life: its quota, its deadline and its end. */
+/* A request's life: its submission, its deadline and its end. */
 #include <linux/wait_bit.h>
 
 #include "handle.h"
+#include "quota.h"
 
-#define USER_QUOTA 1024
-#define NAMESPACE_QUOTA 4096
 /* Those from here on are the kernel's own, such as ERESTARTSYS. */
 #define FIRST_PRIVATE_ERRNO 512
 
@@ -18,7 +17,6 @@ void kdtls_agent_init(struct kdtls_agent *agent, struct net *net)
 	xa_init(&agent->counts);
 }
 
-/* The request keeps its quota until the agent lets go, since it may still occupy a thread. */
 static void expire(struct timer_list *timer)
 {
 	struct kdtls_request *request = container_of(timer, struct kdtls_request, deadline);
@@ -47,43 +45,6 @@ int kdtls_request_create(struct kdtls_sock *dsk)
 	return 0;
 }
 
-static unsigned long count_of(struct kdtls_agent *agent, kuid_t uid)
-{
-	return xa_to_value(xa_load(&agent->counts, __kuid_val(uid)));
-}
-
-/* Only a uid's first request needs memory. */
-static int set_count(struct kdtls_agent *agent, kuid_t uid, unsigned long count)
-{
-	return xa_err(xa_store(&agent->counts, __kuid_val(uid), count ? xa_mk_value(count) : NULL,
-			       GFP_KERNEL));
-}
-
-static int charge(struct kdtls_agent *agent, struct kdtls_request *request)
-{
-	const struct sock *sk = &request->dsk->inet.sk;
-	kuid_t uid = READ_ONCE(sk->sk_uid);
-	unsigned long count = count_of(agent, uid);
-	bool is_system = sk->sk_kern_sock || uid_eq(uid, make_kuid(agent->net->user_ns, 0));
-	int err;
-
-	if (count >= USER_QUOTA || (agent->count >= NAMESPACE_QUOTA && !is_system))
-		return -ENOBUFS;
-	err = set_count(agent, uid, count + 1);
-	if (err)
-		return err;
-	request->uid = uid;
-	agent->count++;
-	return 0;
-}
-
-static void dequeue(struct kdtls_agent *agent, struct kdtls_request *request)
-{
-	list_del_init(&request->node);
-	set_count(agent, request->uid, count_of(agent, request->uid) - 1);
-	agent->count--;
-}
-
 /* From success on, the socket's handshakes are the agent's. */
 int kdtls_request_submit(struct kdtls_request *request, bool listens)
 {
@@ -98,7 +59,8 @@ int kdtls_request_submit(struct kdtls_request *request, bool listens)
 		return err;
 
 	mutex_lock(&agent->lock);
-	err = agent->portid ? charge(agent, request) : -ESRCH;
+	err = agent->portid ? kdtls_quota_charge(agent, &request->dsk->inet.sk, &request->payer) :
+			      -ESRCH;
 	if (!err) {
 		request->listens = listens;
 		/* Pairs with kdtls_is_delegated(). */
@@ -123,10 +85,12 @@ void kdtls_request_end(struct kdtls_request *request, int error)
 
 	kdtls_handle_cancel(request);
 	timer_delete_sync(&request->deadline);
-	if (request->listener)
+	if (request->listener) {
 		kdtls_server_forget(request);
-	else if (!list_empty(&request->node))
-		dequeue(agent, request);
+	} else if (!list_empty(&request->node)) {
+		list_del_init(&request->node);
+		kdtls_quota_uncharge(agent, request->payer);
+	}
 
 	if (error && request->listens) {
 		WRITE_ONCE(request->refusal, error);
@@ -213,7 +177,9 @@ int kdtls_request_judge(struct kdtls_handle *handle, struct kdtls_request *reque
 
 	if (!verdict) {
 		/* The deadline runs on for as long as the owner keeps us from the lock. */
-		lock_sock(sk);
+		err = kdtls_lock_sock_killable(sk);
+		if (err)
+			return err;
 		err = stop_clock(handle, request) ?: kdtls_establish(request->dsk);
 		release_sock(sk);
 	}

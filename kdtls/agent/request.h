@@ -47,7 +47,7 @@ struct kdtls_server {
  * @listener: that the connection came by, until it is accepted or either is closed
  * @handle: or NULL
  * @stamp: of the keys that @handle was given with
- * @uid: whose quota it counts against while in one of the agent's lists
+ * @payer: whose quota it counts against while in one of the agent's lists
  * @refusal: the errno for which a listener gets no more connections, or 0; also read without
  * @calls: that came by a handle and have not returned; also read without the lock
  */
@@ -63,7 +63,7 @@ struct kdtls_request {
 	struct kdtls_request *listener;
 	struct kdtls_handle *handle;
 	struct kdtls_key_stamp stamp;
-	kuid_t uid;
+	kuid_t payer;
 	int refusal;
 	unsigned int calls;
 };

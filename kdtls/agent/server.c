@@ -149,7 +149,9 @@ int kdtls_server_take_in(struct kdtls_handle *handle, struct kdtls_request *list
 	int err;
 
 	/* Under this lock, a handle that is not cancelled means a socket that listens. */
-	lock_sock(sk);
+	err = kdtls_lock_sock_killable(sk);
+	if (err)
+		return err;
 	err = kdtls_server_check_keys(handle, listener) ?: check_room(handle, listener);
 	if (!err)
 		err = create_holder(sk, &new_handle->connection);

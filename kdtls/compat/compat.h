@@ -31,6 +31,30 @@ static inline int kdtls_recv_error(struct sock *sk, struct msghdr *msg, int len)
 #endif
 }
 
+static inline bool kdtls_try_own_sock(struct sock *sk)
+{
+	bool is_free;
+
+	spin_lock_bh(&sk->sk_lock.slock);
+	is_free = !sock_owned_by_user_nocheck(sk);
+	if (is_free)
+		sk->sk_lock.owned = 1;
+	spin_unlock_bh(&sk->sk_lock.slock);
+	return is_free;
+}
+
+/* lock_sock() that a fatal signal ends, which no kernel has. */
+static inline int __must_check kdtls_lock_sock_killable(struct sock *sk)
+{
+	int err;
+
+	mutex_acquire(&sk->sk_lock.dep_map, 0, 0, _THIS_IP_);
+	err = wait_event_killable(sk->sk_lock.wq, kdtls_try_own_sock(sk));
+	if (err)
+		mutex_release(&sk->sk_lock.dep_map, _THIS_IP_);
+	return err;
+}
+
 int kdtls_accept(struct socket *sock, struct socket *new_sock, int flags, bool kern);
 int kdtls_handle_accept(struct socket *sock, struct socket *new_sock, int flags, bool kern);
 

@@ -29,6 +29,21 @@ unsigned int kdtls_fragment_write(u8 *content, const struct kdtls_fragment *frag
 	return KDTLS_FRAGMENT_HEADER_LEN + fragment->len;
 }
 
+int kdtls_assembly_add(struct kdtls_assembly *message, const struct kdtls_fragment *fragment,
+		       u8 *body)
+{
+	if (fragment->offset > message->have)
+		return -EAGAIN;
+	if (fragment->type != message->type || fragment->message_len != message->len)
+		return -EBADMSG;
+
+	if (body)
+		memcpy(body + fragment->offset, fragment->body, fragment->len);
+	if (message->have < fragment->offset + fragment->len)
+		message->have = fragment->offset + fragment->len;
+	return (int)(message->len - message->have);
+}
+
 void kdtls_ack_add(struct kdtls_ack_list *list, struct kdtls_record_number number)
 {
 	struct kdtls_record_number *numbers = list->numbers;

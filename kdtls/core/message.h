@@ -56,6 +56,25 @@ struct kdtls_fragment {
 int kdtls_fragment_parse(struct kdtls_fragment *fragment, const u8 *content, size_t len);
 unsigned int kdtls_fragment_write(u8 *content, const struct kdtls_fragment *fragment);
 
+/**
+ * struct kdtls_assembly - a message that is put together from its front
+ * @type: enum kdtls_message_type
+ * @len: of the whole body
+ * @have: how much of it has arrived, without a gap
+ */
+struct kdtls_assembly {
+	u8 type;
+	u32 len;
+	u32 have;
+};
+
+/*
+ * Copies @fragment into @body, which has room for the whole or is NULL. Returns how much is
+ * still missing, -EAGAIN if it would leave a gap, or -EBADMSG if it is of another message.
+ */
+int kdtls_assembly_add(struct kdtls_assembly *message, const struct kdtls_fragment *fragment,
+		       u8 *body);
+
 struct kdtls_record_number {
 	u64 epoch;
 	u64 seq;

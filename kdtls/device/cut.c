@@ -49,11 +49,20 @@ static unsigned int tcp_headers_len(const struct sk_buff *skb)
 	return len <= MAX_HEADERS && len < skb->len ? len : 0;
 }
 
+/* Not by gso_segs, which is 0 in a packet from a tap. */
+static bool can_cut(const struct sk_buff *skb)
+{
+	unsigned int header_len = tcp_headers_len(skb);
+
+	return header_len &&
+	       skb->len - header_len <= KDTLS_GSO_SEGMENTS * skb_shinfo(skb)->gso_size;
+}
+
 /* The stack segments what we cannot. */
 netdev_features_t kdtls_cut_features(struct sk_buff *skb, struct net_device *dev,
 				     netdev_features_t features)
 {
-	if (skb_is_gso(skb) && !tcp_headers_len(skb))
+	if (skb_is_gso(skb) && !can_cut(skb))
 		features &= ~NETIF_F_GSO_MASK;
 	return vlan_features_check(skb, features);
 }

@@ -11,6 +11,12 @@
 #include "hooks.h"
 
 /*
+ * So that a GSO packet makes one batch: two records of the usual size fill a page, and a
+ * batch has MAX_SKB_FRAGS pages, the first perhaps half used.
+ */
+#define KDTLS_GSO_SEGMENTS 32
+
+/*
  * Locks, outermost first:
  *
  *   the RTNL, or a socket's rx.lock
@@ -20,7 +26,8 @@
  *   peer->queue.lock    (BH) packets that wait to be sealed
  *
  * Nobody waits for a socket's mutex under kdtls_device_lock, and a peer's worker takes
- * neither it nor the RTNL. So whoever detaches a peer can wait for that worker.
+ * neither it nor the RTNL. So whoever detaches a peer can wait for that worker to end.
+ * Nobody may wait there for a work to start: other works on its queue want the lock.
  *
  * Lifetime: a peer holds no reference to its socket, its device or a namespace. Each of
  * them detaches it before going: the socket when it is closed or has ended, the device
@@ -177,7 +184,7 @@ void kdtls_device_netlink_unregister(void);
 /* peer.c */
 struct kdtls_peer *kdtls_peer_attach(struct kdtls_device *device, struct kdtls_sock *dsk,
 				     struct kdtls_allowed_list *list, const u8 *data_type,
-				     struct netlink_ext_ack *extack);
+				     int max_payload, struct netlink_ext_ack *extack);
 void kdtls_peer_detach(struct kdtls_peer *peer);
 void kdtls_peer_drop(struct kdtls_peer *peer, enum kdtls_peer_stat reason, struct sk_buff *skb);
 
@@ -185,6 +192,9 @@ void kdtls_peer_drop(struct kdtls_peer *peer, enum kdtls_peer_stat reason, struc
 bool kdtls_inner_read(struct sk_buff *skb, bool ethernet, struct kdtls_inner *inner);
 
 /* source.c */
+const struct kdtls_allowed_entry *kdtls_destination_match(struct kdtls_device *device,
+							  const struct sk_buff *skb);
+bool kdtls_destination_is_allowed(struct kdtls_peer *peer, const struct sk_buff *skb);
 bool kdtls_source_is_allowed(struct kdtls_peer *peer, const struct sk_buff *skb,
 			     const struct kdtls_inner *inner);
 
@@ -216,9 +226,12 @@ unsigned int kdtls_cut_longest(const struct sk_buff *skb);
 int kdtls_cut(struct kdtls_peer *peer, const struct sk_buff *skb, bool last, unsigned int *bytes);
 
 /* mtu.c */
+int kdtls_mtu_queue_create(void);
+void kdtls_mtu_queue_destroy(void);
 void kdtls_mtu_init(struct kdtls_device *device);
 int kdtls_mtu_change(struct net_device *dev, int mtu);
 void kdtls_mtu_review(struct kdtls_device *device);
+unsigned int kdtls_mtu_of(const struct kdtls_peer *peer, int max_payload, unsigned int link_len);
 void kdtls_mtu_watch(struct kdtls_peer *peer);
 void kdtls_mtu_note_route(struct kdtls_peer *peer, const struct kdtls_route *route);
 bool kdtls_mtu_refuse(struct kdtls_peer *peer, const struct kdtls_route *route,

@@ -14,13 +14,8 @@
 	(NETIF_F_SG | NETIF_F_HW_CSUM | NETIF_F_HIGHDMA | NETIF_F_TSO | NETIF_F_TSO6 | \
 	 NETIF_F_TSO_ECN)
 
-/*
- * So that a GSO packet makes one batch: two records of the usual size fill a page, and a
- * batch has MAX_SKB_FRAGS pages, the first perhaps half used. Each segment also grows by
- * its headers and the record's.
- */
-#define GSO_SEGMENTS 32
-#define GSO_BYTES (KDTLS_MAX_UDP_PAYLOAD - GSO_SEGMENTS * 256)
+/* Each segment grows by its headers and the record's. */
+#define GSO_BYTES (KDTLS_MAX_UDP_PAYLOAD - KDTLS_GSO_SEGMENTS * 256)
 
 static int device_init(struct net_device *dev)
 {
@@ -130,7 +125,7 @@ static void link_setup(struct net_device *dev)
 	dev->hw_features |= OFFLOADS;
 	dev->vlan_features |= OFFLOADS;
 	kdtls_netdev_set_lltx(dev);
-	netif_set_tso_max_segs(dev, GSO_SEGMENTS);
+	netif_set_tso_max_segs(dev, KDTLS_GSO_SEGMENTS);
 	netif_set_tso_max_size(dev, GSO_BYTES);
 	netif_keep_dst(dev);
 }
@@ -240,9 +235,12 @@ int __init kdtls_device_register(void)
 	int err;
 
 	kdtls_loop_init();
-	err = register_netdevice_notifier(&notifier);
+	err = kdtls_mtu_queue_create();
 	if (err)
 		return err;
+	err = register_netdevice_notifier(&notifier);
+	if (err)
+		goto destroy_queue;
 	err = kdtls_device_netlink_register();
 	if (err)
 		goto unregister_notifier;
@@ -255,6 +253,8 @@ unregister_netlink:
 	kdtls_device_netlink_unregister();
 unregister_notifier:
 	unregister_netdevice_notifier(&notifier);
+destroy_queue:
+	kdtls_mtu_queue_destroy();
 	return err;
 }
 
@@ -264,6 +264,7 @@ void kdtls_device_unregister(void)
 	kdtls_device_netlink_unregister();
 	rtnl_link_unregister(&link_ops);
 	unregister_netdevice_notifier(&notifier);
+	kdtls_mtu_queue_destroy();
 	rcu_barrier();
 }
 

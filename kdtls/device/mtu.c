@@ -13,13 +13,21 @@
 
 /* Peers that look at their route each second. One with traffic does so for every batch. */
 #define SURVEY_PEERS 256
+#define ICMP_HEADROOM (ETH_HLEN + sizeof(struct ipv6hdr) + sizeof(struct icmp6hdr))
+
+/* Apart from the packets' workers, which must not queue up behind the RTNL */
+static struct workqueue_struct *mtu_queue __ro_after_init;
 
 /* The largest IP packet behind @link_len bytes. Below IPv6's minimum, the outside fragments. */
+unsigned int kdtls_mtu_of(const struct kdtls_peer *peer, int max_payload, unsigned int link_len)
+{
+	return max_t(int, max_payload - peer->type_len - link_len, IPV6_MIN_MTU);
+}
+
 static unsigned int path_mtu(const struct kdtls_peer *peer, const struct kdtls_route *route,
 			     unsigned int link_len)
 {
-	return max_t(int, kdtls_max_payload(peer->dsk, route) - peer->type_len - link_len,
-		     IPV6_MIN_MTU);
+	return kdtls_mtu_of(peer, kdtls_max_payload(peer->dsk, route), link_len);
 }
 
 /* Returns 0 to leave it as it is. */
@@ -61,7 +69,7 @@ static void set_mtu(struct work_struct *work)
 void kdtls_mtu_review(struct kdtls_device *device)
 {
 	dev_hold(device->dev);
-	if (!queue_work(kdtls_workqueue, &device->mtu_work))
+	if (!queue_work(mtu_queue, &device->mtu_work))
 		dev_put(device->dev);
 }
 
@@ -134,6 +142,7 @@ static void survey(struct work_struct *work)
 /* For a new peer. */
 void kdtls_mtu_watch(struct kdtls_peer *peer)
 {
+	kdtls_mtu_review(peer->device);
 	look_at_path(peer);
 	survey_later(peer->device);
 }
@@ -168,15 +177,20 @@ static bool answer_as_router(struct sk_buff *skb, unsigned int mtu)
 /* For a bridged frame, which the kernel's helper turns into the answer if it has no tags. */
 static bool answer_as_destination(struct sk_buff *skb, struct dst_entry *outer, unsigned int mtu)
 {
+	bool v4 = kdtls_queued(skb)->inner.protocol == htons(ETH_P_IP);
 	int ret;
 
-	if (kdtls_queued(skb)->inner.offset != ETH_HLEN)
+	/* Many kernels' helpers take for granted that the packet is linear, and stays in place. */
+	if (kdtls_queued(skb)->inner.offset != ETH_HLEN || skb_linearize(skb) ||
+	    skb_cow(skb, ICMP_HEADROOM))
 		return false;
+	skb_set_transport_header(skb, ETH_HLEN + (v4 ? ip_hdrlen(skb) : sizeof(struct ipv6hdr)));
 	skb->protocol = kdtls_queued(skb)->inner.protocol;
 	skb->pkt_type = PACKET_OTHERHOST;
 	skb_dst_drop(skb);
 	ret = skb_tunnel_check_pmtu(skb, outer, dst_mtu(outer) - mtu, true);
 	if (ret > 0) {
+		skb_gso_reset(skb);
 		skb_orphan(skb);
 		skb_scrub_packet(skb, true);
 		skb->protocol = eth_type_trans(skb, skb->dev);
@@ -227,4 +241,15 @@ void kdtls_mtu_init(struct kdtls_device *device)
 {
 	INIT_WORK(&device->mtu_work, set_mtu);
 	INIT_DELAYED_WORK(&device->survey, survey);
+}
+
+int __init kdtls_mtu_queue_create(void)
+{
+	mtu_queue = alloc_ordered_workqueue("kdtls-mtu", 0);
+	return mtu_queue ? 0 : -ENOMEM;
+}
+
+void kdtls_mtu_queue_destroy(void)
+{
+	destroy_workqueue(mtu_queue);
 }

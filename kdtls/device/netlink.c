@@ -252,19 +252,31 @@ static int lock_reader(struct kdtls_sock *dsk, struct genl_info *info)
 	return 0;
 }
 
+/* So that the device's MTU is right when the command returns. Otherwise the worker finds it. */
+static int try_max_payload(struct kdtls_sock *dsk)
+{
+	int ret = -EAGAIN;
+
+	if (kdtls_is_established(dsk) && kdtls_tx_trylock(dsk)) {
+		ret = kdtls_query_max_payload(dsk);
+		kdtls_tx_unlock(dsk);
+	}
+	return ret;
+}
+
 /* Returns 0 and the new peer's *@id, or an error. */
 static int attach(struct request *request, struct kdtls_sock *dsk, u64 *id)
 {
 	struct genl_info *info = request->info;
 	const struct nlattr *type = info->attrs[KDTLS_DEVICE_A_PEER_DATA_TYPE];
+	int max_payload = try_max_payload(dsk), err = lock_reader(dsk, info);
 	struct kdtls_peer *peer;
-	int err = lock_reader(dsk, info);
 
 	if (err)
 		return err;
 	mutex_lock(&kdtls_device_lock);
 	peer = kdtls_peer_attach(request->device, dsk, request->list, type ? nla_data(type) : NULL,
-				 info->extack);
+				 max_payload, info->extack);
 	err = PTR_ERR_OR_ZERO(peer);
 	if (!err) {
 		request->list = NULL;

@@ -106,10 +106,13 @@ static int check_attach(const struct kdtls_device *device, const struct kdtls_so
 	return 0;
 }
 
-/* Takes over @list if it succeeds. Without @data_type, records have no type. */
+/*
+ * Takes over @list if it succeeds. Without @data_type, records have no type.
+ * @max_payload is the socket's, or negative if that is not known.
+ */
 struct kdtls_peer *kdtls_peer_attach(struct kdtls_device *device, struct kdtls_sock *dsk,
 				     struct kdtls_allowed_list *list, const u8 *data_type,
-				     struct netlink_ext_ack *extack)
+				     int max_payload, struct netlink_ext_ack *extack)
 {
 	struct kdtls_peer *peer;
 	int err;
@@ -123,6 +126,8 @@ struct kdtls_peer *kdtls_peer_attach(struct kdtls_device *device, struct kdtls_s
 	peer = peer_new(device, dsk, data_type);
 	if (!peer)
 		return ERR_PTR(-ENOMEM);
+	if (max_payload >= 0)
+		peer->mtu = kdtls_mtu_of(peer, max_payload, kdtls_link_header_len(device));
 	if (xa_reserve(&device->peers, peer->id, GFP_KERNEL_ACCOUNT) ||
 	    kdtls_allowed_replace(peer, list)) {
 		xa_release(&device->peers, peer->id);
@@ -138,7 +143,6 @@ struct kdtls_peer *kdtls_peer_attach(struct kdtls_device *device, struct kdtls_s
 	if (!device->peer_count++)
 		netif_carrier_on(device->dev);
 	kdtls_mtu_watch(peer);
-	flush_delayed_work(&peer->work);
 	return peer;
 }
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Whether a peer may send a packet. All of it runs under RCU, on a linear packet. */
+/* Whether a peer may send a packet, which is then linear, or be sent one. All under RCU. */
 #include <linux/etherdevice.h>
 #include <linux/if_arp.h>
+#include <net/addrconf.h>
 #include <net/ip.h>
 #include <net/ndisc.h>
 
@@ -97,9 +98,13 @@ static bool may_send_ipv4_frame(const struct check *check)
 			 DHCP_SERVER_PORT);
 }
 
-static bool is_link_local(const struct in6_addr *address)
+/* The one that follows from the frame's source. Any other might be the router's. */
+static bool is_own_link_local(const struct check *check, const struct in6_addr *address)
 {
-	return __ipv6_addr_type(address) & IPV6_ADDR_LINKLOCAL;
+	struct in6_addr own = { .s6_addr = { 0xfe, 0x80 } };
+
+	addrconf_addr_eui48(own.s6_addr + 8, eth_hdr(check->skb)->h_source);
+	return ipv6_addr_equal(address, &own);
 }
 
 /* What a host says to get an address and keep it. A router's messages are not among them. */
@@ -123,7 +128,7 @@ static bool may_advertise(const struct check *check, unsigned int offset)
 {
 	const struct nd_msg *message = bytes_at(check->skb, offset, sizeof(*message));
 
-	return message && (is_link_local(&message->target) ||
+	return message && (is_own_link_local(check, &message->target) ||
 			   may_use_ip(check, KDTLS_ADDRESS_IPV6, &message->target));
 }
 
@@ -145,7 +150,7 @@ static bool may_send_ipv6_frame(const struct check *check)
 	if (may_use_ip(check, KDTLS_ADDRESS_IPV6, &ip->saddr))
 		return true;
 
-	if (!is_link_local(&ip->saddr) && !ipv6_addr_any(&ip->saddr))
+	if (!is_own_link_local(check, &ip->saddr) && !ipv6_addr_any(&ip->saddr))
 		return false;
 	if (icmp_type)
 		return is_host_message(*icmp_type);
@@ -195,4 +200,31 @@ bool kdtls_source_is_allowed(struct kdtls_peer *peer, const struct sk_buff *skb,
 	if (inner->protocol == htons(ETH_P_IP))
 		return may_use_ip(&check, KDTLS_ADDRESS_IPV4, &ip_hdr(skb)->saddr);
 	return may_use_ip(&check, KDTLS_ADDRESS_IPV6, &ipv6_hdr(skb)->saddr);
+}
+
+/* A MAC address can be taken over, so it alone does not entitle a peer to another's packets. */
+bool kdtls_destination_is_allowed(struct kdtls_peer *peer, const struct sk_buff *skb)
+{
+	struct check check = { .peer = peer, .list = rcu_dereference(peer->allowed), .skb = skb };
+	const struct kdtls_allowed_entry *match;
+
+	if (!check.list || !check.list->has_ip || is_multicast_ether_addr(eth_hdr(skb)->h_dest))
+		return true;
+	match = kdtls_destination_match(peer->device, skb);
+	return !match || holds(&check, match);
+}
+
+/* Returns NULL for a frame that has no IP packet. */
+const struct kdtls_allowed_entry *kdtls_destination_match(struct kdtls_device *device,
+							  const struct sk_buff *skb)
+{
+	__be16 protocol = kdtls_queued(skb)->inner.protocol;
+
+	if (protocol == htons(ETH_P_IP))
+		return kdtls_allowed_match(&device->allowed, KDTLS_ADDRESS_IPV4,
+					   &ip_hdr(skb)->daddr);
+	if (protocol == htons(ETH_P_IPV6))
+		return kdtls_allowed_match(&device->allowed, KDTLS_ADDRESS_IPV6,
+					   &ipv6_hdr(skb)->daddr);
+	return NULL;
 }

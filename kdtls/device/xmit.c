@@ -80,7 +80,7 @@ static void flood(struct kdtls_device *device, struct sk_buff *skb, const struct
 
 	xa_for_each(&device->peers, id, peer)
 	{
-		if (peer == origin)
+		if (peer == origin || !kdtls_destination_is_allowed(peer, skb))
 			continue;
 		clone = previous ? skb_clone(skb, GFP_ATOMIC) : NULL;
 		if (clone)
@@ -98,18 +98,16 @@ static void flood(struct kdtls_device *device, struct sk_buff *skb, const struct
 static struct kdtls_peer *find_peer(struct kdtls_device *device, const struct sk_buff *skb)
 {
 	const struct kdtls_allowed_entry *match;
+	struct kdtls_peer *peer;
 
-	if (device->ethernet)
-		return is_multicast_ether_addr(eth_hdr(skb)->h_dest) ?
-			       NULL :
-			       kdtls_station_peer(device, eth_hdr(skb)->h_dest);
-	if (kdtls_queued(skb)->inner.protocol == htons(ETH_P_IP))
-		match = kdtls_allowed_match(&device->allowed, KDTLS_ADDRESS_IPV4,
-					    &ip_hdr(skb)->daddr);
-	else
-		match = kdtls_allowed_match(&device->allowed, KDTLS_ADDRESS_IPV6,
-					    &ipv6_hdr(skb)->daddr);
-	return match ? match->peer : NULL;
+	if (!device->ethernet) {
+		match = kdtls_destination_match(device, skb);
+		return match ? match->peer : NULL;
+	}
+	if (is_multicast_ether_addr(eth_hdr(skb)->h_dest))
+		return NULL;
+	peer = kdtls_station_peer(device, eth_hdr(skb)->h_dest);
+	return peer && kdtls_destination_is_allowed(peer, skb) ? peer : NULL;
 }
 
 static void drop_looped(struct kdtls_device *device, struct kdtls_peer *peer, struct sk_buff *skb)

@@ -104,8 +104,8 @@ int run_tunnel_server(const struct options *options);
 /* listen.c */
 /* Listens as @options say, frees their configuration, and reports failed handshakes. */
 struct kdtls_listener *start_listening(const struct options *options);
-/* Allows as many descriptors as the hard limit does, and returns the number. */
-rlim_t raise_file_limit(void);
+/* Allows as many descriptors as the hard limit does, and returns how many clients may have one. */
+size_t most_clients(int newest_fd);
 /* Returns a signalfd of SIGINT and SIGTERM, which then no longer end the program. */
 int catch_signals(void);
 

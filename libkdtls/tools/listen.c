@@ -56,7 +56,7 @@ struct kdtls_listener *start_listening(const struct options *options)
 	return listener;
 }
 
-rlim_t raise_file_limit(void)
+static rlim_t raise_file_limit(void)
 {
 	struct rlimit files;
 
@@ -66,6 +66,14 @@ rlim_t raise_file_limit(void)
 	setrlimit(RLIMIT_NOFILE, &files);
 	getrlimit(RLIMIT_NOFILE, &files);
 	return files.rlim_cur;
+}
+
+/* Leaves descriptors for handshakes, so that dead clients cannot lock new ones out. */
+size_t most_clients(int newest_fd)
+{
+	rlim_t spare = raise_file_limit() - newest_fd - 1;
+
+	return MAX(spare - MIN(spare / 2, 1024), 1);
 }
 
 int catch_signals(void)

@@ -214,14 +214,6 @@ static int drop_idle_clients(struct server *server)
 	return -1;
 }
 
-/* Leaves descriptors for handshakes, so that dead clients cannot lock new ones out. */
-static size_t most_clients(int newest_fd)
-{
-	rlim_t spare = raise_file_limit() - newest_fd - 1;
-
-	return MAX(spare - MIN(spare / 2, 1024), 1);
-}
-
 static void start(struct server *server)
 {
 	TAILQ_INIT(&server->clients);

@@ -115,6 +115,20 @@ static void no_certificate_stands_in_for_a_key(void **state)
 	close(listener);
 }
 
+/* Revoking the pre-shared key would leave it open to all, or to the system's roots. */
+static void both_kinds_of_identity_need_trust(void **state)
+{
+	int listener;
+
+	agent_reset();
+	is_refused(socket_with(SERVER, DTLS_IDENTITY, "psk", 0), EINVAL);
+	listener = listening(socket_with(SERVER, DTLS_IDENTITY, "psk", DTLS_TRUST, "ca", 0), -1);
+	fails(socket_with(LOCALHOST, DTLS_IDENTITY, "client", DTLS_IDENTITY, "psk", 0), listener,
+	      EINVAL);
+	reaches(socket_with(LOCALHOST, DTLS_IDENTITY, "client", 0), listener);
+	close(listener);
+}
+
 static void the_closest_listener_gets_the_client(void **state)
 {
 	int exact, wild, coap, keyed;
@@ -278,6 +292,7 @@ int main(void)
 		cmocka_unit_test(only_handshakes_die_with_the_agent),
 		cmocka_unit_test(a_listener_lets_in_only_whom_it_trusts),
 		cmocka_unit_test(no_certificate_stands_in_for_a_key),
+		cmocka_unit_test(both_kinds_of_identity_need_trust),
 		cmocka_unit_test(the_closest_listener_gets_the_client),
 		cmocka_unit_test(equal_listeners_share_the_clients),
 		cmocka_unit_test(a_reload_loses_nobody),

@@ -151,6 +151,9 @@ static void unusable_files_are_named_with_the_cause(void **state)
 		{ "server.key", "server.pem", "server.key", "holds no certificate" },
 		{ "made", "server.key", "made", "holds no certificate" },
 		{ "server.p12", "server.p12", "server.p12", "is PKCS #12" },
+		{ "server.pem", "dsa.key", "dsa.key", "a DSA or DH key" },
+		{ "server.pem", "dh.key.der", "dh.key.der", "a DSA or DH key" },
+		{ "server.pem", "huge.key", "huge.key", "too large" },
 		{ "weak.pem", "weak.key", "weak.key", "weak key of 1024 bits" },
 	};
 

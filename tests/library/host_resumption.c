@@ -3,6 +3,7 @@
 #include <sys/time.h>
 #include <time.h>
 
+#include "config.h"
 #include "pair.h"
 
 #define HOUR 3600
@@ -202,6 +203,19 @@ static void other_suites_mean_a_full_handshake(void **state)
 	assert_false(finishes_resumed());
 }
 
+static void the_session_cache_can_be_turned_off(void **state)
+{
+	for (int size = 0; size <= 2; size += 2) {
+		pair_configure_usual();
+		set_number(client.config, KDTLS_PROTOCOL, DTLS_PROTOCOL_1_2);
+		set_number(server.config, KDTLS_PROTOCOL, 0);
+		set_number(server.config, KDTLS_CACHED_SESSIONS, size);
+		SSL_CTX_set_options(client.config->ctx, SSL_OP_NO_TICKET);
+		pair_connect();
+		assert_int_equal(SSL_CTX_sess_number(server.config->ctx), !!size);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -212,6 +226,7 @@ int main(void)
 		cmocka_unit_test(a_client_offers_no_ticket_after_seven_days),
 		cmocka_unit_test(a_session_ends_with_the_peers_certificate),
 		cmocka_unit_test(ticket_keys_are_replaced),
+		cmocka_unit_test(the_session_cache_can_be_turned_off),
 		cmocka_unit_test(other_suites_mean_a_full_handshake),
 	};
 

@@ -19,9 +19,10 @@ MODEL_SOURCES := $(addprefix tests/library/,model.c pair.c support.c) \
 MODEL_OBJECTS := $(MODEL_SOURCES:%.c=$(LIBRARY_BUILD)/sanitized/%.o)
 
 # Unoptimized, which compiles several times faster under the sanitizers.
+SANITIZE_OPTIMIZE := -O0
 $(LIBRARY_BUILD)/sanitized/%.o: %.c $(OPENSSL_READY)
 	@mkdir -p $(@D)
-	$(LIBKDTLS_COMPILE) -O0 $(SANITIZE) -DPKI='"$(PKI)"' -c -o $@ $<
+	$(LIBKDTLS_COMPILE) $(SANITIZE_OPTIMIZE) $(SANITIZE) -DPKI='"$(PKI)"' -c -o $@ $<
 
 $(LIBRARY_HOST_TESTS): $(LIBRARY_BUILD)/%: $(LIBRARY_BUILD)/sanitized/tests/library/%.o \
 		$(MODEL_OBJECTS) | $(PKI)/made

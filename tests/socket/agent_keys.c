@@ -231,6 +231,31 @@ TEST(an_agent_in_a_user_namespace_reads_only_the_keys_from_there, ONCE)
 	expect_child_success(child);
 }
 
+static bool key_exists(int serial)
+{
+	return keyctl(KEYCTL_DESCRIBE, serial, NULL, 0) >= 0 || errno != ENOKEY;
+}
+
+TEST(a_key_goes_with_its_user_namespace, ONCE)
+{
+	int report[2], serial;
+	pid_t child;
+
+	join_new_keyring();
+	OK(pipe(report));
+	child = start_child();
+	if (!child) {
+		become(NOBODY);
+		enter_own_namespaces();
+		serial = OK(try_add_key("inside", "payload", 7, KEY_SPEC_USER_KEYRING));
+		OK(write(report[1], &serial, sizeof(serial)));
+		_exit(0);
+	}
+	expect_child_success(child);
+	RETURNS(read(report[0], &serial, sizeof(serial)), sizeof(serial));
+	WAIT_UNTIL(!key_exists(serial));
+}
+
 TEST(a_renewed_key_has_a_new_version, ONCE)
 {
 	struct peer *before = named_client(), *after = named_client();

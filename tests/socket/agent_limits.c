@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* What keeps one user from exhausting the agent, or from stalling it for the others. */
 #include <pthread.h>
+#include <sched.h>
+#include <signal.h>
 #include <sys/fsuid.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -68,7 +70,39 @@ TEST(a_user_has_a_quota, ONCE)
 	OK(try_take(agent, &request));
 	FAILS(try_connect(surplus, peer), ENOBUFS);
 	OK(try_verdict(request.fd, EPROTO));
+	/* The agent may still be at work on it. */
+	FAILS(try_connect(surplus, peer), ENOBUFS);
+	close(request.fd);
 	FAILS(try_connect(surplus, peer), EINPROGRESS);
+}
+
+TEST(the_users_of_a_user_namespace_share_its_owner_s_quota, ONCE)
+{
+	union address peer = local_address(loopback_udp_socket());
+	int entered[2], mapped[2];
+	pid_t child;
+	char path[32];
+
+	agent_start();
+	allow_many_descriptors();
+	make_requests(NOBODY, USER_QUOTA - 1, peer);
+	OK(pipe(entered));
+	OK(pipe(mapped));
+	child = start_child();
+	if (!child) {
+		become(NOBODY);
+		OK(unshare(CLONE_NEWUSER));
+		OK(write(entered[1], "", 1));
+		OK(read(mapped[0], path, 1));
+		make_requests(1, 1, peer);
+		FAILS(try_connect(client_of(2), peer), ENOBUFS);
+		_exit(0);
+	}
+	OK(read(entered[0], path, 1));
+	sprintf(path, "/proc/%d/uid_map", child);
+	write_file(AT_FDCWD, path, "0 100000 10");
+	OK(write(mapped[1], "", 1));
+	expect_child_success(child);
 }
 
 TEST(a_namespace_has_one_too_from_which_root_is_exempt, ONCE)
@@ -153,7 +187,9 @@ static struct stall *start_stall(int fd)
 
 static void end_stall(struct stall *stall)
 {
-	close(stall->faults);
+	struct uffdio_range range = { (uintptr_t)stall->page, getpagesize() };
+
+	OK(ioctl(stall->faults, UFFDIO_UNREGISTER, &range));
 	RETURNS(pthread_join(stall->thread, NULL), 0);
 	OK(munmap(stall->page, getpagesize()));
 }
@@ -176,4 +212,42 @@ TEST(an_owner_that_keeps_its_lock_holds_up_nobody_else, ONCE)
 	wait_for_event(stalled->dtls, POLLERR);
 	end_stall(stall);
 	expect_failed(stalled->dtls, EOWNERDEAD);
+}
+
+static void make_call(int handle, int which)
+{
+	union address address;
+
+	if (which == 0)
+		getpeername(handle, &address.any, &(socklen_t){ sizeof(address) });
+	else if (which == 1)
+		try_set_text(handle, DTLS_PEER_SUBJECT, "CN=peer");
+	else if (which == 2)
+		try_get(handle, DTLS_ALPN);
+	else
+		try_verdict(handle, 0);
+}
+
+TEST(nor_does_it_keep_an_agent_from_being_killed, ONCE)
+{
+	for (int which = 0; which < 4; which++) {
+		struct peer *peer = named_client();
+		struct agent *agent = agent_start();
+		int handle = dial_agent(agent, peer), death;
+		struct stall *stall = start_stall(peer->dtls);
+		pid_t child = start_child();
+
+		if (!child) {
+			make_call(handle, which);
+			_exit(0);
+		}
+		death = OK(syscall(SYS_pidfd_open, child, 0));
+		RETURNS(poll(&(struct pollfd){ death, POLLIN, 0 }, 1, 300), 0);
+		OK(kill(child, SIGKILL));
+		death = poll(&(struct pollfd){ death, POLLIN, 0 }, 1, PATIENCE_MS);
+		end_stall(stall);
+		RETURNS(death, 1);
+		close(agent->fd);
+		kill_children();
+	}
 }

@@ -9,6 +9,7 @@
 #define HOST "02:00:00:00:00:01"
 #define ANN "02:00:00:00:00:02"
 #define BOB "02:00:00:00:00:03"
+#define ANNS_OWN "fe80::ff:fe00:2"
 #define ALL "ff:ff:ff:ff:ff:ff"
 #define ANY_MAC "00:00:00:00:00:00/0"
 #define EXPERIMENTAL 0x88b5
@@ -99,6 +100,20 @@ TEST(prefixes_hold_for_ip_and_arp_in_frames, ONCE)
 	expect_spoofed(device, peer, ip_frame(udp_packet(unnumbered, 100)));
 }
 
+TEST(whoever_has_the_mac_address_a_packet_goes_only_to_its_holder, ONCE)
+{
+	struct device device = device_alone(DTLS_LINK_ETHERNET);
+	struct peer *ann = attached_peer(device, "10.8.0.2");
+	struct peer *bob = attached_peer(device, "10.8.0.3");
+	struct buffer *for_ann = frame_of(HOST, ANN, ETHERTYPE_IP,
+					  packet_between("10.8.0.1", "10.8.0.2"));
+
+	expect_carried_to(device, ann, for_ann);
+	expect_carried_from(device, bob, frame(ANN, HOST));
+	expect_carried_to(device, ann, for_ann);
+	expect_nothing_sent(bob);
+}
+
 static struct buffer *discovery(const char *from, u8 type, const char *target)
 {
 	u8 message[24] = { type };
@@ -115,10 +130,13 @@ TEST(and_for_neighbour_discovery, ONCE)
 	struct peer *peer = attached_peer(device, "fd08::2");
 
 	expect_carried_from(device, peer, discovery("::", ND_NEIGHBOR_SOLICIT, "fd08::2"));
-	expect_carried_from(device, peer, discovery("fe80::2", ND_NEIGHBOR_ADVERT, "fd08::2"));
+	expect_carried_from(device, peer, discovery(ANNS_OWN, ND_NEIGHBOR_ADVERT, "fd08::2"));
+	expect_carried_from(device, peer, discovery(ANNS_OWN, ND_NEIGHBOR_ADVERT, ANNS_OWN));
+	expect_spoofed(device, peer, discovery(ANNS_OWN, ND_NEIGHBOR_ADVERT, "fe80::1"));
+	expect_spoofed(device, peer, discovery("fe80::1", ND_NEIGHBOR_SOLICIT, "fd08::3"));
 	expect_spoofed(device, peer, discovery("fd08::2", ND_NEIGHBOR_ADVERT, "fd08::3"));
-	expect_spoofed(device, peer, discovery("fe80::2", ND_ROUTER_ADVERT, "::"));
-	expect_spoofed(device, peer, ip_frame(packet_between("fe80::2", "fe80::1")));
+	expect_spoofed(device, peer, discovery(ANNS_OWN, ND_ROUTER_ADVERT, "::"));
+	expect_spoofed(device, peer, ip_frame(packet_between(ANNS_OWN, "fe80::1")));
 }
 
 TEST(short_frames_and_endless_tags_are_malformed, ONCE)

@@ -5,6 +5,8 @@
 
 #include "support/packets.h"
 
+#include <linux/in6.h>
+
 #define HERE "10.8.0.1"
 #define THERE "10.8.0.2"
 #define HERE6 "fd08::1"
@@ -15,6 +17,7 @@
 #define TCP_PSH 0x08
 #define TCP_ACK 0x10
 #define TCP_CWR 0x80
+#define FLOW_LABEL 0xfffff
 #define SEGMENT 1000
 #define SEGMENTS 30
 
@@ -150,12 +153,14 @@ static struct buffer *tcp_packet(struct ip_fields ip, size_t offset, size_t len,
 }
 
 /* As a virtual machine would hand it over. A packet socket does that only in Ethernet mode. */
-static void send_unsegmented(struct device device, const struct buffer *packet, u16 protocol)
+static void send_unsegmented(struct device device, const struct buffer *packet, u16 segment)
 {
+	u16 protocol = ip_header_len(packet) == 20 ? ETHERTYPE_IP : ETHERTYPE_IPV6;
 	struct buffer *frame = frame_of("02:00:00:00:00:01", "02:00:00:00:00:02", protocol, packet);
-	struct virtio_net_hdr offload = { VIRTIO_NET_HDR_F_NEEDS_CSUM, .gso_size = SEGMENT };
+	struct virtio_net_hdr offload = { VIRTIO_NET_HDR_F_NEEDS_CSUM, .gso_size = segment };
 	struct iovec parts[] = { { &offload, sizeof(offload) }, { frame->bytes, frame->len } };
 	u16 sum = htons(pseudo_header_sum(packet));
+	int tap = tap_on(device.index);
 
 	offload.gso_type = VIRTIO_NET_HDR_GSO_ECN |
 			   (protocol == ETHERTYPE_IP ? VIRTIO_NET_HDR_GSO_TCPV4 :
@@ -163,8 +168,8 @@ static void send_unsegmented(struct device device, const struct buffer *packet, 
 	offload.csum_start = ETH_HLEN + ip_header_len(packet);
 	offload.csum_offset = 16;
 	memcpy(frame->bytes + offload.csum_start + offload.csum_offset, &sum, sizeof(sum));
-	set_int(device.tap, SOL_PACKET, PACKET_VNET_HDR, 1);
-	OK(sendmsg(device.tap, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 2 }, 0));
+	set_int(tap, SOL_PACKET, PACKET_VNET_HDR, 1);
+	OK(sendmsg(tap, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 2 }, 0));
 }
 
 static void expect_one_batch_of_segments(struct ip_fields ip, u16 protocol)
@@ -173,7 +178,7 @@ static void expect_one_batch_of_segments(struct ip_fields ip, u16 protocol)
 	struct peer *peer = attached_peer(device, EVERYTHING);
 	size_t len = SEGMENTS * SEGMENT + 77, offset;
 
-	send_unsegmented(device, tcp_packet(ip, 0, len, TCP_CWR | TCP_PSH | TCP_FIN), protocol);
+	send_unsegmented(device, tcp_packet(ip, 0, len, TCP_CWR | TCP_PSH | TCP_FIN), SEGMENT);
 	for (offset = 0; offset < len; offset += SEGMENT) {
 		bool last = offset + SEGMENT > len;
 		u8 flags = (offset ? 0 : TCP_CWR) | (last ? TCP_PSH | TCP_FIN : 0);
@@ -191,6 +196,52 @@ TEST(a_tcp_gso_packet_becomes_one_batch, EACH_VERSION)
 	expect_one_batch_of_segments((struct ip_fields){ .from = HERE, .to = THERE }, ETHERTYPE_IP);
 	expect_one_batch_of_segments((struct ip_fields){ .from = HERE6, .to = THERE6 },
 				     ETHERTYPE_IPV6);
+}
+
+TEST(tiny_segments_wait_for_room_like_other_packets, ONCE)
+{
+	struct device device = device_alone(DTLS_LINK_ETHERNET);
+	struct peer *peer = attached_peer(device, EVERYTHING);
+	struct ip_fields ip = { .from = HERE, .to = THERE };
+
+	set_int(peer->dtls, SOL_SOCKET, SO_SNDBUF, 8192);
+	stall_loopback();
+	send_unsegmented(device, tcp_packet(ip, 0, 8000, 0), 8);
+	WAIT_UNTIL(peer_figure(device, peer->dtls, KDTLS_DEVICE_A_PEER_TX_PACKETS));
+	assert_true(peer_figure(device, peer->dtls, KDTLS_DEVICE_A_PEER_TX_PACKETS) < 500);
+	release_loopback("1gbit");
+}
+
+/* Each of two peers gets a clone, which is not linear. */
+static void expect_answers_to_a_flooded_frame(struct ip_fields ip)
+{
+	struct device device = device_alone(DTLS_LINK_ETHERNET);
+	struct buffer *answer = scratch(sizeof(*answer));
+	struct message *frame;
+	size_t start;
+
+	set_mtu("lo", 1400);
+	attached_peer(device, "00:00:00:00:00:00/0");
+	attached_peer(device, "00:00:00:00:00:00/0");
+	send_unsegmented(device, tcp_packet(ip, 0, 20000, 0), 1400);
+	set_int(device.tap, SOL_PACKET, PACKET_VNET_HDR, 1);
+	for (int i = 0; i < 2; i++) {
+		frame = receive_message(device.tap, 2000, 0);
+		RETURNS(((struct virtio_net_hdr *)frame->data)->gso_type, VIRTIO_NET_HDR_GSO_NONE);
+		start = sizeof(struct virtio_net_hdr) + ETH_HLEN;
+		answer->len = 0;
+		append_bytes(answer, frame->data + start, frame->len - start);
+		start = ip_header_len(answer);
+		RETURNS(checksum_add(start == 20 ? 0 : pseudo_header_sum(answer),
+				     answer->bytes + start, answer->len - start),
+			0xffff);
+	}
+}
+
+TEST(the_answer_to_a_gso_frame_is_a_plain_packet, ONCE)
+{
+	expect_answers_to_a_flooded_frame((struct ip_fields){ .from = HERE, .to = THERE });
+	expect_answers_to_a_flooded_frame((struct ip_fields){ .from = HERE6, .to = THERE6 });
 }
 
 TEST(a_batch_of_segments_becomes_one_packet, EACH_VERSION)
@@ -241,4 +292,25 @@ TEST(so_is_a_way_round, ONCE)
 	EXPECT_FIGURE(device, peer->dtls, TX_LOOPED, 1);
 	RETURNS(counter(peer->dtls, DTLS_STAT_TX_RECORDS), 1);
 	RETURNS(link_stats(device).collisions, 1);
+}
+
+/* The mark by which loops are found is the same for all peers, and must not tie them together. */
+TEST(flow_labels_have_nothing_in_common, ONCE)
+{
+	struct device device = device_alone(DTLS_LINK_IP);
+	u32 any = 0, all = FLOW_LABEL;
+
+	family = &families[1];
+	for (int i = 0; i < 24; i++) {
+		struct peer *peer = attached_peer(device, THERE);
+		const u32 *info;
+
+		set_int(peer->udp, SOL_IPV6, IPV6_FLOWINFO, 1);
+		send_into(device, packet_between(HERE, THERE));
+		info = find_control(receive_message(peer->udp, 2000, 0), SOL_IPV6, IPV6_FLOWINFO);
+		assert_non_null(info);
+		any |= ntohl(*info);
+		all &= ntohl(*info);
+	}
+	assert_true(__builtin_popcount(any & ~all) > 16);
 }

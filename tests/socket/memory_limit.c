@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A memory cgroup bounds what an unprivileged user can make the module hold. */
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "support/drops.h"
@@ -109,6 +110,7 @@ static void expect_share(long (*fill)(void))
 	pid_t child = start_child();
 
 	if (!child) {
+		struct peer *peer;
 		long taken = 0;
 
 		confine(group);
@@ -116,7 +118,9 @@ static void expect_share(long (*fill)(void))
 			taken += fill();
 		assert_in_range(taken, SHARE / 2, SHARE + SHARE / 8);
 		/* Connections in the group still get what is small. */
-		expect_quiet_and_working(peer_established());
+		peer = peer_established();
+		peer_send(peer, pattern_record(0, 3000));
+		expect_pattern(peer->dtls, 0, 3000);
 		_exit(0);
 	}
 	expect_child_success(child);
@@ -152,6 +156,26 @@ TEST(groups_within_a_group_do_not_multiply_its_share, ONCE)
 			write_file(inner[i % ARRAY_SIZE(inner)], "cgroup.procs", "0");
 			taken += fill_cleartext();
 		}
+		assert_in_range(taken, SHARE / 2, SHARE + SHARE / 8);
+		_exit(0);
+	}
+	expect_child_success(child);
+}
+
+TEST(a_later_limit_further_out_holds_for_new_sockets, ONCE)
+{
+	int outer = open_group(OK(mount_privately("cgroup2")), "kdtls-later", LONG_MAX);
+	int inner = open_group(outer, "inner", 4 * LIMIT);
+	pid_t child = start_child();
+
+	if (!child) {
+		long taken = 0;
+
+		write_file(inner, "cgroup.procs", "0");
+		dtls_socket();
+		open_group(OK(mount_privately("cgroup2")), "kdtls-later", LIMIT);
+		for (int i = 0; i < SOCKETS; i++)
+			taken += fill_cleartext();
 		assert_in_range(taken, SHARE / 2, SHARE + SHARE / 8);
 		_exit(0);
 	}

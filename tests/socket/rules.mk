@@ -5,15 +5,17 @@
 
 SOCKET_TESTS := $(BUILD)/tests/socket/test_socket
 SOCKET_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard tests/socket/*.c tests/socket/*/*.c)))
+SOCKET_COMPILE = $(CC) -D_GNU_SOURCE -Iuapi $(OPENSSL_CFLAGS) \
+	$(shell $(PKG_CONFIG) --cflags libnl-genl-3.0) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+SOCKET_LINK = $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -pthread -lcmocka -lm $(OPENSSL_LIBS) \
+	$(shell $(PKG_CONFIG) --libs libnl-genl-3.0)
 
 $(SOCKET_OBJECTS): $(BUILD)/%.o: %.c $(OPENSSL_READY)
 	@mkdir -p $(@D)
-	$(CC) -D_GNU_SOURCE -Iuapi $(OPENSSL_CFLAGS) $(shell $(PKG_CONFIG) --cflags libnl-genl-3.0) \
-		$(CPPFLAGS) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(SOCKET_COMPILE)
 
 $(SOCKET_TESTS): $(SOCKET_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -pthread -lcmocka -lm $(OPENSSL_LIBS) \
-		$(shell $(PKG_CONFIG) --libs libnl-genl-3.0)
+	$(SOCKET_LINK)
 
 -include $(SOCKET_OBJECTS:.o=.d)
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -18,6 +20,7 @@ struct member *member_new(struct request *request, uint64_t id)
 	if (!member)
 		return NULL;
 	member->request = request;
+	member->receipt = -1;
 	member->id = id;
 	handle_address(request->fd, DTLS_ROLE_SERVER, member->address);
 	return member;
@@ -26,6 +29,8 @@ struct member *member_new(struct request *request, uint64_t id)
 void member_free(struct member *member)
 {
 	kdtls_listener_free(member->listener);
+	if (member->receipt >= 0)
+		close(member->receipt);
 	cache_put(member->cached);
 	policy_put(member->policy);
 	request_free(member->request);
@@ -52,6 +57,10 @@ bool member_is_fit(const struct member *member)
 
 void member_stop(struct member *member)
 {
+	struct pollfd handle = { .fd = member_handle(member) };
+
+	if (poll(&handle, 1, 0) > 0 && (handle.revents & POLLHUP))
+		member->receipt = fcntl(handle.fd, F_DUPFD_CLOEXEC, 0);
 	kdtls_listener_stop(member->listener);
 	if (member->request->fd >= 0)
 		close(member->request->fd);

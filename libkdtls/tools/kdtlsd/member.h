@@ -8,13 +8,14 @@
 enum member_state {
 	MEMBER_WAITING, /* for memory or descriptors */
 	MEMBER_SERVING,
-	MEMBER_STOPPED, /* its handle is closed, and only its handshakes go on */
+	MEMBER_STOPPED, /* it takes no peers, and only its handshakes go on */
 };
 
 /**
  * struct member - a listener
  * @next: in the port's list
  * @request: owns the handle until @listener does
+ * @receipt: the cancelled handle, which keeps a stopped one in its user's quota; or -1
  * @id: for route_lot()
  * @state: see there
  * @due: when one that waits tries again, or one that has stopped gives up its names
@@ -26,6 +27,7 @@ enum member_state {
 struct member {
 	struct member *next;
 	struct request *request;
+	int receipt;
 	uint64_t id;
 	enum member_state state;
 	int64_t due;

@@ -129,13 +129,27 @@ static int add_keys(struct kdtls_config *config, const struct request *request,
 	return 0;
 }
 
-static bool has_psk(const struct request *request, const struct payloads *payloads)
+static unsigned int count_psks(const struct request *request, const struct payloads *payloads)
 {
-	for (unsigned int i = 0; i < request->identities.count; i++) {
-		if (!is_pem(&payloads->each[i]))
-			return true;
-	}
-	return false;
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < request->identities.count; i++)
+		count += !is_pem(&payloads->each[i]);
+	return count;
+}
+
+/* Only the pre-shared keys would vouch for the peer, so revoking them would let others in. */
+static int check_mixture(const struct request *request, const struct payloads *payloads,
+			 struct kdtls_error *err)
+{
+	unsigned int psks = count_psks(request, payloads);
+
+	if (!psks || psks == request->identities.count || request->trust.count ||
+	    (request->role == DTLS_ROLE_SERVER && request->peer_name))
+		return 0;
+	return request_error(err, EINVAL, "%s; %s",
+			     "a certificate is of no use beside pre-shared keys without DTLS_TRUST",
+			     "set that, or name one kind of identity");
 }
 
 static int add_system_trust(struct kdtls_config *config, const struct request *request,
@@ -145,7 +159,7 @@ static int add_system_trust(struct kdtls_config *config, const struct request *r
 	if (!recipe_needs_system_trust(request))
 		return 0;
 	/* No certificate stands in for a client's pre-shared key, unless it names a CA itself. */
-	if (request->role == DTLS_ROLE_CLIENT && has_psk(request, payloads))
+	if (request->role == DTLS_ROLE_CLIENT && count_psks(request, payloads))
 		return 0;
 	if (request->role == DTLS_ROLE_SERVER && !policy->has_cas)
 		return request_error(err, EINVAL, "%s; %s",
@@ -172,7 +186,9 @@ struct kdtls_config *recipe_make(const struct request *request, const struct pol
 {
 	struct kdtls_config *config = policy_new_config(policy, err);
 
-	if (config &&
+	/* Any user can fill a session cache, and the agent would pay for it. */
+	if (config && !kdtls_config_set_number(config, KDTLS_CACHED_SESSIONS, 0, err) &&
+	    !check_mixture(request, payloads, err) &&
 	    !kdtls_config_set_number(config, KDTLS_TIMEOUT_MS, timeout_of(request, policy), err) &&
 	    !add_names(config, request, err) && !add_keys(config, request, payloads->each, err) &&
 	    !add_system_trust(config, request, policy, payloads, err))

@@ -13,6 +13,7 @@ static const char *const reasons[] = {
 	[REASON_MODE] = "refused, as only one end has --ethernet; give it to both or neither",
 	[REASON_REPLACED] = "another client with this identity has taken over",
 	[REASON_FAULT] = "a device has not taken the connection; see both logs",
+	[REASON_FULL] = "refused, as the server has no room; raise its limit on open files",
 };
 
 static size_t notice_len(const struct notice *notice)

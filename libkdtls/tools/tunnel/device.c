@@ -3,11 +3,13 @@
 #include <glob.h>
 #include <ifaddrs.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "../command.h"
 #include "device.h"
 
+#include <linux/nsfs.h>
 #include <linux/rtnetlink.h>
 
 #define OWN_NAMESPACE "/proc/self/ns/net"
@@ -21,15 +23,29 @@ ino_t namespace_inode(int namespace)
 	return fstat(namespace, &status) ? 0 : status.st_ino;
 }
 
-/* Returns the namespace's inode, or 0. */
-static ino_t enter_path(const char *path)
+static ino_t owner_of(int namespace)
+{
+	int owner = ioctl(namespace, NS_GET_USERNS);
+	ino_t inode = namespace_inode(owner);
+
+	if (owner >= 0)
+		close(owner);
+	return inode;
+}
+
+/*
+ * Returns the namespace's inode, or 0. It never enters one of another user namespace:
+ * anybody can make such, and give a device there the alias of ours.
+ */
+static ino_t enter_path(const struct device *device, const char *path)
 {
 	int namespace = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	ino_t inode;
+	ino_t inode = 0;
 
 	if (namespace < 0)
 		return 0;
-	inode = setns(namespace, CLONE_NEWNET) ? 0 : namespace_inode(namespace);
+	if (owner_of(namespace) == owner_of(device->home) && !setns(namespace, CLONE_NEWNET))
+		inode = namespace_inode(namespace);
 	close(namespace);
 	return inode;
 }
@@ -42,7 +58,7 @@ static void go_home(const struct device *device)
 
 static bool enter_last_place(struct device *device)
 {
-	return (!device->abroad || enter_path(device->abroad) == device->abroad_inode) &&
+	return (!device->abroad || enter_path(device, device->abroad) == device->abroad_inode) &&
 	       if_indextoname(device->ifindex, device->name);
 }
 
@@ -58,7 +74,7 @@ static bool search(struct device *device)
 	glob("/run/netns/*", 0, NULL, &paths);
 	glob("/proc/[0-9]*/ns/net", paths.gl_pathc ? GLOB_APPEND : 0, NULL, &paths);
 	for (size_t i = 0; i < paths.gl_pathc && !device->ifindex; i++) {
-		ino_t inode = enter_path(paths.gl_pathv[i]);
+		ino_t inode = enter_path(device, paths.gl_pathv[i]);
 
 		if (!inode || inode == last)
 			continue;

@@ -28,6 +28,7 @@ enum reason {
 	REASON_MODE,
 	REASON_REPLACED,
 	REASON_FAULT,
+	REASON_FULL,
 };
 
 /**

@@ -24,6 +24,12 @@ struct member *roster_add(struct roster *roster, int fd, const struct kdtls_sess
 	connection_open(&member->connection, settings, fd, session);
 	identify(member, session);
 	TAILQ_INSERT_TAIL(&roster->members, member, link);
+	if (++roster->count > roster->most) {
+		connection_end(&member->connection, REASON_FULL);
+		warnx("%s: %s", member->connection.peer, member->connection.ended);
+		roster_remove(roster, member, REASON_FULL);
+		return NULL;
+	}
 	for (size_t i = 0; i < settings->rule_count; i++) {
 		if (!rule_applies(&settings->rules[i], session))
 			continue;
@@ -43,6 +49,7 @@ struct member *roster_add(struct roster *roster, int fd, const struct kdtls_sess
 void roster_remove(struct roster *roster, struct member *member, enum reason reason)
 {
 	TAILQ_REMOVE(&roster->members, member, link);
+	roster->count--;
 	connection_close(&member->connection, reason);
 	free(member->identity);
 	free(member->rules);

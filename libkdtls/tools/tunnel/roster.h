@@ -37,9 +37,10 @@ struct roster {
 	const struct tunnel_settings *settings;
 	struct device *device;
 	TAILQ_HEAD(, member) members;
+	size_t count, most;
 };
 
-/* Takes @fd. Returns NULL if the client has no prefix, and was refused. */
+/* Takes @fd. Returns NULL if the client was refused, for want of room or of a prefix. */
 struct member *roster_add(struct roster *roster, int fd, const struct kdtls_session *session);
 /* Closes its connection, and frees it. */
 void roster_remove(struct roster *roster, struct member *member, enum reason reason);

@@ -141,7 +141,6 @@ static void start(struct server *server, const struct options *options)
 {
 	server->roster.settings = &options->tunnel;
 	TAILQ_INIT(&server->roster.members);
-	raise_file_limit();
 	server->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (server->epoll < 0)
 		err(EXIT_FAILURE, "epoll_create1");
@@ -149,6 +148,7 @@ static void start(struct server *server, const struct options *options)
 	server->roster.device = device_open(&options->tunnel);
 	server->listener = start_listening(options);
 	server->roster.device->keep = false;
+	server->roster.most = most_clients(kdtls_listener_fd(server->listener));
 }
 
 int run_tunnel_server(const struct options *options)

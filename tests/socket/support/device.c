@@ -13,7 +13,7 @@
 /* Consumes @message. Returns the reply, or else the acknowledgement, or NULL and errno. */
 static struct nlmsghdr *exchange(int protocol, struct nl_msg *message)
 {
-	static max_align_t space[2048];
+	static __thread max_align_t space[2048];
 	struct nlmsghdr *request = nlmsg_hdr(message), *reply = (void *)space;
 	int fd = OK(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, protocol));
 
