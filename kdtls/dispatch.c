@@ -42,6 +42,8 @@ static bool sort_early(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 {
 	const struct kdtls_header *header = &reader->header;
 
+	if (header->cid_len && !kdtls_has_our_cid(dsk, reader))
+		return false;
 	if (is_for_library(&dsk->rx, header))
 		hand_up(dsk, reader, reader->scratch, header->len + header->body_len);
 	else if (!header->unified && header->epoch != KDTLS_EPOCH_1_2)

@@ -277,6 +277,7 @@ int kdtls_listen(struct socket *sock, int backlog)
 	if (dsk->state == DTLS_STATE_LISTENING)
 		goto unlock;
 
+	WRITE_ONCE(dsk->member.deaf, false);
 	/* First, since the agent may look at once. */
 	WRITE_ONCE(dsk->state, DTLS_STATE_LISTENING);
 	err = kdtls_server_begin(dsk);

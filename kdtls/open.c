@@ -248,8 +248,8 @@ static bool drop(struct kdtls_sock *dsk, const struct kdtls_reader *reader, enum
 	return false;
 }
 
-/* Before the key is tried, so that another connection's record is no forgery (RFC 9147 4). */
-static bool has_our_cid(struct kdtls_sock *dsk, struct kdtls_reader *reader)
+/* First: another connection's record voids its datagram, and is no forgery (RFC 9147 4). */
+inline bool kdtls_has_our_cid(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 {
 	const u8 *record = reader->scratch;
 
@@ -326,13 +326,13 @@ static bool open_1_3(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 	u8 mask[2];
 	u64 seq;
 
+	if (unlikely((header->unified || header->cid_len) && !kdtls_has_our_cid(dsk, reader)))
+		return false;
 	key = header->unified ? find_key(&dsk->rx, header->epoch) : NULL;
 	if (unlikely(!key))
 		return drop(dsk, reader, DTLS_STAT_RX_NO_KEY);
 	if (unlikely(header->body_len <= key->cipher->tag_len))
 		return drop(dsk, reader, DTLS_STAT_RX_INVALID);
-	if (unlikely(!has_our_cid(dsk, reader)))
-		return false;
 
 	kdtls_key_mask(key, inner, mask);
 	seq = kdtls_seq_expand(key->opened->replay.next,
@@ -358,14 +358,14 @@ static bool open_1_2(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 	u8 *aad = reader->scratch + cipher->explicit_len;
 	u64 nonce = number;
 
+	if (unlikely((header->epoch || header->cid_len) && !kdtls_has_our_cid(dsk, reader)))
+		return false;
 	if (unlikely(header->unified || header->epoch != KDTLS_EPOCH_1_2))
 		return drop(dsk, reader, DTLS_STAT_RX_NO_KEY);
 	/* Some senders do not count an inner type against the limit. */
 	if (unlikely(header->version != DTLS_PROTOCOL_1_2 || len < 0 ||
 		     len > DTLS_MAX_RECORD + !!header->cid_len))
 		return drop(dsk, reader, DTLS_STAT_RX_INVALID);
-	if (unlikely(!has_our_cid(dsk, reader)))
-		return false;
 
 	/* The sender is free to choose its explicit nonce, and OpenSSL starts at random. */
 	if (cipher->explicit_len)

@@ -254,7 +254,9 @@ struct kdtls_sock *kdtls_service_pick(const struct kdtls_flow *flow, enum kdtls_
 			return dsk;
 		if (!best)
 			hash = kdtls_flow_hash(flow);
-		score = jhash_1word(hash, READ_ONCE(dsk->member.salt));
+		score = READ_ONCE(dsk->member.deaf) ?
+				0 :
+				jhash_1word(hash, READ_ONCE(dsk->member.salt));
 		if (score >= best_score) {
 			best_score = score;
 			best = dsk;

@@ -23,10 +23,12 @@ enum kdtls_service {
  * struct kdtls_member - a socket's place in one of its port's services
  * @node: in the service's list
  * @salt: decides which peers are this socket's
+ * @deaf: it has failed, and gets only the peers that no other can
  */
 struct kdtls_member {
 	struct hlist_node node;
 	u32 salt;
+	bool deaf;
 };
 
 /**

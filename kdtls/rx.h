@@ -220,6 +220,7 @@ void kdtls_rx_offer_to_device(struct kdtls_sock *dsk);
 void kdtls_rx_purge(struct kdtls_sock *dsk);
 
 /* open.c */
+bool kdtls_has_our_cid(struct kdtls_sock *dsk, struct kdtls_reader *reader);
 bool kdtls_open(struct kdtls_sock *dsk, struct kdtls_reader *reader);
 int kdtls_rx_next_epoch(struct kdtls_sock *dsk);
 void kdtls_rx_expire_key_later(struct kdtls_rx *rx, struct kdtls_key *key, unsigned long lifetime);

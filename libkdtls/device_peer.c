@@ -119,8 +119,7 @@ static size_t read_allowed(struct nlmsghdr *header, struct kdtls_prefix *allowed
 	size_t count = 0;
 	int left;
 
-	nlmsg_for_each_attr(nest, header, GENL_HDRLEN, left)
-	{
+	nlmsg_for_each_attr(nest, header, GENL_HDRLEN, left) {
 		struct kdtls_prefix prefix = {};
 
 		if (nla_type(nest) != KDTLS_DEVICE_A_PEER_ALLOWED ||

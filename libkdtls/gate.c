@@ -4,6 +4,9 @@
 
 #include "gate.h"
 
+/* Our records are numbered on from the hello's, and must stay within 48 bits. */
+#define HIGHEST_HELLO_NUMBER (1ULL << 47)
+
 /* A cookie is good in the period that it was made in, and in the next. */
 #define COOKIE_PERIOD_MS 60000
 /* So that the handshakes under way never wait long behind a flood. */
@@ -278,7 +281,7 @@ static bool take_datagram(struct kdtls_gate *gate, struct caller *caller, const 
 	u8 body[KDTLS_MAX_HELLO];
 
 	while (!kdtls_header_parse(&header, at, left, 0) && !header.unified && !header.epoch &&
-	       header.type == KDTLS_HANDSHAKE) {
+	       header.type == KDTLS_HANDSHAKE && header.seq <= HIGHEST_HELLO_NUMBER) {
 		const u8 *content = at + header.len, *end = content + header.body_len;
 		int len;
 

@@ -210,6 +210,14 @@ static int provoke_handshake_secret(struct kdtls_session *session)
 				  "use the OpenSSL that libkdtls was released with");
 }
 
+static int count_forgery(struct kdtls_session *session)
+{
+	if (++session->forgeries < session->rx.handshake.cipher->forgery_limit)
+		return 0;
+	return kdtls_session_fail(session, KDTLS_ERROR_PROTOCOL, EBADMSG,
+				  "too many forged records came in the handshake; connect again");
+}
+
 static int take_sealed(struct kdtls_session *session, const struct kdtls_header *header, u8 *record)
 {
 	struct kdtls_plain plain;
@@ -218,12 +226,17 @@ static int take_sealed(struct kdtls_session *session, const struct kdtls_header 
 		return 0;
 	if (!session->rx.handshake.cipher && provoke_handshake_secret(session))
 		return -1;
-	if (!kdtls_open(&session->rx.handshake, header, record, session->replay.next, &plain) ||
-	    !kdtls_replay_accept(&session->replay, plain.seq))
+	if (!kdtls_open(&session->rx.handshake, header, record, session->replay.next, &plain))
+		return count_forgery(session);
+	if (!kdtls_replay_accept(&session->replay, plain.seq))
 		return 0;
-	if (plain.type == KDTLS_HANDSHAKE)
+	if (plain.type == KDTLS_HANDSHAKE) {
 		kdtls_ack_add(&session->received,
 			      (struct kdtls_record_number){ plain.epoch, plain.seq });
+		/* RFC 9147 7.2. A client goes on, as its repeats may be what lets a server send. */
+		if (kdtls_is_server(session))
+			session->interval_ms = 0;
+	}
 	/* Only who read the ServerHello has this key. */
 	return kdtls_session_validate(session) ?: take_plain(session, &plain, DTLS_PROTOCOL_1_2);
 }

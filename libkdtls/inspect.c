@@ -69,7 +69,8 @@ const char *kdtls_counter_name(unsigned int counter)
 	return counter < ARRAY_SIZE(counter_names) ? counter_names[counter] : NULL;
 }
 
-static int ask(int command, int flags, nl_recvmsg_msg_cb_t take, void *arg, struct kdtls_error *err)
+static int send_query(int command, int flags, nl_recvmsg_msg_cb_t take, void *arg,
+		      struct kdtls_error *err)
 {
 	struct kdtls_query query = { KDTLS_FAMILY_NAME, "ask the kdtls module", take, arg };
 
@@ -144,7 +145,8 @@ int kdtls_inspect_sockets(kdtls_entry_fn *visit, void *arg, struct kdtls_error *
 	if (!visit)
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
 				  "listing sockets needs a function to call");
-	return ask(KDTLS_CMD_SOCKET_GET, NLM_F_DUMP, take_socket, &walk, err) ?: walk.stopped;
+	return send_query(KDTLS_CMD_SOCKET_GET, NLM_F_DUMP, take_socket, &walk, err) ?:
+										       walk.stopped;
 }
 
 static int take_totals(struct nl_msg *message, void *arg)
@@ -177,5 +179,5 @@ int kdtls_inspect_counters(__u64 *counters, size_t count, unsigned int *sockets,
 
 	if (count && !counters)
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL, "the counters need an array");
-	return ask(KDTLS_CMD_STATS_GET, 0, take_totals, &totals, err) ?: totals.known;
+	return send_query(KDTLS_CMD_STATS_GET, 0, take_totals, &totals, err) ?: totals.known;
 }

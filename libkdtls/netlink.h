@@ -11,7 +11,7 @@
  * struct kdtls_query - what to ask
  * @family: of generic netlink, or NULL for rtnetlink
  * @action: completes "cannot ..." in an error
- * @take: is called with each answer, or NULL if there is only an acknowledgement
+ * @take: is called with each answer, or NULL if there is only an acknowledgment
  * @arg: for @take
  */
 struct kdtls_query {

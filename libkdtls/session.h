@@ -96,6 +96,7 @@ struct kdtls_cids {
  * @alert_epoch: the newest epoch that the peer can be expected to open
  * @alert_out: the fatal alert that OpenSSL wants sent, or -1
  * @replay: the peer's epoch 2
+ * @forgeries: records that did not open under its key
  * @received: the peer's handshake records in epoch 2, for a server's ACK
  * @held: records that came before the ServerHello that explains them
  * @held_count: how many
@@ -148,6 +149,7 @@ struct kdtls_session {
 	int alert_out;
 
 	struct kdtls_replay replay;
+	u64 forgeries;
 	struct kdtls_ack_list received;
 	struct kdtls_blob held[KDTLS_MAX_HELD];
 	unsigned int held_count;

@@ -36,7 +36,8 @@ static void repeat_flight(struct kdtls_session *session)
 void kdtls_step_peer_repeated(struct kdtls_session *session)
 {
 	/* Once for all the records of the peer's flight, and not if the two crossed. */
-	if (kdtls_now() - session->sent_at >= first_interval(session) / 4)
+	if (kdtls_now() - session->sent_at >= first_interval(session) / 4 &&
+	    !kdtls_flight_acknowledged(&session->flight))
 		repeat_flight(session);
 }
 

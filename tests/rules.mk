@@ -4,7 +4,7 @@
 
 HOST_TESTS += $(wildcard tests/*.test)
 
-.PHONY: test-programs test-setup check check-all lint format
+.PHONY: test-programs test-setup check check-all check-debug coverage lint format
 
 test-programs: all $(HOST_TESTS) $(GUEST_TESTS) $(SLOW_GUEST_TESTS) $(TEST_HELPERS)
 
@@ -32,10 +32,26 @@ check: test-setup
 check-all: export KDTLS_VM_MEMORY = 2048
 check-all: test-setup $(FOREIGN:%=test-programs-%)
 	@tests/run $(call guests,debug) --slow $(PACKAGE_TESTS) $(SLOW_HOST_TESTS) $(call guests,6.12) \
-		--kernel 6.12 $(SCALE_TESTS) --kernel 6.12 $(SLOW_GUEST_TESTS) \
+		--kernel debug $(STRESS_TESTS) --kernel 6.12 $(SCALE_TESTS) --kernel 6.12 $(SLOW_GUEST_TESTS) \
 		$(foreach kernel,6.1 latest,--kernel $(kernel) $(OTHER_GUEST_TESTS) $(SOCKET_TESTS)) \
 		$(foreach arch,$(FOREIGN),--kernel 6.12 --arch $(arch) $(call foreign_tests,$(arch))) \
 		--host --lint $(HOST_TESTS)
+
+# The debug guests get a library that counts. With SUITE=check-all, that whole run is measured.
+COVERAGE := $(BUILD)/coverage
+COVERED_HOST_TESTS = $(patsubst $(BUILD)/%,$(COVERAGE)/%,$(LIBRARY_HOST_TESTS) $(FUZZ_REPLAYS))
+SUITE := check-debug
+
+check-debug: test-setup
+	@tests/run $(call guests,debug)
+
+coverage: test-setup
+	@$(MAKE) -s -j$$(nproc) BUILD=$(COVERAGE) CFLAGS='-O0 --coverage -fprofile-update=atomic' \
+		SANITIZE= $(LIBKDTLS:$(BUILD)/%=$(COVERAGE)/%) $(COVERED_HOST_TESTS)
+	@rm -rf $(COVERAGE)/guests && mkdir $(COVERAGE)/guests && find $(COVERAGE) -name '*.gcda' -delete
+	@tests/run $(COVERED_HOST_TESTS)
+	@KDTLS_VM_COVERAGE=$(abspath $(COVERAGE)) $(MAKE) --no-print-directory $(SUITE); \
+		status=$$?; tests/coverage $(COVERAGE) && exit $$status
 
 lint:
 	tests/lint

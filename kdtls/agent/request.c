@@ -94,6 +94,7 @@ void kdtls_request_end(struct kdtls_request *request, int error)
 
 	if (error && request->listens) {
 		WRITE_ONCE(request->refusal, error);
+		WRITE_ONCE(request->dsk->member.deaf, true);
 		sk_error_report(sk);
 	} else if (error && !kdtls_is_established(request->dsk)) {
 		kdtls_fail(request->dsk, error);

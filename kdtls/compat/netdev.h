@@ -17,21 +17,21 @@ static inline void kdtls_netdev_set_lltx(struct net_device *dev)
 #endif
 }
 
-/* Defines the newlink operation @name, which calls @create(dev, tb, data, extack). */
+int kdtls_link_create(struct net_device *dev, struct nlattr *tb[], struct nlattr *data[],
+		      struct netlink_ext_ack *extack);
+
 #ifdef KDTLS_HAVE_NEWLINK_PARAMS
-#define KDTLS_DEFINE_NEWLINK(name, create)                                          \
-	static int name(struct net_device *dev, struct rtnl_newlink_params *params, \
-			struct netlink_ext_ack *extack)                             \
-	{                                                                           \
-		return create(dev, params->tb, params->data, extack);               \
-	}
+static inline int kdtls_newlink_op(struct net_device *dev, struct rtnl_newlink_params *params,
+				   struct netlink_ext_ack *extack)
+{
+	return kdtls_link_create(dev, params->tb, params->data, extack);
+}
 #else
-#define KDTLS_DEFINE_NEWLINK(name, create)                                            \
-	static int name(struct net *net, struct net_device *dev, struct nlattr *tb[], \
-			struct nlattr *data[], struct netlink_ext_ack *extack)        \
-	{                                                                             \
-		return create(dev, tb, data, extack);                                 \
-	}
+static inline int kdtls_newlink_op(struct net *net, struct net_device *dev, struct nlattr *tb[],
+				   struct nlattr *data[], struct netlink_ext_ack *extack)
+{
+	return kdtls_link_create(dev, tb, data, extack);
+}
 #endif
 
 #endif /* _KDTLS_COMPAT_NETDEV_H */

@@ -80,7 +80,7 @@ static u8 *reserve(struct kdtls_peer *peer, struct kdtls_slot *slot, unsigned in
 {
 	u8 *content = kdtls_batch_reserve(peer->dsk, slot, peer->type_len + len, last);
 
-	if (likely(!IS_ERR(content)) && peer->type_len)
+	if (!IS_ERR(content) && peer->type_len)
 		*content++ = peer->data_type;
 	return content;
 }

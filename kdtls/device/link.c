@@ -55,8 +55,7 @@ static void device_uninit(struct net_device *dev)
 
 	mutex_lock(&kdtls_device_lock);
 	device->closed = true;
-	xa_for_each(&device->peers, id, peer)
-	{
+	xa_for_each(&device->peers, id, peer) {
 		kdtls_peer_detach(peer);
 		cond_resched();
 	}
@@ -157,8 +156,8 @@ static int link_validate(struct nlattr *tb[], struct nlattr *data[], struct netl
 	return 0;
 }
 
-static int link_create(struct net_device *dev, struct nlattr *tb[], struct nlattr *data[],
-		       struct netlink_ext_ack *extack)
+int kdtls_link_create(struct net_device *dev, struct nlattr *tb[], struct nlattr *data[],
+		      struct netlink_ext_ack *extack)
 {
 	struct kdtls_device *device = netdev_priv(dev);
 
@@ -176,8 +175,6 @@ static int link_create(struct net_device *dev, struct nlattr *tb[], struct nlatt
 	netif_carrier_off(dev);
 	return register_netdevice(dev);
 }
-
-KDTLS_DEFINE_NEWLINK(link_new, link_create)
 
 static size_t link_size(const struct net_device *dev)
 {
@@ -204,7 +201,7 @@ static struct rtnl_link_ops link_ops = {
 	.policy = link_policy,
 	.setup = link_setup,
 	.validate = link_validate,
-	.newlink = link_new,
+	.newlink = kdtls_newlink_op,
 	.get_size = link_size,
 	.fill_info = link_fill,
 };
@@ -218,7 +215,7 @@ static int device_event(struct notifier_block *block, unsigned long event, void 
 		return NOTIFY_DONE;
 	if (event == NETDEV_CHANGEUPPER)
 		kdtls_mtu_review(device);
-	/* A random link-local address is on no peer's list, and would only be counted as spoofed. */
+	/* A random link-local address is on no peer's list, and would only count as spoofed. */
 	if (event == NETDEV_REGISTER && !device->ethernet) {
 		ipv6 = __in6_dev_get(device->dev);
 		if (ipv6)

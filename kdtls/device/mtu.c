@@ -44,7 +44,8 @@ static unsigned int wanted_mtu(struct kdtls_device *device)
 		return device->mtu_ceiling ?: ETH_DATA_LEN;
 
 	rcu_read_lock();
-	xa_for_each(&device->peers, id, peer) largest = max(largest, READ_ONCE(peer->mtu));
+	xa_for_each(&device->peers, id, peer)
+		largest = max(largest, READ_ONCE(peer->mtu));
 	rcu_read_unlock();
 	return min(largest, device->mtu_ceiling ?: device->dev->max_mtu);
 }

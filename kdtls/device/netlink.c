@@ -138,8 +138,7 @@ static int read_list(struct request *request)
 	if (!request->list)
 		return -ENOMEM;
 
-	nlmsg_for_each_attr(attr, info->nlhdr, GENL_HDRLEN, left)
-	{
+	nlmsg_for_each_attr(attr, info->nlhdr, GENL_HDRLEN, left) {
 		if (nla_type(attr) != KDTLS_DEVICE_A_PEER_ALLOWED)
 			continue;
 		err = read_prefix(request, attr, &request->list->entries[--count].prefix);
@@ -444,15 +443,15 @@ static int dump_peers(struct sk_buff *skb, struct netlink_callback *cb)
 	return skb->len;
 }
 
-#define COMMAND(name, its_policy)                                                          \
+#define COMMAND(name, kind)                                                                \
 	.cmd = KDTLS_DEVICE_CMD_##name, .doit = run_command, .flags = GENL_UNS_ADMIN_PERM, \
-	.policy = its_policy, .maxattr = ARRAY_SIZE(its_policy) - 1
+	.policy = kind##_policy, .maxattr = ARRAY_SIZE(kind##_policy) - 1
 
 static const struct genl_ops ops[] = {
-	{ COMMAND(PEER_ADD, add_policy) },
-	{ COMMAND(PEER_SET, set_policy) },
-	{ COMMAND(PEER_DEL, name_policy) },
-	{ COMMAND(PEER_GET, name_policy), .start = start_dump, .dumpit = dump_peers },
+	{ COMMAND(PEER_ADD, add) },
+	{ COMMAND(PEER_SET, set) },
+	{ COMMAND(PEER_DEL, name) },
+	{ COMMAND(PEER_GET, name), .start = start_dump, .dumpit = dump_peers },
 };
 
 static struct genl_family family __ro_after_init = {

@@ -4,7 +4,7 @@
 
 #include "device.h"
 
-DEFINE_MUTEX(kdtls_device_lock);
+DEFINE_MUTEX(kdtls_device_lock); /* see device.h */
 
 /* Counts a drop on the peer and on its device. @skb may be NULL. */
 void kdtls_peer_drop(struct kdtls_peer *peer, enum kdtls_peer_stat reason, struct sk_buff *skb)

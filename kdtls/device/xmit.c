@@ -78,8 +78,7 @@ static void flood(struct kdtls_device *device, struct sk_buff *skb, const struct
 	struct sk_buff *clone;
 	unsigned long id;
 
-	xa_for_each(&device->peers, id, peer)
-	{
+	xa_for_each(&device->peers, id, peer) {
 		if (peer == origin || !kdtls_destination_is_allowed(peer, skb))
 			continue;
 		clone = previous ? skb_clone(skb, GFP_ATOMIC) : NULL;

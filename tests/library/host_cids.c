@@ -95,6 +95,29 @@ static void either_end_may_decline_path_checks(void **state)
 	}
 }
 
+static int note_offer(SSL *ssl, int *alert, void *offered)
+{
+	const u8 *body;
+	size_t len;
+
+	*(int *)offered = SSL_client_hello_get0_ext(ssl, RRC, &body, &len);
+	return SSL_CLIENT_HELLO_SUCCESS;
+}
+
+static void a_client_offers_path_checks_only_with_ids(void **state)
+{
+	for (int len = OFF; len <= 0; len++) {
+		int offered = -1;
+
+		configure(len, OFF);
+		set_number(server.config, KDTLS_INSECURE_SKIP_COOKIE, 1);
+		pair_start("localhost");
+		SSL_CTX_set_client_hello_cb(server.config->ctx, note_offer, &offered);
+		pair_run();
+		assert_int_equal(offered, len != OFF);
+	}
+}
+
 static void path_checks_come_only_with_ids(void **state)
 {
 	configure(OFF, 4);
@@ -386,6 +409,7 @@ int main(void)
 		cmocka_unit_test(each_end_has_its_own_length),
 		cmocka_unit_test(ids_need_both_ends_and_are_off_by_default),
 		cmocka_unit_test(either_end_may_decline_path_checks),
+		cmocka_unit_test(a_client_offers_path_checks_only_with_ids),
 		cmocka_unit_test(path_checks_come_only_with_ids),
 		cmocka_unit_test(a_resumed_connection_negotiates_afresh),
 		cmocka_unit_test(with_a_pre_shared_key),

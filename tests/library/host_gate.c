@@ -195,6 +195,13 @@ static void answers_take_the_record_numbers_of_the_hellos(void **state)
 	kdtls_session_step(server.session, &(short){ 0 }, &(int){ 0 }, NULL);
 	model.now += 10;
 	assert_int_equal(number_of_next_record(CLIENT_FD), 900);
+
+	/* RFC 9147 4: ours would wrap. */
+	start_usual();
+	offered = first_hello();
+	put_unaligned_be48((1ULL << 48) - 1, offered.bytes + 5);
+	assert_false(kdtls_gate_run(&gate));
+	assert_int_equal(bytes_out, 0);
 }
 
 static void a_cookie_outlives_one_change_of_configuration(void **state)
@@ -264,7 +271,7 @@ static void a_damaged_offer_is_refused_or_whole(void **state)
 		struct kdtls_offer offer = {};
 		size_t at = 0;
 
-		body[i / 3] += (int[]){ 1, -1, 128 }[i % 3];
+		body[i / 3] += ((int[]){ 1, -1, 128 })[i % 3];
 		fragment.body = body;
 		if (kdtls_hello_offer(&fragment, &offer, name)) {
 			while (at < offer.alpn_len)

@@ -269,23 +269,29 @@ static unsigned int server_sends_within(int ms)
 	return model.sockets[SERVER_FD].datagrams_sent - before;
 }
 
+/* The hello, the hello with the cookie, and a last flight that is lost. */
+static void lose_the_clients_last_flight(void)
+{
+	int timeout_ms;
+	short events;
+
+	pair_start("localhost");
+	for (int flight = 0; flight < 3; flight++) {
+		model.loss = flight == 2 ? 100 : 0;
+		kdtls_session_step(client.session, &events, &timeout_ms, NULL);
+		server_sends_within(100);
+	}
+}
+
 /* RFC 9147 7.2. A client that is slow to sign may acknowledge the server's flight first. */
 static void an_acknowledged_flight_is_not_repeated(void **state)
 {
 	u8 content[KDTLS_ACK_LEN(KDTLS_ACK_CAPACITY)], record[KDTLS_MAX_DATAGRAM];
 	struct kdtls_plain ack = { .type = KDTLS_ACK, .seq = 500, .content = content };
 	struct kdtls_ack_list numbers = {};
-	int timeout_ms;
-	short events;
 
 	pair_configure_usual();
-	pair_start("localhost");
-	/* The hello, the hello with the cookie, and a last flight that is lost. */
-	for (int flight = 0; flight < 3; flight++) {
-		model.loss = flight == 2 ? 100 : 0;
-		kdtls_session_step(client.session, &events, &timeout_ms, NULL);
-		server_sends_within(100);
-	}
+	lose_the_clients_last_flight();
 	for (u64 seq = 0; seq < server.session->flight.sealed_count; seq++)
 		kdtls_ack_add(&numbers, (struct kdtls_record_number){ KDTLS_EPOCH_HANDSHAKE, seq });
 	ack.len = kdtls_ack_write(content, &numbers, numbers.count);
@@ -298,10 +304,58 @@ static void an_acknowledged_flight_is_not_repeated(void **state)
 		model_inject(SERVER_FD, record,
 			     kdtls_seal(&client.session->tx.handshake, &ack, NULL, record));
 		assert_int_equal(server_sends_within(5000), 0);
+		send_fragment(SERVER_FD, SSL3_MT_CLIENT_HELLO, 1, 100);
+		assert_int_equal(server_sends_within(1000), 0);
 	}
 
 	model.loss = 0;
 	pair_finish();
+}
+
+/* An empty piece of the client's Finished */
+static size_t seal_a_beginning(u8 *record)
+{
+	u8 content[KDTLS_FRAGMENT_HEADER_LEN];
+	struct kdtls_fragment piece = { KDTLS_FINISHED, 0, 32, 0, 0, content };
+	struct kdtls_plain plain = { KDTLS_HANDSHAKE, KDTLS_EPOCH_HANDSHAKE, 20, content, 0 };
+
+	piece.message_seq = server.session->rx.next_message;
+	plain.len = kdtls_fragment_write(content, &piece);
+	return kdtls_seal(&client.session->tx.handshake, &plain, NULL, record);
+}
+
+static void any_record_of_the_answer_acknowledges_a_flight(void **state)
+{
+	u8 record[KDTLS_MAX_DATAGRAM];
+
+	pair_configure_usual();
+	lose_the_clients_last_flight();
+	model_inject(SERVER_FD, record, seal_a_beginning(record));
+	assert_int_equal(server_sends_within(5000), 0);
+}
+
+/* RFC 9147 4.5.3 */
+static void forgeries_in_the_handshake_are_limited(void **state)
+{
+	static struct kdtls_cipher frail;
+	u8 record[KDTLS_MAX_DATAGRAM];
+	size_t len;
+
+	pair_configure_usual();
+	lose_the_clients_last_flight();
+	len = seal_a_beginning(record);
+	record[len - 1] ^= 1;
+	model_inject(SERVER_FD, record, len);
+	server_sends_within(10);
+
+	frail = *server.session->rx.handshake.cipher;
+	frail.forgery_limit = 3;
+	server.session->rx.handshake.cipher = &frail;
+	model_inject(SERVER_FD, record, len);
+	server_sends_within(10);
+	model_inject(SERVER_FD, record, len);
+	pair_run();
+	assert_error(&server.error, KDTLS_ERROR_PROTOCOL, "forged");
 }
 
 int main(void)
@@ -320,6 +374,10 @@ int main(void)
 		cmocka_unit_test(an_ack_must_cover_the_whole_flight),
 		cmocka_unit_test(an_acknowledged_flight_is_not_repeated),
 	};
+	const struct CMUnitTest only_1_3[] = {
+		cmocka_unit_test(any_record_of_the_answer_acknowledges_a_flight),
+		cmocka_unit_test(forgeries_in_the_handshake_are_limited),
+	};
 
-	return !!run_per_protocol(tests, ARRAY_SIZE(tests));
+	return !!run_per_protocol_and_1_3(tests, ARRAY_SIZE(tests), only_1_3, ARRAY_SIZE(only_1_3));
 }

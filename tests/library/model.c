@@ -123,6 +123,8 @@ static size_t check_split_by_key(struct model_socket *socket, const u8 *record, 
 					      &seq, &type));
 			assert_true(seq < MODEL_MAX_RECORDS && !socket->sealed[seq]);
 			socket->sealed[seq] = true;
+		} else if (header.type == KDTLS_CHANGE_CIPHER_SPEC) {
+			assert_int_equal(socket->session->version, DTLS_PROTOCOL_1_2);
 		} else if (header.epoch) {
 			assert_int_equal(header.epoch, socket->tx.epoch);
 			on_wire += growth(socket);

@@ -14,16 +14,17 @@ static int use_protocol(void **state)
 	return 0;
 }
 
-int run_per_protocol(const struct CMUnitTest *tests, size_t count)
+int run_per_protocol_and_1_3(const struct CMUnitTest *tests, size_t count,
+			     const struct CMUnitTest *only_1_3, size_t more)
 {
-	size_t total = strstr(kdtls_version(), "1.2 only") ? count : 2 * count;
+	size_t total = strstr(kdtls_version(), "1.2 only") ? count : 2 * count + more;
 	static struct CMUnitTest all[MAX_TESTS];
 	static char names[MAX_TESTS][96];
 
 	if (total > MAX_TESTS)
 		abort();
 	for (size_t i = 0; i < total; i++) {
-		all[i] = tests[i % count];
+		all[i] = i < 2 * count ? tests[i % count] : only_1_3[i - 2 * count];
 		all[i].setup_func = use_protocol;
 		all[i].initial_state = (void *)(intptr_t)(i < count ? DTLS_PROTOCOL_1_2 :
 								      DTLS_PROTOCOL_1_3);
@@ -31,6 +32,11 @@ int run_per_protocol(const struct CMUnitTest *tests, size_t count)
 		all[i].name = names[i];
 	}
 	return _cmocka_run_group_tests(program_invocation_short_name, all, total, NULL, NULL);
+}
+
+int run_per_protocol(const struct CMUnitTest *tests, size_t count)
+{
+	return run_per_protocol_and_1_3(tests, count, NULL, 0);
 }
 
 const char *pki(const char *name, const char *suffix)

@@ -24,6 +24,8 @@ extern int protocol;
 
 /* Runs @tests once for each protocol that the library speaks, and returns the failures. */
 int run_per_protocol(const struct CMUnitTest *tests, size_t count);
+int run_per_protocol_and_1_3(const struct CMUnitTest *tests, size_t count,
+			     const struct CMUnitTest *only_1_3, size_t more);
 
 /* The path of a file that ./certificates made. The last few results stay valid. */
 const char *pki(const char *name, const char *suffix);

@@ -362,6 +362,19 @@ static struct request *add_shard(struct agent *agent, int *listener, union addre
 	return agent_take(agent);
 }
 
+TEST(a_refused_listener_leaves_its_share_of_the_port_to_the_others, ONCE)
+{
+	struct agent *agent = agent_start();
+	int refused, serving, refusing, handle;
+
+	add_text_key("server", "payload");
+	refusing = add_shard(agent, &refused, address_of(family->loopback, 0))->fd;
+	handle = add_shard(agent, &serving, local_address(refused))->fd;
+	OK(try_verdict(refusing, ENOKEY));
+	for (int i = 0; i < 24; i++)
+		agent_read_hello(handle, peer_calling(local_address(serving)));
+}
+
 TEST(a_hello_can_be_routed_to_another_listener_of_the_port, ONCE | EACH_FAMILY)
 {
 	struct agent *agent = agent_start();

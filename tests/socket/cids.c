@@ -311,6 +311,38 @@ static void queue_with_id(struct peer *peer, struct cid cid)
 	peer->tx.cid = own;
 }
 
+/* RFC 9147 4. The epochs are the handshake's or unknown, the current one, and unknown. */
+static void expect_foreign_id_to_void_the_rest(struct peer *peer)
+{
+	for (int ahead = -1; ahead <= 2; ahead += 1 + !ahead) {
+		struct epoch foreign = peer->tx;
+
+		foreign.number += ahead;
+		foreign.cid = pattern_cid(9, KERNEL_CID_LEN);
+		if (!foreign.number)
+			continue;
+		peer_queue(peer, text_record("before"));
+		append_sealed(&peer->out, &foreign, text_record(""));
+		peer_send_text(peer, "behind it");
+	}
+}
+
+TEST(a_foreign_id_voids_the_rest_of_its_datagram, EACH_VERSION)
+{
+	struct peer *peer = peer_connected(DTLS_ROLE_CLIENT);
+	int each = is_1_3() ? 3 : 2;
+
+	peer_negotiate_cids(peer, random_cid(KERNEL_CID_LEN, KERNEL_CID_LEN), PEER_CID_LEN, 0);
+	peer_install_keys(peer);
+	expect_foreign_id_to_void_the_rest(peer);
+	expect_counter(peer->dtls, DTLS_STAT_RX_UNKNOWN_CID, each);
+	set_int(peer->dtls, SOL_DTLS, DTLS_ESTABLISH, 1);
+	expect_foreign_id_to_void_the_rest(peer);
+	for (int i = 0; i < 2 * each; i++)
+		expect_text(peer->dtls, "before");
+	expect_nothing_received(peer);
+}
+
 TEST(a_record_with_a_missing_or_foreign_id_is_dropped, EACH_VERSION)
 {
 	int listener = loopback_listener(1);

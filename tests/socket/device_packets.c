@@ -190,7 +190,7 @@ TEST(congestion_outside_is_marked_inside, ONCE | EACH_FAMILY)
 {
 	struct device device = device_alone(DTLS_LINK_IP);
 	struct peer *peer = attached_peer(device, EVERYTHING);
-	const char *sources[] = { THERE, THERE6 };
+	static const char *const sources[] = { THERE, THERE6 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
 		set_int(peer->udp, family->ip->level, family->ip->tos, CONGESTED);

@@ -137,3 +137,14 @@ TEST(all_48_sequence_bits_count, ON_1_2 | EACH_CIPHER)
 	peer->tx.next_seq = (1ULL << 48) - 1;
 	expect_nothing_received(peer);
 }
+
+/* RFC 6347 4.1 */
+TEST(epoch_0_still_arrives_after_the_keys_are_set, ON_1_2)
+{
+	struct peer *peer = peer_keyed(DTLS_ROLE_CLIENT);
+	struct record late = record_of(HANDSHAKE, 0, pattern, 40);
+
+	append_plain(&peer->out, late);
+	peer_flush(peer);
+	expect_handshake_record(peer->dtls, late);
+}

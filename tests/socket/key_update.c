@@ -10,13 +10,17 @@ static void rekey(struct peer *peer, int flags)
 TEST(both_directions_go_round_the_epoch_bits, ON_1_3 | EACH_CIPHER | EACH_FAMILY)
 {
 	struct peer *peer = peer_established();
+	struct record update_record;
 
 	for (int update = 0; update < 5; update++) {
 		rekey(peer, 0);
 		peer_accept_key_update(peer, peer_expect_key_update(peer, false));
 		send_text(peer->dtls, "new key");
 		RETURNS(peer_expect_text(peer, "new key").seq, 0);
-		peer_update_key(peer, false);
+		/* RFC 9147 7: the ACK has the newest epoch. */
+		update_record = peer_send_fragment(peer, peer_next_key_update(peer, false));
+		RETURNS(peer_expect_ack(peer, update_record).epoch, 4 + update);
+		peer->tx = next_epoch(&peer->tx);
 		expect_quiet_and_working(peer);
 	}
 	RETURNS(info_of(peer->dtls).tx_epoch, 8);

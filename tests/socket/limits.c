@@ -210,6 +210,10 @@ TEST(too_many_forgeries_end_the_connection, EACH_VERSION)
 	expect_nothing_received(peer);
 	forge_until(peer, 64);
 	expect_failed(peer->dtls, EBADMSG);
+	/* In DTLS 1.3 it has asked for a new key on the way. */
+	if (is_1_3())
+		peer_expect_key_update(peer, true);
+	peer_expect_alert(peer, FATAL, BAD_RECORD_MAC);
 }
 
 TEST(half_as_many_forgeries_ask_for_a_key_with_a_fresh_count, ONCE)

@@ -109,7 +109,7 @@ TEST(the_maximum_follows_the_route_down_and_up, ONCE | EACH_FAMILY)
 	expect_mtu(peer, 1500);
 }
 
-TEST(a_router_lowers_the_maximum_until_that_is_forgotten, ONCE | EACH_FAMILY)
+TEST(a_router_lowers_the_maximum_until_that_is_forgotten, EACH_VERSION | EACH_FAMILY)
 {
 	struct path path = build_path();
 	int listener = listener_at(wildcard_address(0), 1);

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Each allocation of a call fails in turn. The call must be as good as new when repeated. */
+/* Each allocation or user copy of a call fails in turn. The call must be as good as new when repeated. */
 #include <linux/filter.h>
 
 #include "support/agent.h"
 #include "support/moves.h"
+#include "support/packets.h"
 
 #define MOST_ALLOCATIONS 200
 
@@ -50,12 +51,14 @@ static void fail_each_allocation(void (*scenario)(void))
 	debugfs = OK(mount_privately("debugfs"));
 	write_file(debugfs, "failslab/verbose", "0");
 	write_file(debugfs, "failslab/ignore-gfp-wait", "N");
+	write_file(debugfs, "fail_page_alloc/verbose", "0");
+	write_file(debugfs, "fail_page_alloc/ignore-gfp-wait", "N");
+	write_file(debugfs, "fail_page_alloc/min-order", "0");
+	write_file(debugfs, "fail_usercopy/verbose", "0");
 	for (nth = 0, reached = true; reached; scenario()) {
 		assert_true(++nth < MOST_ALLOCATIONS);
 		reached = false;
 	}
-	write_file(debugfs, "failslab/ignore-gfp-wait", "Y");
-	write_file(debugfs, "failslab/verbose", "2");
 	assert_true(nth > 1);
 }
 
@@ -263,6 +266,68 @@ static void filter_a_record(void)
 TEST(filtering, ONCE)
 {
 	fail_each_allocation(filter_a_record);
+}
+
+static void carry_packets(void)
+{
+	struct buffer *in = packet_between("10.8.0.2", "10.8.0.1");
+	struct peer *peer = peer_established();
+	struct device device = device_alone(DTLS_LINK_IP);
+
+	peer_send_packet(peer, in);
+	OK(try_receive(peer->dtls, MSG_PEEK));
+	/* The reply may be what is lost. */
+	SURVIVE(try_attach(device, peer->dtls, "10.8.0.2 fd08::/64", NO_TYPE) < 0 &&
+				errno != EBUSY ?
+			-1 :
+			0);
+	WAIT_UNTIL(has_carrier());
+	expect_carried_from(device, peer, in);
+	expect_carried_to(device, peer, packet_between("fd08::1", "fd08::2"));
+}
+
+TEST(attaching_to_a_device, ONCE)
+{
+	fail_each_allocation(carry_packets);
+}
+
+static void create_a_socket(void)
+{
+	int fd;
+
+	SURVIVE(fd = socket(family->domain, SOCK_DGRAM, IPPROTO_DTLS));
+	SURVIVE(try_bind(fd, address_of(family->loopback, 0)));
+	SURVIVE(try_set_int(fd, SOL_DTLS, DTLS_LISTEN_VALIDATE, 1));
+	SURVIVE(listen(fd, 1));
+	peer_calling(local_address(fd));
+	wait_for_event(fd, POLLPRI);
+}
+
+TEST(creating_a_socket, ONCE | EACH_FAMILY)
+{
+	fail_each_allocation(create_a_socket);
+}
+
+/* A large record needs pages, and one that is looked at first is kept. */
+static void send_and_receive(void)
+{
+	struct peer *peer = peer_established();
+	ssize_t len;
+
+	SURVIVE(send_segments(peer->dtls, 0, 40000, 16000));
+	skip_to_marker(peer);
+	peer_send(peer, pattern_record(0, 16000));
+	peer_send_text(peer, "last");
+	SURVIVE(try_receive(peer->dtls, MSG_PEEK));
+	peer_send_text(peer, "last");
+	SURVIVE(len = try_receive(peer->dtls, 0));
+	assert_true(len == 16000 || (len == 4 && reached));
+	expect_text(peer->dtls, "last");
+}
+
+TEST(sending_and_receiving, EACH_VERSION)
+{
+	fail_each_allocation(send_and_receive);
 }
 
 static int take_despite_failure(struct agent *agent)

@@ -66,6 +66,17 @@ static void expect_check_to_move(struct peer *peer)
 	RETURNS(counter(peer->dtls, DTLS_STAT_FAILED_PATH_CHECKS), 0);
 }
 
+TEST(checks_use_the_current_keys, ONCE)
+{
+	struct peer *peer = peer_with_cids(CHECKS);
+
+	peer_update_key(peer, true);
+	peer_accept_key_update(peer, peer_expect_key_update(peer, false));
+	RETURNS(peer_send(peer, path_record(PATH_CHALLENGE, 7)).epoch, 4);
+	RETURNS(peer_receive(peer).epoch, 4);
+	expect_check_to_move(peer);
+}
+
 TEST(sends_are_held_until_the_new_address_answers, EACH_SUITE)
 {
 	expect_check_to_move(peer_with_cids(CHECKS));

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
 
 #include "cache.h"
 #include "recipe.h"
+#include "thread.h"
 
 #define MAX_IDLE 64
 

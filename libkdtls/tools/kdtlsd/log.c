@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -9,6 +8,7 @@
 #include <kdtls.h>
 
 #include "log.h"
+#include "thread.h"
 
 #define MAX_LINE 1024
 /* A user gets a burst of lines, and then one in each interval. */

@@ -106,7 +106,7 @@ static bool is_over_quota(const struct port *port, const struct member *member)
 		return false;
 	pthread_mutex_lock(&ports_lock);
 	LIST_FOREACH(each, &ports, link)
-	total += each->uid == port->uid ? each->handshakes : 0;
+		total += each->uid == port->uid ? each->handshakes : 0;
 	pthread_mutex_unlock(&ports_lock);
 	return total >= LISTENERS_A_USER * member->policy->settings.handshakes.value;
 }
@@ -279,8 +279,7 @@ static struct port *find_or_start(const struct request *request)
 	struct port *port;
 	int errnum;
 
-	LIST_FOREACH(port, &ports, link)
-	{
+	LIST_FOREACH(port, &ports, link) {
 		if (port->id == request->port && port->uid == request->uid)
 			return port;
 	}
@@ -329,6 +328,6 @@ void ports_reload(void)
 
 	pthread_mutex_lock(&ports_lock);
 	LIST_FOREACH(port, &ports, link)
-	eventfd_write(port->wake, 1);
+		eventfd_write(port->wake, 1);
 	pthread_mutex_unlock(&ports_lock);
 }

@@ -4,6 +4,14 @@
 
 #include <pthread.h>
 
+/* glibc's has a 0 for a pointer, which sparse would report in our files. */
+#ifdef __CHECKER__
+#undef PTHREAD_MUTEX_INITIALIZER
+#define PTHREAD_MUTEX_INITIALIZER \
+	{                         \
+	}
+#endif
+
 /* A handshake needs a few records' worth, and OpenSSL's post-quantum code some more. */
 #define THREAD_STACK_SIZE (512 << 10)
 

@@ -33,10 +33,12 @@ struct member {
 	bool waits;
 };
 
+TAILQ_HEAD(member_list, member);
+
 struct roster {
 	const struct tunnel_settings *settings;
 	struct device *device;
-	TAILQ_HEAD(, member) members;
+	struct member_list members;
 	size_t count, most;
 };
 

@@ -10,21 +10,35 @@
 
 #include "device.h"
 
-/* Consumes @message. Returns the reply, or else the acknowledgement, or NULL and errno. */
+/* Consumes @message. Returns the reply, or else the acknowledgment, or NULL and errno. */
 static struct nlmsghdr *exchange(int protocol, struct nl_msg *message)
 {
 	static __thread max_align_t space[2048];
 	struct nlmsghdr *request = nlmsg_hdr(message), *reply = (void *)space;
-	int fd = OK(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, protocol));
+	int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, protocol), error = 0;
 
 	request->nlmsg_flags |= NLM_F_REQUEST | NLM_F_ACK;
-	OK(send(fd, request, request->nlmsg_len, 0));
+	if (fd < 0 || send(fd, request, request->nlmsg_len, 0) < 0 ||
+	    recv(fd, space, sizeof(space), MSG_DONTWAIT) < 0)
+		error = errno;
+	else if (reply->nlmsg_type == NLMSG_ERROR)
+		error = -((struct nlmsgerr *)nlmsg_data(reply))->error;
 	nlmsg_free(message);
-	OK(recv(fd, space, sizeof(space), MSG_DONTWAIT));
 	close(fd);
-	errno = reply->nlmsg_type == NLMSG_ERROR ? -((struct nlmsgerr *)nlmsg_data(reply))->error :
-						   0;
-	return errno ? NULL : reply;
+	errno = error;
+	return error ? NULL : reply;
+}
+
+/* It changes when the module is loaded again, which takes every device away. */
+static int family_id;
+
+static void find_family(void)
+{
+	struct nl_sock *resolver = nl_socket_alloc();
+
+	RETURNS(genl_connect(resolver), 0);
+	family_id = OK(genl_ctrl_resolve(resolver, KDTLS_DEVICE_FAMILY_NAME));
+	nl_socket_free(resolver);
 }
 
 int try_create_link(u8 mode)
@@ -60,6 +74,7 @@ struct device device_here(enum dtls_link_mode mode)
 {
 	int index = OK(try_create_link(mode));
 
+	find_family();
 	/* Or it would look for neighbours and routers. */
 	if (mode == DTLS_LINK_ETHERNET)
 		write_file(AT_FDCWD, "/proc/sys/net/ipv6/conf/" DEVICE "/disable_ipv6", "1");
@@ -96,23 +111,12 @@ static void put_entry(struct nl_msg *message, char *text)
 	nla_nest_end(message, nest);
 }
 
-static int family_id(void)
-{
-	struct nl_sock *resolver = nl_socket_alloc();
-	int id;
-
-	RETURNS(genl_connect(resolver), 0);
-	id = OK(genl_ctrl_resolve(resolver, KDTLS_DEVICE_FAMILY_NAME));
-	nl_socket_free(resolver);
-	return id;
-}
-
 static struct nlmsghdr *ask(u8 command, struct peer_command arguments)
 {
 	struct nl_msg *message = nlmsg_alloc_size(65536);
 	char *allowed = arguments.allowed ? strdupa(arguments.allowed) : NULL;
 
-	genlmsg_put(message, 0, 0, family_id(), 0, 0, command, KDTLS_DEVICE_FAMILY_VERSION);
+	genlmsg_put(message, 0, 0, family_id, 0, 0, command, KDTLS_DEVICE_FAMILY_VERSION);
 	if (arguments.index)
 		nla_put_u32(message, KDTLS_DEVICE_A_PEER_IFINDEX, arguments.index);
 	if (arguments.id)
@@ -195,6 +199,12 @@ u64 peer_figure(struct device device, int fd, int attribute)
 
 	assert_non_null(reply);
 	return figure_in(reply, attribute);
+}
+
+void expect_figure(struct device device, int fd, int attribute, u64 value)
+{
+	WAIT_UNTIL(peer_figure(device, fd, attribute) >= value);
+	RETURNS(peer_figure(device, fd, attribute), value);
 }
 
 struct rtnl_link_stats64 link_stats(struct device device)

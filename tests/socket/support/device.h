@@ -54,11 +54,10 @@ bool has_carrier(void);
 
 /* @attribute is one of KDTLS_DEVICE_A_PEER_*. */
 u64 peer_figure(struct device device, int fd, int attribute);
-#define EXPECT_FIGURE(device, fd, name, value)                                                   \
-	do {                                                                                     \
-		WAIT_UNTIL(peer_figure(device, fd, KDTLS_DEVICE_A_PEER_##name) >= (u64)(value)); \
-		RETURNS(peer_figure(device, fd, KDTLS_DEVICE_A_PEER_##name), value);             \
-	} while (0)
+/* Waits for it to reach @value, which it must not pass. */
+void expect_figure(struct device device, int fd, int attribute, u64 value);
+#define EXPECT_FIGURE(device, fd, name, value) \
+	expect_figure(device, fd, KDTLS_DEVICE_A_PEER_##name, value)
 struct rtnl_link_stats64 link_stats(struct device device);
 int device_mtu(void);
 
