@@ -11,7 +11,7 @@
 /* Room for a request's numbers, or for a key's */
 #define NUMBERS_SIZE 128
 
-/* If this fails, the agent has other messages to wake it, or the next request tries again. */
+/* This fails only if the agent has other messages to wake it. */
 void kdtls_agent_notify(struct kdtls_agent *agent)
 {
 	struct sk_buff *skb;
@@ -21,12 +21,9 @@ void kdtls_agent_notify(struct kdtls_agent *agent)
 
 	if (!agent->portid || agent->notified || list_empty(&agent->waiting))
 		return;
-	skb = genlmsg_new(0, GFP_KERNEL);
-	header = skb ? genlmsg_put(skb, 0, 0, &kdtls_family, 0, KDTLS_CMD_REQUEST_READY) : NULL;
-	if (!header) {
-		nlmsg_free(skb);
-		return;
-	}
+	/* Or the request would wait for its deadline. */
+	skb = genlmsg_new(0, GFP_KERNEL | __GFP_NOFAIL);
+	header = genlmsg_put(skb, 0, 0, &kdtls_family, 0, KDTLS_CMD_REQUEST_READY);
 	genlmsg_end(skb, header);
 	agent->notified = !genlmsg_unicast(agent->net, skb, agent->portid);
 }

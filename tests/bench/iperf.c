@@ -113,13 +113,21 @@ static void profile(pid_t server, pid_t client)
 	print_maps(client);
 }
 
-/* Whether its namespace, which has no other TCP socket, has one */
+/* An earlier row may have left a closing socket in its namespace, but no listener. */
 static bool is_listening(pid_t server)
 {
-	char path[32];
+	char path[32], line[256];
+	bool found = false;
+	FILE *sockets;
 
-	snprintf(path, sizeof(path), "/proc/%d/net/sockstat6", server);
-	return read_number(path, "TCP6: inuse");
+	snprintf(path, sizeof(path), "/proc/%d/net/tcp6", server);
+	sockets = fopen(path, "r");
+	if (!sockets)
+		err(1, "%s", path);
+	while (!found && fgets(line, sizeof(line), sockets))
+		found = strstr(line, ":0000 0A ");
+	fclose(sockets);
+	return found;
 }
 
 static bool is_receiving(pid_t server)

@@ -312,11 +312,11 @@ static void an_acknowledged_flight_is_not_repeated(void **state)
 	pair_finish();
 }
 
-/* An empty piece of the client's Finished */
+/* The first two bytes of the client's Finished */
 static size_t seal_a_beginning(u8 *record)
 {
-	u8 content[KDTLS_FRAGMENT_HEADER_LEN];
-	struct kdtls_fragment piece = { KDTLS_FINISHED, 0, 32, 0, 0, content };
+	u8 content[KDTLS_FRAGMENT_HEADER_LEN + 2];
+	struct kdtls_fragment piece = { KDTLS_FINISHED, 0, 32, 0, 2, (u8 *)"ab" };
 	struct kdtls_plain plain = { KDTLS_HANDSHAKE, KDTLS_EPOCH_HANDSHAKE, 20, content, 0 };
 
 	piece.message_seq = server.session->rx.next_message;

@@ -13,6 +13,7 @@ static int injector, nth;
 static bool armed;
 /* Whether any call of this round has got as far as that allocation. */
 static bool reached;
+static jmp_buf next_round;
 
 static void start_failing(void)
 {
@@ -20,19 +21,29 @@ static void start_failing(void)
 	OK(dprintf(injector, "%d", nth));
 }
 
-/* Only a call that has met the failed allocation may fail. */
+/* Only a call that has met the failure may fail. */
 static bool succeeded(long result)
 {
+	int error = errno;
 	char left = 0;
 
 	if (!armed)
 		return OK(result) >= 0;
-	RETURNS(pread(injector, &left, 1, 0), 1);
-	send_text(injector, "0");
+	/* These two can meet it themselves, which ends it too. */
+	if (pread(injector, &left, 1, 0) == 1 && write(injector, "0", 1) < 0)
+		RETURNS(errno, EFAULT);
 	armed = false;
 	reached |= left == '0';
 	assert_true(result >= 0 || left == '0');
+	/* As in UDP and TCP, that may lose a record or a connection. It must still leak nothing. */
+	if (result < 0 && error == EFAULT)
+		longjmp(next_round, 1);
 	return result >= 0;
+}
+
+static int try_poll(int fd)
+{
+	return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0);
 }
 
 #define SURVIVE(call)                        \
@@ -55,9 +66,12 @@ static void fail_each_allocation(void (*scenario)(void))
 	write_file(debugfs, "fail_page_alloc/ignore-gfp-wait", "N");
 	write_file(debugfs, "fail_page_alloc/min-order", "0");
 	write_file(debugfs, "fail_usercopy/verbose", "0");
-	for (nth = 0, reached = true; reached; scenario()) {
+	for (nth = 0, reached = true; reached; closefrom(debugfs + 1)) {
 		assert_true(++nth < MOST_ALLOCATIONS);
 		reached = false;
+		restart_watchdog();
+		if (!setjmp(next_round))
+			scenario();
 	}
 	assert_true(nth > 1);
 }
@@ -117,7 +131,7 @@ static void update_keys(void)
 	/* poll() opens these two in this thread, unless the worker is quicker. */
 	peer_send_ack(peer, ours);
 	peer_send_fragment(peer, theirs);
-	SURVIVE(events_of(peer->dtls));
+	SURVIVE(try_poll(peer->dtls));
 	peer_send_fragment(peer, theirs);
 	WAIT_UNTIL(info_of(peer->dtls).tx_epoch == 4);
 	peer->tx = next_epoch(&peer->tx);
@@ -159,7 +173,7 @@ static void negotiate_and_offer_ids(void)
 	theirs = peer_next_cids(peer, list);
 	peer_send_ack(peer, ours);
 	peer_send_fragment(peer, theirs);
-	SURVIVE(events_of(peer->dtls));
+	SURVIVE(try_poll(peer->dtls));
 	peer_send_fragment(peer, theirs);
 	skip_to_marker(peer);
 	/* RFC 9147 9 lets spare IDs be discarded, but not an immediate one. */
@@ -168,7 +182,7 @@ static void negotiate_and_offer_ids(void)
 	list.usage = CID_IMMEDIATE;
 	theirs = peer_next_cids(peer, list);
 	peer_send_fragment(peer, theirs);
-	SURVIVE(events_of(peer->dtls));
+	SURVIVE(try_poll(peer->dtls));
 	peer_send_fragment(peer, theirs);
 	WAIT_UNTIL(same_cid(cid_of(peer->dtls, DTLS_TX_CID), list.each[0]));
 }
@@ -186,7 +200,7 @@ static void move_both_ends(void)
 
 	peer_rebind(peer);
 	peer_send_text(peer, "");
-	SURVIVE(events_of(peer->dtls));
+	SURVIVE(try_poll(peer->dtls));
 	expect_nothing_received(peer);
 	expect_settled(peer, 1);
 
@@ -217,7 +231,7 @@ static void check_a_path(void)
 	set_int(peer->dtls, SOL_DTLS, DTLS_RETRANSMIT_MS, 9000);
 	peer_rebind(peer);
 	peer_send_text(peer, "");
-	SURVIVE(events_of(peer->dtls));
+	SURVIVE(try_poll(peer->dtls));
 	cookie = peer_provoke_check(peer);
 	SURVIVE(send(peer->dtls, "held", 4, 0));
 	peer_send(peer, path_record(PATH_RESPONSE, cookie));
@@ -258,7 +272,7 @@ static void filter_a_record(void)
 	OK(setsockopt(peer->dtls, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)));
 	/* The first may be lost, but must not get past the filter. */
 	peer_send_text(peer, "trimmed");
-	SURVIVE(events_of(peer->dtls));
+	SURVIVE(try_poll(peer->dtls));
 	peer_send_text(peer, "trimmed");
 	expect_text(peer->dtls, "trim");
 }

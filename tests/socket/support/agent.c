@@ -78,8 +78,15 @@ static struct nlmsghdr *read_message(struct agent *agent)
 {
 	static max_align_t space[1024];
 	struct nlmsghdr *header = (void *)space;
+	ssize_t len = recv(agent->fd, space, sizeof(space), 0);
 
-	RETURNS(recv(agent->fd, space, sizeof(space), 0), header->nlmsg_len);
+	/* An injected failure has lost a message. */
+	if (len < 0 && (errno == EFAULT || errno == ENOBUFS)) {
+		header->nlmsg_type = NLMSG_ERROR;
+		((struct nlmsgerr *)nlmsg_data(header))->error = -EFAULT;
+		return header;
+	}
+	RETURNS(len, header->nlmsg_len);
 	if (header->nlmsg_type != agent->family ||
 	    genlmsg_hdr(header)->cmd != KDTLS_CMD_REQUEST_READY)
 		return header;
