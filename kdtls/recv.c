@@ -133,12 +133,15 @@ static bool at_end(const struct kdtls_sock *dsk)
 }
 
 /* One turn. -EAGAIN means that nothing was found, though more may wait to be opened. */
-static int try_receive(struct kdtls_sock *dsk, struct msghdr *msg, int flags)
+static int try_receive(struct kdtls_sock *dsk, struct msghdr *msg, int flags, bool by_agent)
 {
 	bool handshake = flags & MSG_DTLS_HANDSHAKE;
 	struct kdtls_reader reader;
 	int ret;
 
+	/* A connect may have come first while this waited. */
+	if (unlikely(handshake) && kdtls_is_delegated(dsk) && !by_agent)
+		return -EPERM;
 	ret = kdtls_need_state(dsk, handshake ? DTLS_STATE_HANDSHAKE : DTLS_STATE_ESTABLISHED);
 	if (unlikely(ret))
 		return kdtls_failure(dsk) ?: ret;
@@ -179,7 +182,7 @@ static bool handshake_is_ready(struct kdtls_sock *dsk)
 	return receive_is_ready(dsk) || READ_ONCE(dsk->state) != DTLS_STATE_HANDSHAKE;
 }
 
-int kdtls_receive(struct kdtls_sock *dsk, struct msghdr *msg, int flags)
+int kdtls_receive(struct kdtls_sock *dsk, struct msghdr *msg, int flags, bool by_agent)
 {
 	struct sock *sk = &dsk->inet.sk;
 	unsigned long since = jiffies;
@@ -187,7 +190,7 @@ int kdtls_receive(struct kdtls_sock *dsk, struct msghdr *msg, int flags)
 
 	for (;;) {
 		kdtls_rx_lock(dsk);
-		ret = try_receive(dsk, msg, flags);
+		ret = try_receive(dsk, msg, flags, by_agent);
 		kdtls_rx_unlock(dsk);
 		if (likely(ret != -EAGAIN))
 			return ret;
@@ -214,8 +217,8 @@ static noinline int receive_unestablished(struct kdtls_sock *dsk, struct msghdr 
 		return flags & MSG_DTLS_HANDSHAKE ? kdtls_validation_recvmsg(dsk, msg, flags) :
 						    -ENOTCONN;
 	if (kdtls_is_delegated(dsk))
-		return kdtls_client_wait(dsk, timeout) ?: kdtls_receive(dsk, msg, flags);
-	return kdtls_receive(dsk, msg, flags);
+		return kdtls_client_wait(dsk, timeout) ?: kdtls_receive(dsk, msg, flags, false);
+	return kdtls_receive(dsk, msg, flags, false);
 }
 
 int kdtls_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
@@ -224,7 +227,7 @@ int kdtls_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags
 
 	if (unlikely(flags & MSG_ERRQUEUE))
 		return kdtls_recv_error(sock->sk, msg, len);
-	return likely(kdtls_is_established(dsk)) ? kdtls_receive(dsk, msg, flags) :
+	return likely(kdtls_is_established(dsk)) ? kdtls_receive(dsk, msg, flags, false) :
 						   receive_unestablished(dsk, msg, flags);
 }
 

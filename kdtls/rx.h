@@ -240,7 +240,7 @@ void kdtls_ticket_keep(struct kdtls_sock *dsk, struct kdtls_record *ticket);
 int kdtls_ticket_take(struct kdtls_sock *dsk, char __user *value, int __user *len_out, int len);
 
 /* recv.c */
-int kdtls_receive(struct kdtls_sock *dsk, struct msghdr *msg, int flags);
+int kdtls_receive(struct kdtls_sock *dsk, struct msghdr *msg, int flags, bool by_agent);
 int kdtls_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags);
 __poll_t kdtls_rx_poll(struct kdtls_sock *dsk, bool exact);
 int kdtls_rx_next_len(struct kdtls_sock *dsk);

@@ -293,14 +293,17 @@ static int send_data(struct kdtls_sock *dsk, struct msghdr *msg, struct send_req
 	return ret;
 }
 
-static int send_handshake(struct kdtls_sock *dsk, struct msghdr *msg, u32 kind)
+static int send_handshake(struct kdtls_sock *dsk, struct msghdr *msg, u32 kind, bool by_agent)
 {
 	int len = msg_data_left(msg);
 
+	/* A connect may have come first while this waited for the lock. */
+	if (kdtls_is_delegated(dsk) && !by_agent)
+		return -EPERM;
 	return kdtls_handshake_send(dsk, &dsk->tx.flow, kind, &msg->msg_iter) ?: len;
 }
 
-int kdtls_send(struct kdtls_sock *dsk, struct msghdr *msg)
+int kdtls_send(struct kdtls_sock *dsk, struct msghdr *msg, bool by_agent)
 {
 	struct send_request request = {};
 	int ret;
@@ -310,7 +313,7 @@ int kdtls_send(struct kdtls_sock *dsk, struct msghdr *msg)
 	if (unlikely(ret))
 		kdtls_batch_end(dsk);
 	else if (unlikely(request.options.handshake))
-		ret = send_handshake(dsk, msg, request.options.kind);
+		ret = send_handshake(dsk, msg, request.options.kind, by_agent);
 	else
 		ret = send_data(dsk, msg, &request);
 	kdtls_tx_unlock(dsk);
@@ -325,17 +328,18 @@ static noinline int send_unestablished(struct kdtls_sock *dsk, struct msghdr *ms
 	if (kdtls_is_cleartext(dsk))
 		return kdtls_cleartext_sendmsg(dsk, msg);
 	if (!kdtls_is_delegated(dsk))
-		return listens ? kdtls_validation_sendmsg(dsk, msg, false) : kdtls_send(dsk, msg);
+		return listens ? kdtls_validation_sendmsg(dsk, msg, false) :
+				 kdtls_send(dsk, msg, false);
 	if (kdtls_has_handshake_cmsg(msg))
 		return -EPERM;
-	return listens ? -ENOTCONN : kdtls_client_wait(dsk, timeout) ?: kdtls_send(dsk, msg);
+	return listens ? -ENOTCONN : kdtls_client_wait(dsk, timeout) ?: kdtls_send(dsk, msg, false);
 }
 
 int kdtls_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 {
 	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
 
-	return likely(kdtls_is_established(dsk)) ? kdtls_send(dsk, msg) :
+	return likely(kdtls_is_established(dsk)) ? kdtls_send(dsk, msg, false) :
 						   send_unestablished(dsk, msg);
 }
 

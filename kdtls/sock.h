@@ -38,7 +38,8 @@
  * parallel. rx.lock and tx.lock are held across copies from and to user space,
  * which can stall for ever. So neither the workers nor the receive path ever
  * wait for them: see kdtls_control_kick(). So is the socket lock, and whatever
- * the agent can call waits for that killably.
+ * the agent can call waits for that killably. During the agent's handshake the
+ * owner makes no copy under the other two.
  *
  * Lifetime: the file holds the only lasting reference, and the memory is freed
  * after a grace period. Packets, the watch and netlink find the socket under RCU.

@@ -23,7 +23,8 @@ int kdtls_ticket_take(struct kdtls_sock *dsk, char __user *value, int __user *le
 
 	kdtls_rx_lock(dsk);
 	ticket = kdtls_queue_first(&dsk->rx.tickets);
-	if (!ticket)
+	/* The copy could stall, and the agent needs this lock. */
+	if (!ticket || kdtls_is_delegated(dsk))
 		err = -EAGAIN;
 	else if (put_user(ticket->len, len_out))
 		err = -EFAULT;

@@ -133,7 +133,7 @@ void kdtls_batch_pause(struct kdtls_sock *dsk);
 void kdtls_batch_discard(struct kdtls_sock *dsk);
 
 /* send.c */
-int kdtls_send(struct kdtls_sock *dsk, struct msghdr *msg);
+int kdtls_send(struct kdtls_sock *dsk, struct msghdr *msg, bool by_agent);
 int kdtls_sendmsg(struct socket *sock, struct msghdr *msg, size_t len);
 void kdtls_splice_eof(struct socket *sock);
 bool kdtls_tx_may_seal(struct kdtls_sock *dsk);

@@ -208,13 +208,6 @@ int kdtls_config_add_psk(struct kdtls_config *config, const char *identity, cons
 int kdtls_config_add_psk_file(struct kdtls_config *config, const char *file,
 			      struct kdtls_error *err);
 
-/*
- * Writes the payload of a keyring's key for @option, which is DTLS_IDENTITY or
- * DTLS_TRUST, and returns its length.
- */
-int kdtls_config_key_payload(struct kdtls_config *config, int option, void *payload, size_t size,
-			     struct kdtls_error *err);
-
 /* The same for a file's content, which messages call @name. A certificate's includes its key. */
 int kdtls_config_add_ca_data(struct kdtls_config *config, const char *name, const void *data,
 			     size_t len, struct kdtls_error *err);
@@ -226,6 +219,13 @@ int kdtls_config_add_psk_data(struct kdtls_config *config, const char *name, con
 /* Uses @source's CAs, or else its copy of the system's roots, and no others. Freezes @source. */
 int kdtls_config_share_ca(struct kdtls_config *config, struct kdtls_config *source,
 			  struct kdtls_error *err);
+
+/*
+ * Writes the payload of a keyring's key for @option, which is DTLS_IDENTITY or
+ * DTLS_TRUST, and returns its length.
+ */
+int kdtls_config_key_payload(struct kdtls_config *config, int option, void *payload, size_t size,
+			     struct kdtls_error *err);
 
 /*
  * Writes the key, of at most @size bytes, and returns its length, or 0 if there is none.

@@ -84,7 +84,8 @@ Recommends:     kdtls-dkms
 %description tools %{common_description}
 
 This package has the kdtls command, which is a client and a server, measures
-a path, lists connections and counters, and says why the module does not load.
+a path, runs a VPN, manages the agent's keys, lists connections and counters,
+and says why the module does not load.
 
 %package -n kdtlsd
 Summary:        DTLS sockets for Linux: handshake agent

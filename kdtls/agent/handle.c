@@ -132,7 +132,7 @@ static int handle_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 	if (call.handle->listens)
 		ret = kdtls_validation_sendmsg(call.dsk, msg, true);
 	else
-		ret = take_icmp_error(call.dsk) ?: kdtls_send(call.dsk, msg);
+		ret = take_icmp_error(call.dsk) ?: kdtls_send(call.dsk, msg, true);
 	return call_end(&call, ret);
 }
 
@@ -150,7 +150,7 @@ static int handle_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, i
 		ret = kdtls_server_check_keys(call.handle, call.request) ?:
 			      kdtls_validation_recvmsg(call.dsk, msg, flags);
 	else
-		ret = take_icmp_error(call.dsk) ?: kdtls_receive(call.dsk, msg, flags);
+		ret = take_icmp_error(call.dsk) ?: kdtls_receive(call.dsk, msg, flags, true);
 	return call_end(&call, ret);
 }
 

@@ -38,8 +38,8 @@ enum command {
 	STATS = 8,
 	DOCTOR = 16,
 	PERF = 32,
-	KEY = 128,
-	TUNNEL = 256,
+	KEY = 64,
+	TUNNEL = 128,
 };
 
 enum key_action {
@@ -58,7 +58,7 @@ struct key_options {
 };
 
 /*
- * @config is NULL except for a client, a server and key add. Times are in microseconds.
+ * @config is NULL for list, stats, doctor, key list and key revoke. Times are in microseconds.
  * With @listen, @plan holds the most that a client of perf may ask for.
  */
 struct options {

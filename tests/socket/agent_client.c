@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* connect() through the agent, as the application sees it. */
+#include <sched.h>
 #include <signal.h>
 
 #include "support/agent.h"
@@ -329,4 +330,47 @@ TEST(the_owner_cannot_interfere, ONCE)
 	expect_address(peer_address(handle), local_address(peer->udp));
 	agent_finish(handle, peer);
 	expect_nothing_sent(peer);
+}
+
+TEST(nor_can_a_receive_that_it_began_earlier, ONCE)
+{
+	struct record record = record_of(HANDSHAKE, 0, pattern, 50);
+	struct agent *agent = agent_start();
+	struct peer *peer = named_client();
+	pid_t child;
+	int handle;
+
+	peer->dtls = dtls_socket();
+	connect_to(peer->dtls, local_address(peer->udp));
+	use_cpu(0);
+	child = start_child();
+	if (!child) {
+		assert_true(try_receive(peer->dtls, MSG_DTLS_HANDSHAKE) < 0);
+		assert_true(errno == EPERM || errno == ENOTCONN);
+		_exit(0);
+	}
+	wait_until_asleep(child);
+
+	/* The child is woken, and should not run until the record is there. */
+	OK(sched_setscheduler(child, SCHED_IDLE, &(struct sched_param){}));
+	OK(try_connect(peer->dtls, (union address){ .any.sa_family = AF_UNSPEC }));
+	set_text(peer->dtls, DTLS_PEER_NAME, PEER_NAME);
+	handle = dial_agent(agent, peer);
+	append_plain(&peer->out, record);
+	peer_flush(peer);
+	expect_child_success(child);
+	expect_handshake_record(handle, record);
+}
+
+TEST(tickets_wait_for_the_verdict, ON_1_3)
+{
+	struct peer *peer = named_client();
+	int handle = dial_agent(agent_start(), peer);
+
+	establish(handle, peer->dtls_tx, peer->dtls_rx);
+	peer_send_fragment(peer, peer_next_message(peer, TICKET, 4));
+	WAIT_UNTIL(info_of(handle).tickets);
+	FAILS(try_get(peer->dtls, DTLS_TICKET), EAGAIN);
+	OK(try_verdict(handle, 0));
+	OK(try_get(peer->dtls, DTLS_TICKET));
 }

@@ -23,7 +23,7 @@ enum dtls_link_mode {
 #define DTLS_LINK_MAX_PEERS 65536
 #define DTLS_LINK_MAX_ALLOWED 512 /* for each peer */
 
-/* kdtls-device.yaml describes each attribute. */
+/* uapi/kdtls-device.yaml, in the source, describes each attribute. */
 #define KDTLS_DEVICE_FAMILY_NAME "kdtls-device"
 #define KDTLS_DEVICE_FAMILY_VERSION 1
 

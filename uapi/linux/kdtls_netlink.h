@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR MIT) */
-/* The kdtls generic netlink family. kdtls.yaml describes each attribute. */
+/* The kdtls generic netlink family. uapi/kdtls.yaml, in the source, describes each attribute. */
 #ifndef _UAPI_LINUX_KDTLS_NETLINK_H
 #define _UAPI_LINUX_KDTLS_NETLINK_H
 
