@@ -3,6 +3,7 @@
  * Ten times the work takes no more than ten times the instructions and the memory.
  * This needs a guest whose clock counts instructions.
  */
+#include <glob.h>
 #include <sys/resource.h>
 #include <time.h>
 
@@ -16,7 +17,8 @@
 #define MOST_TIMES 12
 #define MEMORY_NOISE (256 << 10)
 /* Of what is too small to measure alone */
-#define COPIES 50
+#define COPIES 200
+#define SETTLING_SECONDS 20
 
 static struct cost {
 	long instructions, bytes;
@@ -32,19 +34,34 @@ static long instructions(void)
 	return now.tv_sec * 1000000000L + now.tv_nsec;
 }
 
-/* What is between these two counts. The pauses let the kernel free what it is done with. */
+static void read_settled_memory(struct memory *memory)
+{
+	glob_t caches;
+
+	/* The kernel frees what it is done with, some of it lazily. */
+	for (int i = 0; i < SETTLING_SECONDS; i++) {
+		sleep(1);
+		restart_watchdog();
+	}
+	/* The free objects that a CPU keeps would count as used. */
+	RETURNS(glob("/sys/kernel/slab/*/shrink", 0, NULL, &caches), 0);
+	for (size_t i = 0; i < caches.gl_pathc; i++)
+		write_file(AT_FDCWD, caches.gl_pathv[i], "1");
+	globfree(&caches);
+	read_memory(memory);
+}
+
+/* What is between these two counts. */
 static void begin(void)
 {
-	sleep(2);
-	read_memory(&before);
+	read_settled_memory(&before);
 	cost.instructions = -instructions();
 }
 
 static void end(void)
 {
 	cost.instructions += instructions();
-	sleep(2);
-	read_memory(&after);
+	read_settled_memory(&after);
 	cost.bytes = kernel_growth(&before, &after);
 }
 
@@ -93,7 +110,7 @@ static void record_size(size_t len)
 
 TEST(record_size, ONCE)
 {
-	expect_linear("Bytes in each of 50 unread records", record_size, 1600);
+	expect_linear("Bytes in each of 200 unread records", record_size, 1600);
 }
 
 static void queue_length(size_t count)
@@ -131,7 +148,7 @@ static void hello_size(size_t len)
 
 TEST(hello_size, ONCE)
 {
-	expect_linear("Bytes in each of 50 waiting hellos", hello_size, 1600);
+	expect_linear("Bytes in each of 200 waiting hellos", hello_size, 1600);
 }
 
 static void hellos(size_t count)
@@ -148,8 +165,11 @@ static void ticket_size(size_t len)
 {
 	struct peer *peers[COPIES];
 
-	for (size_t i = 0; i < COPIES; i++)
+	for (size_t i = 0; i < COPIES; i++) {
 		peers[i] = peer_keyed(DTLS_ROLE_SERVER);
+		/* Its queue would count too. */
+		OK(close(peers[i]->udp));
+	}
 	begin();
 	for (size_t i = 0; i < COPIES; i++) {
 		OK(send_handshake(peers[i]->dtls, DTLS_HANDSHAKE_TICKET, pattern, len));
@@ -160,7 +180,7 @@ static void ticket_size(size_t len)
 
 TEST(ticket_size, ONCE)
 {
-	expect_linear("Bytes in each of 50 unacknowledged tickets", ticket_size, 1600);
+	expect_linear("Bytes in each of 200 unacknowledged tickets", ticket_size, 1600);
 }
 
 static void ids(size_t count)
@@ -222,7 +242,7 @@ static void prefixes(size_t count)
 
 TEST(prefixes, ONCE)
 {
-	expect_linear("Prefixes of each of 50 peers", prefixes, 50);
+	expect_linear("Prefixes of each of 200 peers", prefixes, 50);
 }
 
 static void agent_requests(size_t count)
