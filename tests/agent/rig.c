@@ -191,7 +191,8 @@ int patient_socket(const char *identity, const char *peer_name)
 
 struct kdtls_config *patient_config(struct kdtls_config *config)
 {
-	set_text(config, KDTLS_GROUPS, "X25519");
+	/* In DTLS 1.2 they must include the curve of the certificate. */
+	set_text(config, KDTLS_GROUPS, "X25519:P-256");
 	set_number(config, KDTLS_TIMEOUT_MS, LONGEST_MS);
 	set_number(config, KDTLS_RETRANSMIT_MS, PATIENCE_MS / 2);
 	return config;

@@ -6,7 +6,7 @@
 
 #define CROWD 200
 /* An emulated CPU would spend all its time on a crowd's retransmissions. */
-#define UNHURRIED "groups = X25519\nretransmit-ms = 30000\n"
+#define UNHURRIED "groups = X25519:P-256\nretransmit-ms = 30000\n"
 
 /* The server answers nobody until the agent has all the clients in hand. */
 static void clients_do_not_wait_for_a_stalled_one(void **state)
