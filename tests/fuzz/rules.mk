@@ -23,9 +23,11 @@ HOST_TESTS += $(FUZZ_REPLAYS)
 TARGETS ?= $(FUZZ_NAMES)
 DURATION ?= 600
 
+# OpenSSL comes first, or clang would build a copy of its own.
 .PHONY: fuzz
 fuzz:
 	@tests/setup build test fuzz
+	@$(MAKE) -s BUILD=$(BUILD)/fuzz $(BUILD)/fuzz/$(notdir $(OPENSSL_READY))
 	@$(MAKE) -s -j$$(nproc) BUILD=$(BUILD)/fuzz CC=clang FUZZ_MAIN= SANITIZE_OPTIMIZE=-O1 \
 		SANITIZE='$(SANITIZE) -fsanitize=fuzzer' $(TARGETS:%=$(BUILD)/fuzz/tests/fuzz/%)
 	tests/fuzz/run $(BUILD)/fuzz/tests/fuzz $(DURATION) $(TARGETS)
