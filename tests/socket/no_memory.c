@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Each allocation or user copy of a call fails in turn. The call must be as good as new when repeated. */
+/* Each allocation or user copy of a call fails in turn. Repeating the call must then work. */
 #include <linux/filter.h>
 
 #include "support/agent.h"

@@ -73,11 +73,12 @@ static const struct call {
 /* clang-format on */
 
 /* Shared by all processes */
-static struct tally {
+struct tally {
 	atomic_ulong total, successes[ARRAY_SIZE(calls)];
 	struct numbers numbers[MOST_SLOTS];
-} * tally;
+};
 
+static struct tally *tally;
 struct round this_round;
 static enum mood mood;
 

@@ -19,6 +19,10 @@
 #define ID_LEN 4
 #define INNER_PEER "10.8.0.2"
 
+struct numbers {
+	atomic_uint record, message;
+};
+
 /**
  * struct round - constant once the threads run
  * @slots: how many descriptors there are
@@ -42,9 +46,7 @@ struct round {
 	int file;
 	u8 *memory;
 	struct agent *agent;
-	struct numbers {
-		atomic_uint record, message;
-	} * numbers;
+	struct numbers *numbers;
 };
 
 #define MEMORY_LEN (1 << 17)
