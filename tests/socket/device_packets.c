@@ -115,12 +115,33 @@ TEST(a_packet_that_nobody_takes_is_dropped_and_counted, ONCE)
 	send_into(device, packet);
 	RETURNS(link_stats(device).tx_dropped, 1);
 	expect_nothing_sent(peer);
+}
+
+/* Such packets never reach a driver, so a veth device shows what the kernel does for all. */
+static bool kernel_counts_drops_without_carrier(void)
+{
+	struct device veth;
+
+	run("ip link add lonely type veth && ip link set lonely up");
+	veth.index = if_nametoindex("lonely");
+	veth.tap = tap_on(veth.index);
+	send(veth.tap, pattern, 100, 0);
+	return link_stats(veth).tx_dropped;
+}
+
+TEST(without_carrier_a_packet_is_dropped_and_counted, ONCE)
+{
+	struct buffer *packet = packet_between(HERE, THERE);
+	struct device device = device_alone(DTLS_LINK_IP);
+	struct peer *peer = attached_peer(device, THERE);
 
 	close(peer->dtls);
 	WAIT_UNTIL(!(device_ioctl(DEVICE, SIOCGIFFLAGS, (struct ifreq){}).ifr_flags & IFF_RUNNING));
 	assert_false(has_carrier());
+	if (!kernel_counts_drops_without_carrier())
+		SKIP("this kernel counts no drops on a device without carrier");
 	send(device.tap, packet->bytes, packet->len, 0);
-	RETURNS(link_stats(device).tx_dropped, 2);
+	RETURNS(link_stats(device).tx_dropped, 1);
 }
 
 TEST(malformed_packets_are_counted, ONCE)
