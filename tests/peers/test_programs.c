@@ -186,13 +186,17 @@ static int launch_sensor_server(struct trial *trial, struct program *server)
 	return atoi(await_words(trial, server, "listening on port "));
 }
 
+/* A server that has answered is established, and so able to follow. */
 static bool connect_sensor(struct trial *trial, int port, const char *settings)
 {
 	trial->tap.audited[SERVER] = false;
 	relay_open(&trial->relay);
 	trial->relay.ports[SERVER] = port;
-	return trial_add_end(trial, CLIENT, settings) && trial_start_end(trial, CLIENT, false) &&
-	       await_established(trial);
+	if (!trial_add_end(trial, CLIENT, settings) || !trial_start_end(trial, CLIENT, false) ||
+	    !await_established(trial))
+		return false;
+	trial_command(trial, CLIENT, "send started");
+	return step_await_data(trial, CLIENT, "ok");
 }
 
 /* The answer can only come by the new port. */
