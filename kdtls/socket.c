@@ -12,6 +12,14 @@
 
 #define DEFAULT_RETRANSMIT_MS 1000
 
+/* Or lockdep would take a kernel user's socket for a tunnel's, which is locked inside it. */
+static void set_lock_class(struct sock *sk)
+{
+	static struct lock_class_key owner_class, spin_class;
+
+	sock_lock_init_class_and_name(sk, "slock-DTLS", &spin_class, "sk_lock-DTLS", &owner_class);
+}
+
 /* Even after a failure, the socket is fit for release. */
 int kdtls_sock_init(struct sock *sk)
 {
@@ -19,6 +27,7 @@ int kdtls_sock_init(struct sock *sk)
 	struct kdtls_pool *pool;
 	int err;
 
+	set_lock_class(sk);
 	sock_set_flag(sk, SOCK_RCU_FREE);
 	dsk->net = kdtls_net(sock_net(sk));
 	if (!kdtls_test(dsk, KDTLS_ACCEPTED))
