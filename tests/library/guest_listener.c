@@ -5,6 +5,7 @@
 #include "live.h"
 
 #define THREADS 4
+#define ALERT_UNRECOGNIZED_NAME 112
 
 static void a_listener_works_on_both_sides_of_a_fork(void **state)
 {
@@ -318,6 +319,56 @@ static void a_missing_listener_is_an_error(void **state)
 	assert_error(&error, KDTLS_ERROR_USAGE, "no listener");
 }
 
+static void a_new_configuration_serves_new_clients(void **state)
+{
+	struct kdtls_listener *listener = listen_with(make_config("stranger", NULL), "::1");
+	struct kdtls_config *trusted = make_config("server", NULL);
+	struct kdtls_config *careless = make_config("stranger", NULL),
+			    *empty = make_config(NULL, NULL);
+
+	assert_done(kdtls_listener_set_config(listener, trusted, &error), &error);
+	assert_done(kdtls_listener_set_config(listener, trusted, &error), &error);
+	kdtls_config_free(trusted);
+
+	set_number(careless, KDTLS_INSECURE_SKIP_COOKIE, 1);
+	assert_int_equal(kdtls_listener_set_config(listener, careless, &error), -1);
+	assert_error(&error, KDTLS_ERROR_USAGE, "cookies");
+	assert_int_equal(kdtls_listener_set_config(listener, empty, &error), -1);
+	assert_int_equal(kdtls_listener_set_config(NULL, careless, &error), -1);
+	serve_one_call(listener, "::1");
+	kdtls_listener_free(listener);
+	kdtls_config_free(careless);
+	kdtls_config_free(empty);
+}
+
+static struct kdtls_listener *refuse_all(void *arg, const struct kdtls_offer *offer, int *alert)
+{
+	*(bool *)arg = true;
+	*alert = ALERT_UNRECOGNIZED_NAME;
+	return NULL;
+}
+
+static void a_router_can_refuse_until_it_is_removed(void **state)
+{
+	struct kdtls_listener *listener = listen_with(make_config("server", NULL), "::1");
+	struct kdtls_config *config = make_config(NULL, "ca");
+	struct caller caller;
+	bool asked = false;
+
+	assert_int_equal(kdtls_listener_set_router(NULL, refuse_all, &asked, &error), -1);
+	assert_done(kdtls_listener_set_router(listener, refuse_all, &asked, &error), &error);
+	start_call(&caller, config, "::1", listener);
+	while (pthread_tryjoin_np(caller.thread, NULL))
+		assert_int_equal(kdtls_accept(listener, 20, NULL, &error), -1);
+	assert_true(asked);
+	assert_int_equal(caller.error.alert, ALERT_UNRECOGNIZED_NAME);
+
+	assert_done(kdtls_listener_set_router(listener, NULL, NULL, &error), &error);
+	serve_one_call(listener, "::1");
+	kdtls_listener_free(listener);
+	kdtls_config_free(config);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -331,6 +382,8 @@ int main(void)
 		cmocka_unit_test(a_rejected_client_is_told_and_reported),
 		cmocka_unit_test(a_listener_takes_a_socket_and_stops_gracefully),
 		cmocka_unit_test(a_missing_listener_is_an_error),
+		cmocka_unit_test(a_new_configuration_serves_new_clients),
+		cmocka_unit_test(a_router_can_refuse_until_it_is_removed),
 	};
 
 	return !!run_per_protocol(tests, sizeof(tests) / sizeof(tests[0]));

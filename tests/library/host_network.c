@@ -190,6 +190,21 @@ static void acks_and_junk_in_mid_handshake_are_harmless(void **state)
 	pair_finish();
 }
 
+static void warn_of_the_name(int sender, const u8 *datagram, size_t len)
+{
+	if (sender == SERVER_FD && model.sockets[SERVER_FD].datagrams_sent == 1)
+		send_plain(CLIENT_FD, KDTLS_ALERT, "\1\160", 2);
+}
+
+/* As servers do that have no certificate for the name, and go on with another. */
+static void a_warning_does_not_end_the_handshake(void **state)
+{
+	pair_configure_usual();
+	pair_start("localhost");
+	model.tap = warn_of_the_name;
+	pair_finish();
+}
+
 static void forge_alert_once_keyed(int sender, const u8 *datagram, size_t len)
 {
 	const struct kdtls_session *session = model.sockets[sender].session;
@@ -369,6 +384,7 @@ int main(void)
 		cmocka_unit_test(an_unproved_address_gets_one_small_answer),
 		cmocka_unit_test(without_cookies_the_flight_waits_for_its_quota),
 		cmocka_unit_test(acks_and_junk_in_mid_handshake_are_harmless),
+		cmocka_unit_test(a_warning_does_not_end_the_handshake),
 		cmocka_unit_test(a_plain_alert_counts_only_before_the_peer_has_keys),
 		cmocka_unit_test(plaintext_ahead_of_the_hello_is_not_kept),
 		cmocka_unit_test(an_ack_must_cover_the_whole_flight),

@@ -29,6 +29,8 @@ $(LIBRARY_HOST_TESTS): $(LIBRARY_BUILD)/%: $(LIBRARY_BUILD)/sanitized/tests/libr
 	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ -lcmocka $(OPENSSL_LIBS)
 
 $(LIBRARY_BUILD)/host_gate: $(LIBRARY_BUILD)/sanitized/libkdtls/gate.o
+$(LIBRARY_BUILD)/host_no_memory: private override LDFLAGS += \
+	$(foreach name,malloc calloc reallocarray strdup strndup,-Xlinker --wrap=$(name))
 
 $(LIBRARY_GUEST_TESTS): $(LIBRARY_BUILD)/%: tests/library/%.c \
 		$(addprefix tests/library/,support.c support.h live.c live.h) $(LIBKDTLS) | $(PKI)/made

@@ -151,3 +151,42 @@ TEST(a_device_in_another_namespace_works_and_does_not_keep_that_alive, ONCE)
 	device = device_alone(DTLS_LINK_IP);
 	WAIT_UNTIL(try_attach(device, peer->dtls, THERE, NO_TYPE) > 0);
 }
+
+TEST(malformed_requests_change_nothing, ONCE)
+{
+	struct device device = device_alone(DTLS_LINK_ETHERNET);
+	int fd = peer_established()->dtls;
+	struct peer_command odd = { .index = device.index, .fd = fd, .allowed = "10.8.0.2" };
+	const int entries[][2] = {
+		{ 0, 4 }, { AF_INET, 0 }, { AF_UNIX, 4 }, { AF_INET, 16 }, { AF_INET6, 4 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
+		odd.odd_family = entries[i][0];
+		odd.odd_len = entries[i][1];
+		FAILS(try_command(KDTLS_DEVICE_CMD_PEER_ADD, odd), EINVAL);
+	}
+	FAILS(try_attach(device, fd, "01:00:5e:00:00:01", NO_TYPE), EINVAL);
+	FAILS(try_attach(device, fd, "02:00:00:00:00:01/24", NO_TYPE), EINVAL);
+	FAILS(try_attach((struct device){}, fd, "10.8.0.2", NO_TYPE), EINVAL);
+	assert_false(is_attached(device, fd));
+
+	odd = (struct peer_command){ .index = device.index };
+	FAILS(try_command(KDTLS_DEVICE_CMD_PEER_DEL, odd), EINVAL);
+	odd.id = attach(device, fd, "10.8.0.2", NO_TYPE);
+	odd.fd = fd;
+	FAILS(try_command(KDTLS_DEVICE_CMD_PEER_DEL, odd), EINVAL);
+	assert_true(is_attached(device, fd));
+}
+
+TEST(only_ethernet_mode_has_a_mac_address, ONCE)
+{
+	const char *add = "ip link add " DEVICE " address";
+
+	enter_new_namespace();
+	run("%s 01:00:00:00:00:01 type dtls 2>&1 | grep -q 'Not a valid'", add);
+	run("%s 02:00:00:00:00:01 type dtls 2>&1 | grep -q 'has no address'", add);
+	OK(try_create_link(DTLS_LINK_ETHERNET));
+	run("ip link set " DEVICE " address 02:00:00:00:00:07");
+	run("ip link show " DEVICE " | grep -q 02:00:00:00:00:07");
+}

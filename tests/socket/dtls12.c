@@ -85,6 +85,28 @@ TEST(a_resuming_client_resends_but_only_for_a_fresh_finished, ON_1_2 | EACH_FAMI
 	expect_quiet_and_working(peer);
 }
 
+TEST(the_last_flight_is_resent_for_four_minutes, ON_1_2)
+{
+	u64 next_plain_seq = 0;
+	struct peer *peer = finish_handshake(DTLS_ROLE_SERVER, &next_plain_seq);
+
+	pass_seconds(235);
+	send_finished(peer);
+	expect_last_flight(peer, &next_plain_seq);
+	pass_seconds(10);
+	send_finished(peer);
+	expect_quiet_and_working(peer);
+}
+
+TEST(other_handshake_messages_are_dropped, ON_1_2)
+{
+	struct peer *peer = peer_established();
+
+	peer_send_fragment(peer, peer_next_key_update(peer, true));
+	expect_quiet_and_working(peer);
+	expect_counter(peer->dtls, DTLS_STAT_RX_UNEXPECTED, 1);
+}
+
 TEST(the_end_that_spoke_first_does_not_answer_finished, ON_1_2)
 {
 	struct peer *peer = peer_established();

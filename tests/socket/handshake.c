@@ -280,23 +280,40 @@ static struct peer *server_with_handshake_key(struct epoch *epoch)
 	return peer;
 }
 
+static struct record repeated_finished(struct peer *peer)
+{
+	u16 message_seq = peer->dtls_rx.message_seq - 1;
+
+	return fragment_record((struct fragment){ FINISHED, message_seq, 32, 0, 32, pattern });
+}
+
 TEST(a_repeated_final_flight_is_acknowledged_again, ON_1_3 | EACH_CIPHER)
 {
 	struct epoch epoch;
 	struct peer *peer = server_with_handshake_key(&epoch);
-	struct buffer *finished = scratch(sizeof(*finished));
+	struct record finished = repeated_finished(peer);
 
-	append_fragment(finished, (struct fragment){ FINISHED, peer->dtls_rx.message_seq - 1, 32, 0,
-						     32, pattern });
 	epoch.next_seq = 1;
-	for (int lost = 0; lost < 3; lost++) {
-		struct record again = record_of(HANDSHAKE, 0, finished->bytes, finished->len);
-
-		RETURNS(peer_expect_ack(peer, send_in(peer, &epoch, again)).epoch, 3);
-	}
+	for (int lost = 0; lost < 3; lost++)
+		RETURNS(peer_expect_ack(peer, send_in(peer, &epoch, finished)).epoch, 3);
 	/* Whoever replays a record must not be able to make the server speak. */
 	epoch.next_seq--;
-	send_in(peer, &epoch, record_of(HANDSHAKE, 0, finished->bytes, finished->len));
+	send_in(peer, &epoch, finished);
+	expect_quiet_and_working(peer);
+}
+
+TEST(the_final_flight_is_acknowledged_for_four_minutes, ON_1_3)
+{
+	struct epoch epoch;
+	struct peer *peer = server_with_handshake_key(&epoch);
+	struct record finished = repeated_finished(peer);
+
+	epoch.next_seq = 1;
+	pass_seconds(235);
+	peer_expect_ack(peer, send_in(peer, &epoch, finished));
+	pass_seconds(10);
+	expect_quiet_and_working(peer);
+	send_in(peer, &epoch, finished);
 	expect_quiet_and_working(peer);
 }
 
@@ -324,4 +341,23 @@ TEST(the_epoch_after_next_takes_over_the_handshake_keys_bits, ON_1_3)
 		expect_nothing_received(peer);
 	}
 	RETURNS(counter(peer->dtls, DTLS_STAT_RX_REKEYS), 4);
+}
+
+TEST(records_that_wait_for_the_library_are_limited, EACH_VERSION)
+{
+	struct peer *peer = peer_connected(DTLS_ROLE_CLIENT);
+	struct record record = record_of(HANDSHAKE, 0, pattern, 16000);
+	int sent = 0;
+
+	while (!counter(peer->dtls, DTLS_STAT_RX_DATA_DROPS)) {
+		assert_true(++sent < 20);
+		append_plain(&peer->out, record);
+		peer_flush(peer);
+		WAIT_UNTIL(counter(peer->dtls, DTLS_STAT_RX_BATCHES) == (u64)sent &&
+			   !socket_memory(peer->dtls, SK_MEMINFO_RMEM_ALLOC));
+	}
+	assert_in_range(sent * record.len, 256 * 1024, 256 * 1024 + 2 * record.len);
+	while (--sent)
+		expect_handshake_record(peer->dtls, record);
+	FAILS(try_receive(peer->dtls, MSG_DTLS_HANDSHAKE | MSG_DONTWAIT), EAGAIN);
 }

@@ -247,6 +247,28 @@ TEST(an_old_key_lasts_two_more_updates_and_keeps_its_window, ON_1_3 | EACH_CIPHE
 	expect_nothing_received(peer);
 }
 
+TEST(an_old_key_lasts_two_minutes, ONCE)
+{
+	struct peer *peer = peer_established();
+	struct buffer *late[2];
+
+	for (size_t i = 0; i < ARRAY_SIZE(late); i++) {
+		peer_queue(peer, pattern_record(i, 10));
+		late[i] = peer_hold(peer);
+	}
+	/* The time runs from the successor's first use. */
+	peer_update_key(peer, false);
+	pass_seconds(130);
+	expect_nothing_received(peer);
+	pass_seconds(115);
+	peer_send_datagram(peer, late[0]);
+	expect_pattern(peer->dtls, 0, 10);
+	pass_seconds(10);
+	peer_send_datagram(peer, late[1]);
+	expect_quiet_and_working(peer);
+	expect_counter(peer->dtls, DTLS_STAT_RX_NO_KEY, 1);
+}
+
 TEST(two_sockets_may_start_at_once, ON_1_3 | EACH_CIPHER)
 {
 	struct pair pair = loopback_pair();

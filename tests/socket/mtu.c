@@ -109,6 +109,18 @@ TEST(the_maximum_follows_the_route_down_and_up, ONCE | EACH_FAMILY)
 	expect_mtu(peer, 1500);
 }
 
+TEST(a_probe_may_be_as_large_as_the_device_allows, ONCE | EACH_FAMILY)
+{
+	struct peer *peer = peer_across(build_path());
+	size_t most = udp_payload(1500) - record_overhead();
+
+	run("%s route replace default via %s mtu 1300", family->ip->command, family->ip->router);
+	set_discovery(peer->dtls, IP_PMTUDISC_PROBE);
+	FAILS(send(peer->dtls, pattern, most + 1, 0), EMSGSIZE);
+	send_pattern(peer->dtls, 0, most);
+	peer_expect_pattern(peer, 0, most);
+}
+
 TEST(a_router_lowers_the_maximum_until_that_is_forgotten, EACH_VERSION | EACH_FAMILY)
 {
 	struct path path = build_path();

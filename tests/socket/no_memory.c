@@ -7,6 +7,8 @@
 #include "support/packets.h"
 
 #define MOST_ALLOCATIONS 200
+/* Those of the driver are among the first. Hundreds follow for sysfs and the IP layers. */
+#define DEVICE_ALLOCATIONS 40
 
 /* The file that makes an allocation of this thread fail, and which one. */
 static int injector, nth;
@@ -303,6 +305,20 @@ static void carry_packets(void)
 TEST(attaching_to_a_device, ONCE)
 {
 	fail_each_allocation(carry_packets);
+}
+
+static void create_a_device(void)
+{
+	enter_new_namespace();
+	/* The reply may be what is lost. */
+	SURVIVE(try_create_link(DTLS_LINK_ETHERNET) < 0 && errno != EEXIST ? -1 : 0);
+	FAILS(try_create_link(DTLS_LINK_ETHERNET), EEXIST);
+	reached &= nth < DEVICE_ALLOCATIONS;
+}
+
+TEST(creating_a_device, ONCE)
+{
+	fail_each_allocation(create_a_device);
 }
 
 static void create_a_socket(void)

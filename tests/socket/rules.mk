@@ -20,3 +20,4 @@ $(SOCKET_TESTS): $(SOCKET_OBJECTS)
 -include $(SOCKET_OBJECTS:.o=.d)
 
 GUEST_TESTS += $(SOCKET_TESTS)
+SLOW_HOST_TESTS += tests/socket/expiry.test

@@ -87,6 +87,17 @@ static void check_prefix(const char *text, struct kdtls_prefix expected)
 
 static void prefixes_are_parsed(void **state)
 {
+	static const char *const wrong[] = {
+		"",
+		"10.1.2",
+		"10.1.2.3/33",
+		"::/",
+		"::/-1",
+		"02-00-00-00-00-01",
+		"02:00:00:00:00:01/24",
+	};
+	struct kdtls_prefix prefix;
+
 	check_prefix("10.1.2.3", (struct kdtls_prefix){ AF_INET, 32, 0, { 10, 1, 2, 3 } });
 	check_prefix("10.1.255.3/18", (struct kdtls_prefix){ AF_INET, 18, 0, { 10, 1, 192 } });
 	check_prefix("FD00::1", (struct kdtls_prefix){ AF_INET6, 128, 0, { 0xfd, [15] = 1 } });
@@ -94,6 +105,8 @@ static void prefixes_are_parsed(void **state)
 	check_prefix("02:00:00:00:0A:ff",
 		     (struct kdtls_prefix){ AF_PACKET, 48, 0, { 2, 0, 0, 0, 10, 255 } });
 	assert_fails(kdtls_prefix_parse(NULL, "::", &error), EINVAL);
+	for (size_t i = 0; i < sizeof(wrong) / sizeof(wrong[0]); i++)
+		assert_fails(kdtls_prefix_parse(&prefix, wrong[i], &error), EINVAL);
 }
 
 static void only_a_dtls_device_is_deleted(void **state)

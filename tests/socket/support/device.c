@@ -111,6 +111,17 @@ static void put_entry(struct nl_msg *message, char *text)
 	nla_nest_end(message, nest);
 }
 
+static void put_odd_entry(struct nl_msg *message, u16 domain, int len)
+{
+	struct nlattr *nest = nla_nest_start(message, KDTLS_DEVICE_A_PEER_ALLOWED);
+
+	if (domain)
+		nla_put_u16(message, KDTLS_DEVICE_A_ALLOWED_FAMILY, domain);
+	if (len)
+		nla_put(message, KDTLS_DEVICE_A_ALLOWED_ADDRESS, len, pattern);
+	nla_nest_end(message, nest);
+}
+
 static struct nlmsghdr *ask(u8 command, struct peer_command arguments)
 {
 	struct nl_msg *message = nlmsg_alloc_size(65536);
@@ -127,6 +138,8 @@ static struct nlmsghdr *ask(u8 command, struct peer_command arguments)
 		nla_put_u8(message, KDTLS_DEVICE_A_PEER_DATA_TYPE, arguments.type - 1);
 	while (allowed)
 		put_entry(message, strsep(&allowed, " "));
+	if (arguments.odd_family || arguments.odd_len)
+		put_odd_entry(message, arguments.odd_family, arguments.odd_len);
 	return exchange(NETLINK_GENERIC, message);
 }
 
@@ -149,8 +162,9 @@ long try_command(u8 command, struct peer_command arguments)
 
 long try_attach(struct device device, int fd, const char *allowed, int type)
 {
-	return try_command(KDTLS_DEVICE_CMD_PEER_ADD,
-			   (struct peer_command){ device.index, 0, fd, allowed, type + 1 });
+	struct peer_command command = { device.index, 0, fd, allowed, .type = type + 1 };
+
+	return try_command(KDTLS_DEVICE_CMD_PEER_ADD, command);
 }
 
 bool has_carrier(void)

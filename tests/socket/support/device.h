@@ -28,6 +28,8 @@ struct device {
  * @fd: its socket
  * @allowed: prefixes and MAC addresses, with spaces between
  * @type: one more than the data type
+ * @odd_family: of one more entry
+ * @odd_len: of that entry's address
  */
 struct peer_command {
 	int index;
@@ -35,6 +37,8 @@ struct peer_command {
 	int fd;
 	const char *allowed;
 	int type;
+	u16 odd_family;
+	int odd_len;
 };
 
 int try_create_link(u8 mode);

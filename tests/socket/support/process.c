@@ -126,3 +126,13 @@ void use_cpu(unsigned int index)
 	CPU_SET(index % cpus, &set);
 	OK(sched_setaffinity(0, sizeof(set), &set));
 }
+
+void pass_seconds(unsigned int seconds)
+{
+	if (!getenv("KDTLS_IDLE_IS_FREE"))
+		SKIP("it takes minutes; expiry.test runs it on a clock that skips them");
+	while (seconds--) {
+		restart_watchdog();
+		sleep(1);
+	}
+}

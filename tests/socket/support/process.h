@@ -21,6 +21,9 @@ int mount_privately(const char *type);
 
 bool has_bpf(void);
 
+/* Sleeps, or skips the test unless the guest's clock jumps over idle time. */
+void pass_seconds(unsigned int seconds);
+
 /* Runs a shell command, which must succeed. */
 void run(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

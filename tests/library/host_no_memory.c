@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: MIT
+/* Each of the library's own allocations fails in turn. The sanitizer looks for leaks. */
+#include "pair.h"
+
+/* Which allocation from now on fails, or 0. */
+static int countdown;
+static struct kdtls_error error;
+
+static bool is_refused(void)
+{
+	if (!countdown || --countdown)
+		return false;
+	errno = ENOMEM;
+	return true;
+}
+
+/* The linker sends the library's calls to the second of each pair. */
+typeof(malloc) __real_malloc, __wrap_malloc;
+typeof(calloc) __real_calloc, __wrap_calloc;
+typeof(reallocarray) __real_reallocarray, __wrap_reallocarray;
+typeof(strdup) __real_strdup, __wrap_strdup;
+typeof(strndup) __real_strndup, __wrap_strndup;
+
+void *__wrap_malloc(size_t size)
+{
+	return is_refused() ? NULL : __real_malloc(size);
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+	return is_refused() ? NULL : __real_calloc(count, size);
+}
+
+void *__wrap_reallocarray(void *block, size_t count, size_t size)
+{
+	return is_refused() ? NULL : __real_reallocarray(block, count, size);
+}
+
+char *__wrap_strdup(const char *text)
+{
+	return is_refused() ? NULL : __real_strdup(text);
+}
+
+char *__wrap_strndup(const char *text, size_t len)
+{
+	return is_refused() ? NULL : __real_strndup(text, len);
+}
+
+static void *spare_openssl(size_t size, const char *file, int line)
+{
+	return __real_malloc(size);
+}
+
+static bool is_out_of_memory(const struct kdtls_error *cause)
+{
+	return cause->kind == KDTLS_ERROR_SYSTEM && cause->errnum == ENOMEM;
+}
+
+/* A call that fails says why, and leaves things so that repeating it works. */
+#define SURVIVE(has_failed)                                          \
+	for (int tries = 0; has_failed; tries++) {                   \
+		assert_int_equal(tries, 0);                          \
+		assert_error(&error, KDTLS_ERROR_SYSTEM, "memory");  \
+		assert_true(is_out_of_memory(&error) && !countdown); \
+	}
+
+static void configure(struct end *end, const char *self)
+{
+	SURVIVE(!(end->config = kdtls_config_new(&error)));
+	set_number(end->config, KDTLS_PROTOCOL, protocol);
+	SURVIVE(kdtls_config_set_text(end->config, KDTLS_ALPN, "a,b", &error));
+	SURVIVE(kdtls_config_set_text(end->config, KDTLS_GROUPS, "X25519,P-256", &error));
+	if (!self) {
+		SURVIVE(kdtls_config_add_psk(end->config, "id", KEY, 16, &error));
+		return;
+	}
+	SURVIVE(kdtls_config_add_ca(end->config, pki("ca", ".pem"), &error));
+	SURVIVE(kdtls_config_add_certificate(end->config, pki(self, ".pem"), pki(self, ".key"),
+					     &error));
+}
+
+static void start(struct end *end, int fd, enum dtls_role role)
+{
+	SURVIVE(!(end->session = kdtls_session_new(end->config, fd, role, NULL, &error)));
+	model.sockets[fd].session = end->session;
+}
+
+/* An end either says that memory ran out, or has all its facts. */
+static void judge(const struct end *end, const struct end *other, bool has_certificate)
+{
+	if (end->result < 0) {
+		assert_int_equal(countdown, 0);
+		assert_true(is_out_of_memory(&end->error) || is_out_of_memory(&other->error));
+		return;
+	}
+	assert_fact(end->session, KDTLS_FACT_ALPN, "a");
+	assert_fact(end->session, KDTLS_FACT_SERVER_NAME, "localhost");
+	assert_fact(end->session, KDTLS_FACT_PSK_IDENTITY, has_certificate ? NULL : "id");
+	assert_int_equal(!!kdtls_session_fact(end->session, KDTLS_FACT_PEER_SUBJECT),
+			 has_certificate);
+}
+
+static void fail_each_allocation(bool certificates)
+{
+	int nth = 0;
+
+	do {
+		pair_configure(NULL, NULL);
+		model_reset();
+		countdown = ++nth;
+		configure(&client, certificates ? "client" : NULL);
+		configure(&server, certificates ? "server" : NULL);
+		SURVIVE(kdtls_config_set_text(client.config, KDTLS_PEER_NAME, "localhost", &error));
+		start(&client, CLIENT_FD, DTLS_ROLE_CLIENT);
+		start(&server, SERVER_FD, DTLS_ROLE_SERVER);
+		pair_run();
+		judge(&client, &server, certificates);
+		judge(&server, &client, certificates);
+	} while (!countdown);
+	countdown = 0;
+	assert_true(nth > 20);
+}
+
+static void with_certificates(void **state)
+{
+	fail_each_allocation(true);
+}
+
+static void with_a_pre_shared_key(void **state)
+{
+	fail_each_allocation(false);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(with_certificates),
+		cmocka_unit_test(with_a_pre_shared_key),
+	};
+
+	CRYPTO_set_mem_functions(spare_openssl, NULL, NULL);
+	return !!run_per_protocol(tests, ARRAY_SIZE(tests));
+}
