@@ -181,9 +181,10 @@ TEST(counters_outlast_sockets_and_stay_in_their_namespace, ONCE)
 	stranger = loopback_udp_socket();
 	connect_to(stranger, local_address(listener));
 	send_text(stranger, "junk");
-	OK(close(listener));
 	send_pattern(pair.client, 0, 500);
 	expect_pattern(pair.server, 0, 500);
+	/* The junk was ahead of that in the CPU's queue, so it has arrived too. */
+	OK(close(listener));
 	OK(close(pair.server));
 	expect_attribute(read_stats(), KDTLS_A_STATS_SOCKETS, &(u32){ 1 }, 4);
 	RETURNS(total(DTLS_STAT_HANDSHAKES), 2);
