@@ -14,6 +14,7 @@
 
 #define THREADS 2
 #define ROUND_CALLS 20000
+#define EXTRA_ROUNDS 8
 #define SIGNAL_EVERY_NS 15000000
 /* Those from here on are the kernel's own, and must not get out. */
 #define FIRST_PRIVATE_ERRNO 512
@@ -199,20 +200,37 @@ static void supervise_round(uintptr_t seed, unsigned long until)
 	WAIT_UNTIL(has_unloaded());
 }
 
+static enum mood mood_that_favours(const struct call *call)
+{
+	enum mood best = ANYTHING;
+
+	for (enum mood each = ANYTHING; each < MOODS; each++) {
+		if (call->weights[each] > call->weights[best])
+			best = each;
+	}
+	return best;
+}
+
 TEST(random_calls_leave_the_kernel_sound, ONCE)
 {
 	unsigned long total = from_environment("KDTLS_CALLS", 24000);
 	unsigned long seed = from_environment("KDTLS_SEED", 1);
 	unsigned long each = total / MOODS < ROUND_CALLS ? total / MOODS : ROUND_CALLS;
+	unsigned int round;
 
 	tally = mmap(NULL, sizeof(*tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		     0);
-	for (unsigned int round = 0; round < MOODS || tally->total < total; round++) {
+	for (round = 0; round < MOODS || tally->total < total; round++) {
 		mood = round < MOODS ? round : round % 2 ? ANYTHING : round / 2 % MOODS;
 		supervise_round(seed << 16 | round, tally->total + each);
 	}
-	print_message("# %lu calls with the seed %lu\n", tally->total, seed);
-	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+	/* A rare call can be unlucky, but one that never succeeds tests nothing. */
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
+		mood = mood_that_favours(&calls[i]);
+		for (int extra = 0; extra < EXTRA_ROUNDS && !tally->successes[i]; extra++)
+			supervise_round(seed << 16 | round++, tally->total + each);
 		_assert_true(tally->successes[i], calls[i].name, __FILE__, __LINE__);
+	}
+	print_message("# %lu calls with the seed %lu\n", tally->total, seed);
 	dtls_socket();
 }
