@@ -29,6 +29,6 @@ const char *kdtls_openssl_reason(void);
  */
 struct kdtls_queued *kdtls_queue_take(void);
 void kdtls_queue_restore(struct kdtls_queued **queued);
-#define __restore_queue __cleanup(kdtls_queue_restore) __attribute__((unused))
+#define __restore_queue __attribute__((cleanup(kdtls_queue_restore), unused))
 
 #endif /* LIBKDTLS_ERROR_H */
