@@ -6,7 +6,7 @@ TEST_HELPERS += $(BENCH) $(PROFILER)
 HOST_TESTS += tests/bench/tables.test
 SLOW_HOST_TESTS += tests/bench/profile.test
 GUEST_TESTS += tests/bench/cases.test
-SLOW_GUEST_TESTS += tests/bench/iperf.test
+SLOW_GUEST_TESTS += tests/bench/iperf.test tests/bench/time.test
 
 # Always optimised, whatever CFLAGS says: the peers' figures include this code.
 $(BENCH): $(wildcard tests/bench/*.[ch] tests/scale/*.h uapi/linux/*.h) \
