@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The stateless cookie exchange. This file plays the validating listener's socket. */
 #include <netinet/in.h>
-#include <sys/wait.h>
 
 #include "gate.h"
 #include "pair.h"
@@ -528,11 +527,11 @@ static void one_path_cannot_empty_the_pool_and_processes_share_it(void **state)
 {
 	struct kdtls_reassembly *pool = kdtls_reassembly_new();
 	u8 whole[500] = {};
-	int status;
+	pid_t child = fork();
 
-	if (!fork())
+	if (!child)
 		_exit(add_piece(pool, 1, whole, 300, 200));
-	assert_true(wait(&status) > 0 && !status);
+	assert_child_succeeds(child);
 	for (int i = 0; i < 2 * KDTLS_PARTIAL_HELLOS; i++) {
 		whole[0] = i;
 		assert_false(add_piece(pool, 2, whole, 0, 1));

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Wrong arguments, and calls in the wrong order, are refused in words and harm nothing. */
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "pair.h"
 
@@ -111,7 +110,7 @@ static void a_session_refuses_calls_out_of_turn(void **state)
 
 static void a_forks_child_cannot_go_on_with_a_handshake(void **state)
 {
-	int status, timeout;
+	int timeout;
 	short events;
 	pid_t child;
 
@@ -121,8 +120,7 @@ static void a_forks_child_cannot_go_on_with_a_handshake(void **state)
 	if (!child)
 		_exit(kdtls_session_step(client.session, &events, &timeout, &error) != -1 ||
 		      error.errnum != EPERM || model.datagrams);
-	assert_int_equal(waitpid(child, &status, 0), child);
-	assert_int_equal(status, 0);
+	assert_child_succeeds(child);
 	pair_finish();
 }
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/time.h>
-#include <sys/wait.h>
 
 #include "live.h"
 
@@ -126,14 +125,6 @@ struct kdtls_session *new_session(struct kdtls_config *config, int fd, enum dtls
 	assert_done(session ? 0 : -1, &error);
 	kdtls_config_free(config);
 	return session;
-}
-
-void assert_child_succeeds(pid_t child)
-{
-	int status;
-
-	assert_int_equal(waitpid(child, &status, 0), child);
-	assert_int_equal(status, 0);
 }
 
 static void ignore(int number)

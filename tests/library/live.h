@@ -40,7 +40,6 @@ int accept_one(struct kdtls_listener *listener);
 void talk_and_close(int near, int far);
 void serve_one_call(struct kdtls_listener *listener, const char *host);
 struct kdtls_session *new_session(struct kdtls_config *config, int fd, enum dtls_role role);
-void assert_child_succeeds(pid_t child);
 void interrupt_every(int microseconds);
 
 #endif /* TESTS_LIBRARY_LIVE_H */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include "support.h"
 
@@ -93,6 +94,14 @@ void assert_error(const struct kdtls_error *error, int kind, const char *words)
 void assert_fact(const struct kdtls_session *session, enum kdtls_fact fact, const char *value)
 {
 	assert_string_equal(kdtls_session_fact(session, fact) ?: "(none)", value ?: "(none)");
+}
+
+void assert_child_succeeds(pid_t child)
+{
+	int status;
+
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
 }
 
 void set_text(struct kdtls_config *config, enum kdtls_text_option option, const char *value)

@@ -47,5 +47,6 @@ void assert_done(int result, const struct kdtls_error *error);
 void assert_error(const struct kdtls_error *error, int kind, const char *words);
 /* A NULL @value expects no such fact. */
 void assert_fact(const struct kdtls_session *session, enum kdtls_fact fact, const char *value);
+void assert_child_succeeds(pid_t child);
 
 #endif /* TESTS_LIBRARY_SUPPORT_H */
