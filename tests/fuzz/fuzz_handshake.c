@@ -94,7 +94,7 @@ static struct kdtls_config *configure(unsigned int settings, const char *self)
 	protocol = settings & VERSION_1_2 ? DTLS_PROTOCOL_1_2 : 0;
 	config = settings & CERTIFICATES ? make_config(self, "ca") : make_config(NULL, NULL);
 	if (!(settings & CERTIFICATES))
-		assert_int_equal(kdtls_config_add_psk(config, "id", KEY, strlen(KEY), NULL), 0);
+		add_psk(config, "id");
 	if (settings & IDS)
 		set_number(config, KDTLS_CID_LENGTH, 5);
 	set_text(config, KDTLS_ALPN, "coap");

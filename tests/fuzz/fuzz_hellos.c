@@ -102,7 +102,7 @@ static void set_up(void)
 {
 	gate = (struct kdtls_gate){ make_config("server", NULL), .may_keep_state = may_keep_state,
 				    report };
-	assert_int_equal(kdtls_config_add_psk(gate.config, "device", KEY, strlen(KEY), NULL), 0);
+	add_psk(gate.config, "device");
 	set_text(gate.config, KDTLS_ALPN, "coap");
 	set_number(gate.config, KDTLS_CID_LENGTH, 4);
 	assert_non_null(kdtls_config_use(gate.config, DTLS_ROLE_SERVER, NULL));

@@ -126,7 +126,7 @@ static int hello_with_key(int to)
 	struct kdtls_session *session;
 	short events;
 
-	assert_int_equal(kdtls_config_add_psk(config, "sensor", KEY, 16, NULL), 0);
+	add_psk(config, "sensor");
 	set_text(config, KDTLS_GROUPS, "X25519");
 	connect_to(fd, to);
 	session = new_session(config, fd, DTLS_ROLE_CLIENT);
@@ -153,7 +153,7 @@ static void clients_with_keys_have_a_share_and_a_replay_one_place(void **state)
 	char hello[1500];
 	ssize_t len;
 
-	assert_int_equal(kdtls_config_add_psk(config, "sensor", KEY, 16, NULL), 0);
+	add_psk(config, "sensor");
 	set_number(config, KDTLS_MAX_HANDSHAKES, 12);
 	listener = listen_with(config, "::1");
 	listening = kdtls_listener_socket(listener);

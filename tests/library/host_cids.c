@@ -163,8 +163,8 @@ static void a_resumed_connection_negotiates_afresh(void **state)
 static void with_a_pre_shared_key(void **state)
 {
 	pair_configure(make_config(NULL, NULL), make_config(NULL, NULL));
-	assert_int_equal(kdtls_config_add_psk(client.config, "one", KEY, strlen(KEY), NULL), 0);
-	assert_int_equal(kdtls_config_add_psk(server.config, "one", KEY, strlen(KEY), NULL), 0);
+	add_psk(client.config, "one");
+	add_psk(server.config, "one");
 	set_lengths(0, 6);
 	pair_connect();
 	assert_agreed(0, 6, DTLS_CID_PATH_CHECKS);

@@ -22,8 +22,8 @@ static void connect_with_suite(const char *name)
 	add_certificate(server.config, "rsa");
 	set_both(KDTLS_CIPHERS, name, name);
 	if (strstr(name, "PSK")) {
-		assert_int_equal(kdtls_config_add_psk(client.config, "id", KEY, 16, NULL), 0);
-		assert_int_equal(kdtls_config_add_psk(server.config, "id", KEY, 16, NULL), 0);
+		add_psk(client.config, "id");
+		add_psk(server.config, "id");
 	}
 	pair_connect();
 	assert_fact(client.session, KDTLS_FACT_CIPHER, name);

@@ -401,8 +401,8 @@ static void a_late_answer_of_the_gates_does_not_spoil_a_kept_handshake(void **st
 static void a_key_waits_for_room(void **state)
 {
 	pair_configure(make_config(NULL, NULL), make_config(NULL, NULL));
-	assert_int_equal(kdtls_config_add_psk(client.config, "sensor", KEY, 16, NULL), 0);
-	assert_int_equal(kdtls_config_add_psk(server.config, "sensor", KEY, 16, NULL), 0);
+	add_psk(client.config, "sensor");
+	add_psk(server.config, "sensor");
 	pair_start(NULL);
 	open_gate(false);
 	if (protocol == DTLS_PROTOCOL_1_2) {

@@ -177,7 +177,7 @@ static void start_psk(const char *identity, const char *key, const char *certifi
 {
 	pair_configure(make_config(NULL, NULL), make_config(certificate, NULL));
 	assert_int_equal(kdtls_config_add_psk(client.config, identity, key, 16, NULL), 0);
-	assert_int_equal(kdtls_config_add_psk(server.config, "added", KEY, 16, NULL), 0);
+	add_psk(server.config, "added");
 	assert_int_equal(kdtls_config_set_psk_lookup(server.config, look_up, &lookups, NULL), 0);
 	lookups = 0;
 	pair_start("keys.test");
@@ -226,7 +226,7 @@ static void a_psk_client_takes_no_certificate_instead(void **state)
 {
 	setenv("SSL_CERT_FILE", pki("ca", ".pem"), 1);
 	pair_configure(make_config(NULL, NULL), make_config("server", NULL));
-	assert_int_equal(kdtls_config_add_psk(client.config, "added", KEY, 16, NULL), 0);
+	add_psk(client.config, "added");
 	pair_start("localhost");
 	unsetenv("SSL_CERT_FILE");
 	pair_expect_failure(&client, KDTLS_ERROR_VERIFY, "did not take the pre-shared key");
@@ -236,7 +236,7 @@ static void a_psk_server_takes_no_keyless_client(void **state)
 {
 	for (int insecure = 0; insecure < 2; insecure++) {
 		pair_configure_usual();
-		assert_int_equal(kdtls_config_add_psk(server.config, "added", KEY, 16, NULL), 0);
+		add_psk(server.config, "added");
 		set_number(server.config, KDTLS_INSECURE_SKIP_VERIFY, insecure);
 		pair_start("localhost");
 		if (insecure)

@@ -136,6 +136,11 @@ void add_fingerprint(struct kdtls_config *config, const char *name)
 	free(digits);
 }
 
+void add_psk(struct kdtls_config *config, const char *identity)
+{
+	assert_int_equal(kdtls_config_add_psk(config, identity, KEY, strlen(KEY), NULL), 0);
+}
+
 struct kdtls_config *make_config(const char *self, const char *ca)
 {
 	struct kdtls_config *config = kdtls_config_new(NULL);

@@ -38,6 +38,8 @@ const char *scratch_file(const void *data, size_t len);
 struct kdtls_config *make_config(const char *self, const char *ca);
 void add_certificate(struct kdtls_config *config, const char *name);
 void add_fingerprint(struct kdtls_config *config, const char *name);
+/* Gives @identity the key KEY. */
+void add_psk(struct kdtls_config *config, const char *identity);
 void set_text(struct kdtls_config *config, enum kdtls_text_option option, const char *value);
 void set_number(struct kdtls_config *config, enum kdtls_number_option option, long value);
 
