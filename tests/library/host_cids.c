@@ -139,16 +139,12 @@ static void a_resumed_connection_negotiates_afresh(void **state)
 	configure(8, 8);
 	pair_connect();
 	first = far->rx_cid;
-	ticket.data = (u8 *)kdtls_session_ticket(client.session, 0, &ticket.len, NULL);
-	ticket.data = OPENSSL_memdup(ticket.data, ticket.len);
+	ticket = pair_copy_ticket();
 	for (int len = 3; len >= OFF; len -= 4) {
 		kdtls_config_free(client.config);
 		client.config = make_config(NULL, "ca");
 		set_number(client.config, KDTLS_CID_LENGTH, len);
-		pair_start("localhost");
-		assert_int_equal(kdtls_session_resume(client.session, ticket.data, ticket.len,
-						      NULL),
-				 0);
+		pair_start_with_ticket("localhost", ticket);
 		pair_finish();
 		assert_true(kdtls_session_resumed(server.session));
 		assert_memory_not_equal(far->rx_cid.id, first.id, first.len);
@@ -157,7 +153,7 @@ static void a_resumed_connection_negotiates_afresh(void **state)
 		else
 			assert_agreed(len, 8, DTLS_CID_PATH_CHECKS);
 	}
-	OPENSSL_free(ticket.data);
+	free(ticket.data);
 }
 
 static void with_a_pre_shared_key(void **state)

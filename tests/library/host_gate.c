@@ -348,16 +348,13 @@ static void a_cookie_is_for_one_address_one_listener_and_two_minutes(void **stat
 
 static void start_with_ticket(bool room)
 {
-	struct datagram ticket;
-	const void *bytes;
+	struct kdtls_blob ticket;
 
 	start_usual();
 	connect_statelessly();
-	bytes = kdtls_session_ticket(client.session, 0, &ticket.len, NULL);
-	assert_non_null(bytes);
-	memcpy(ticket.bytes, bytes, ticket.len);
-	pair_start("localhost");
-	assert_int_equal(kdtls_session_resume(client.session, ticket.bytes, ticket.len, NULL), 0);
+	ticket = pair_copy_ticket();
+	pair_start_with_ticket("localhost", ticket);
+	free(ticket.data);
 	open_gate(room);
 }
 

@@ -13,25 +13,21 @@ static void configure_long_flights(void)
 
 static void start(bool resuming)
 {
-	pair_start("localhost");
 	if (resuming)
-		assert_int_equal(kdtls_session_resume(client.session, ticket.data, ticket.len,
-						      NULL),
-				 0);
+		pair_start_with_ticket("localhost", ticket);
+	else
+		pair_start("localhost");
 }
 
 /* Runs @scenario for a full handshake with long flights, and then for a resumed one. */
 static void run_full_and_resumed(void (*scenario)(bool resuming))
 {
-	const void *given;
-
 	configure_long_flights();
 	pair_connect();
-	given = kdtls_session_ticket(client.session, 0, &ticket.len, NULL);
-	assert_non_null(given);
-	ticket.data = memcpy(realloc(ticket.data, ticket.len), given, ticket.len);
+	ticket = pair_copy_ticket();
 	scenario(false);
 	scenario(true);
+	free(ticket.data);
 }
 
 static void drop_each(bool resuming)

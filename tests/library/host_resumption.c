@@ -26,25 +26,6 @@ int gettimeofday(struct timeval *now, void *zone)
 	return 0;
 }
 
-static struct kdtls_blob get_ticket(void)
-{
-	struct kdtls_error error;
-	struct kdtls_blob copy;
-	const void *ticket = kdtls_session_ticket(client.session, 0, &copy.len, &error);
-
-	assert_done(ticket ? 0 : -1, &error);
-	copy.data = memcpy(malloc(copy.len), ticket, copy.len);
-	return copy;
-}
-
-static void start_with_ticket(const char *name, struct kdtls_blob ticket)
-{
-	struct kdtls_error error;
-
-	pair_start(name);
-	assert_done(kdtls_session_resume(client.session, ticket.data, ticket.len, &error), &error);
-}
-
 static void resumption(void **state)
 {
 	struct kdtls_blob ticket;
@@ -54,10 +35,10 @@ static void resumption(void **state)
 	pair_connect();
 	assert_false(kdtls_session_resumed(client.session));
 	for (int i = 0; i < 2; i++) {
-		ticket = get_ticket();
+		ticket = pair_copy_ticket();
 		kdtls_config_free(client.config);
 		client.config = make_config("long", "ca");
-		start_with_ticket("localhost", ticket);
+		pair_start_with_ticket("localhost", ticket);
 		pair_finish();
 		assert_true(kdtls_session_resumed(client.session));
 		assert_true(kdtls_session_resumed(server.session));
@@ -74,18 +55,18 @@ static void a_ticket_bypasses_no_check(void **state)
 
 	pair_configure_usual();
 	pair_connect();
-	ticket = get_ticket();
-	start_with_ticket("example.org", ticket);
+	ticket = pair_copy_ticket();
+	pair_start_with_ticket("example.org", ticket);
 	pair_expect_failure(&client, KDTLS_ERROR_VERIFY, "does not match");
 	free(ticket.data);
 
 	pair_configure(make_config(NULL, "ca"), make_config("stranger", NULL));
 	set_number(client.config, KDTLS_INSECURE_SKIP_VERIFY, 1);
 	pair_connect();
-	ticket = get_ticket();
+	ticket = pair_copy_ticket();
 	kdtls_config_free(client.config);
 	client.config = make_config(NULL, "ca");
-	start_with_ticket("localhost", ticket);
+	pair_start_with_ticket("localhost", ticket);
 	pair_expect_failure(&client, KDTLS_ERROR_VERIFY, "unknown CA");
 	free(ticket.data);
 }
@@ -98,12 +79,12 @@ static void stale_and_damaged_tickets(void **state)
 
 	pair_configure_usual();
 	pair_connect();
-	ticket = get_ticket();
+	ticket = pair_copy_ticket();
 
 	/* A restarted server, which now gives no tickets. */
 	pair_configure_usual();
 	set_number(server.config, KDTLS_TICKETS, 0);
-	start_with_ticket("localhost", ticket);
+	pair_start_with_ticket("localhost", ticket);
 	pair_finish();
 	assert_false(kdtls_session_resumed(client.session));
 	assert_null(kdtls_session_ticket(client.session, 0, &len, &error));
@@ -116,7 +97,7 @@ static void stale_and_damaged_tickets(void **state)
 		assert_error(&error, KDTLS_ERROR_USAGE, "damaged");
 	}
 	ticket.data[strlen("KDTLSTKT")]++;
-	start_with_ticket("localhost", ticket);
+	pair_start_with_ticket("localhost", ticket);
 	pair_finish();
 	free(ticket.data);
 }
@@ -124,10 +105,10 @@ static void stale_and_damaged_tickets(void **state)
 /* Offers the last connection's ticket, @seconds later. */
 static void start_again_after(time_t seconds)
 {
-	struct kdtls_blob ticket = get_ticket();
+	struct kdtls_blob ticket = pair_copy_ticket();
 
 	wall_clock += seconds;
-	start_with_ticket("localhost", ticket);
+	pair_start_with_ticket("localhost", ticket);
 	free(ticket.data);
 }
 

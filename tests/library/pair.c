@@ -40,6 +40,25 @@ void pair_start(const char *name)
 	start(&server, SERVER_FD, DTLS_ROLE_SERVER, NULL);
 }
 
+struct kdtls_blob pair_copy_ticket(void)
+{
+	struct kdtls_error error;
+	struct kdtls_blob copy;
+	const void *ticket = kdtls_session_ticket(client.session, 0, &copy.len, &error);
+
+	assert_done(ticket ? 0 : -1, &error);
+	copy.data = memcpy(malloc(copy.len), ticket, copy.len);
+	return copy;
+}
+
+void pair_start_with_ticket(const char *name, struct kdtls_blob ticket)
+{
+	struct kdtls_error error;
+
+	pair_start(name);
+	assert_done(kdtls_session_resume(client.session, ticket.data, ticket.len, &error), &error);
+}
+
 /* Returns when the end wants its next step, if nothing arrives. */
 static int64_t step(struct end *end)
 {

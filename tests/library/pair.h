@@ -20,6 +20,9 @@ void pair_configure(struct kdtls_config *for_client, struct kdtls_config *for_se
 void pair_configure_usual(void);
 /* Resets the model and makes new sessions. The client expects @name. */
 void pair_start(const char *name);
+/* The client's ticket, whose data is to be freed. */
+struct kdtls_blob pair_copy_ticket(void);
+void pair_start_with_ticket(const char *name, struct kdtls_blob ticket);
 /* Steps both until each has succeeded or failed. */
 void pair_run(void);
 /* Runs, and asserts that both are established with keys that match. */
