@@ -3,7 +3,7 @@
  * plain connect|listen PORT [SETTING VALUE]...
  *
  * A program with no library but libc, on 127.0.0.1. It prints each connection's facts, and
- * then its records, which it echoes with "echo of " in front. A failure prints errno's name.
+ * echoes its records with "echo of " in front. A failure prints errno's name.
  */
 #include <arpa/inet.h>
 #include <errno.h>

@@ -16,7 +16,7 @@ pid_t agent;
 
 static int log_fd, config_fd;
 static off_t log_seen;
-static char loaded[512], usual[256];
+static char usual[256];
 
 static void assert_call(int result)
 {
@@ -25,11 +25,12 @@ static void assert_call(int result)
 
 static void write_config(const char *lines)
 {
-	int len = snprintf(loaded, sizeof(loaded), "protocol = %s\n%s",
+	char text[512];
+	int len = snprintf(text, sizeof(text), "protocol = %s\n%s",
 			   protocol == DTLS_PROTOCOL_1_2 ? "1.2" : "any", lines);
 
 	assert_int_equal(ftruncate(config_fd, 0), 0);
-	assert_int_equal(pwrite(config_fd, loaded, len, 0), len);
+	assert_int_equal(pwrite(config_fd, text, len, 0), len);
 }
 
 void agent_logs(const char *words)
@@ -272,13 +273,13 @@ void assert_text_fact(int fd, int option, const char *value)
 	assert_string_equal(text, value);
 }
 
-void agent_pause(void)
+static void agent_pause(void)
 {
 	assert_int_equal(kill(agent, SIGSTOP), 0);
 	assert_int_equal(waitpid(agent, NULL, WUNTRACED), agent);
 }
 
-void agent_resume(void)
+static void agent_resume(void)
 {
 	assert_int_equal(kill(agent, SIGCONT), 0);
 }

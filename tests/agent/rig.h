@@ -14,8 +14,6 @@ int rig_run(const struct CMUnitTest *tests, size_t count);
 void agent_reset(void);
 void agent_start(void);
 void agent_kill(void);
-void agent_pause(void);
-void agent_resume(void);
 /* Writes the protocol and then @lines to the agent's file, signals it, and waits for @words. */
 void agent_reload(const char *lines, const char *words);
 /* Waits for them in what it has logged since the last such call. */
