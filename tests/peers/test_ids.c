@@ -92,26 +92,20 @@ static bool moves_on_a_spare_id(struct test_case *test)
 	return end_unless_lacking(test, trial);
 }
 
-static void add(bool (*run)(struct test_case *), enum side ours, enum stack peer,
-		const struct shape *shape, const char *title)
-{
-	cases_add((struct test_case){ run, ours, peer, .shape = shape }, "%s", title);
-}
-
 int main(void)
 {
 	for (enum side ours = CLIENT; ours <= SERVER; ours++) {
 		for (enum stack peer = PION; peer <= WOLFSSL; peer++) {
 			for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
 				if (shapes[i].ids != (peer == PION ? &long_for_wolfssl : &longest))
-					add(works, ours, peer, &shapes[i], "works");
+					case_add(works, ours, peer, &shapes[i], "works");
 			}
-			add(replaces_its_id, ours, peer, &full_1_3, "NewConnectionId");
-			add(moves_on_a_spare_id, ours, peer, &full_1_3, "RequestConnectionId");
+			case_add(replaces_its_id, ours, peer, &full_1_3, "NewConnectionId");
+			case_add(moves_on_a_spare_id, ours, peer, &full_1_3, "RequestConnectionId");
 		}
-		add(works, ours, WOLFSSL, &too_long, "works");
-		add(works, ours, OPENSSL_4_1, &full_1_3, "goes without them");
-		add(works, ours, OPENSSL_3_0, &full_1_2, "goes without them");
+		case_add(works, ours, WOLFSSL, &too_long, "works");
+		case_add(works, ours, OPENSSL_4_1, &full_1_3, "goes without them");
+		case_add(works, ours, OPENSSL_3_0, &full_1_2, "goes without them");
 	}
 	cases_run(6);
 	return cases_end();

@@ -78,13 +78,6 @@ static bool await_count(struct trial *trial, const int *count, int least, const 
 	return trial_ok(trial);
 }
 
-static bool await_established(struct trial *trial, enum side side)
-{
-	while (!trial->ends[side].facts[0] && trial_pump(trial, "one end to be established"))
-		;
-	return trial_ok(trial);
-}
-
 /* The end that speaks last has left the library, so the kernel must answer. */
 static bool last_flight_lost_twice(struct test_case *test)
 {
@@ -93,7 +86,7 @@ static bool last_flight_lost_twice(struct test_case *test)
 	struct trial *trial = prepare(test);
 
 	set_snares(trial, snares);
-	if (step_start(trial, test->shape) && await_established(trial, last) &&
+	if (step_start(trial, test->shape) && step_await_established(trial, last) &&
 	    await_count(trial, &snares->lost, 2, "Finished to be sent again"))
 		trial_check(trial, !trial->ends[!last].facts[0], "established without Finished");
 	snares->limit = 0;
@@ -112,7 +105,7 @@ static bool peers_last_flight_lost(struct test_case *test)
 	struct trial *trial = prepare(test);
 
 	set_snares(trial, snares);
-	if (step_start(trial, test->shape) && await_established(trial, CLIENT) &&
+	if (step_start(trial, test->shape) && step_await_established(trial, CLIENT) &&
 	    test->peer == PION &&
 	    await_count(trial, &snares[1].passed, snares[1].passed + 5, "five more flights") &&
 	    !snares[0].passed)
@@ -226,10 +219,10 @@ static bool data_overtakes(struct test_case *test)
 	struct trial *trial = prepare(test);
 	struct end *ours = &trial->ends[test->ours];
 
-	if (test->ours == CLIENT && !strcmp(test->shape->version, "1.3"))
+	if (test->ours == CLIENT && step_is_1_3(test->shape))
 		snares[0] = (struct snare){ peer, KDTLS_ACK, .epoch = 3, .limit = ALWAYS };
 	set_snares(trial, snares);
-	if (step_start(trial, test->shape) && await_established(trial, peer) &&
+	if (step_start(trial, test->shape) && step_await_established(trial, peer) &&
 	    trial_command(trial, peer, "send early") &&
 	    await_count(trial, &snares[1].passed, 1, "the early record"))
 		trial_check(trial, !ours->facts[0] && snares[0].lost, "nothing was overtaken");
@@ -246,19 +239,16 @@ static bool data_overtakes(struct test_case *test)
 	return trial_end(trial, test->diagnosis);
 }
 
-static void add(bool (*run)(struct test_case *), enum side ours, enum stack peer,
-		const struct shape *shape, const char *title)
-{
-	cases_add((struct test_case){ run, ours, peer, .shape = shape }, "%s", title);
-}
-
 static void add_1_2(enum stack peer)
 {
-	add(last_flight_lost_twice, SERVER, peer, &full_1_2, "the last Finished is lost twice");
-	add(last_flight_lost_twice, CLIENT, peer, &resumed_1_2, "the last Finished is lost twice");
-	add(peers_last_flight_lost, SERVER, peer, &resumed_1_2, "the client's Finished is lost");
-	add(data_overtakes, CLIENT, peer, &full_1_2, "data overtakes Finished");
-	add(data_overtakes, SERVER, peer, &resumed_1_2, "data overtakes Finished");
+	case_add(last_flight_lost_twice, SERVER, peer, &full_1_2,
+		 "the last Finished is lost twice");
+	case_add(last_flight_lost_twice, CLIENT, peer, &resumed_1_2,
+		 "the last Finished is lost twice");
+	case_add(peers_last_flight_lost, SERVER, peer, &resumed_1_2,
+		 "the client's Finished is lost");
+	case_add(data_overtakes, CLIENT, peer, &full_1_2, "data overtakes Finished");
+	case_add(data_overtakes, SERVER, peer, &resumed_1_2, "data overtakes Finished");
 }
 
 static void add_1_3(enum side ours, enum stack peer)
@@ -266,17 +256,18 @@ static void add_1_3(enum side ours, enum stack peer)
 	static bool by_kdtls = true, by_peer;
 	struct test_case update = { ack_of_update_lost, ours, peer, .shape = &no_tickets };
 
-	add(ack_of_finished_lost, ours, peer, &no_tickets, "the ACK of Finished is lost twice");
+	case_add(ack_of_finished_lost, ours, peer, &no_tickets,
+		 "the ACK of Finished is lost twice");
 	update.detail = &by_kdtls;
 	cases_add(update, "the ACK of its KeyUpdate is lost twice");
 	update.detail = &by_peer;
 	cases_add(update, "its ACK of a KeyUpdate is lost twice");
-	add(updates_cross, ours, peer, &full_1_3, "both ends rekey at once");
+	case_add(updates_cross, ours, peer, &full_1_3, "both ends rekey at once");
 	if (ours == SERVER)
 		return;
-	add(update_lost_as_ticket_arrives, ours, peer, &full_1_3,
-	    "its KeyUpdate is lost while a ticket arrives");
-	add(data_overtakes, ours, peer, &no_tickets, "data overtakes the ACK of Finished");
+	case_add(update_lost_as_ticket_arrives, ours, peer, &full_1_3,
+		 "its KeyUpdate is lost while a ticket arrives");
+	case_add(data_overtakes, ours, peer, &no_tickets, "data overtakes the ACK of Finished");
 }
 
 int main(void)
@@ -289,7 +280,7 @@ int main(void)
 		}
 	}
 	/* The other clients wait for the ACK before they send. */
-	add(data_overtakes, SERVER, PION, &no_tickets, "data overtakes Finished");
+	case_add(data_overtakes, SERVER, PION, &no_tickets, "data overtakes Finished");
 	cases_run(24);
 	return cases_end();
 }

@@ -90,8 +90,7 @@ static bool finish(struct test_case *test, struct trial *trial, struct program *
 
 static bool await_established(struct trial *trial)
 {
-	while (!trial->ends[!trial->ours].facts[0] && trial_pump(trial, "the handshake"))
-		;
+	step_await_established(trial, !trial->ours);
 	relay_become_nat(&trial->relay, !trial->ours);
 	return trial_ok(trial);
 }

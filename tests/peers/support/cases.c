@@ -33,6 +33,12 @@ void cases_add(struct test_case test, const char *format, ...)
 	cases[case_count++] = test;
 }
 
+void case_add(bool (*run)(struct test_case *), enum side ours, enum stack peer,
+	      const struct shape *shape, const char *title)
+{
+	cases_add((struct test_case){ run, ours, peer, .shape = shape }, "%s", title);
+}
+
 bool case_skip(struct test_case *test, struct trial *trial, const char *reason)
 {
 	size_t len = strlen(test->title);

@@ -27,6 +27,9 @@ struct test_case {
 
 void cases_add(struct test_case test, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+/* The same, for a case with a fixed title and no detail. */
+void case_add(bool (*run)(struct test_case *), enum side ours, enum stack peer,
+	      const struct shape *shape, const char *title);
 /*
  * Starts the peers and runs the cases, @at_once at a time: all, or those whose
  * title matches the pattern $PEERS_ONLY. Returns the number that failed.

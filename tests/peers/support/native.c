@@ -53,7 +53,6 @@ int native_accept(struct trial *trial, struct kdtls_listener *listener)
 
 	while (fd < 0 && trial_ok(trial))
 		fd = native_pump(trial, listener, "a connection");
-	while (!trial->ends[CLIENT].facts[0] && trial_pump(trial, "the client to be established"))
-		;
+	step_await_established(trial, CLIENT);
 	return fd;
 }

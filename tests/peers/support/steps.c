@@ -186,6 +186,13 @@ bool step_exchange(struct trial *trial)
 	return transfer(trial, trial->relay.inner) && transfer(trial, !trial->relay.inner);
 }
 
+bool step_await_established(struct trial *trial, enum side side)
+{
+	while (!trial->ends[side].facts[0] && trial_pump(trial, "one end to be established"))
+		;
+	return trial_ok(trial);
+}
+
 bool step_await_data(struct trial *trial, enum side side, const char *text)
 {
 	while (strcmp(trial->ends[side].data, text) && trial_pump(trial, text))

@@ -74,6 +74,7 @@ bool step_establish(struct trial *trial, const struct shape *shape);
 bool step_connect(struct trial *trial, const struct shape *shape);
 /* A record each way, sent again until it arrives. */
 bool step_exchange(struct trial *trial);
+bool step_await_established(struct trial *trial, enum side side);
 bool step_await_data(struct trial *trial, enum side side, const char *text);
 bool step_await_ticket(struct trial *trial);
 /* Exchanges data until it travels in @epoch both ways, and not beyond. */
