@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: MIT
 /*
- * exhibit NAME [SPARE]: a process of that name with sockets in known states, and SPARE
- * unconnected ones, until its input ends. Each is known by its port on 127.0.0.1.
+ * exhibit NAME: a process of that name with sockets in known states, until its input ends.
+ * Each is known by its port on 127.0.0.1.
  */
 #include <arpa/inet.h>
 #include <err.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include <kdtls.h>
+
+#include "../scale/must.h"
 
 #define MUST(call) must(call, #call)
 
@@ -21,13 +22,6 @@ enum {
 	SERVER,
 	HANDSHAKE
 };
-
-static int must(int result, const char *call)
-{
-	if (result < 0)
-		err(1, "%s", call);
-	return result;
-}
 
 static struct sockaddr_in loopback(int port)
 {
@@ -55,11 +49,6 @@ static int connected(int port, int peer)
 
 	MUST(connect(fd, (struct sockaddr *)&address, sizeof(address)));
 	return fd;
-}
-
-static void set_int(int fd, int name, int value)
-{
-	MUST(setsockopt(fd, SOL_DTLS, name, &value, sizeof(value)));
 }
 
 /* An end's ID is as long as its port's number. */
@@ -94,7 +83,7 @@ static int established(int port, int peer, enum dtls_role role)
 	set_id(fd, DTLS_TX_CID, peer);
 	set_key(fd, DTLS_TX_KEY, role, port);
 	set_key(fd, DTLS_RX_KEY, role, peer);
-	set_int(fd, DTLS_ESTABLISH, 1);
+	set_option(fd, SOL_DTLS, DTLS_ESTABLISH, 1);
 	return fd;
 }
 
@@ -103,13 +92,13 @@ int main(int argc, char **argv)
 	int listener, client, server;
 	char byte;
 
-	if (argc < 2)
-		errx(2, "usage: exhibit NAME [SPARE]");
+	if (argc != 2)
+		errx(2, "usage: exhibit NAME");
 	MUST(prctl(PR_SET_NAME, argv[1]));
 	listener = bound(LISTENER);
 	MUST(listen(listener, 5));
 	MUST(dup(listener));
-	set_int(new_socket(), DTLS_SHARE_PORT, listener);
+	set_option(new_socket(), SOL_DTLS, DTLS_SHARE_PORT, listener);
 	MUST(fchown(connected(HANDSHAKE, LISTENER), 54321, -1));
 
 	client = established(CLIENT, SERVER, DTLS_ROLE_CLIENT);
@@ -117,8 +106,6 @@ int main(int argc, char **argv)
 	MUST(write(client, "unread", 6));
 	MUST(recv(server, &byte, 1, MSG_PEEK));
 
-	for (int spare = argc > 2 ? atoi(argv[2]) : 0; spare > 0; spare--)
-		new_socket();
 	fputs("ready\n", stderr);
 	return MUST(read(STDIN_FILENO, &byte, 1));
 }
