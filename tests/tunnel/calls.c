@@ -3,19 +3,17 @@
 #include <errno.h>
 #include <net/if.h>
 #include <netinet/in.h>
-#include <sched.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cmocka.h>
 #include <kdtls.h>
 
-#include "../scale/keys.h"
+#include "../scale/crowd.h"
 #include "../scale/must.h"
 
 #define LOOPBACK_INDEX 1
@@ -65,13 +63,7 @@ static int established_socket(void)
 
 static int make_device(void **state)
 {
-	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
-	int fd;
-
-	must(unshare(CLONE_NEWNET), "unshare");
-	fd = must(socket(AF_INET, SOCK_DGRAM, 0), "socket");
-	must(ioctl(fd, SIOCSIFFLAGS, &loopback), "SIOCSIFFLAGS");
-	close(fd);
+	enter_private_loopback();
 	device = kdtls_device_create("test", DTLS_LINK_ETHERNET, &error);
 	return device > 0 ? 0 : -1;
 }

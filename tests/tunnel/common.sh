@@ -119,6 +119,15 @@ counter() {
 	inside "$1" kdtls stats --json | jq ".. | .$2? // empty"
 }
 
+# cannot_pose NAMESPACE ADDRESS
+cannot_pose() {
+	local before
+
+	before=$(link_counter hub rx.frame_errors)
+	ip -n "$1" address replace "$2/32" dev dtls0 && ! answers "$1" -I "$2" 10.8.0.1 &&
+		await exceeds "$before" link_counter hub rx.frame_errors
+}
+
 has_carrier() {
 	[[ $(ip -n "$1" link show dtls0) == *LOWER_UP* ]]
 }
