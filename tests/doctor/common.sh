@@ -58,3 +58,10 @@ put() {
 	[[ -d $root${1%/*} ]] || mkdir -p "$root${1%/*}"
 	printf '%s\n' "${@:2}" >"$root$1"
 }
+
+fake_secure_boot_variable() {
+	local variables=$root/sys/firmware/efi/efivars
+
+	mkdir -p "$variables" &&
+		printf '\6\0\0\0\1' >"$variables/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+}
