@@ -47,7 +47,7 @@ static void enlist(struct member *member, int index)
 	dprintf(member->control, "%s", CLIENT_SETTINGS);
 }
 
-static bool hear(struct crowd *crowd, struct member *member)
+static void hear(struct crowd *crowd, struct member *member)
 {
 	char event[PEER_MESSAGE_SIZE] = "";
 	int port;
@@ -63,7 +63,6 @@ static bool hear(struct crowd *crowd, struct member *member)
 		trial_check(crowd->staller, false, "the client on port %d says '%s'", member->port,
 			    event);
 	}
-	return trial_ok(crowd->staller);
 }
 
 static void admit(struct crowd *crowd, int fd)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* An endpoint of libkdtls. Once established, a thread sits in recv() on the bare socket. */
-#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -38,7 +38,7 @@
  *
  * Events:
  *
- *   port PORT    the answer to those two: the endpoint's own port
+ *   port PORT    the answer to "start" and "resume": the endpoint's own port
  *   established version=1.x suite=HEX peer=NAME alpn=NAME exporter=HEX
  *                kdtls adds resumed=0|1, group=NAME, psk=IDENTITY, checks=0|1, and
  *                ids=OWN/PEERS with their lengths if they were negotiated

@@ -80,7 +80,7 @@ static void *work(void *unused)
 	return NULL;
 }
 
-int cases_run(int at_once)
+void cases_run(int at_once)
 {
 	pthread_t threads[MAX_AT_ONCE];
 
@@ -95,7 +95,6 @@ int cases_run(int at_once)
 	}
 	while (at_once--)
 		pthread_join(threads[at_once], NULL);
-	return failures;
 }
 
 int cases_end(void)

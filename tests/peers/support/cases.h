@@ -32,9 +32,9 @@ void case_add(bool (*run)(struct test_case *), enum side ours, enum stack peer,
 	      const struct shape *shape, const char *title);
 /*
  * Starts the peers and runs the cases, @at_once at a time: all, or those whose
- * title matches the pattern $PEERS_ONLY. Returns the number that failed.
+ * title matches the pattern $PEERS_ONLY.
  */
-int cases_run(int at_once);
+void cases_run(int at_once);
 /* Ends @trial, and counts the case as skipped. Returns true. */
 bool case_skip(struct test_case *test, struct trial *trial, const char *reason);
 /* Prints one more result. */

@@ -259,10 +259,10 @@ static const char *value_in(const char *event, const char *name, char value[PEER
 	return value;
 }
 
-const char *trial_fact(const struct trial *trial, enum side side, const char *name,
-		       char value[PEER_MESSAGE_SIZE])
+void trial_fact(const struct trial *trial, enum side side, const char *name,
+		char value[PEER_MESSAGE_SIZE])
 {
-	return value_in(trial->ends[side].facts, name, value);
+	value_in(trial->ends[side].facts, name, value);
 }
 
 int trial_status(struct trial *trial, const char *name)

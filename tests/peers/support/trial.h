@@ -85,8 +85,8 @@ bool trial_failed_saying(struct trial *trial, enum side side, const char *words)
 void trial_renew(struct trial *trial);
 
 /* The value of @name in the "established" event of @side, in @value. */
-const char *trial_fact(const struct trial *trial, enum side side, const char *name,
-		       char value[PEER_MESSAGE_SIZE]);
+void trial_fact(const struct trial *trial, enum side side, const char *name,
+		char value[PEER_MESSAGE_SIZE]);
 /* Asks kdtls for its status, and returns the number @name in that. */
 int trial_status(struct trial *trial, const char *name);
 
