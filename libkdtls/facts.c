@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What a handshake agreed. */
+#include <openssl/x509v3.h>
+
 #include "session.h"
 
 #define MAX_EXPORT_LABEL 249
@@ -163,6 +165,18 @@ const void *kdtls_session_certificate(const struct kdtls_session *session, unsig
 	if (len)
 		*len = exists ? session->certificates[index].len : 0;
 	return exists ? session->certificates[index].data : NULL;
+}
+
+int kdtls_session_peer_named(const struct kdtls_session *session, const char *name)
+{
+	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
+	X509 *leaf;
+
+	/* To OpenSSL, a leading dot matches any subdomain. */
+	if (kdtls_session_check_established(session, NULL) || !name || !*name || *name == '.')
+		return 0;
+	leaf = SSL_get0_peer_certificate(session->ssl);
+	return leaf && X509_check_host(leaf, name, 0, X509_CHECK_FLAG_NO_WILDCARDS, NULL) == 1;
 }
 
 int kdtls_session_export(struct kdtls_session *session, const char *label, const void *context,
