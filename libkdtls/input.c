@@ -130,6 +130,13 @@ static int take_fragments(struct kdtls_session *session, const struct kdtls_plai
 	return 0;
 }
 
+/* The server has this client's Finished, so nothing is left to send. */
+static void confirm(struct kdtls_session *session)
+{
+	session->state = KDTLS_STATE_FINISHING;
+	kdtls_flight_clear(&session->flight);
+}
+
 /* OpenSSL 4.1.0 takes most ACKs for a fatal error, so it sees none. */
 static void take_ack(struct kdtls_session *session, const struct kdtls_plain *ack)
 {
@@ -140,10 +147,8 @@ static void take_ack(struct kdtls_session *session, const struct kdtls_plain *ac
 		return;
 	/* RFC 9147 7.2. Who has the key of epoch 2 has the ServerHello too. */
 	session->interval_ms = 0;
-	if (session->state == KDTLS_STATE_CONFIRMING) {
-		session->state = KDTLS_STATE_FINISHING;
-		kdtls_flight_clear(&session->flight);
-	}
+	if (session->state == KDTLS_STATE_CONFIRMING)
+		confirm(session);
 }
 
 static int take_alert(struct kdtls_session *session, const struct kdtls_plain *alert)
@@ -159,8 +164,7 @@ static int take_alert(struct kdtls_session *session, const struct kdtls_plain *a
 	/* The server has said all it had to and closed, and only its ACK was lost. */
 	if (description == KDTLS_ALERT_CLOSE_NOTIFY && alert->epoch == KDTLS_EPOCH_APPLICATION &&
 	    session->state == KDTLS_STATE_CONFIRMING) {
-		session->state = KDTLS_STATE_FINISHING;
-		kdtls_flight_clear(&session->flight);
+		confirm(session);
 		return 0;
 	}
 	if (description == KDTLS_ALERT_USER_CANCELED ||

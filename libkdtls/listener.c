@@ -450,9 +450,8 @@ static int open_listening(const struct kdtls_config *config, const char *host, c
 
 	for (each = addresses; each && fd < 0; each = each->ai_next) {
 		fd = kdtls_open_socket(config, each->ai_family, err);
-		if (fd >= 0 &&
-		    (setsockopt(fd, SOL_DTLS, DTLS_LISTEN_VALIDATE, &validate, sizeof(validate)) ||
-		     bind(fd, each->ai_addr, each->ai_addrlen) || listen(fd, BACKLOG))) {
+		if (fd >= 0 && (kdtls_kernel_set_int(fd, DTLS_LISTEN_VALIDATE, validate) ||
+				bind(fd, each->ai_addr, each->ai_addrlen) || listen(fd, BACKLOG))) {
 			kdtls_fail(err, KDTLS_ERROR_NETWORK, errno,
 				   "cannot listen on %s port %s: %m; %s", host, port,
 				   bind_remedy(errno));

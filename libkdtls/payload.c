@@ -90,7 +90,7 @@ static int write_trust(BIO *out, const struct kdtls_config *config, struct kdtls
 		written = X509_trusted(cert) ? PEM_write_bio_X509_AUX(out, cert) :
 					       PEM_write_bio_X509(out, cert);
 	}
-	sk_X509_pop_free(certs, X509_free);
+	kdtls_certs_free(certs);
 	return written ? 0 : kdtls_fail_memory(err);
 }
 
