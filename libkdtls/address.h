@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What kdtls_dial() and kdtls_listen() share: from names to prepared sockets. */
+/* What kdtls_dial(), kdtls_listen() and kdtls_move() share: from names to prepared sockets. */
 #ifndef LIBKDTLS_ADDRESS_H
 #define LIBKDTLS_ADDRESS_H
 

@@ -54,7 +54,7 @@ struct kdtls_ticket_seeds {
  * @socket_hook_arg: for it
  * @cid_hook: the application's, or NULL
  * @cid_hook_arg: for it
- * @policy: a digest of whom this end trusts and who it is, which tickets are tied to
+ * @policy: a digest of whom this end trusts, who it is and its suites, which tickets are tied to
  * @suites: those wanted; once frozen, those offered
  * @peer_name: KDTLS_PEER_NAME, or NULL
  * @alpn: in wire format, or NULL

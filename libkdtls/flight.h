@@ -18,7 +18,7 @@
  * @next: in the order of sending, which is by epoch
  * @type: the content type
  * @epoch: a handshake piece of epoch 3 is a ticket's whole body, which the kernel cuts
- * @version: for the header, in epoch 0
+ * @version: for a classic header, which epoch 2 does not have
  * @acknowledged: by an ACK; epoch 2 only
  * @len: of @content
  * @content: in the clear

@@ -185,6 +185,7 @@ static enum kdtls_need need_of(const struct kdtls_session *session, const struct
 	return session->found_ticket ? KDTLS_NEED_TICKET : KDTLS_NEED_NONE;
 }
 
+/* This and those below return whether a peer was admitted. */
 static bool challenge(struct kdtls_gate *gate, const struct caller *caller,
 		      const struct kdtls_session *session)
 {
@@ -217,7 +218,6 @@ static bool take_first_hello(struct kdtls_gate *gate, struct caller *caller)
 	return admitted;
 }
 
-/* These return whether a peer was admitted. */
 static bool take_hello(struct kdtls_gate *gate, struct caller *caller)
 {
 	u8 *content = caller->record + KDTLS_CLASSIC_HEADER_LEN;

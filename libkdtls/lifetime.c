@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* How long a session can be resumed, and the keys that a server seals its tickets with. */
 #include <sys/param.h>
-#include <time.h>
 
 #include <openssl/core_names.h>
 #include <openssl/rand.h>
