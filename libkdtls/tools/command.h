@@ -87,7 +87,6 @@ void *allocated(void *memory);
 
 /* options.c: @argv starts with the command's name. */
 void options_parse(struct options *options, enum command command, int argc, char **argv);
-void options_print(enum command commands);
 
 /* Each returns the exit status. */
 int run_client(const struct options *options);

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <stdarg.h>
 
-#include "command.h"
+#include "arguments.h"
 
 static int run_perf(const struct options *options)
 {
@@ -87,7 +87,7 @@ int main(int argc, char **argv)
 		usage_error(
 			"name a command: client, server, perf, tunnel, key, list, stats or doctor");
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
-		options_print(CLIENT | SERVER | PERF | TUNNEL | KEY | LIST | STATS | DOCTOR);
+		print_help(CLIENT | SERVER | PERF | TUNNEL | KEY | LIST | STATS | DOCTOR);
 		return EXIT_SUCCESS;
 	}
 	if (!strcmp(argv[1], "--version")) {

@@ -1,193 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* From the command line to struct options and a configuration. */
-#include <getopt.h>
-
-#include "command.h"
+/* What the arguments mean: from them to struct options and a configuration. */
+#include "arguments.h"
 #include "hex.h"
 
-#define TALKERS (CLIENT | SERVER | PERF | TUNNEL)
 #define MAX_SECONDS 31536000
-#define MAX_OPERANDS 3
 #define MAX_KEY_NAME 255
-/* Keeps getopt_long()'s codes apart from the characters that it returns. */
-#define FIRST_CODE 256
-
-enum option_id {
-	OPT_CA,
-	OPT_CERT,
-	OPT_KEY,
-	OPT_PSK,
-	OPT_PSK_FILE,
-	OPT_FINGERPRINT,
-	OPT_NAME,
-	OPT_DTLS,
-	OPT_CIPHERS,
-	OPT_GROUPS,
-	OPT_ALPN,
-	OPT_CID,
-	OPT_TIMEOUT,
-	OPT_RETRANSMIT,
-	OPT_KEYLOG,
-	OPT_INSECURE,
-	OPT_WAIT,
-	OPT_SEND_FILE,
-	OPT_TICKET,
-	OPT_RATE,
-	OPT_ECHO,
-	OPT_REUSE_PORT,
-	OPT_IDLE,
-	OPT_LISTEN,
-	OPT_DURATION,
-	OPT_RECORDS,
-	OPT_SIZE,
-	OPT_BATCH,
-	OPT_DIRECTION,
-	OPT_DEV,
-	OPT_ALLOW,
-	OPT_ETHERNET,
-	OPT_KEEPALIVE,
-	OPT_REKEY_AFTER,
-	OPT_KEYRING,
-	OPT_USER,
-	OPT_JSON,
-	OPT_HELP,
-	OPT_COUNT
-};
-
-/* In the order of the help. @value is NULL for a switch. */
-static const struct {
-	const char *name;
-	const char *value;
-	enum command commands;
-	const char *help;
-} table[OPT_COUNT] = {
-	[OPT_CA] = { "ca", "FILE", TALKERS | KEY,
-		     "trust these CAs; a server then demands a certificate" },
-	[OPT_CERT] = { "cert", "FILE", TALKERS | KEY,
-		       "this end's certificate and chain; may be repeated" },
-	[OPT_KEY] = { "key", "FILE", TALKERS | KEY,
-		      "its key (default: in the certificate's file)" },
-	[OPT_PSK] = { "psk", "IDENTITY:HEX", TALKERS | KEY, "a pre-shared key" },
-	[OPT_PSK_FILE] = { "psk-file", "FILE", TALKERS | KEY,
-			   "pre-shared keys, one IDENTITY:HEX a line" },
-	[OPT_FINGERPRINT] = { "fingerprint", "HEX", TALKERS,
-			      "trust the certificate with this SHA-256" },
-	[OPT_NAME] = { "name", "NAME", TALKERS, "what the peer's certificate must name (HOST)" },
-	[OPT_DTLS] = { "dtls", "1.2|1.3", TALKERS,
-		       "only this version (default: 1.3, or else 1.2)" },
-	[OPT_CIPHERS] = { "ciphers", "LIST", TALKERS, "cipher suites, by IANA name, with colons" },
-	[OPT_GROUPS] = { "groups", "LIST", TALKERS, "key exchange groups, such as X25519:P-256" },
-	[OPT_ALPN] = { "alpn", "LIST", TALKERS, "application protocols" },
-	[OPT_CID] = { "cid", "BYTES", TALKERS,
-		      "use connection IDs, and have one this long (0 to 32)" },
-	[OPT_TIMEOUT] = { "timeout", "SECONDS", TALKERS, "the handshake's deadline (30)" },
-	[OPT_RETRANSMIT] = { "retransmit", "SECONDS", TALKERS,
-			     "the first retransmission timeout (0.4)" },
-	[OPT_KEYLOG] = { "keylog", "FILE", TALKERS, "append the secrets to FILE, for Wireshark" },
-	[OPT_INSECURE] = { "insecure", NULL, TALKERS,
-			   "accept any peer; only --fingerprint still counts" },
-	[OPT_WAIT] = { "wait", "SECONDS", CLIENT, "for replies, at the end of input (1)" },
-	[OPT_SEND_FILE] = { "send-file", "FILE", CLIENT, "send FILE in place of standard input" },
-	[OPT_TICKET] = { "ticket", "FILE", CLIENT,
-			 "resume with FILE, and save a new ticket there" },
-	[OPT_RATE] = { "rate", "BYTES", CLIENT | PERF,
-		       "a second; takes k, M, G; 0 is any (2M; perf: 0)" },
-	[OPT_ECHO] = { "echo", NULL, SERVER, "also send each record back" },
-	[OPT_REUSE_PORT] = { "reuse-port", NULL, SERVER, "share the port with other such servers" },
-	[OPT_IDLE] = { "idle", "SECONDS", SERVER | PERF,
-		       "drop a peer silent so long; 0 is never (1800; perf: 10)" },
-	[OPT_LISTEN] = { "listen", NULL, PERF,
-			 "be the server; --duration and --rate are then limits" },
-	[OPT_DURATION] = { "duration", "SECONDS", PERF,
-			   "how long to send (10; with --listen: 3600)" },
-	[OPT_RECORDS] = { "count", "RECORDS", PERF, "end sooner, after so many" },
-	[OPT_SIZE] = { "size", "BYTES", PERF, "of each record (1200)" },
-	[OPT_BATCH] = { "batch", "MODE", PERF, "none, mmsg or gso (gso)" },
-	[OPT_DIRECTION] = { "direction", "WAY", PERF,
-			    "the client's: send, receive or both (send)" },
-	[OPT_DEV] = { "dev", "NAME", TUNNEL, "the network device to create (dtls0)" },
-	[OPT_ALLOW] = { "allow", "[ID=]PREFIX", TUNNEL,
-			"addresses that a peer may use; may be repeated" },
-	[OPT_ETHERNET] = { "ethernet", NULL, TUNNEL, "carry Ethernet frames, not IP packets" },
-	[OPT_KEEPALIVE] = { "keepalive", "SECONDS", TUNNEL,
-			    "a peer silent for three times this is dead (3)" },
-	[OPT_REKEY_AFTER] = { "rekey-after", "BYTES", TUNNEL, "renew keys sooner; takes k, M, G" },
-	[OPT_KEYRING] = { "keyring", "KEYRING", KEY, "user, session or a number (user)" },
-	[OPT_USER] = { "user", "USER", KEY,
-		       "root's: the keyring of USER, who may only use the key" },
-	[OPT_JSON] = { "json", NULL, PERF | KEY | LIST | STATS, "print JSON" },
-	[OPT_HELP] = { "help", NULL, TALKERS | KEY | LIST | STATS | DOCTOR, "print this help" },
-};
-
-/* An option as given. Files are read only once the whole command line has been understood. */
-struct given {
-	enum option_id id;
-	char *value;
-};
-
-static const char *heading(enum command commands)
-{
-	switch ((int)commands) {
-	case TALKERS | KEY:
-		return "Options of client, server, perf, tunnel and key";
-	case TALKERS:
-		return "Options of client, server, perf and tunnel";
-	case CLIENT:
-		return "Options of client";
-	case CLIENT | PERF:
-		return "Options of client and perf";
-	case SERVER:
-		return "Options of server";
-	case SERVER | PERF:
-		return "Options of server and perf";
-	case PERF:
-		return "Options of perf";
-	case TUNNEL:
-		return "Options of tunnel";
-	case KEY:
-		return "Options of key";
-	case PERF | KEY | LIST | STATS:
-		return "Options of perf, key, list and stats";
-	default:
-		return "Options of every command";
-	}
-}
-
-void options_print(enum command commands)
-{
-	char left[32];
-
-	puts("Usage:");
-	if (commands & CLIENT)
-		puts("  kdtls client HOST PORT     send input lines as records; print replies");
-	if (commands & SERVER)
-		puts("  kdtls server ADDRESS PORT  serve clients, and print each record received");
-	if (commands & PERF)
-		puts("  kdtls perf HOST PORT       measure throughput, loss and latency");
-	if (commands & TUNNEL)
-		puts("  kdtls tunnel server ADDRESS PORT\n"
-		     "  kdtls tunnel client HOST PORT\n"
-		     "                             a VPN: carry a network device over DTLS");
-	if (commands & KEY)
-		puts("  kdtls key add NAME         store or renew an identity or CAs for kdtlsd\n"
-		     "  kdtls key list             the names of those keys\n"
-		     "  kdtls key revoke NAME      end the use of one");
-	if (commands & LIST)
-		puts("  kdtls list                 the DTLS sockets of this network namespace");
-	if (commands & STATS)
-		puts("  kdtls stats                the counters of this network namespace");
-	if (commands & DOCTOR)
-		puts("  kdtls doctor               why the module does not load, and the fix");
-	puts("  kdtls --version");
-	for (size_t i = 0; i < OPT_COUNT; i++) {
-		if (!(table[i].commands & commands))
-			continue;
-		if (!i || table[i].commands != table[i - 1].commands)
-			printf("\n%s:\n", heading(table[i].commands));
-		snprintf(left, sizeof(left), "--%s %s", table[i].name, table[i].value ?: "");
-		printf("  %-22s%s\n", left, table[i].help);
-	}
-}
 
 /* Returns microseconds. */
 static int64_t parse_seconds(const struct given *option, double min, double max)
@@ -196,7 +13,7 @@ static int64_t parse_seconds(const struct given *option, double min, double max)
 	double seconds = strtod(option->value, &end);
 
 	if (end == option->value || *end || !(seconds >= min && seconds <= max))
-		usage_error("--%s takes %g to %.0f seconds, not '%s'", table[option->id].name, min,
+		usage_error("--%s takes %g to %.0f seconds, not '%s'", option_name(option->id), min,
 			    max, option->value);
 	return seconds * MICROSECONDS_A_SECOND + 0.5;
 }
@@ -252,7 +69,7 @@ static long long parse_number(const struct given *option, long long min, long lo
 	long long number = strtoll(option->value, &end, 10);
 
 	if (end == option->value || *end || number < min || number > max)
-		usage_error("--%s takes %lld to %lld %s, not '%s'", table[option->id].name, min,
+		usage_error("--%s takes %lld to %lld %s, not '%s'", option_name(option->id), min,
 			    max, unit, option->value);
 	return number;
 }
@@ -264,8 +81,8 @@ static unsigned int parse_choice(const struct given *option, const char *const w
 		if (!strcmp(option->value, words[i]))
 			return i;
 	}
-	usage_error("--%s takes %s, %s or %s, not '%s'", table[option->id].name, words[0], words[1],
-		    words[2], option->value);
+	usage_error("--%s takes %s, %s or %s, not '%s'", option_name(option->id), words[0],
+		    words[1], words[2], option->value);
 }
 
 static int reuse_port(void *arg, int fd, int family)
@@ -363,7 +180,7 @@ static void apply_to_plan(struct options *options, const struct given *option)
 		plan->rate = parse_rate(option->value);
 	else if (options->listen && option->id >= OPT_RECORDS && option->id <= OPT_DIRECTION)
 		usage_error("--%s is the client's choice; leave it out with --listen",
-			    table[option->id].name);
+			    option_name(option->id));
 	else if (option->id == OPT_RECORDS)
 		plan->count = parse_number(option, 1, WIRE_MAX_NUMBER, "records");
 	else if (option->id == OPT_SIZE)
@@ -372,15 +189,6 @@ static void apply_to_plan(struct options *options, const struct given *option)
 		plan->batch = parse_choice(option, batch_names);
 	else if (option->id == OPT_DIRECTION)
 		plan->senders = senders[parse_choice(option, directions)];
-}
-
-static size_t count_of(const struct given *given, enum option_id id)
-{
-	size_t count = 0;
-
-	for (; given->id != OPT_COUNT; given++)
-		count += given->id == id;
-	return count;
 }
 
 /* The keys go with the certificates in order. */
@@ -427,58 +235,11 @@ static struct kdtls_config *make_config(bool is_server, const struct given *give
 		errx(EXIT_FAILURE, "%s", error.text);
 	for (const struct given *option = given; option->id != OPT_COUNT; option++) {
 		if (apply_setting(config, option, &error))
-			usage_error("--%s: %s", table[option->id].name, error.text);
+			usage_error("--%s: %s", option_name(option->id), error.text);
 	}
 	if (read_files(config, given, &error))
 		fail(&error);
 	return config;
-}
-
-/* An abbreviation would stop working when a later option shares it. */
-static void demand_full_name(char **argv, const char *name)
-{
-	const char *word = argv[optind - (optarg == argv[optind - 1] ? 2 : 1)];
-
-	if (strcspn(word, "=") != strlen("--") + strlen(name))
-		usage_error("%s has no option %.*s; write --%s", argv[0], (int)strcspn(word, "="),
-			    word, name);
-}
-
-/* Fills @given, and ends it with OPT_COUNT. Returns how many operands there are. */
-static int scan(enum command command, int argc, char **argv, struct given *given,
-		const char *operands[MAX_OPERANDS])
-{
-	struct option longs[OPT_COUNT + 1] = {};
-	int code, count = 0;
-
-	for (int i = 0; i < OPT_COUNT; i++)
-		longs[i] = (struct option){ table[i].name, !!table[i].value, NULL, FIRST_CODE + i };
-	/* The dash lets options follow operands even with POSIXLY_CORRECT set. */
-	while ((code = getopt_long(argc, argv, "-:h", longs, NULL)) != -1) {
-		if (code >= FIRST_CODE)
-			demand_full_name(argv, table[code - FIRST_CODE].name);
-		if (code == 'h' || code == FIRST_CODE + OPT_HELP) {
-			options_print(command);
-			exit(EXIT_SUCCESS);
-		}
-		if (code == ':')
-			usage_error("%s needs a value", argv[optind - 1]);
-		if (code == '?' && optopt && optopt < FIRST_CODE)
-			usage_error("%s has no option -%c", argv[0], optopt);
-		if (code == '?')
-			usage_error("%s has no option %s", argv[0], argv[optind - 1]);
-		if (code == 1)
-			operands[count++ % MAX_OPERANDS] = optarg;
-		else if (table[code - FIRST_CODE].commands & command)
-			*given++ = (struct given){ code - FIRST_CODE, optarg };
-		else
-			usage_error("%s has no option --%s", argv[0],
-				    table[code - FIRST_CODE].name);
-	}
-	while (optind < argc)
-		operands[count++ % MAX_OPERANDS] = argv[optind++];
-	given->id = OPT_COUNT;
-	return count;
 }
 
 /* Returns the socket option that the key is for. */
@@ -515,7 +276,7 @@ static void parse_key(struct options *options, const struct given *given, int co
 			key->user = option->value;
 		else if (key->action != (option->id == OPT_JSON ? KEY_LIST : KEY_ADD))
 			usage_error("key %s has no option --%s", operands[0],
-				    table[option->id].name);
+				    option_name(option->id));
 	}
 	if (key->keyring && key->user)
 		usage_error("--user names a keyring too; leave out --keyring");
@@ -599,7 +360,7 @@ void options_parse(struct options *options, enum command command, int argc, char
 
 	if (!given)
 		err(EXIT_FAILURE, NULL);
-	count = scan(command, argc, argv, given, operands);
+	count = scan_arguments(command, argc, argv, given, operands);
 	if (command == KEY || command == TUNNEL) {
 		(command == KEY ? parse_key : parse_tunnel)(options, given, count, operands);
 		free(given);
