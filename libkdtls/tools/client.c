@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* kdtls client */
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 

@@ -5,6 +5,7 @@
 
 #include <err.h>
 #include <errno.h>
+#include <poll.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -12,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <kdtls.h>
@@ -84,6 +84,8 @@ _Noreturn __printf(1, 2) void usage_error(const char *fmt, ...);
 _Noreturn void fail(const struct kdtls_error *error);
 /* Returns @memory, or exits if it is NULL. */
 void *allocated(void *memory);
+/* Returns a signalfd of SIGINT and SIGTERM, which then no longer end the program. */
+int catch_signals(void);
 
 /* options.c: @argv starts with the command's name. */
 void options_parse(struct options *options, enum command command, int argc, char **argv);
@@ -105,20 +107,24 @@ int run_tunnel_server(const struct options *options);
 struct kdtls_listener *start_listening(const struct options *options);
 /* Allows as many descriptors as the hard limit does, and returns how many clients may have one. */
 size_t most_clients(int newest_fd);
-/* Returns a signalfd of SIGINT and SIGTERM, which then no longer end the program. */
-int catch_signals(void);
 
 /* ticket_file.c */
 /* Returns the content, to be freed, or NULL if the file is missing or empty. */
 void *ticket_load(const char *path, size_t *len);
 bool ticket_save(const char *path, const void *ticket, size_t len);
 
-/* link.c: an established connection, for either role. */
+/* clock.c */
 int64_t now_us(void);
+/* As poll(), until a time of now_us(). INT64_MAX is for ever. */
+void poll_until(struct pollfd *fds, size_t count, int64_t until);
+
+/* format.c: text for messages and listings. */
 void format_address(const struct sockaddr *address, socklen_t len, char text[ADDRESS_TEXT_SIZE]);
+void format_peer(int fd, char text[ADDRESS_TEXT_SIZE]);
 /* All of @text, through kdtls_escape(). The next call overwrites the result. */
 const char *escaped(const char *text, const char *also);
-void format_peer(int fd, char text[ADDRESS_TEXT_SIZE]);
+
+/* link.c: an established connection, for either role. */
 /* Makes @fd non-blocking and roomy, and has it report moves. */
 void link_prepare(int fd);
 /* The same, and prints what @session agreed with @peer. */

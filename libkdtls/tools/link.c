@@ -1,48 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include <fcntl.h>
 #include <inttypes.h>
-#include <netdb.h>
-#include <time.h>
 
 #include "command.h"
 
 /* DTLS has no flow control, so a burst that does not fit is lost. */
 #define RECEIVE_BUFFER (4 << 20)
-
-int64_t now_us(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t)now.tv_sec * MICROSECONDS_A_SECOND + now.tv_nsec / 1000;
-}
-
-void format_address(const struct sockaddr *address, socklen_t len, char text[ADDRESS_TEXT_SIZE])
-{
-	char host[64] = "?", port[8] = "?";
-	const char *shown = host;
-
-	getnameinfo(address, len, host, sizeof(host), port, sizeof(port),
-		    NI_NUMERICHOST | NI_NUMERICSERV);
-	if (!strncmp(host, "::ffff:", strlen("::ffff:")) && strchr(host, '.'))
-		shown += strlen("::ffff:");
-	if (strchr(shown, ':'))
-		snprintf(text, ADDRESS_TEXT_SIZE, "[%s]:%s", shown, port);
-	else
-		snprintf(text, ADDRESS_TEXT_SIZE, "%s:%s", shown, port);
-}
-
-const char *escaped(const char *text, const char *also)
-{
-	size_t len = strlen(text), size = KDTLS_ESCAPED_SIZE(len);
-	static char *result;
-
-	result = realloc(result, size);
-	if (!result)
-		err(EXIT_FAILURE, NULL);
-	kdtls_escape(result, size, text, len, also);
-	return result;
-}
 
 static void print_fact(const struct kdtls_session *session, enum kdtls_fact fact, const char *label)
 {
@@ -98,15 +61,6 @@ void link_start(int fd, const char *peer, const struct kdtls_session *session)
 	print_fact(session, KDTLS_FACT_PSK_IDENTITY, ", identity ");
 	print_fact(session, KDTLS_FACT_PEER_SUBJECT, ", peer ");
 	fputc('\n', stderr);
-}
-
-void format_peer(int fd, char text[ADDRESS_TEXT_SIZE])
-{
-	struct sockaddr_storage address = {};
-	socklen_t len = sizeof(address);
-
-	getpeername(fd, (struct sockaddr *)&address, &len);
-	format_address((struct sockaddr *)&address, len, text);
 }
 
 bool link_note_move(int fd, char peer[ADDRESS_TEXT_SIZE])

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What the command's servers share. */
-#include <signal.h>
-#include <sys/signalfd.h>
+#include <sys/resource.h>
 
 #include "command.h"
 
@@ -74,19 +73,4 @@ size_t most_clients(int newest_fd)
 	rlim_t spare = raise_file_limit() - newest_fd - 1;
 
 	return MAX(spare - MIN(spare / 2, 1024), 1);
-}
-
-int catch_signals(void)
-{
-	sigset_t signals;
-	int fd;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	fd = signalfd(-1, &signals, SFD_CLOEXEC);
-	if (fd < 0)
-		err(EXIT_FAILURE, "signalfd");
-	return fd;
 }

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <sys/signalfd.h>
 
 #include "arguments.h"
 
@@ -51,6 +52,21 @@ void *allocated(void *memory)
 	if (!memory)
 		errx(EXIT_FAILURE, "out of memory");
 	return memory;
+}
+
+int catch_signals(void)
+{
+	sigset_t signals;
+	int fd;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	fd = signalfd(-1, &signals, SFD_CLOEXEC);
+	if (fd < 0)
+		err(EXIT_FAILURE, "signalfd");
+	return fd;
 }
 
 /*

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* kdtls server */
-#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/queue.h>
 

@@ -404,13 +404,3 @@ int64_t test_wait_for(const struct test *test, struct pollfd *wait)
 		until = MIN(until, MAX(test->next_record, test->now + PACING_US));
 	return until;
 }
-
-void poll_until(struct pollfd *fds, size_t count, int64_t until)
-{
-	int64_t now = now_us(), left = MAX(until - now, 0);
-	struct timespec timeout = { left / MICROSECONDS_A_SECOND,
-				    left % MICROSECONDS_A_SECOND * 1000 };
-
-	if (ppoll(fds, count, until == INT64_MAX ? NULL : &timeout, NULL) < 0 && errno != EINTR)
-		err(EXIT_FAILURE, "poll");
-}

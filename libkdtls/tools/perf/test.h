@@ -3,8 +3,6 @@
 #ifndef KDTLS_PERF_TEST_H
 #define KDTLS_PERF_TEST_H
 
-#include <poll.h>
-
 #include "../command.h"
 #include "latency.h"
 #include "wire.h"
@@ -100,8 +98,5 @@ static inline bool test_has_result(const struct test *test)
 {
 	return test->totals.own.flags & STATUS_INFORMED;
 }
-
-/* As poll(), until a time of now_us(). INT64_MAX is for ever. */
-void poll_until(struct pollfd *fds, size_t count, int64_t until);
 
 #endif /* KDTLS_PERF_TEST_H */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* kdtls tunnel client */
-#include <poll.h>
 #include <sys/random.h>
 
 #include "connection.h"

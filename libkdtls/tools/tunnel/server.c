@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* kdtls tunnel server */
-#include <poll.h>
 #include <sys/epoll.h>
 
 #include "roster.h"
