@@ -213,14 +213,10 @@ static void take_turn(struct client *client)
 		{ has_data(client) || client->input_over ? -1 : STDIN_FILENO, POLLIN, 0 },
 		{ output_pending() ? STDOUT_FILENO : -1, POLLOUT, 0 },
 	};
-	struct timespec timeout;
 
 	if (held_back)
 		until = client->paid_until - PACING_SLACK / 2;
-	timeout.tv_sec = MAX(until - now, 0) / MICROSECONDS_A_SECOND;
-	timeout.tv_nsec = MAX(until - now, 0) % MICROSECONDS_A_SECOND * 1000;
-	if (ppoll(fds, ARRAY_SIZE(fds), until ? &timeout : NULL, NULL) < 0 && errno != EINTR)
-		err(EXIT_FAILURE, "poll");
+	poll_until(fds, ARRAY_SIZE(fds), until ?: INT64_MAX);
 
 	output_flush();
 	if (fds[1].revents)

@@ -105,6 +105,8 @@ int run_tunnel_server(const struct options *options);
 /* listen.c */
 /* Listens as @options say, frees their configuration, and reports failed handshakes. */
 struct kdtls_listener *start_listening(const struct options *options);
+/* Returns a new client's socket, or -1 with *@session NULL if none is ready. */
+int accept_next(struct kdtls_listener *listener, struct kdtls_session **session);
 /* Allows as many descriptors as the hard limit does, and returns how many clients may have one. */
 size_t most_clients(int newest_fd);
 
@@ -136,9 +138,13 @@ void link_start(int fd, const char *peer, const struct kdtls_session *session);
 bool link_note_move(int fd, char peer[ADDRESS_TEXT_SIZE]);
 /* Sends one record: all of @data, or as much as the path or the peer takes in one. */
 ssize_t link_send(int fd, const void *data, size_t len);
+/* If the kernel does not tell, the state is DTLS_STATE_FAILED and the rest 0. */
+struct dtls_info link_info(int fd);
 /* Whether the connection has ended, and the error was not just an ICMP message. */
 bool link_is_dead(int fd);
 void link_report_error(int fd, const char *peer, int errnum);
+/* The packets and records that the socket had no room for. */
+uint64_t link_overruns(int fd);
 /* Says so if records were dropped for lack of room, and closes @fd. */
 void link_close(int fd, const char *peer);
 

@@ -18,7 +18,7 @@ static void print_fact(const struct kdtls_session *session, enum kdtls_fact fact
 	fprintf(stderr, "%s%s", label, text);
 }
 
-static struct dtls_info read_info(int fd)
+struct dtls_info link_info(int fd)
 {
 	struct dtls_info info = { .state = DTLS_STATE_FAILED };
 	socklen_t len = sizeof(info);
@@ -29,7 +29,7 @@ static struct dtls_info read_info(int fd)
 
 static void print_ids(int fd)
 {
-	struct dtls_info info = read_info(fd);
+	struct dtls_info info = link_info(fd);
 
 	if (!(info.flags & DTLS_INFO_CIDS))
 		return;
@@ -70,7 +70,7 @@ bool link_note_move(int fd, char peer[ADDRESS_TEXT_SIZE])
 	socklen_t len = sizeof(path);
 
 	if (getsockopt(fd, SOL_DTLS, DTLS_MOVED, &path, &len))
-		return !(read_info(fd).flags & DTLS_INFO_KEY_EXPIRING);
+		return !(link_info(fd).flags & DTLS_INFO_KEY_EXPIRING);
 	format_peer(fd, now);
 	/* It may only have called another of this machine's addresses. */
 	if (strcmp(now, peer))
@@ -93,12 +93,12 @@ ssize_t link_send(int fd, const void *data, size_t len)
 
 bool link_is_dead(int fd)
 {
-	return read_info(fd).state != DTLS_STATE_ESTABLISHED;
+	return link_info(fd).state != DTLS_STATE_ESTABLISHED;
 }
 
 void link_report_error(int fd, const char *peer, int errnum)
 {
-	struct dtls_info info = read_info(fd);
+	struct dtls_info info = link_info(fd);
 
 	if (errnum == ECONNRESET && info.flags & DTLS_INFO_ALERT_RECEIVED)
 		warnx("%s: the peer ended the connection with alert %u; see its log", peer,
@@ -111,13 +111,19 @@ void link_report_error(int fd, const char *peer, int errnum)
 		warnx("%s: %s", peer, strerror(errnum));
 }
 
-void link_close(int fd, const char *peer)
+uint64_t link_overruns(int fd)
 {
-	uint64_t stats[__DTLS_STAT_COUNT] = {}, dropped;
+	uint64_t stats[__DTLS_STAT_COUNT] = {};
 	socklen_t len = sizeof(stats);
 
 	getsockopt(fd, SOL_DTLS, DTLS_STATS, stats, &len);
-	dropped = stats[DTLS_STAT_RX_QUEUE_DROPS] + stats[DTLS_STAT_RX_DATA_DROPS];
+	return stats[DTLS_STAT_RX_QUEUE_DROPS] + stats[DTLS_STAT_RX_DATA_DROPS];
+}
+
+void link_close(int fd, const char *peer)
+{
+	uint64_t dropped = link_overruns(fd);
+
 	if (dropped)
 		warnx("%s: lost at least %" PRIu64 " records that came too fast; slow the sender",
 		      peer, dropped);

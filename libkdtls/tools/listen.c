@@ -55,6 +55,16 @@ struct kdtls_listener *start_listening(const struct options *options)
 	return listener;
 }
 
+int accept_next(struct kdtls_listener *listener, struct kdtls_session **session)
+{
+	struct kdtls_error error;
+	int fd = kdtls_accept(listener, 0, session, &error);
+
+	if (fd < 0 && error.kind != KDTLS_ERROR_AGAIN)
+		fail(&error);
+	return fd;
+}
+
 static rlim_t raise_file_limit(void)
 {
 	struct rlimit files;

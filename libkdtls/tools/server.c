@@ -182,13 +182,10 @@ static void add_client(struct server *server, int fd, const struct kdtls_session
 static void accept_client(struct server *server)
 {
 	struct kdtls_session *session;
-	struct kdtls_error error;
-	int fd = kdtls_accept(server->listener, 0, &session, &error);
+	int fd = accept_next(server->listener, &session);
 
 	if (fd >= 0)
 		add_client(server, fd, session);
-	else if (error.kind != KDTLS_ERROR_AGAIN)
-		fail(&error);
 	kdtls_session_free(session);
 }
 

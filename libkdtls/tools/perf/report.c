@@ -38,11 +38,10 @@ static void begin_event(const struct test *test, const char *event)
 void report_start(const struct test *test)
 {
 	const struct plan *plan = &test->plan;
-	struct dtls_info info = {};
-	socklen_t len = sizeof(info);
 
 	if (test->options->json) {
-		getsockopt(test->socket, SOL_DTLS, DTLS_INFO, &info, &len);
+		struct dtls_info info = link_info(test->socket);
+
 		begin_event(test, "start");
 		json_string("suite_name", kdtls_suite_name(info.suite));
 		json_string("driver", info.driver);

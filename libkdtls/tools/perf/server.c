@@ -124,12 +124,9 @@ static struct caller *make_place(struct server *server)
 static void accept_caller(struct server *server)
 {
 	struct kdtls_session *session;
-	struct kdtls_error error;
-	int fd = kdtls_accept(server->listener, 0, &session, &error);
+	int fd = accept_next(server->listener, &session);
 	struct caller *caller;
 
-	if (fd < 0 && error.kind != KDTLS_ERROR_AGAIN)
-		fail(&error);
 	if (fd < 0)
 		return;
 	caller = make_place(server);

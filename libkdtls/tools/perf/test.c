@@ -259,15 +259,12 @@ static void send_data(struct test *test)
 
 static void measure(struct test *test)
 {
-	uint64_t counters[__DTLS_STAT_COUNT] = {};
 	struct status *own = &test->totals.own;
-	socklen_t len = sizeof(counters);
 	struct usage usage = usage_now();
 
 	if (has(own, STATUS_SETTLED))
 		return;
-	getsockopt(test->socket, SOL_DTLS, DTLS_STATS, counters, &len);
-	own->overruns = counters[DTLS_STAT_RX_QUEUE_DROPS] + counters[DTLS_STAT_RX_DATA_DROPS];
+	own->overruns = link_overruns(test->socket);
 	own->usage = usage_between(&test->usage_at_start, &usage);
 }
 

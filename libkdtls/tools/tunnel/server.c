@@ -103,12 +103,9 @@ static void serve_members(struct server *server)
 static void accept_member(struct server *server)
 {
 	struct kdtls_session *session;
-	struct kdtls_error error;
-	int fd = kdtls_accept(server->listener, 0, &session, &error);
+	int fd = accept_next(server->listener, &session);
 	struct member *member = fd < 0 ? NULL : roster_add(&server->roster, fd, session);
 
-	if (fd < 0 && error.kind != KDTLS_ERROR_AGAIN)
-		fail(&error);
 	if (member)
 		watch(server, EPOLL_CTL_ADD, member);
 	kdtls_session_free(session);
