@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* kdtls key: the identities and trust that sockets name, and that only the agent reads. */
-#include <netinet/in.h>
-
 #include "json.h"
 #include "keyring.h"
 #include "owners.h"

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <limits.h>
 #include <pwd.h>
 
 #include "keyring.h"

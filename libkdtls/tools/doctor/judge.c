@@ -77,7 +77,7 @@ static void judge_refusal(const struct facts *facts, const char *call, int errnu
 /* Returns false if no module can work on this kernel, so that nothing else matters. */
 static bool judge_kernel(const struct facts *facts)
 {
-	/* As in kdtls/compat/Kbuild.requirements */
+	/* As in kdtls/compat/Kbuild.requirements, less GRO_CELLS, which is never "not set". */
 	static const char *const options[] = { "CONFIG_INET",	     "CONFIG_IPV6",
 					       "CONFIG_CRYPTO_AES",  "CONFIG_CRYPTO_GCM",
 					       "CONFIG_CRYPTO_HMAC", "CONFIG_CRYPTO_SHA256",

@@ -73,7 +73,7 @@ int handle_establish(int fd, const struct kdtls_session *session, struct kdtls_e
 /* Such as "[::1]:4433". Returns @text. */
 const char *address_text(const struct sockaddr *address, socklen_t len,
 			 char text[ADDRESS_TEXT_SIZE]);
-/* The same for the handle's own address or its peer's. */
+/* The same for the peer's address if @role is DTLS_ROLE_CLIENT, and else for the handle's own. */
 const char *handle_address(int fd, enum dtls_role role, char text[ADDRESS_TEXT_SIZE]);
 
 #endif /* KDTLSD_REQUEST_H */

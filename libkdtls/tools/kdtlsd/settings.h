@@ -19,7 +19,10 @@ struct number_setting {
 	int value;
 };
 
-/* The values are those that libkdtls takes. What the file leaves out has its default. */
+/*
+ * The values are those that libkdtls takes. What the file leaves out has its default,
+ * or is 0 or empty where the library chooses.
+ */
 struct settings {
 	struct number_setting version;
 	struct text_setting cas[SETTINGS_MAX_CAS];
