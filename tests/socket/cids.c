@@ -409,7 +409,7 @@ TEST(every_header_form_and_any_padding_opens, EACH_SUITE)
 
 TEST(the_largest_payload_leaves_room_for_the_id, EACH_VERSION | EACH_FAMILY)
 {
-	const size_t room = 1400 - family->ip->header_len - sizeof(struct udphdr);
+	const size_t room = udp_payload(1400);
 	struct peer *peer;
 	size_t most;
 
@@ -417,7 +417,7 @@ TEST(the_largest_payload_leaves_room_for_the_id, EACH_VERSION | EACH_FAMILY)
 	set_mtu("lo", 1400);
 	peer = peer_with_lengths(KERNEL_CID_LEN, 200, 0);
 	set_int(peer->dtls, family->ip->level, family->ip->mtu_discover, IP_PMTUDISC_DO);
-	most = get_int(peer->dtls, SOL_DTLS, DTLS_MAX_PAYLOAD);
+	most = max_payload(peer->dtls);
 	FAILS(send(peer->dtls, pattern, most + 1, 0), EMSGSIZE);
 	send_pattern(peer->dtls, 0, most);
 	RETURNS(peer_expect_pattern(peer, 0, most).wire_len, room);

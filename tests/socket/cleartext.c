@@ -258,7 +258,7 @@ TEST(control_messages_shape_what_it_sends, ONCE | EACH_FAMILY)
 
 TEST(sizes_and_addresses_are_limited_as_in_udp, ONCE | EACH_FAMILY)
 {
-	const size_t room = 1400 - family->ip->header_len - sizeof(struct udphdr);
+	const size_t room = udp_payload(1400);
 	const size_t most = 65535 - sizeof(struct udphdr) - (family->ip->level == SOL_IP ? 20 : 0);
 	union address no_port = address_of(family->loopback, 0);
 	u8 *datagram = memcpy(scratch(most + 1), pattern, most + 1);

@@ -21,11 +21,6 @@
 #define SEGMENT 1000
 #define SEGMENTS 30
 
-static int max_payload(const struct peer *peer)
-{
-	return get_int(peer->dtls, SOL_DTLS, DTLS_MAX_PAYLOAD);
-}
-
 static void give_addresses(void)
 {
 	run("ip address add " HERE "/24 dev " DEVICE ";"
@@ -48,9 +43,9 @@ TEST(the_mtu_follows_the_path_up_to_the_users, EACH_VERSION | EACH_FAMILY)
 	set_mtu("lo", 1500);
 	peer = peer_established();
 	attach(device, peer->dtls, EVERYTHING, 0);
-	RETURNS(device_mtu(), max_payload(peer) - 1);
+	RETURNS(device_mtu(), max_payload(peer->dtls) - 1);
 	set_mtu("lo", 9000);
-	WAIT_UNTIL(device_mtu() == max_payload(peer) - 1);
+	WAIT_UNTIL(device_mtu() == max_payload(peer->dtls) - 1);
 	assert_true(device_mtu() > 8900);
 	set_mtu(DEVICE, 2000);
 	RETURNS(device_mtu(), 2000);
@@ -92,16 +87,16 @@ static struct peer *narrow_peer(struct device *device, enum dtls_link_mode mode,
 static void expect_icmp(struct peer *peer, const struct family *inner, const char *to)
 {
 	int fd = inner_socket(inner->domain, to);
-	size_t fitting = max_payload(peer) - inner->ip->header_len - 8;
+	size_t fitting = max_payload(peer->dtls) - inner->ip->header_len - 8;
 
 	set_int(fd, inner->ip->level, inner->ip->mtu_discover, IP_PMTUDISC_DO);
 	send_pattern(fd, 0, fitting + 1);
 	wait_for_event(fd, POLLERR);
 	RETURNS(get_int(fd, SOL_SOCKET, SO_ERROR), EMSGSIZE);
 	fd = inner_socket(inner->domain, to);
-	RETURNS(get_int(fd, inner->ip->level, inner->ip->mtu), max_payload(peer));
+	RETURNS(get_int(fd, inner->ip->level, inner->ip->mtu), max_payload(peer->dtls));
 	send_pattern(fd, 0, fitting);
-	RETURNS(peer_receive(peer).len, max_payload(peer));
+	RETURNS(peer_receive(peer).len, max_payload(peer->dtls));
 }
 
 TEST(a_packet_that_is_too_big_for_its_peer_gets_icmp, ONCE)
@@ -131,7 +126,7 @@ TEST(so_does_a_frame, ONCE)
 	icmp = receive_message(device.tap, 2000, 0)->data + ETH_HLEN + 20;
 	/* Destination unreachable, fragmentation needed */
 	RETURNS(read_number(icmp, 2), 0x0304);
-	RETURNS(read_number(icmp + 6, 2), max_payload(peer) - ETH_HLEN);
+	RETURNS(read_number(icmp + 6, 2), max_payload(peer->dtls) - ETH_HLEN);
 	expect_nothing_sent(peer);
 }
 

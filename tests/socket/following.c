@@ -374,15 +374,13 @@ TEST(the_route_and_its_mtu_are_those_of_the_new_path, ONCE)
 	peer_accept(peer, listener);
 	peer_establish_with_cids(peer, 0);
 	expect_quiet_and_working(peer);
-	RETURNS(get_int(peer->dtls, SOL_DTLS, DTLS_MAX_PAYLOAD), DTLS_MAX_RECORD - 1);
+	RETURNS(max_payload(peer->dtls), DTLS_MAX_RECORD - 1);
 
 	enter_namespace(path.far);
 	peer->udp = peer_other_socket(peer, address_of(family->far, 0));
 	expect_nothing_received(peer);
 	expect_settled(peer, 1);
-	RETURNS(get_int(peer->dtls, SOL_DTLS, DTLS_MAX_PAYLOAD),
-		1500 - family->ip->header_len - sizeof(struct udphdr) - record_overhead() -
-			PEER_CID_LEN);
+	RETURNS(max_payload(peer->dtls), udp_payload(1500) - record_overhead() - PEER_CID_LEN);
 }
 
 TEST(a_dual_stack_server_follows_from_one_ip_version_to_the_other, EACH_VERSION)

@@ -2,19 +2,16 @@
 /* The path MTU, and records that exceed it. */
 #include "support/peer.h"
 
-static size_t udp_payload(int mtu)
-{
-	return mtu - family->ip->header_len - sizeof(struct udphdr);
-}
-
-static size_t max_payload(int fd)
-{
-	return get_int(fd, SOL_DTLS, DTLS_MAX_PAYLOAD);
-}
-
 static void set_discovery(int fd, int mode)
 {
 	set_int(fd, family->ip->level, family->ip->mtu_discover, mode);
+}
+
+static void expect_largest_record(struct peer *peer, size_t most)
+{
+	FAILS(send(peer->dtls, pattern, most + 1, 0), EMSGSIZE);
+	send_pattern(peer->dtls, 0, most);
+	peer_expect_pattern(peer, 0, most);
 }
 
 /* With fragments forbidden, the advertised maximum fits and one byte more does not. */
@@ -24,9 +21,7 @@ static void expect_mtu(struct peer *peer, int mtu)
 
 	RETURNS(max_payload(peer->dtls), most);
 	RETURNS(get_int(peer->dtls, family->ip->level, family->ip->mtu), mtu);
-	FAILS(send(peer->dtls, pattern, most + 1, 0), EMSGSIZE);
-	send_pattern(peer->dtls, 0, most);
-	peer_expect_pattern(peer, 0, most);
+	expect_largest_record(peer, most);
 }
 
 static struct peer *peer_on_small_loopback(int mtu)
@@ -112,13 +107,10 @@ TEST(the_maximum_follows_the_route_down_and_up, ONCE | EACH_FAMILY)
 TEST(a_probe_may_be_as_large_as_the_device_allows, ONCE | EACH_FAMILY)
 {
 	struct peer *peer = peer_across(build_path());
-	size_t most = udp_payload(1500) - record_overhead();
 
 	run("%s route replace default via %s mtu 1300", family->ip->command, family->ip->router);
 	set_discovery(peer->dtls, IP_PMTUDISC_PROBE);
-	FAILS(send(peer->dtls, pattern, most + 1, 0), EMSGSIZE);
-	send_pattern(peer->dtls, 0, most);
-	peer_expect_pattern(peer, 0, most);
+	expect_largest_record(peer, udp_payload(1500) - record_overhead());
 }
 
 TEST(a_router_lowers_the_maximum_until_that_is_forgotten, EACH_VERSION | EACH_FAMILY)

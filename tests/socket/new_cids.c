@@ -404,13 +404,13 @@ TEST(a_new_id_may_have_another_length, ONCE)
 	enter_new_namespace();
 	set_mtu("lo", 1400);
 	peer = peer_with_cids(0);
-	most = get_int(peer->dtls, SOL_DTLS, DTLS_MAX_PAYLOAD);
+	most = max_payload(peer->dtls);
 	RETURNS(send(peer->dtls, "begun under ", 12, MSG_MORE), 12);
 	peer_give_cids(peer, longer);
 	send_text(peer->dtls, "the old ID");
 	peer_expect_text(peer, "begun under the old ID");
 	expect_sending_with(peer, longer.each[0], 0);
-	RETURNS(get_int(peer->dtls, SOL_DTLS, DTLS_MAX_PAYLOAD), most + PEER_CID_LEN - 255);
+	RETURNS(max_payload(peer->dtls), most + PEER_CID_LEN - 255);
 }
 
 static struct fragment piece_of(struct fragment whole, size_t offset, size_t len)

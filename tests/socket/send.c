@@ -122,7 +122,7 @@ TEST(the_peers_record_limit_is_kept, EACH_VERSION)
 
 	peer->dtls_tx.record_limit = 512;
 	peer_establish(peer);
-	RETURNS(get_int(peer->dtls, SOL_DTLS, DTLS_MAX_PAYLOAD), 512);
+	RETURNS(max_payload(peer->dtls), 512);
 	FAILS(send(peer->dtls, pattern, 513, 0), EMSGSIZE);
 	FAILS(send_segments(peer->dtls, 0, 1026, 513), EMSGSIZE);
 	set_int(peer->dtls, SOL_DTLS, DTLS_PADDING, 4096);

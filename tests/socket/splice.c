@@ -42,7 +42,7 @@ TEST(sendfile_keeps_the_size_across_the_pipes_refills, EACH_VERSION)
 	struct peer *peer = peer_established();
 	int file = file_of(pattern, PATTERN_LEN);
 
-	RETURNS(get_int(peer->dtls, SOL_DTLS, DTLS_MAX_PAYLOAD), 16383);
+	RETURNS(max_payload(peer->dtls), 16383);
 	RETURNS(sendfile(peer->dtls, file, &(off_t){ 1 }, PATTERN_LEN - 1), PATTERN_LEN - 1);
 	peer_expect_segments(peer, 1, PATTERN_LEN - 1, 16383);
 
@@ -98,7 +98,7 @@ TEST(sendfile_is_exact_through_eagain_with_a_tiny_buffer, EACH_VERSION)
 	for (offset = start; offset < end;) {
 		struct record record = peer_receive(peer);
 
-		assert_in_range(record.len, 1, get_int(peer->dtls, SOL_DTLS, DTLS_MAX_PAYLOAD));
+		assert_in_range(record.len, 1, max_payload(peer->dtls));
 		assert_false(memcmp(record.content, pattern + offset, record.len));
 		offset += record.len;
 	}

@@ -79,7 +79,7 @@ TEST(a_ticket_is_numbered_and_resent_until_acknowledged, ON_1_3 | EACH_CIPHER)
 
 TEST(only_the_lost_fragment_is_resent, ONCE | EACH_FAMILY)
 {
-	const size_t len = 5000, udp_payload = 1280 - family->ip->header_len - 8;
+	const size_t len = 5000;
 	struct fragment fragment, lost = {};
 	struct record record;
 	struct peer *peer;
@@ -93,7 +93,7 @@ TEST(only_the_lost_fragment_is_resent, ONCE | EACH_FAMILY)
 	for (size_t at = 0; at < len; at += fragment.len) {
 		record = peer_receive(peer);
 		fragment = parse_fragment(record);
-		assert_true(peer->in.len <= udp_payload);
+		assert_true(peer->in.len <= udp_payload(1280));
 		assert_true(fragment.offset == at && fragment.message_len == len);
 		assert_false(memcmp(fragment.body, pattern + at, fragment.len));
 		if (at && !lost.len)

@@ -172,6 +172,16 @@ u32 socket_memory(int fd, unsigned int index)
 	return values[index];
 }
 
+size_t udp_payload(int mtu)
+{
+	return mtu - family->ip->header_len - sizeof(struct udphdr);
+}
+
+int max_payload(int fd)
+{
+	return get_int(fd, SOL_DTLS, DTLS_MAX_PAYLOAD);
+}
+
 struct dtls_info info_of(int fd)
 {
 	struct dtls_info info;

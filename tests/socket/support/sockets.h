@@ -54,6 +54,10 @@ int queued_bytes(int fd, unsigned long request);
 /* @index is one of SK_MEMINFO_*. */
 u32 socket_memory(int fd, unsigned int index);
 
+/* What a datagram holds on a path with this MTU. */
+size_t udp_payload(int mtu);
+int max_payload(int fd);
+
 struct dtls_info info_of(int fd);
 u64 counter(int fd, enum dtls_stat which);
 /* Waits for the counter to reach @value, which it must not pass. */
