@@ -103,7 +103,7 @@ TEST(its_request_has_the_settings, ONCE)
 
 TEST(it_needs_an_identity_and_an_agent, ONCE)
 {
-	int listener = dtls_socket_at(address_of(family->loopback, 0));
+	int listener = loopback_dtls_socket();
 
 	join_new_keyring();
 	name_new_key(listener, DTLS_TRUST, "clients");
@@ -306,7 +306,7 @@ TEST(a_renewed_or_revoked_key_queues_it_again, ONCE)
 static void expect_revocation_to_end_it(int option)
 {
 	struct agent *agent = agent_start();
-	int listener = dtls_socket_at(address_of(family->loopback, 0)), handle;
+	int listener = loopback_dtls_socket(), handle;
 	int identity = name_new_key(listener, DTLS_IDENTITY, "server");
 	int trusted = name_new_key(listener, DTLS_TRUST, "clients");
 
@@ -354,8 +354,7 @@ TEST(connections_have_its_options_filter_and_owner, ONCE | EACH_FAMILY)
 
 static struct request *add_shard(struct agent *agent, int *listener, union address address)
 {
-	*listener = dtls_socket();
-	set_int(*listener, SOL_SOCKET, SO_REUSEPORT, 1);
+	*listener = reusing_socket();
 	OK(try_bind(*listener, address));
 	set_text(*listener, DTLS_IDENTITY, "server");
 	OK(listen(*listener, 4));

@@ -73,7 +73,7 @@ TEST(with_an_agent_those_of_the_listener_apply, ONCE)
 	OK(listen(listener, 1));
 	handle = agent_take(agent)->fd;
 	write_file(group, "cgroup.procs", "0");
-	mute = dtls_socket_at(address_of(family->loopback, 0));
+	mute = loopback_dtls_socket();
 	write_file(root, "cgroup.procs", "0");
 	set_text(mute, DTLS_IDENTITY, "server");
 

@@ -433,8 +433,7 @@ TEST(reuseport_programs_have_no_effect, ONCE)
 	int listeners[2];
 
 	for (size_t i = 0; i < ARRAY_SIZE(listeners); i++) {
-		listeners[i] = dtls_socket();
-		set_int(listeners[i], SOL_SOCKET, SO_REUSEPORT, 1);
+		listeners[i] = reusing_socket();
 		OK(try_bind(listeners[i], address));
 		OK(listen(listeners[i], 64));
 		OK(setsockopt(listeners[i], SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &program,

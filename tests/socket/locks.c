@@ -125,8 +125,7 @@ TEST(with_reuseport_no_lock_is_shared_by_all_cpus, ONCE)
 
 	need_lock_statistics();
 	for (int i = 0; i < SHARDS; i++) {
-		member = dtls_socket();
-		set_int(member, SOL_SOCKET, SO_REUSEPORT, 1);
+		member = reusing_socket();
 		OK(try_bind(member, address));
 		address = local_address(member);
 	}

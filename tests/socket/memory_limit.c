@@ -62,7 +62,7 @@ static u64 send_and_count(int udp, const void *data, size_t len, int fd, enum dt
 /* Each returns the bytes that a new socket has taken, when sent more than its buffer holds. */
 static long fill_cleartext(void)
 {
-	int owner = dtls_socket_at(address_of(family->loopback, 0)), fd = dtls_socket();
+	int owner = loopback_dtls_socket(), fd = dtls_socket();
 	int udp = loopback_udp_socket();
 	void *stun = scratch(LARGE);
 	long taken = 0;

@@ -12,11 +12,6 @@ static int try_move_local(int fd, int place)
 	return try_set_int(fd, SOL_DTLS, DTLS_MOVE_LOCAL, place);
 }
 
-static int loopback_place(void)
-{
-	return dtls_socket_at(address_of(family->loopback, 0));
-}
-
 TEST(the_peer_of_any_connection_can_be_moved, EACH_VERSION | EACH_FAMILY)
 {
 	struct peer *peers[] = { peer_established(),
@@ -143,7 +138,7 @@ TEST(a_client_moves_to_another_port_and_says_so, EACH_VERSION | EACH_FAMILY)
 TEST(with_path_checks_it_says_so_by_a_challenge, EACH_VERSION)
 {
 	struct peer *peer = peer_with_cids(DTLS_CID_PATH_CHECKS);
-	int place = loopback_place();
+	int place = loopback_dtls_socket();
 
 	connect_to(peer->udp, local_address(place));
 	OK(try_move_local(peer->dtls, place));
@@ -159,7 +154,7 @@ TEST(with_path_checks_it_says_so_by_a_challenge, EACH_VERSION)
 
 static void move_with_timeout(struct peer *peer, int ms)
 {
-	int place = loopback_place();
+	int place = loopback_dtls_socket();
 
 	set_int(peer->dtls, SOL_DTLS, DTLS_RETRANSMIT_MS, ms);
 	connect_to(peer->udp, local_address(place));
@@ -207,7 +202,7 @@ TEST(a_quiet_mover_with_the_longer_id_pays_for_its_check, EACH_VERSION)
 TEST(a_move_that_the_peer_could_not_hear_of_is_refused, EACH_VERSION)
 {
 	struct peer *peer = peer_with_cids(DTLS_CID_PATH_CHECKS);
-	int place = loopback_place();
+	int place = loopback_dtls_socket();
 	u64 cookie;
 
 	peer_rebind(peer);
@@ -342,7 +337,7 @@ TEST(the_route_chooses_for_a_wildcard_and_options_stay, ONCE | EACH_FAMILY)
 
 TEST(an_accepted_socket_can_leave_its_listeners_port, ONCE)
 {
-	int listener = loopback_listener(1), place = loopback_place();
+	int listener = loopback_listener(1), place = loopback_dtls_socket();
 	struct peer *peer = peer_with_cids_through(listener, 0);
 	struct peer *neighbour = peer_with_cids_through(listener, 0);
 
@@ -360,7 +355,7 @@ TEST(a_wrong_descriptor_changes_nothing, ONCE)
 	int fd = peer->dtls, foreign;
 
 	enter_new_namespace();
-	foreign = loopback_place();
+	foreign = loopback_dtls_socket();
 	enter_home_namespace();
 	FAILS(try_move_local(fd, foreign), EINVAL);
 	FAILS(try_move_local(fd, -1), EBADF);
@@ -371,7 +366,7 @@ TEST(a_wrong_descriptor_changes_nothing, ONCE)
 	FAILS(try_move_local(fd, dtls_socket_at(address_of("::", 0))), EINVAL);
 	FAILS(try_move_local(fd, peer_connected(DTLS_ROLE_CLIENT)->dtls), EINVAL);
 	FAILS(try_move_local(fd, fd), EINVAL);
-	FAILS(setsockopt(fd, SOL_DTLS, DTLS_MOVE_LOCAL, ((int[]){ loopback_place(), 1 }), 8),
+	FAILS(setsockopt(fd, SOL_DTLS, DTLS_MOVE_LOCAL, ((int[]){ loopback_dtls_socket(), 1 }), 8),
 	      EINVAL);
 	expect_nothing_received(peer);
 	expect_settled(peer, 0);
@@ -379,7 +374,7 @@ TEST(a_wrong_descriptor_changes_nothing, ONCE)
 
 TEST(only_a_connection_that_its_peer_can_find_again_may_move, EACH_VERSION)
 {
-	int place = loopback_place();
+	int place = loopback_dtls_socket();
 
 	FAILS(try_move_local(peer_established()->dtls, place), EOPNOTSUPP);
 	FAILS(try_move_local(peer_with_lengths(KERNEL_CID_LEN, 0, 0)->dtls, place), EOPNOTSUPP);
@@ -391,7 +386,7 @@ TEST(a_place_whose_ids_clash_is_refused, ONCE)
 {
 	struct peer *first = peer_with_cids(0), *twin = peer_connected(DTLS_ROLE_CLIENT);
 	struct peer *longer = peer_with_lengths(KERNEL_CID_LEN + 1, PEER_CID_LEN, 0);
-	int place = loopback_place();
+	int place = loopback_dtls_socket();
 
 	peer_negotiate_cids(twin, fixed_cid(first->tx.cid, 0), PEER_CID_LEN, 0);
 	peer_establish(twin);

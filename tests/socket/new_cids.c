@@ -371,7 +371,7 @@ TEST(an_immediate_id_is_used_at_once_and_replaces_the_spares, ON_1_3 | EACH_CIPH
 TEST(each_move_takes_the_oldest_of_four_spares, ONCE)
 {
 	struct peer *peer = peer_with_cids(0);
-	int place = dtls_socket_at(address_of(family->loopback, 0));
+	int place = loopback_dtls_socket();
 
 	peer_give_cids(peer, peers_ids(CID_SPARE, 0, 1));
 	peer_give_cids(peer, peers_ids(CID_SPARE, 1, 6));

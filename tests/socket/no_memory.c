@@ -197,7 +197,7 @@ TEST(negotiating_and_offering_ids, ONCE)
 static void move_both_ends(void)
 {
 	struct peer *peer = peer_with_cids(0);
-	int place = dtls_socket_at(address_of(family->loopback, 0));
+	int place = loopback_dtls_socket();
 	union address address;
 
 	peer_rebind(peer);

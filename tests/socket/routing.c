@@ -28,7 +28,7 @@ static int socket_with(int option, int value)
 /* Only sockets with this option reach the far end: one that accepts, and one that connects. */
 static void expect_option_to_steer(struct path path, int option, int value)
 {
-	int listener = socket_with(option, value), udp;
+	int listener = socket_with(option, value);
 	struct peer *peer;
 
 	OK(listen(listener, 1));
@@ -38,10 +38,7 @@ static void expect_option_to_steer(struct path path, int option, int value)
 	peer_establish(peer);
 	exchange_every_kind_of_record(peer);
 
-	enter_namespace(path.far);
-	udp = udp_socket_at(address_of(family->far, 0));
-	enter_namespace(path.near);
-	peer = peer_on(udp, DTLS_ROLE_CLIENT);
+	peer = peer_on(far_udp_socket(path), DTLS_ROLE_CLIENT);
 	peer_connect(peer, socket_with(option, value));
 	peer_establish(peer);
 	exchange_every_kind_of_record(peer);

@@ -7,14 +7,6 @@
 #define PEERS 48
 #define FLOOD_ROUNDS 50
 
-static int reusing_socket(void)
-{
-	int fd = dtls_socket();
-
-	set_int(fd, SOL_SOCKET, SO_REUSEPORT, 1);
-	return fd;
-}
-
 static int shard_at(union address address)
 {
 	int fd = reusing_socket();

@@ -309,7 +309,7 @@ int dial_agent(struct agent *agent, struct peer *peer)
 
 int named_server(const char *identity)
 {
-	int fd = dtls_socket_at(address_of(family->loopback, 0));
+	int fd = loopback_dtls_socket();
 
 	name_new_key(fd, DTLS_IDENTITY, identity);
 	return fd;

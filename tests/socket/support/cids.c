@@ -80,15 +80,6 @@ struct peer *peer_with_cids(u16 flags)
 	return peer_with_lengths(KERNEL_CID_LEN, PEER_CID_LEN, flags);
 }
 
-struct peer *peer_accepted(int listener)
-{
-	u16 port = port_of(local_address(listener));
-	struct peer *peer = peer_calling(address_of(family->loopback, port));
-
-	peer_accept(peer, listener);
-	return peer;
-}
-
 void peer_establish_with_cids(struct peer *peer, u16 flags)
 {
 	peer_negotiate_cids(peer, random_cid(KERNEL_CID_LEN, RANDOM_LEN), PEER_CID_LEN, flags);

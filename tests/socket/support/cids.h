@@ -37,8 +37,6 @@ void peer_negotiate_cids(struct peer *peer, struct dtls_cid kernels, size_t peer
 /* Established on the loopback device. */
 struct peer *peer_with_lengths(size_t kernels, size_t peers, u16 flags);
 struct peer *peer_with_cids(u16 flags);
-/* Accepted, and still in the handshake. */
-struct peer *peer_accepted(int listener);
 void peer_establish_with_cids(struct peer *peer, u16 flags);
 struct peer *peer_with_cids_through(int listener, u16 flags);
 /* Two sockets of the kernel. The server was accepted from @listener. */

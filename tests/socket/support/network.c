@@ -76,6 +76,16 @@ static void configure_end(const char *device, const char *ipv4_net, const char *
 	    device, ipv4_net, device, ipv6_net, device, ipv4_net, ipv6_net);
 }
 
+int far_udp_socket(struct path path)
+{
+	int udp;
+
+	enter_namespace(path.far);
+	udp = udp_socket_at(address_of(family->far, 0));
+	enter_namespace(path.near);
+	return udp;
+}
+
 static bool passes(int from, int to)
 {
 	union address address = local_address(to);
@@ -88,12 +98,9 @@ static bool passes(int from, int to)
 /* Links come up, and neighbours are found, some time after the commands return. */
 static void wait_for_path(struct path path)
 {
-	int near, far;
+	int far = far_udp_socket(path);
+	int near = udp_socket_at(address_of(family->near, 0));
 
-	enter_namespace(path.far);
-	far = udp_socket_at(address_of(family->far, 0));
-	enter_namespace(path.near);
-	near = udp_socket_at(address_of(family->near, 0));
 	WAIT_UNTIL(passes(near, far));
 	WAIT_UNTIL(passes(far, near));
 	close(near);

@@ -22,6 +22,8 @@ struct path {
 
 /* Returns in the near namespace, once packets pass both ways. */
 struct path build_path(void);
+/* This too returns in the near namespace. */
+int far_udp_socket(struct path path);
 
 struct ifreq device_ioctl(const char *device, unsigned long command, struct ifreq request);
 void set_mtu(const char *device, int mtu);

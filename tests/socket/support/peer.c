@@ -72,11 +72,8 @@ struct peer *peer_established(void)
 
 struct peer *peer_across(struct path path)
 {
-	struct peer *peer;
+	struct peer *peer = peer_on(far_udp_socket(path), DTLS_ROLE_CLIENT);
 
-	enter_namespace(path.far);
-	peer = peer_on(udp_socket_at(address_of(family->far, 0)), DTLS_ROLE_CLIENT);
-	enter_namespace(path.near);
 	peer_connect(peer, dtls_socket());
 	peer_establish(peer);
 	return peer;
@@ -98,11 +95,8 @@ struct peer *peer_calling(union address listener)
 
 struct peer *peer_calling_across(struct path path, int listener)
 {
-	int udp;
+	int udp = far_udp_socket(path);
 
-	enter_namespace(path.far);
-	udp = udp_socket_at(address_of(family->far, 0));
-	enter_namespace(path.near);
 	return peer_calling_from(udp, address_of(family->near, port_of(local_address(listener))));
 }
 
@@ -141,12 +135,19 @@ void peer_accept(struct peer *peer, int listener)
 	peer->out.len = 0;
 }
 
-struct peer *peer_established_through(int listener)
+struct peer *peer_accepted(int listener)
 {
 	u16 port = port_of(local_address(listener));
 	struct peer *peer = peer_calling(address_of(family->loopback, port));
 
 	peer_accept(peer, listener);
+	return peer;
+}
+
+struct peer *peer_established_through(int listener)
+{
+	struct peer *peer = peer_accepted(listener);
+
 	peer_establish(peer);
 	return peer;
 }

@@ -66,6 +66,8 @@ void peer_queue_hello(struct peer *peer);
 void peer_send_hello(struct peer *peer);
 /* The next socket that @listener gives must be this peer's. */
 void peer_accept(struct peer *peer, int listener);
+/* Accepted, and still in the handshake. */
+struct peer *peer_accepted(int listener);
 struct peer *peer_established_through(int listener);
 
 /* Another UDP socket that sends where the peer's does. */

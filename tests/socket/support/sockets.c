@@ -90,6 +90,19 @@ int dtls_socket_at(union address address)
 	return fd;
 }
 
+int loopback_dtls_socket(void)
+{
+	return dtls_socket_at(address_of(family->loopback, 0));
+}
+
+int reusing_socket(void)
+{
+	int fd = dtls_socket();
+
+	set_int(fd, SOL_SOCKET, SO_REUSEPORT, 1);
+	return fd;
+}
+
 int listener_at(union address address, int backlog)
 {
 	int fd = dtls_socket_at(address);
@@ -271,9 +284,8 @@ struct pair pair_of(int client, int server)
 
 struct pair loopback_pair(void)
 {
-	int server = dtls_socket();
+	int server = loopback_dtls_socket();
 
-	OK(try_bind(server, address_of(family->loopback, 0)));
 	return pair_of(dtls_socket(), server);
 }
 

@@ -36,6 +36,9 @@ int dtls_socket(void);
 int udp_socket_at(union address address);
 int loopback_udp_socket(void);
 int dtls_socket_at(union address address);
+int loopback_dtls_socket(void);
+/* With SO_REUSEPORT, and not bound. */
+int reusing_socket(void);
 int listener_at(union address address, int backlog);
 int loopback_listener(int backlog);
 
