@@ -155,12 +155,7 @@ TEST(a_full_backlog_pauses_handshakes, ONCE)
 	OK(try_admit(handle, agent_read_hello(handle, third), third));
 	RETURNS(events_of(handle) & POLLIN, 0);
 	FAILS(accept(handle, NULL, NULL), EAGAIN);
-	child = start_child();
-	if (!child) {
-		wait_for_event(handle, POLLIN);
-		_exit(0);
-	}
-	wait_until_asleep(child);
+	child = child_waiting_for(handle, POLLIN);
 	accept_established(first, listener);
 	expect_child_success(child);
 

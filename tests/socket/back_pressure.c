@@ -77,7 +77,7 @@ TEST(a_full_buffer_holds_up_neither_rekeying_nor_close, ONCE)
 
 	set_timeout(peer->dtls, SO_SNDTIMEO, 0);
 	set_int(peer->dtls, SOL_DTLS, DTLS_REKEY, 0);
-	WAIT_UNTIL(info_of(peer->dtls).flags & DTLS_INFO_UNACKNOWLEDGED);
+	WAIT_UNTIL(has_flag(peer->dtls, DTLS_INFO_UNACKNOWLEDGED));
 	OK(close(peer->dtls));
 	release_loopback("8mbit");
 	for (size_t i = 0; i < sent; i++)

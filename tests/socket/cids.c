@@ -210,9 +210,7 @@ static struct epoch handshake_epoch(struct dtls_key *key, struct cid cid)
 {
 	struct epoch epoch;
 
-	*key = fresh_key(DTLS_ROLE_SERVER);
-	key->epoch = 2;
-	key->message_seq = 0;
+	*key = handshake_key();
 	epoch = first_epoch(key);
 	epoch.cid = cid;
 	return epoch;

@@ -3,11 +3,6 @@
 #include "support/moves.h"
 #include "support/packets.h"
 
-#define HERE "10.8.0.1"
-#define THERE "10.8.0.2"
-#define HERE6 "fd08::1"
-#define THERE6 "fd08::2"
-
 TEST(a_record_is_a_packet, EACH_CELL)
 {
 	struct device device = device_alone(DTLS_LINK_IP);

@@ -7,11 +7,6 @@
 
 #include <linux/in6.h>
 
-#define HERE "10.8.0.1"
-#define THERE "10.8.0.2"
-#define HERE6 "fd08::1"
-#define THERE6 "fd08::2"
-
 #define TCP_HEADER_LEN 20
 #define TCP_FIN 0x01
 #define TCP_PSH 0x08

@@ -5,9 +5,6 @@
 
 #include "support/packets.h"
 
-#define HERE "10.8.0.1"
-#define THERE "10.8.0.2"
-
 static int hardware_type(void)
 {
 	return device_ioctl(DEVICE, SIOCGIFHWADDR, (struct ifreq){}).ifr_hwaddr.sa_family;

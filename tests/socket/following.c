@@ -251,12 +251,7 @@ TEST(a_move_wakes_only_those_who_asked, ONCE)
 
 	set_int(listener, SOL_DTLS, DTLS_NOTIFY_MOVES, 1);
 	peer = peer_with_cids_through(listener, 0);
-	waiter = start_child();
-	if (!waiter) {
-		wait_for_event(peer->dtls, POLLPRI);
-		_exit(0);
-	}
-	wait_until_asleep(waiter);
+	waiter = child_waiting_for(peer->dtls, POLLPRI);
 	peer_rebind(peer);
 	peer_send_text(peer, "");
 	expect_child_success(waiter);

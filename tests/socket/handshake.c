@@ -5,16 +5,6 @@
 #define DATAGRAM DTLS_HANDSHAKE_DATAGRAM
 #define MOST_GROWTH 24
 
-/* What a library seals and opens itself in DTLS 1.3. */
-static struct dtls_key handshake_key(void)
-{
-	struct dtls_key key = fresh_key(DTLS_ROLE_SERVER);
-
-	key.epoch = 2;
-	key.message_seq = 0;
-	return key;
-}
-
 static void expect_no_handshake_record(int fd)
 {
 	FAILS(try_receive(fd, MSG_DTLS_HANDSHAKE | MSG_DONTWAIT), EAGAIN);
@@ -359,5 +349,5 @@ TEST(records_that_wait_for_the_library_are_limited, EACH_VERSION)
 	assert_in_range(sent * record.len, 256 * 1024, 256 * 1024 + 2 * record.len);
 	while (--sent)
 		expect_handshake_record(peer->dtls, record);
-	FAILS(try_receive(peer->dtls, MSG_DTLS_HANDSHAKE | MSG_DONTWAIT), EAGAIN);
+	expect_no_handshake_record(peer->dtls);
 }

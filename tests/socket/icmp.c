@@ -5,7 +5,7 @@
 
 #include <linux/errqueue.h>
 
-#include "support/peer.h"
+#include "support/packets.h"
 
 /* Sends a record while the peer's port is closed, and opens the port again. */
 static void bounce(struct peer *peer)
@@ -60,15 +60,6 @@ TEST(an_error_reaches_only_the_connection_that_it_quotes, ONCE | EACH_FAMILY)
 	FAILS(try_receive(gone->dtls, 0), ECONNREFUSED);
 }
 
-static u16 checksum(const void *data, size_t len)
-{
-	u32 sum = 0;
-
-	for (size_t at = 0; at < len; at += 2)
-		sum += read_number((const u8 *)data + at, 2);
-	return htons(~(sum % 0xffff));
-}
-
 TEST(a_parameter_problem_does_not_pose_as_the_final_eproto, ONCE)
 {
 	struct peer *peer = peer_established();
@@ -85,7 +76,7 @@ TEST(a_parameter_problem_does_not_pose_as_the_final_eproto, ONCE)
 
 	problem.ip.saddr = from.v4.sin_addr.s_addr;
 	problem.ip.daddr = to.v4.sin_addr.s_addr;
-	problem.icmp.checksum = checksum(&problem, sizeof(problem));
+	problem.icmp.checksum = htons(~checksum_add(0, &problem, sizeof(problem)));
 	OK(sendto(OK(socket(AF_INET, SOCK_RAW, IPPROTO_ICMP)), &problem, sizeof(problem), 0,
 		  &from.any, sizeof(from.v4)));
 	FAILS(try_receive(peer->dtls, 0), EHOSTUNREACH);

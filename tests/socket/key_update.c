@@ -222,7 +222,7 @@ TEST(answers_to_update_requested_are_coalesced, ONCE)
 	expect_nothing_received(peer);
 
 	/* The answer that was under way may count for them all, or one more may follow. */
-	if (info_of(peer->dtls).flags & DTLS_INFO_UNACKNOWLEDGED)
+	if (has_flag(peer->dtls, DTLS_INFO_UNACKNOWLEDGED))
 		peer_accept_key_update(peer, peer_expect_key_update(peer, false));
 	expect_quiet_and_working(peer);
 }
@@ -325,7 +325,7 @@ TEST(an_update_is_not_resent_after_close_notify, ONCE)
 	u64 resent;
 
 	set_int(peer->dtls, SOL_DTLS, DTLS_RETRANSMIT_MS, 20);
-	set_int(peer->dtls, SOL_DTLS, DTLS_REKEY, 0);
+	rekey(peer, 0);
 	OK(shutdown(peer->dtls, SHUT_WR));
 	resent = counter(peer->dtls, DTLS_STAT_TX_RETRANSMITS);
 	while (peer_receive(peer).type != ALERT)

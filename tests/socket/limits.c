@@ -95,18 +95,6 @@ TEST(a_worn_key_is_replaced_and_sends_wait_for_that, ON_1_3 | EACH_CIPHER)
 	RETURNS(info_of(peer->dtls).tx_blocks, 2);
 }
 
-static pid_t child_waiting_for(int fd, short event)
-{
-	pid_t child = start_child();
-
-	if (!child) {
-		wait_for_event(fd, event);
-		_exit(0);
-	}
-	wait_until_asleep(child);
-	return child;
-}
-
 TEST(the_new_key_wakes_poll, ONCE)
 {
 	struct peer *peer = peer_with_worn_key(true);

@@ -413,14 +413,6 @@ TEST(a_new_id_may_have_another_length, ONCE)
 	RETURNS(max_payload(peer->dtls), most + PEER_CID_LEN - 255);
 }
 
-static struct fragment piece_of(struct fragment whole, size_t offset, size_t len)
-{
-	whole.body += offset;
-	whole.offset = offset;
-	whole.len = len;
-	return whole;
-}
-
 TEST(a_message_in_pieces_counts_when_whole_and_once, ONCE)
 {
 	struct peer *peer = peer_with_cids(0);

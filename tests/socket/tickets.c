@@ -30,15 +30,7 @@ static void expect_no_ticket(int fd)
 
 static void wait_until_acknowledged(int fd)
 {
-	WAIT_UNTIL(!(info_of(fd).flags & DTLS_INFO_UNACKNOWLEDGED));
-}
-
-static struct fragment piece_of(struct fragment message, size_t offset, size_t len)
-{
-	message.body += offset;
-	message.offset = offset;
-	message.len = len;
-	return message;
+	WAIT_UNTIL(!has_flag(fd, DTLS_INFO_UNACKNOWLEDGED));
 }
 
 static void deliver(struct peer *peer, struct fragment fragment)

@@ -8,15 +8,6 @@ static int validating(int listener)
 	return listener;
 }
 
-static struct dtls_path path_of(struct message *message)
-{
-	const void *control = find_control(message, SOL_DTLS, DTLS_PATH);
-	struct dtls_path path;
-
-	assert_non_null(control);
-	return *(struct dtls_path *)memcpy(&path, control, sizeof(path));
-}
-
 static struct buffer *hello_of(struct peer *peer)
 {
 	peer_queue_hello(peer);

@@ -318,14 +318,12 @@ int named_server(const char *identity)
 struct dtls_path agent_read_hello(int handle, struct peer *peer)
 {
 	struct message *message;
-	struct dtls_path path;
 
 	wait_for_event(handle, POLLPRI);
 	message = receive_message(handle, 2000, MSG_DTLS_HANDSHAKE);
 	RETURNS(message->len, HELLO_LEN);
 	expect_address(message->from, local_address(peer->udp));
-	memcpy(&path, find_control(message, SOL_DTLS, DTLS_PATH), sizeof(path));
-	return path;
+	return path_of(message);
 }
 
 ssize_t try_admit(int handle, struct dtls_path path, struct peer *peer)

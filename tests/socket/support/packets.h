@@ -7,6 +7,12 @@
 
 #include "device.h"
 
+/* The inner addresses of a device and of its peer. */
+#define HERE "10.8.0.1"
+#define THERE "10.8.0.2"
+#define HERE6 "fd08::1"
+#define THERE6 "fd08::2"
+
 enum {
 	NOT_ECT,
 	ECT_1,

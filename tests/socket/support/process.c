@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "process.h"
+#include "sockets.h"
 
 static pid_t children[8];
 static size_t child_count;
@@ -77,6 +78,18 @@ static bool is_asleep(pid_t process)
 void wait_until_asleep(pid_t process)
 {
 	WAIT_UNTIL(is_asleep(process));
+}
+
+pid_t child_waiting_for(int fd, short event)
+{
+	pid_t child = start_child();
+
+	if (!child) {
+		wait_for_event(fd, event);
+		_exit(0);
+	}
+	wait_until_asleep(child);
+	return child;
 }
 
 void become(uid_t uid)

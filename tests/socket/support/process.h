@@ -11,6 +11,8 @@
 pid_t start_child(void);
 void expect_child_success(pid_t child);
 void wait_until_asleep(pid_t process);
+/* Returns once the child is asleep. It succeeds if the event comes. */
+pid_t child_waiting_for(int fd, short event);
 void kill_children(void);
 
 /* For a child: gives up root and every capability. */

@@ -257,6 +257,15 @@ struct dtls_key fresh_key(enum dtls_role role)
 	return key;
 }
 
+struct dtls_key handshake_key(void)
+{
+	struct dtls_key key = fresh_key(DTLS_ROLE_SERVER);
+
+	key.epoch = 2;
+	key.message_seq = 0;
+	return key;
+}
+
 int try_key(int fd, int direction, struct dtls_key key)
 {
 	return setsockopt(fd, SOL_DTLS, direction, &key, sizeof(key));
@@ -441,4 +450,12 @@ int control_value(struct message *message, int level, int type)
 	assert_int_equal(control->cmsg_len, CMSG_LEN(sizeof(value)));
 	memcpy(&value, CMSG_DATA(control), sizeof(value));
 	return value;
+}
+
+struct dtls_path path_of(struct message *message)
+{
+	struct dtls_path path;
+
+	memcpy(&path, find_control(message, SOL_DTLS, DTLS_PATH), sizeof(path));
+	return path;
 }

@@ -72,6 +72,8 @@ struct dtls_key_limits limits_of(int fd);
 
 /* A key with a secret that no other has. */
 struct dtls_key fresh_key(enum dtls_role role);
+/* The same for a server's epoch 2, which a library seals and opens itself in DTLS 1.3. */
+struct dtls_key handshake_key(void);
 int try_key(int fd, int direction, struct dtls_key key);
 void establish(int fd, struct dtls_key tx, struct dtls_key rx);
 
@@ -125,8 +127,10 @@ struct message {
 
 /* The result lasts until the next call. */
 struct message *receive_message(int fd, size_t room, int flags);
+/* The control message must be there. */
 const void *find_control(struct message *message, int level, int type);
 /* The value of a control message of one byte or an int, or -1 if it is absent. */
 int control_value(struct message *message, int level, int type);
+struct dtls_path path_of(struct message *message);
 
 #endif /* SOCKET_SOCKETS_H */

@@ -46,6 +46,14 @@ void append_bytes(struct buffer *buffer, const void *bytes, size_t len)
 		memcpy(extend(buffer, len), bytes, len);
 }
 
+struct fragment piece_of(struct fragment message, size_t offset, size_t len)
+{
+	message.body += offset;
+	message.offset = offset;
+	message.len = len;
+	return message;
+}
+
 void append_fragment(struct buffer *buffer, struct fragment fragment)
 {
 	append_number(buffer, fragment.type, 1);

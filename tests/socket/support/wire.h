@@ -117,6 +117,8 @@ struct fragment {
 	const u8 *body;
 };
 
+struct fragment piece_of(struct fragment message, size_t offset, size_t len);
+
 u64 read_number(const u8 *bytes, size_t len);
 void append_number(struct buffer *buffer, u64 number, size_t len);
 void append_bytes(struct buffer *buffer, const void *bytes, size_t len);
