@@ -4,7 +4,7 @@
 
 #include <linux/net_tstamp.h>
 
-#include "support/moves.h"
+#include "support/cids.h"
 
 #define EXPECT_FIELD(type, field, at) RETURNS(offsetof(struct type, field), at)
 

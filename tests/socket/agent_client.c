@@ -342,7 +342,6 @@ TEST(nor_can_a_receive_that_it_began_earlier, ONCE)
 
 	peer->dtls = dtls_socket();
 	connect_to(peer->dtls, local_address(peer->udp));
-	use_cpu(0);
 	child = start_child();
 	if (!child) {
 		assert_true(try_receive(peer->dtls, MSG_DTLS_HANDSHAKE) < 0);

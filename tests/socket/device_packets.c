@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Which packets an IP device carries, for whom, and what it does with the others. */
-#include "support/moves.h"
+#include "support/cids.h"
 #include "support/packets.h"
 
 TEST(a_record_is_a_packet, EACH_CELL)

@@ -285,20 +285,6 @@ TEST(two_sockets_may_start_at_once, ON_1_3 | EACH_CIPHER)
 	expect_text(pair.client, "down");
 }
 
-static void expect_refusal(u8 type, const char *body, size_t len, u8 alert)
-{
-	struct peer *peer = peer_established();
-	struct fragment message = peer_next_message(peer, type, len);
-
-	message.body = (const u8 *)body;
-	peer_send_fragment(peer, message);
-	peer_expect_alert(peer, FATAL, alert);
-	expect_failed(peer->dtls, EPROTO);
-	RETURNS(info_of(peer->dtls).flags, DTLS_INFO_ALERT_SENT);
-	RETURNS(info_of(peer->dtls).alert_sent, alert);
-}
-
-/* RFC 8446 4.6.3 and 4 */
 TEST(a_ticket_just_before_an_update_is_acknowledged_too, ONCE)
 {
 	struct peer *peer = peer_established();
@@ -344,6 +330,20 @@ TEST(a_server_may_rekey_past_epoch_5_before_its_client_is_established, ONCE)
 	expect_quiet_and_working(peer);
 }
 
+static void expect_refusal(u8 type, const char *body, size_t len, u8 alert)
+{
+	struct peer *peer = peer_established();
+	struct fragment message = peer_next_message(peer, type, len);
+
+	message.body = (const u8 *)body;
+	peer_send_fragment(peer, message);
+	peer_expect_alert(peer, FATAL, alert);
+	expect_failed(peer->dtls, EPROTO);
+	RETURNS(info_of(peer->dtls).flags, DTLS_INFO_ALERT_SENT);
+	RETURNS(info_of(peer->dtls).alert_sent, alert);
+}
+
+/* RFC 8446 4.6.3 and 4 */
 TEST(malformed_and_unexpected_messages_are_fatal, ONCE)
 {
 	expect_refusal(KEY_UPDATE, "\2", 1, ILLEGAL_PARAMETER);

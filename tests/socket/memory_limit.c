@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "support/drops.h"
 #include "support/moves.h"
 
 #define LIMIT (32L << 20)
