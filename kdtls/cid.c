@@ -59,7 +59,7 @@ static void replace_own(struct kdtls_sock *dsk, struct kdtls_own_cid *cid, u8 le
 
 static int check_negotiating(struct kdtls_sock *dsk)
 {
-	int err = kdtls_failure(dsk) ?: kdtls_need_state(dsk, DTLS_STATE_HANDSHAKE);
+	int err = kdtls_need_live(dsk, DTLS_STATE_HANDSHAKE);
 
 	sock_owned_by_me(&dsk->inet.sk);
 

@@ -32,7 +32,7 @@ static int add_own(struct kdtls_sock *dsk, const u8 *id, u8 random_len, enum kdt
 
 static int check_update(struct kdtls_sock *dsk, bool has_ids)
 {
-	int err = kdtls_failure(dsk) ?: kdtls_need_state(dsk, DTLS_STATE_ESTABLISHED);
+	int err = kdtls_need_live(dsk, DTLS_STATE_ESTABLISHED);
 
 	if (err)
 		return err;

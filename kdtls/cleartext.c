@@ -107,7 +107,7 @@ static int choose_source(struct kdtls_sock *dsk, const struct kdtls_send_options
 		return kdtls_use_bound_address(dsk, flow);
 
 	flow->local = options->source;
-	if (ipv6_addr_v4mapped(&flow->local) != kdtls_flow_is_v4(flow))
+	if (kdtls_flow_mixes_families(flow))
 		return -EINVAL;
 	return kdtls_flow_is_v4(flow) || ipv6_chk_addr(net, &flow->local, NULL, 0) ? 0 : -EINVAL;
 }

@@ -152,7 +152,7 @@ int kdtls_use_bound_address(struct kdtls_sock *dsk, struct kdtls_flow *flow)
 	else
 		flow->local = dsk->inet6.saddr;
 
-	return ipv6_addr_v4mapped(&flow->local) == kdtls_flow_is_v4(flow) ? 0 : -EAFNOSUPPORT;
+	return kdtls_flow_mixes_families(flow) ? -EAFNOSUPPORT : 0;
 }
 
 static void disconnect(struct kdtls_sock *dsk)

@@ -53,6 +53,11 @@ static inline bool kdtls_flow_is_v4(const struct kdtls_flow *flow)
 	return ipv6_addr_v4mapped(&flow->peer);
 }
 
+static inline bool kdtls_flow_mixes_families(const struct kdtls_flow *flow)
+{
+	return ipv6_addr_v4mapped(&flow->local) != kdtls_flow_is_v4(flow);
+}
+
 static inline __be32 kdtls_v4(const struct in6_addr *mapped)
 {
 	return mapped->s6_addr32[3];

@@ -54,7 +54,7 @@ static int check_key(struct kdtls_sock *dsk, const struct dtls_key *desc,
 		     const struct kdtls_cipher *cipher, enum key_use use)
 {
 	const struct kdtls_suite *suite = &dsk->suite;
-	int err = kdtls_failure(dsk) ?: kdtls_need_state(dsk, DTLS_STATE_HANDSHAKE);
+	int err = kdtls_need_live(dsk, DTLS_STATE_HANDSHAKE);
 	unsigned int other;
 
 	if (err)
@@ -191,7 +191,7 @@ int kdtls_validate_peer(struct kdtls_sock *dsk)
 /* Whether the socket could be established now. */
 int kdtls_check_keyed(struct kdtls_sock *dsk)
 {
-	int err = kdtls_failure(dsk) ?: kdtls_need_state(dsk, DTLS_STATE_HANDSHAKE);
+	int err = kdtls_need_live(dsk, DTLS_STATE_HANDSHAKE);
 
 	sock_owned_by_me(&dsk->inet.sk);
 

@@ -82,7 +82,7 @@ static int check_flow(struct kdtls_sock *dsk, struct kdtls_flow *flow)
 	struct kdtls_flow_entry *entry;
 	int err;
 
-	if (ipv6_addr_v4mapped(&flow->local) != kdtls_flow_is_v4(flow))
+	if (kdtls_flow_mixes_families(flow))
 		return -EAFNOSUPPORT;
 	err = kdtls_route_complete(dsk, flow);
 	if (err)
@@ -123,7 +123,7 @@ static int need_established(struct kdtls_sock *dsk)
 {
 	sock_owned_by_me(&dsk->inet.sk);
 
-	return kdtls_failure(dsk) ?: kdtls_need_state(dsk, DTLS_STATE_ESTABLISHED);
+	return kdtls_need_live(dsk, DTLS_STATE_ESTABLISHED);
 }
 
 static int check_local_move(struct kdtls_sock *dsk)

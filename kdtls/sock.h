@@ -260,6 +260,12 @@ static inline int kdtls_need_state(const struct kdtls_sock *dsk, enum dtls_state
 	return actual == DTLS_STATE_ESTABLISHED ? -EISCONN : -ENOTCONN;
 }
 
+/* The same, but the error that ended the connection comes first. */
+static inline int kdtls_need_live(const struct kdtls_sock *dsk, enum dtls_state state)
+{
+	return kdtls_failure(dsk) ?: kdtls_need_state(dsk, state);
+}
+
 static inline void kdtls_count(struct kdtls_sock *dsk, enum dtls_stat stat, unsigned int amount)
 {
 	atomic64_set(&dsk->stats[stat], atomic64_read(&dsk->stats[stat]) + amount);

@@ -97,7 +97,7 @@ static int set_limits(struct kdtls_sock *dsk, sockptr_t value, unsigned int len)
 
 static int rekey(struct kdtls_sock *dsk, int flags)
 {
-	int err = kdtls_failure(dsk) ?: kdtls_need_state(dsk, DTLS_STATE_ESTABLISHED);
+	int err = kdtls_need_live(dsk, DTLS_STATE_ESTABLISHED);
 
 	if (flags & ~DTLS_REKEY_PEER)
 		return -EINVAL;

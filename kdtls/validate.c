@@ -300,10 +300,8 @@ static int answer(struct kdtls_sock *dsk, struct kdtls_flow *flow, struct iov_it
 /* The agent admits to one listener what it read from another, and so without credit. */
 static int check_agents_path(const struct sock *sk, const struct kdtls_flow *flow)
 {
-	bool v4 = kdtls_flow_is_v4(flow);
-
-	if (v4 != ipv6_addr_v4mapped(&flow->local) ||
-	    (v4 ? sk->sk_ipv6only : sk->sk_family == AF_INET))
+	if (kdtls_flow_mixes_families(flow) ||
+	    (kdtls_flow_is_v4(flow) ? sk->sk_ipv6only : sk->sk_family == AF_INET))
 		return -EAFNOSUPPORT;
 	return flow->peer_port && flow->scope >= 0 ? 0 : -EINVAL;
 }
