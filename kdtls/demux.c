@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* From a tunnel's packet to its socket. Nothing here is authenticated. */
 #include <linux/ip.h>
-#include <linux/udp.h>
 #include <net/dsfield.h>
 
 #include "cleartext.h"

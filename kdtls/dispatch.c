@@ -7,10 +7,13 @@
 /* Room for a long certificate chain and a repeat of it */
 #define HANDSHAKE_BYTES SZ_256K
 
-static void hand_up(struct kdtls_sock *dsk, struct kdtls_reader *reader, const u8 *record,
-		    unsigned int len)
+static void hand_up(struct kdtls_sock *dsk, struct kdtls_reader *reader, unsigned int len)
 {
-	struct kdtls_record whole = { .origin = reader->record.origin, .data = record, .len = len };
+	struct kdtls_record whole = {
+		.origin = reader->record.origin,
+		.data = reader->scratch,
+		.len = len,
+	};
 
 	if (!kdtls_queue_copy(&dsk->rx.handshake, &whole, HANDSHAKE_BYTES))
 		kdtls_drop(dsk, DTLS_STAT_RX_DATA_DROPS, len);
@@ -26,7 +29,7 @@ static void hand_up_opened(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 	reader->record.data = content;
 	kdtls_classic_write(reader->scratch, reader->type,
 			    min_t(u64, reader->number.epoch, U16_MAX), reader->number.seq, len);
-	hand_up(dsk, reader, reader->scratch, KDTLS_CLASSIC_HEADER_LEN + len);
+	hand_up(dsk, reader, KDTLS_CLASSIC_HEADER_LEN + len);
 }
 
 static bool is_for_library(const struct kdtls_rx *rx, const struct kdtls_header *header)
@@ -45,7 +48,7 @@ static bool sort_early(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 	if (header->cid_len && !kdtls_has_our_cid(dsk, reader))
 		return false;
 	if (is_for_library(&dsk->rx, header))
-		hand_up(dsk, reader, reader->scratch, header->len + header->body_len);
+		hand_up(dsk, reader, header->len + header->body_len);
 	else if (!header->unified && header->epoch != KDTLS_EPOCH_1_2)
 		kdtls_rx_drop(dsk, reader, DTLS_STAT_RX_NO_KEY);
 	else if (!dsk->rx.epoch)

@@ -229,16 +229,15 @@ int kdtls_datagram_send(struct kdtls_sock *dsk, struct kdtls_flow *flow, struct 
 }
 
 /* Sends one record of the kernel's own in a datagram to itself. @padding needs an inner type. */
-int kdtls_record_send(struct kdtls_sock *dsk, struct kdtls_flow *flow, u8 type, const u8 *content,
-		      unsigned int len, unsigned int padding)
+void kdtls_record_send(struct kdtls_sock *dsk, struct kdtls_flow *flow, u8 type, const u8 *content,
+		       unsigned int len, unsigned int padding)
 {
 	struct sk_buff *skb = kdtls_datagram_new(len + padding + dsk->tx.overhead);
-	int err = skb ? append_record(dsk, skb, type, content, len, padding) : -ENOMEM;
 
-	if (err) {
+	if (!skb || append_record(dsk, skb, type, content, len, padding)) {
 		kdtls_drop(dsk, DTLS_STAT_TX_ERRORS, len);
 		kfree_skb(skb);
-		return err;
+		return;
 	}
-	return kdtls_datagram_send(dsk, flow, skb);
+	kdtls_datagram_send(dsk, flow, skb);
 }

@@ -4,7 +4,6 @@
 #include <linux/module.h>
 #include <net/inet_common.h>
 #include <net/protocol.h>
-#include <net/transp_v6.h>
 
 #include "device/hooks.h"
 #include "memory.h"

@@ -117,8 +117,8 @@ struct sk_buff *kdtls_datagram_new(unsigned int size);
 int kdtls_datagram_seal(struct kdtls_sock *dsk, struct sk_buff *skb, u8 type, const u8 *content,
 			unsigned int len);
 int kdtls_datagram_send(struct kdtls_sock *dsk, struct kdtls_flow *flow, struct sk_buff *skb);
-int kdtls_record_send(struct kdtls_sock *dsk, struct kdtls_flow *flow, u8 type, const u8 *content,
-		      unsigned int len, unsigned int padding);
+void kdtls_record_send(struct kdtls_sock *dsk, struct kdtls_flow *flow, u8 type, const u8 *content,
+		       unsigned int len, unsigned int padding);
 int kdtls_query_max_payload(struct kdtls_sock *dsk);
 
 /* batch.c */
