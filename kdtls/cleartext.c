@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Such datagrams get a socket of their own, which never has a key or a peer. So no
- * descriptor gives both protected and unprotected bytes, and no write() sends any.
+ * Datagrams that are not DTLS get a socket of their own, which never has a key or a peer.
+ * So no descriptor gives both protected and unprotected bytes, and no write() sends any.
  */
 #include <linux/ip.h>
 #include <linux/udp.h>

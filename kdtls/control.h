@@ -25,7 +25,7 @@ enum kdtls_event {
 	KDTLS_EVENT_FLUSH,
 	KDTLS_EVENT_LAST_FLIGHT,
 	KDTLS_EVENT_RENEGOTIATION,
-	KDTLS_EVENT_FAILED,
+	KDTLS_EVENT_FAILED, /* never tested: any event has a failure dealt with */
 	KDTLS_EVENT_CONTENDED, /* kdtls_tx_trylock() has failed */
 };
 

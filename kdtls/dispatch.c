@@ -103,7 +103,7 @@ static void receive_ack(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 
 /* Returns whether the fragment may be acknowledged. */
 static bool receive_key_update(struct kdtls_sock *dsk, const struct kdtls_fragment *fragment,
-			       u64 epoch, bool *is_new)
+			       u64 epoch, bool *afresh)
 {
 	struct kdtls_rx *rx = &dsk->rx;
 
@@ -131,7 +131,7 @@ static bool receive_key_update(struct kdtls_sock *dsk, const struct kdtls_fragme
 	}
 
 	rx->update_skipped = false;
-	*is_new = true;
+	*afresh = true;
 	if (fragment->body[0])
 		kdtls_control_want_update(dsk, false);
 	return true;

@@ -69,7 +69,7 @@ int kdtls_sock_add_key(struct socket *sock, int option, struct key *key)
 EXPORT_SYMBOL_GPL(kdtls_sock_add_key);
 
 /**
- * kdtls_sock_get() - as getsockopt() at SOL_DTLS, but for DTLS_TICKET
+ * kdtls_sock_get() - as getsockopt() at SOL_DTLS, except for DTLS_TICKET
  * @sock: a DTLS socket
  * @option: DTLS_*
  * @value: in kernel memory

@@ -37,9 +37,9 @@
  * The data path never takes the socket lock, and sending and receiving run in
  * parallel. rx.lock and tx.lock are held across copies from and to user space,
  * which can stall for ever. So neither the workers nor the receive path ever
- * wait for them: see kdtls_control_kick(). So is the socket lock, and whatever
- * the agent can call waits for that killably. During the agent's handshake the
- * owner makes no copy under the other two.
+ * wait for them: see kdtls_control_kick(). The socket lock is held across such
+ * copies too, so whatever the agent can call waits for it killably. During the
+ * agent's handshake the owner makes no copy under the other two.
  *
  * Lifetime: the file holds the only lasting reference, and the memory is freed
  * after a grace period. Packets, the watch and netlink find the socket under RCU.
@@ -287,7 +287,7 @@ int kdtls_wait(struct kdtls_sock *dsk, bool (*ready)(struct kdtls_sock *dsk), lo
 	       unsigned long since);
 
 /* connect.c */
-int kdtls_get_port(struct sock *sk, unsigned short port);
+int kdtls_get_port(struct sock *sk, unsigned short number);
 void kdtls_put_port(struct sock *sk);
 int kdtls_ensure_bound(struct kdtls_sock *dsk);
 void kdtls_set_port_number(struct kdtls_sock *dsk, u16 number);

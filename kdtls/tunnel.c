@@ -97,10 +97,10 @@ static int configure(struct kdtls_tunnel *tunnel, const struct sock *sk)
 	return sock->ops->setsockopt(sock, SOL_UDP, UDP_GRO, KERNEL_SOCKPTR(&on), sizeof(on));
 }
 
-static int bind_udp(struct socket *udp, const struct sock *sk, unsigned short port)
+static int bind_udp(struct socket *udp, const struct sock *sk, unsigned short number)
 {
-	struct sockaddr_in6 v6 = { .sin6_family = AF_INET6, .sin6_port = htons(port) };
-	struct sockaddr_in v4 = { .sin_family = AF_INET, .sin_port = htons(port) };
+	struct sockaddr_in6 v6 = { .sin6_family = AF_INET6, .sin6_port = htons(number) };
+	struct sockaddr_in v4 = { .sin_family = AF_INET, .sin_port = htons(number) };
 
 	if (sk->sk_family == AF_INET) {
 		v4.sin_addr.s_addr = sk->sk_rcv_saddr;

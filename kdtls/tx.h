@@ -69,7 +69,8 @@ struct kdtls_cork {
 
 /**
  * struct kdtls_tx - all covered by @lock
- * @lock: take it with kdtls_tx_lock(), and drop it with kdtls_tx_unlock() only
+ * @lock: until release, take it with kdtls_tx_lock() or kdtls_tx_trylock(), and drop it
+ *	with kdtls_tx_unlock() only
  * @key: NULL before it is installed, and after the connection has ended
  * @epoch: of @key; also read without the lock
  * @blocks: sealed by @key; also read without the lock
