@@ -77,12 +77,10 @@ static int set_names(struct kdtls_text **slot, sockptr_t value, unsigned int len
 
 static int set_timeout(struct kdtls_settings *settings, sockptr_t value, unsigned int len)
 {
-	int ms;
+	int ms, err = kdtls_copy_int(&ms, value, len);
 
-	if (len < sizeof(ms))
-		return -EINVAL;
-	if (copy_from_sockptr(&ms, value, sizeof(ms)))
-		return -EFAULT;
+	if (err)
+		return err;
 	if (ms < 1 || ms > MAX_TIMEOUT_MS)
 		return -EINVAL;
 	settings->timeout_ms = ms;
