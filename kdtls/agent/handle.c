@@ -156,10 +156,9 @@ static int handle_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, i
 
 static __poll_t listener_events(struct kdtls_request *request)
 {
-	struct kdtls_sock *dsk = request->dsk;
-	__poll_t events = kdtls_validation_has_hello(dsk) ? EPOLLPRI : 0;
+	__poll_t events = kdtls_validation_has_hello(request->dsk) ? EPOLLPRI : 0;
 
-	if (READ_ONCE(dsk->listener.count) && kdtls_server_has_room(request))
+	if (kdtls_server_can_take_in(request))
 		events |= EPOLLIN | EPOLLRDNORM;
 	return events;
 }

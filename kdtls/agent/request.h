@@ -89,7 +89,7 @@ int kdtls_server_check_keys(struct kdtls_handle *handle, struct kdtls_request *l
 int kdtls_server_take_in(struct kdtls_handle *handle, struct kdtls_request *listener,
 			 struct kdtls_handle *new_handle);
 /* Under the agent's lock */
-bool kdtls_server_has_room(const struct kdtls_request *listener);
+bool kdtls_server_can_take_in(const struct kdtls_request *listener);
 void kdtls_server_deliver(struct kdtls_request *request);
 void kdtls_server_forget(struct kdtls_request *request);
 void kdtls_server_empty(struct kdtls_request *listener, struct list_head *unaccepted);

@@ -45,7 +45,7 @@ unsigned int kdtls_server_ready_count(struct kdtls_sock *dsk)
 	return READ_ONCE(dsk->inet.sk.sk_ack_backlog);
 }
 
-bool kdtls_server_has_room(const struct kdtls_request *listener)
+static bool has_room(const struct kdtls_request *listener)
 {
 	const struct sock *sk = &listener->dsk->inet.sk;
 
@@ -53,6 +53,12 @@ bool kdtls_server_has_room(const struct kdtls_request *listener)
 
 	return sk->sk_ack_backlog < READ_ONCE(sk->sk_max_ack_backlog) &&
 	       listener->server->shaking_count < MAX_SHAKING;
+}
+
+/* Whether the agent's accept would find a hello, and room for its connection. */
+bool kdtls_server_can_take_in(const struct kdtls_request *listener)
+{
+	return has_room(listener) && READ_ONCE(listener->dsk->listener.count);
 }
 
 /* In a call of @handle. If a key has changed, the agent has to take the listener anew. */
@@ -108,15 +114,13 @@ static int create_holder(const struct sock *sk, struct socket **holder)
 	return 0;
 }
 
-static int check_room(struct kdtls_handle *handle, struct kdtls_request *listener)
+static int check_take_in(struct kdtls_handle *handle, struct kdtls_request *listener)
 {
 	int err = -ECANCELED;
 
 	mutex_lock(&handle->agent->lock);
 	if (handle->request)
-		err = kdtls_server_has_room(listener) && READ_ONCE(listener->dsk->listener.count) ?
-			      0 :
-			      -EAGAIN;
+		err = kdtls_server_can_take_in(listener) ? 0 : -EAGAIN;
 	mutex_unlock(&handle->agent->lock);
 	return err;
 }
@@ -152,7 +156,7 @@ int kdtls_server_take_in(struct kdtls_handle *handle, struct kdtls_request *list
 	err = kdtls_lock_sock_killable(sk);
 	if (err)
 		return err;
-	err = kdtls_server_check_keys(handle, listener) ?: check_room(handle, listener);
+	err = kdtls_server_check_keys(handle, listener) ?: check_take_in(handle, listener);
 	if (!err)
 		err = create_holder(sk, &new_handle->connection);
 	if (!err)
@@ -226,7 +230,7 @@ static struct kdtls_request *take_ready(struct kdtls_request *listener)
 	mutex_lock(&agent->lock);
 	request = list_first_entry_or_null(&listener->server->ready, struct kdtls_request, node);
 	if (request) {
-		was_full = !kdtls_server_has_room(listener);
+		was_full = !has_room(listener);
 		list_del_init(&request->node);
 		sk_acceptq_removed(&listener->dsk->inet.sk);
 		if (was_full)
