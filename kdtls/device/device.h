@@ -100,7 +100,8 @@ enum kdtls_peer_stat {
  * @data_type: the type of those that hold packets; constant
  * @dead: whether it has been detached; set under @queue's lock
  * @path_changed: whether @work is to look at the route even without a packet
- * @mtu: the largest IP packet that it takes, or 0 until that is known; written by @work
+ * @mtu: the largest IP packet that it takes, or 0 until that is known. Once it is
+ *	attached, only @work writes this
  * @allowed: NULL once it is @dead; written under kdtls_device_lock
  * @stations: the MAC addresses that were learnt from it; learn_lock
  * @station_count: how many that is; learn_lock

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What the rest of the module calls. Each does nothing for a socket that is not attached. */
+/* What the rest of the module calls. A hook does nothing for a socket that is not attached. */
 #ifndef _KDTLS_DEVICE_HOOKS_H
 #define _KDTLS_DEVICE_HOOKS_H
 

@@ -4,7 +4,6 @@
  * is sealed, and that waits for room in the peer's, so local senders feel the path.
  */
 #include <linux/etherdevice.h>
-#include <net/ip.h>
 
 #include "device.h"
 #include "memory.h"
