@@ -199,7 +199,7 @@ enum dtls_state {
 
 #define DTLS_INFO_ALERT_RECEIVED 0x01 /* alert_received is valid */
 #define DTLS_INFO_ALERT_SENT 0x02 /* alert_sent is valid */
-#define DTLS_INFO_UNACKNOWLEDGED 0x04 /* a ticket or KeyUpdate awaits its ACK */
+#define DTLS_INFO_UNACKNOWLEDGED 0x04 /* a ticket, KeyUpdate or ID message awaits its ACK */
 #define DTLS_INFO_KEY_EXPIRING 0x08 /* a reason for EPOLLPRI */
 #define DTLS_INFO_MOVED 0x10 /* DTLS_MOVED has a path to give */
 #define DTLS_INFO_CIDS 0x20 /* connection IDs were negotiated */
