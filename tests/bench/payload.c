@@ -25,9 +25,15 @@ const uint8_t *next_messages(struct flow *flow)
 void check_message(struct flow *flow, const uint8_t *data, size_t len)
 {
 	const uint8_t *expected = payload + flow->received % ROUND_MESSAGES * flow->size;
+	uint64_t number;
 
-	if (len != flow->size || memcmp(data, expected, len))
-		errx(1, "message %" PRIu64 " is lost or altered", flow->received);
+	if (len != flow->size)
+		errx(1, "message %" PRIu64 " has %zu bytes", flow->received, len);
+	if (memcmp(data, expected, len)) {
+		memcpy(&number, data, sizeof(number));
+		errx(1, "message %" PRIu64 " is lost or altered: what came has the number %" PRIu64,
+		     flow->received, number);
+	}
 	flow->received++;
 }
 

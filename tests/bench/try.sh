@@ -5,6 +5,10 @@
 . tests/tap.sh
 . tests/bench/link.sh
 
+# The rows expect their messages in order, as the benchmark has one CPU. ESP has a queue for
+# each CPU, so the second message of a sender that has just moved can overtake its first.
+taskset --cpu-list --pid 0 $$ >/dev/null || exit
+
 # The module that a peer needs
 declare -A needs=([ktls]=tls [esp]=esp4_offload [wireguard]=wireguard)
 
