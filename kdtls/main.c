@@ -61,7 +61,8 @@ destroy_pool:
 	kdtls_pool_destroy();
 destroy_workqueue:
 	destroy_workqueue(kdtls_workqueue);
-	return err;
+	/* Another module has one of our names. modprobe would take -EEXIST for success. */
+	return err == -EEXIST ? -EBUSY : err;
 }
 
 static void __exit kdtls_exit(void)

@@ -15,5 +15,5 @@ $(DOCTOR_BUILD)/old_abi.so: tests/doctor/old_abi.c uapi/linux/kdtls.h
 
 HOST_TESTS += tests/doctor/staged.test
 GUEST_TESTS += tests/doctor/guest.test
-SLOW_HOST_TESTS += tests/doctor/own-boot.test
+SLOW_HOST_TESTS += tests/doctor/own-boot.test tests/doctor/taken-names.test
 TEST_HELPERS += $(DOCTOR_BUILD)/refuse $(DOCTOR_BUILD)/old_abi.so
