@@ -7,12 +7,11 @@
 #include "include/net/kdtls.h"
 #include "sock.h"
 
-/* Not by its protocol's number, which a handle and a raw socket can have too. */
 static struct kdtls_sock *dtls_of(struct socket *sock)
 {
 	might_sleep();
 
-	return READ_ONCE(sock->ops)->sendmsg == kdtls_sendmsg ? kdtls_sk(sock->sk) : NULL;
+	return kdtls_is_socket(sock) ? kdtls_sk(sock->sk) : NULL;
 }
 
 /**

@@ -8,10 +8,10 @@ bool kdtls_has_inner_type(const struct kdtls_sock *dsk)
 	return kdtls_is_1_3(dsk) || dsk->tx.cid_len;
 }
 
-/* Never 0, however small the MTU, and never 16,384, which is fatal to OpenSSL 4.1.0. */
+/* Never 0, however small the MTU. */
 unsigned int kdtls_max_payload(const struct kdtls_sock *dsk, const struct kdtls_route *route)
 {
-	int limit = DTLS_MAX_RECORD - 1;
+	int limit = KDTLS_SAFE_RECORD;
 	int room = route->room;
 
 	if (dsk->tx.key) {

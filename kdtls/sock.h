@@ -266,6 +266,12 @@ static inline int kdtls_need_live(const struct kdtls_sock *dsk, enum dtls_state 
 	return kdtls_failure(dsk) ?: kdtls_need_state(dsk, state);
 }
 
+/* Not by its protocol's number, which a handle and a raw socket can have too. */
+static inline bool kdtls_is_socket(const struct socket *sock)
+{
+	return READ_ONCE(sock->ops)->sendmsg == kdtls_sendmsg;
+}
+
 static inline void kdtls_count(struct kdtls_sock *dsk, enum dtls_stat stat, unsigned int amount)
 {
 	atomic64_set(&dsk->stats[stat], atomic64_read(&dsk->stats[stat]) + amount);

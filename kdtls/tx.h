@@ -12,6 +12,9 @@
 
 struct kdtls_peer_cid;
 
+/* The most that the kernel itself puts in a record: one byte more is fatal to OpenSSL 4.1.0. */
+#define KDTLS_SAFE_RECORD (DTLS_MAX_RECORD - 1)
+
 /* How long an unfinished batch waits for its next record */
 #define KDTLS_BATCH_DELAY msecs_to_jiffies(10)
 

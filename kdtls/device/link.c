@@ -116,7 +116,7 @@ static void link_setup(struct net_device *dev)
 	dev->ethtool_ops = &ethtool_ops;
 	dev->needs_free_netdev = true;
 	dev->priv_destructor = device_free;
-	dev->max_mtu = DTLS_MAX_RECORD - 1 - sizeof(u8) - ETH_HLEN;
+	dev->max_mtu = KDTLS_SAFE_RECORD - sizeof(u8) - ETH_HLEN;
 
 	dev->priv_flags &= ~IFF_TX_SKB_SHARING;
 	dev->priv_flags |= IFF_NO_QUEUE | IFF_LIVE_ADDR_CHANGE;

@@ -227,7 +227,7 @@ static noinline bool refuse(struct kdtls_peer *peer, const struct kdtls_route *r
 bool kdtls_mtu_refuse(struct kdtls_peer *peer, const struct kdtls_route *route, struct sk_buff *skb)
 {
 	unsigned int link_len = kdtls_queued(skb)->inner.offset, len = kdtls_cut_longest(skb);
-	unsigned int limit = min_t(unsigned int, peer->dsk->tx.record_limit, DTLS_MAX_RECORD - 1);
+	unsigned int limit = min_t(unsigned int, peer->dsk->tx.record_limit, KDTLS_SAFE_RECORD);
 	unsigned int mtu = path_mtu(peer, route, link_len);
 
 	if (unlikely(len > link_len + mtu) && refuse(peer, route, skb, mtu))

@@ -153,7 +153,7 @@ static int read_socket(struct request *request, const struct nlattr *fd)
 	int err;
 
 	request->sock = sockfd_lookup(nla_get_s32(fd), &err);
-	if (request->sock && request->sock->ops->sendmsg == kdtls_sendmsg)
+	if (request->sock && kdtls_is_socket(request->sock))
 		return 0;
 	NL_SET_ERR_MSG_ATTR(request->info->extack, fd, "Not the descriptor of a DTLS socket");
 	return request->sock ? -EPROTOTYPE : err;

@@ -21,7 +21,7 @@
 #define DTLS_MAX_PAYLOAD 4 /* get: the largest record that is not fragmented */
 #define DTLS_SEGMENT 5 /* as UDP_SEGMENT; also a control message (__u16) */
 #define DTLS_GRO 6 /* as UDP_GRO; also a control message (int) */
-#define DTLS_PADDING 7 /* pad DTLS 1.3 records to a multiple of this */
+#define DTLS_PADDING 7 /* pad records of DTLS 1.3, or with an ID, to a multiple of this */
 #define DTLS_REKEY 8 /* set: DTLS_REKEY_* flags */
 #define DTLS_KEY_LIMITS 9 /* struct dtls_key_limits */
 #define DTLS_RETRANSMIT_MS 10 /* the first timeout of a control message */
