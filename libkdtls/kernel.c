@@ -26,11 +26,11 @@ int kdtls_kernel_get(int fd, int option, void *value, socklen_t *len)
 
 int kdtls_kernel_check(int fd, struct kdtls_error *err)
 {
-	int protocol = 0, abi = 0;
+	int protocol = -1, abi = 0;
 	socklen_t len = sizeof(int);
 
 	if (getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &len) || protocol != IPPROTO_DTLS)
-		return kdtls_fail(err, KDTLS_ERROR_USAGE, protocol ? EPROTOTYPE : errno,
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, protocol < 0 ? errno : EPROTOTYPE,
 				  "descriptor %d is not a DTLS socket; use kdtls_socket()", fd);
 	if (kdtls_kernel_get(fd, DTLS_ABI, &abi, &len) ||
 	    (abi & DTLS_ABI_MAGIC_MASK) != DTLS_ABI_MAGIC)

@@ -499,7 +499,7 @@ static int check_listening(const struct kdtls_config *config, int fd, struct kdt
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
 				  "the socket must listen, %s DTLS_LISTEN_VALIDATE",
 				  config->skip_cookie ? "without" : "with");
-	if (fcntl(fd, F_SETFL, O_NONBLOCK))
+	if (fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK))
 		return kdtls_fail_errno(err, "make the socket non-blocking");
 	return 0;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The library's listener on real sockets. */
+#include <fcntl.h>
 #include <sys/epoll.h>
 
 #include "live.h"
@@ -286,8 +287,10 @@ static void a_listener_takes_a_socket_and_stops_gracefully(void **state)
 	assert_int_equal(setsockopt(fd, SOL_DTLS, DTLS_LISTEN_VALIDATE, &on, sizeof(on)), 0);
 	bind_loopback(fd);
 	assert_int_equal(listen(fd, 1), 0);
+	assert_int_equal(fcntl(fd, F_SETFL, O_APPEND), 0);
 	listener = kdtls_listener_new(config, fd, &error);
 	assert_done(listener ? 0 : -1, &error);
+	assert_int_equal(fcntl(fd, F_GETFL), O_RDWR | O_APPEND | O_NONBLOCK);
 	kdtls_config_free(config);
 
 	connect_to(near, fd);

@@ -182,11 +182,20 @@ static void the_wrong_descriptor_is_explained(void **state)
 {
 	struct kdtls_config *config = make_config(NULL, "ca");
 	int udp = socket(AF_INET, SOCK_DGRAM, 0), unconnected = kdtls_socket(AF_INET, NULL);
+	int local = socket(AF_UNIX, SOCK_DGRAM, 0);
 
 	assert_null(kdtls_session_new(config, udp, DTLS_ROLE_CLIENT, "localhost", &error));
 	assert_error(&error, KDTLS_ERROR_USAGE, "not a DTLS socket");
+	assert_int_equal(error.errnum, EPROTOTYPE);
+	/* Its protocol is 0. */
+	errno = 0;
+	assert_null(kdtls_session_new(config, local, DTLS_ROLE_CLIENT, "localhost", &error));
+	assert_int_equal(error.errnum, EPROTOTYPE);
+	assert_null(kdtls_session_new(config, -1, DTLS_ROLE_CLIENT, "localhost", &error));
+	assert_int_equal(error.errnum, EBADF);
 	assert_null(kdtls_session_new(config, unconnected, DTLS_ROLE_CLIENT, "localhost", &error));
 	assert_error(&error, KDTLS_ERROR_USAGE, "call connect()");
+	close(local);
 	close(udp);
 	close(unconnected);
 	kdtls_config_free(config);
