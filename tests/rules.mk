@@ -31,10 +31,11 @@ check: test-setup
 # The longest start first. 100,000 connections need the memory; the other guests do not touch it.
 check-all: export KDTLS_VM_MEMORY = 2048
 check-all: test-setup $(FOREIGN:%=test-programs-%)
-	@tests/run $(call guests,debug) --slow $(PACKAGE_TESTS) $(SLOW_HOST_TESTS) $(call guests,6.12) \
-		--kernel debug $(STRESS_TESTS) --kernel 6.12 $(SCALE_TESTS) --kernel 6.12 $(SLOW_GUEST_TESTS) \
+	@tests/run --kernel debug --patience 2 $(STRESS_TESTS) $(call guests,debug) \
+		--host --patience 4 $(PACKAGE_TESTS) $(SLOW_HOST_TESTS) $(call guests,6.12) \
+		--kernel 6.12 $(SCALE_TESTS) --kernel 6.12 $(SLOW_GUEST_TESTS) \
 		$(foreach kernel,6.1 latest,--kernel $(kernel) $(OTHER_GUEST_TESTS) $(SOCKET_TESTS)) \
-		$(foreach arch,$(FOREIGN),--kernel 6.12 --arch $(arch) $(call foreign_tests,$(arch))) \
+		$(foreach arch,$(FOREIGN),--kernel 6.12 --arch $(arch) --patience 2 $(call foreign_tests,$(arch))) \
 		--host --lint $(HOST_TESTS)
 
 # The debug guests get a library that counts. With SUITE=check-all, that whole run is measured.

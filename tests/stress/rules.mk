@@ -18,4 +18,4 @@ TEST_HELPERS += $(STRESS)
 GUEST_TESTS += tests/stress/brief.test
 SLOW_GUEST_TESTS += tests/stress/soak.test
 SLOW_HOST_TESTS += tests/stress/secrets.test tests/stress/growth.test
-STRESS_TESTS := tests/stress/million.test
+STRESS_TESTS += tests/stress/million.test
