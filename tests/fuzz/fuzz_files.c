@@ -50,8 +50,18 @@ static void check_certificates(const u8 *data, size_t size)
 	struct kdtls_file file;
 
 	if (!kdtls_file_copy(&file, "input", "certificate", data, size, &error)) {
-		kdtls_certs_free(kdtls_parse_certs(&file, &error));
-		EVP_PKEY_free(kdtls_parse_key(&file, &error));
+		STACK_OF(X509) *certs = kdtls_parse_certs(&file, &error);
+		EVP_PKEY *key;
+
+		if (certs)
+			assert_true(sk_X509_num(certs) > 0);
+		else
+			assert_error(&error, error.kind, "input");
+		key = kdtls_parse_key(&file, &error);
+		if (!key)
+			assert_error(&error, error.kind, "input");
+		kdtls_certs_free(certs);
+		EVP_PKEY_free(key);
 	}
 	kdtls_file_release(&file);
 }

@@ -110,6 +110,7 @@ static void capture_hellos(void)
 	hellos[2] = with_session_id(hellos[1]);
 	/* The default is long enough for two datagrams. The last kind is never finished. */
 	hellos[3] = capture(0, NULL);
+	assert_int_equal(hellos[3].count, 2);
 	hellos[4] = hellos[3];
 	hellos[4].count = 1;
 }
