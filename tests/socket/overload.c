@@ -19,6 +19,8 @@ static void send_and_settle(struct peer *peer, struct record record)
 
 	peer_send(peer, record);
 	expect_counter(peer->dtls, DTLS_STAT_RX_RECORDS, opened + 1);
+	/* A drop is counted later, so this waits for whoever is opening it to finish. */
+	queued_bytes(peer->dtls, SIOCINQ);
 }
 
 /* Returns how many records are kept. */
