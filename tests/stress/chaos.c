@@ -130,7 +130,7 @@ static void set_up_round(void)
 
 	while (suites[suite_count].name)
 		suite_count++;
-	/* Mostly the first, which has DTLS 1.3's control records. */
+	/* Mostly the first two, which have DTLS 1.3's control records. */
 	suite = &suites[one_in(2) || mood == REKEY_AND_SEND ? below(2) : below(suite_count)];
 	family = &families[below(3)];
 	round->slots = mood == ANYTHING ? MOST_SLOTS : mood == AGENT ? 8 : 4;

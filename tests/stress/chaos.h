@@ -67,7 +67,7 @@ int any_number(void);
 size_t any_length(void);
 /* Mostly with room for @len bytes */
 void *any_buffer(size_t len);
-/* Mostly @good, or a copy that a missing page cuts short */
+/* Mostly @good, or an address from which @len bytes cannot be read */
 void *maybe_bad(void *good, size_t len);
 size_t maybe_wrong(size_t len);
 void maybe_damage(void *bytes, size_t len);
