@@ -50,7 +50,7 @@ static void check_certificates(const u8 *data, size_t size)
 	struct kdtls_file file;
 
 	if (!kdtls_file_copy(&file, "input", "certificate", data, size, &error)) {
-		STACK_OF(X509) *certs = kdtls_parse_certs(&file, &error);
+		struct stack_st_X509 *certs = kdtls_parse_certs(&file, &error);
 		EVP_PKEY *key;
 
 		if (certs)

@@ -20,7 +20,8 @@ struct ids {
  * @version: "1.3" or "1.2", which must be the result. kdtls always offers both, and the
  *	peer is limited only to get 1.2
  * @suite: the only one that either end has, or NULL
- * @groups: the post-quantum one must be the result. NULL is X25519 and P-256, and "" each end's default
+ * @groups: NULL is X25519 and P-256, and "" each end's default. A post-quantum one must be
+ *	the result
  * @client_cert: the server demands one, and both certificates need fragments
  * @psk: in place of certificates
  * @alpn: offered by both
