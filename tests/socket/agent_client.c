@@ -332,6 +332,37 @@ TEST(the_owner_cannot_interfere, ONCE)
 	expect_nothing_sent(peer);
 }
 
+/* connect() keeps the sender's lock for so long that a busy sender mostly waits for it. */
+TEST(nor_can_a_send_that_waited_for_the_connect, ONCE)
+{
+	struct record hello = record_of(HANDSHAKE, 0, pattern, 50);
+
+	agent_start();
+	for (int round = 0; round < 10; round++) {
+		struct peer *peer = named_client();
+		int fd = peer->dtls, ready[2];
+		ssize_t result;
+		pid_t child;
+
+		OK(pipe(ready));
+		child = start_child();
+		if (!child) {
+			use_cpu(1);
+			FAILS(send_handshake_record(fd, DTLS_HANDSHAKE_DATAGRAM, hello), ENOTCONN);
+			send_text(ready[1], "!");
+			do {
+				result = send_handshake_record(fd, DTLS_HANDSHAKE_DATAGRAM, hello);
+			} while (result < 0 && errno == ENOTCONN);
+			FAILS(result, EPERM);
+			_exit(0);
+		}
+		wait_for_event(ready[0], POLLIN);
+		start_dialing(peer);
+		expect_child_success(child);
+		expect_silence(peer, 10);
+	}
+}
+
 TEST(nor_can_a_receive_that_it_began_earlier, ONCE)
 {
 	struct record record = record_of(HANDSHAKE, 0, pattern, 50);
