@@ -181,11 +181,15 @@ TEST(rx_ended, EACH_VERSION)
 	expect_drops(peer->dtls, DTLS_STAT_RX_ENDED, 1);
 }
 
-/* Empty records are never queued as data, so only the first of the two budgets can run out. */
+/*
+ * Empty records are never queued as data, so only the first of the two budgets can run out.
+ * With many in each packet, the worker on another CPU cannot keep up with the sender.
+ */
 TEST(rx_queue_drops, ONCE)
 {
 	struct peer *peer = counted_peer();
-	struct record empty = { .type = DATA, .padding = 1000 };
+	struct record empty = { .type = DATA };
+	const size_t records = 50;
 	struct mmsghdr burst[50] = {};
 	struct iovec vectors[ARRAY_SIZE(burst)];
 	u64 sent = 0;
@@ -195,10 +199,11 @@ TEST(rx_queue_drops, ONCE)
 		assert_true(sent < 10000);
 		for (size_t i = 0; i < ARRAY_SIZE(burst); i++) {
 			vectors[i].iov_base = peer->out.bytes + peer->out.len;
-			vectors[i].iov_len = empty.padding + record_overhead();
+			vectors[i].iov_len = records * record_overhead();
 			burst[i].msg_hdr = (struct msghdr){ .msg_iov = &vectors[i],
 							    .msg_iovlen = 1 };
-			peer_queue(peer, empty);
+			for (size_t j = 0; j < records; j++)
+				peer_queue(peer, empty);
 		}
 		sent += OK(sendmmsg(peer->udp, burst, ARRAY_SIZE(burst), 0));
 		peer->out.len = 0;
