@@ -183,7 +183,7 @@ TEST(rx_ended, EACH_VERSION)
 
 /*
  * Empty records are never queued as data, so only the first of the two budgets can run out.
- * With many in each packet, the worker on another CPU cannot keep up with the sender.
+ * With many in each packet, the worker cannot keep up with the sender.
  */
 TEST(rx_queue_drops, ONCE)
 {
