@@ -3,6 +3,8 @@
  * Most kernels zero each page that they hand out. So each CPU goes round a ring of
  * pages, and uses one again once the packets that were in it are gone.
  */
+/* On PREEMPT_RT, local_lock.h uses spinlock_t without including its header. */
+#include <linux/spinlock.h>
 #include <linux/irqflags.h>
 #include <linux/local_lock.h>
 #include <net/sock.h>
