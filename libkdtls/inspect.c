@@ -41,6 +41,8 @@ static const char *const counter_names[] = {
 	[DTLS_STAT_RX_DATA_DROPS] = "rx_data_drops",
 	[DTLS_STAT_HELLO_DROPS] = "hello_drops",
 	[DTLS_STAT_RX_FILTERED] = "rx_filtered",
+	[DTLS_STAT_RX_LOST] = "rx_lost",
+	[DTLS_STAT_RX_LATE] = "rx_late",
 };
 
 _Static_assert(ARRAY_SIZE(counter_names) == __DTLS_STAT_COUNT, "every counter needs a name");

@@ -26,6 +26,8 @@ static const struct {
 	{ DTLS_STAT_RX_RECORDS, "application records", "Received" },
 	{ DTLS_STAT_RX_BYTES, "their content", NULL },
 	{ DTLS_STAT_RX_BATCHES, "packets queued for a socket", NULL },
+	{ DTLS_STAT_RX_LOST, "records that never arrived", NULL },
+	{ DTLS_STAT_RX_LATE, "application records that arrived out of order", NULL },
 	{ DTLS_STAT_RX_REKEYS, "changes of the peer's key", NULL },
 	{ DTLS_STAT_RX_RESYNCS, "sequence numbers found again after a gap", NULL },
 	{ DTLS_STAT_RX_CLEARTEXT, "datagrams in the clear, on a shared port", NULL },

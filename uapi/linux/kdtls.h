@@ -289,6 +289,9 @@ enum dtls_stat {
 	DTLS_STAT_RX_DATA_DROPS, /* records opened, then dropped for lack of room */
 	DTLS_STAT_HELLO_DROPS, /* hellos that a listener had no room for */
 	DTLS_STAT_RX_FILTERED, /* records and cleartext datagrams that a socket filter refused */
+
+	DTLS_STAT_RX_LOST, /* records that are missing now; falls when one of them arrives */
+	DTLS_STAT_RX_LATE, /* application records opened after one that was sent later */
 	__DTLS_STAT_COUNT
 };
 
