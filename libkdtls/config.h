@@ -7,6 +7,7 @@
 
 #include <openssl/sha.h>
 
+#include "identity.h"
 #include "pem.h"
 #include "suites.h"
 
@@ -47,6 +48,7 @@ struct kdtls_ticket_seeds {
  * @credential_count: how many
  * @psks: a tsearch() tree, by identity
  * @first_psk: the one that a client offers
+ * @offered_identity: once frozen, the bytes of its identity
  * @psk_lookup: the application's, or NULL
  * @psk_lookup_arg: for it
  * @psk_suite: once frozen, a DTLS 1.3 suite with the hash that the keys are used with
@@ -92,6 +94,7 @@ struct kdtls_config {
 	size_t credential_count;
 	void *psks;
 	const struct kdtls_psk *first_psk;
+	struct kdtls_raw_identity offered_identity;
 	kdtls_psk_fn *psk_lookup;
 	void *psk_lookup_arg;
 	const struct kdtls_suite *psk_suite;
@@ -146,6 +149,8 @@ void kdtls_cookies_attach(struct kdtls_config *config);
 /* credentials.c */
 int kdtls_credentials_attach(struct kdtls_config *config, struct kdtls_error *err);
 void kdtls_credentials_free(struct kdtls_config *config);
+/* Matches the DNS names or, lacking any, the common name. @flags are X509_CHECK_FLAG_*. */
+bool kdtls_certificate_has_name(X509 *cert, const char *name, unsigned int flags);
 
 /* lifetime.c */
 int kdtls_lifetime_attach(struct kdtls_config *config, struct kdtls_error *err);

@@ -25,6 +25,15 @@ int kdtls_file_fail(const struct kdtls_file *file, struct kdtls_error *err, cons
 			  file->path, fault);
 }
 
+size_t kdtls_file_line(const struct kdtls_file *file, size_t offset)
+{
+	size_t line = 1;
+
+	for (const char *at = file->data; at < file->data + offset; at++)
+		line += *at == '\n' || (*at == '\r' && at[1] != '\n');
+	return line;
+}
+
 /* Does not trust the size that stat() gives, so that a pipe works too. */
 static int read_all(struct kdtls_file *file, int fd)
 {
@@ -78,7 +87,7 @@ static int apply_byte_order_mark(struct kdtls_file *file)
 	if (!strncmp(file->data, "\xff\xfe", 2) || !strncmp(file->data, "\xfe\xff", 2))
 		return convert_to_utf8(file, "UTF-16");
 	/* Blanked, not removed, so that the whole buffer is still wiped. */
-	if (!strncmp(file->data, "\xef\xbb\xbf", 3))
+	if (!strncmp(file->data, KDTLS_UTF8_BOM, 3))
 		memset(file->data, ' ', 3);
 	return 0;
 }

@@ -5,6 +5,8 @@
 
 #include "error.h"
 
+#define KDTLS_UTF8_BOM "\xef\xbb\xbf"
+
 /**
  * struct kdtls_file - a file's content
  * @path: the caller's string
@@ -28,6 +30,9 @@ int kdtls_file_read(struct kdtls_file *file, const char *path, const char *what,
 int kdtls_file_copy(struct kdtls_file *file, const char *name, const char *what, const void *data,
 		    size_t len, struct kdtls_error *err);
 void kdtls_file_release(struct kdtls_file *file);
+
+/* The number of the line that has the byte at @offset. */
+size_t kdtls_file_line(const struct kdtls_file *file, size_t offset);
 
 /* Fails with "the WHAT FORM PATH ", and then @fmt. */
 __printf(3, 4) int kdtls_file_fail(const struct kdtls_file *file, struct kdtls_error *err,

@@ -15,37 +15,49 @@ static int digit_value(char digit)
 	return -1;
 }
 
+/* Returns the next digit's value and moves *@text past it, or else -1 and to what is there. */
+static int next_digit(const char **text, const char *separators, bool is_first)
+{
+	size_t gap = strspn(*text, separators);
+	int value;
+
+	while ((gap || is_first) && !strncasecmp(*text + gap, "0x", 2)) {
+		*text += gap + 2;
+		gap = strspn(*text, separators);
+		is_first = false;
+	}
+	*text += gap;
+	value = digit_value(**text);
+	*text += value >= 0;
+	return value;
+}
+
+const char *kdtls_hex_skip(const char *text, const char *separators, size_t *digits)
+{
+	for (*digits = 0; next_digit(&text, separators, !*digits) >= 0;)
+		++*digits;
+	return text;
+}
+
 const char *kdtls_hex_decode(const char *text, const char *separators, unsigned char *out,
 			     size_t *len)
 {
-	static const char odd[] = "has an odd number of hex digits";
-	bool group_starts = true;
-	size_t digits = 0;
+	size_t count = 0;
+	int high;
 
-	for (; *text; text++) {
-		int value = digit_value(*text);
-		bool prefix;
+	while ((high = next_digit(&text, separators, !count)) >= 0) {
+		int low = digit_value(*text);
 
-		if (strchr(separators, *text)) {
-			/* "1 2" could be one byte or two. */
-			if (digits % 2)
-				return odd;
-			group_starts = true;
-			continue;
-		}
-		prefix = group_starts && text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
-		group_starts = false;
-		if (prefix) {
-			text++;
-			continue;
-		}
-		if (value < 0)
-			return "has a character that is not a hex digit";
-		if (digits / 2 == *len)
+		/* "1 2" could be one byte or two. */
+		if (!*text || strchr(separators, *text))
+			return "has an odd number of hex digits";
+		if (low < 0)
+			break;
+		if (count == *len)
 			return "is too long";
-		out[digits / 2] = digits % 2 ? out[digits / 2] | value : value << 4;
-		digits++;
+		out[count++] = high << 4 | low;
+		text++;
 	}
-	*len = digits / 2;
-	return digits % 2 ? odd : NULL;
+	*len = count;
+	return *text ? "has a character that is not a hex digit" : NULL;
 }

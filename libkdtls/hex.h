@@ -11,5 +11,7 @@
  */
 const char *kdtls_hex_decode(const char *text, const char *separators, unsigned char *out,
 			     size_t *len);
+/* Counts the digits that @text starts with, in that syntax, and returns what follows them. */
+const char *kdtls_hex_skip(const char *text, const char *separators, size_t *digits);
 
 #endif /* LIBKDTLS_HEX_H */

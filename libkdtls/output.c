@@ -61,6 +61,8 @@ void kdtls_output_note_message(int written, int version, int type, const void *c
 	if (message.type == KDTLS_CLIENT_HELLO && kdtls_hello_random(&message))
 		memcpy(session->client_random, kdtls_hello_random(&message), KDTLS_RANDOM_LEN);
 	session->hello_seen |= message.type == SSL3_MT_SERVER_HELLO;
+	if (message.type == SSL3_MT_CLIENT_KEY_EXCHANGE)
+		kdtls_psk_note_key_exchange(session, &message);
 	if (message.type == KDTLS_FINISHED)
 		session->resumable_until = kdtls_lifetime_end(SSL_get_session(ssl));
 	if (!written)

@@ -4,44 +4,29 @@
 
 #include "config.h"
 
-/* @unfit is the first identity that a line cannot hold, or NULL. */
 struct psk_writer {
 	BIO *out;
-	const char *unfit;
 	bool failed;
 };
 
-/* A PSK file has no quotes, and a payload that has PEM's mark is read as PEM. */
-static bool fits_a_line(const char *identity)
-{
-	return !strchr("# \t", identity[0]) && !strchr(" \t", identity[strlen(identity) - 1]) &&
-	       !strpbrk(identity, "\r\n") && !strstr(identity, " #") && !strstr(identity, "\t#") &&
-	       !strstr(identity, "-----BEGIN ");
-}
-
+/* A payload with "-----BEGIN " would be read as PEM, but no identity is shown with a space. */
 static void write_psk(void *arg, const char *identity, const u8 *key, size_t len)
 {
+	char hex[2 * KDTLS_PSK_MAX + 1], shown[KDTLS_IDENTITY_SIZE];
 	struct psk_writer *writer = arg;
-	char hex[2 * KDTLS_PSK_MAX + 1];
 
-	if (!writer->unfit && !fits_a_line(identity))
-		writer->unfit = identity;
 	writer->failed |= !OPENSSL_buf2hexstr_ex(hex, sizeof(hex), NULL, key, len, '\0') ||
-			  BIO_puts(writer->out, identity) <= 0 || BIO_puts(writer->out, ":") <= 0 ||
-			  BIO_puts(writer->out, hex) <= 0 || BIO_puts(writer->out, "\n") <= 0;
+			  BIO_puts(writer->out, kdtls_identity_show(identity, shown)) <= 0 ||
+			  BIO_puts(writer->out, ":") <= 0 || BIO_puts(writer->out, hex) <= 0 ||
+			  BIO_puts(writer->out, "\n") <= 0;
 	explicit_bzero(hex, sizeof(hex));
 }
 
 static int write_psks(BIO *out, const struct kdtls_config *config, struct kdtls_error *err)
 {
-	struct psk_writer writer = { .out = out, .failed = BIO_puts(out, "version 1\n") <= 0 };
+	struct psk_writer writer = { .out = out, .failed = BIO_puts(out, "version 2\n") <= 0 };
 
 	kdtls_psks_walk(config, write_psk, &writer);
-	if (writer.unfit)
-		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
-				  "the identity '%s' does not fit a line of a PSK file; %s",
-				  writer.unfit,
-				  "leave out line ends, outer blanks, '#' and '-----'");
 	return writer.failed ? kdtls_fail_memory(err) : 0;
 }
 

@@ -2,13 +2,9 @@
 /* External pre-shared keys: the table, its file, and OpenSSL's callbacks. */
 #include <search.h>
 
-#include "hex.h"
 #include "session.h"
 
-#define MIN_KEY_LEN 4
-#define BLANKS " \t"
-
-/* @next links the keys of one call, until all of them are in the tree. */
+/* @identity is in canonical form. @next links the keys of one call, until all are in the tree. */
 struct kdtls_psk {
 	const char *identity;
 	struct kdtls_psk *next;
@@ -43,16 +39,9 @@ static const struct kdtls_psk *find(const struct kdtls_config *config, const cha
 	return node ? *node : NULL;
 }
 
-/* Returns NULL, or what is wrong with a new entry. */
-static const char *check(const struct kdtls_config *config, const char *identity, size_t key_len)
+static const char *check_new(const struct kdtls_config *config, const char *identity)
 {
-	if (!*identity || strlen(identity) > KDTLS_MAX_NAME)
-		return "the identity must have 1 to 255 bytes";
-	if (key_len < MIN_KEY_LEN || key_len > KDTLS_PSK_MAX)
-		return "the key must have 4 to 256 bytes, and should have 16 or more";
-	if (find(config, identity))
-		return "the identity already has a key; keep only one";
-	return NULL;
+	return find(config, identity) ? "the identity already has a key; keep only one" : NULL;
 }
 
 /* Also puts the entry in front of *@added. */
@@ -92,86 +81,99 @@ static void take_back(struct kdtls_config *config, struct kdtls_psk *added)
 int kdtls_config_add_psk(struct kdtls_config *config, const char *identity, const void *key,
 			 size_t key_len, struct kdtls_error *err)
 {
+	char canonical[KDTLS_IDENTITY_SIZE];
 	struct kdtls_psk *added = NULL;
+	struct kdtls_raw_identity raw;
 	const char *fault;
 
 	if (kdtls_config_check_open(config, err))
 		return -1;
-	fault = check(config, identity ?: "", key ? key_len : 0);
+	fault = kdtls_identity_decode(identity ?: "", &raw);
+	if (!fault) {
+		kdtls_identity_encode(raw.bytes, raw.len, canonical);
+		fault = kdtls_psk_check_len(key ? key_len : 0) ?: check_new(config, canonical);
+	}
 	if (fault)
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
 				  "cannot use the pre-shared key: %s", fault);
-	return insert(config, identity, key, key_len, &added, err);
+	return insert(config, canonical, key, key_len, &added, err);
 }
 
-static char *trim(char *text)
+/* A '#' inside a word or inside quotes belongs to the identity. */
+static char *strip_comment_and_blanks(char *line, enum kdtls_psk_syntax format)
 {
 	char *end;
 
-	text += strspn(text, BLANKS);
-	for (end = text + strlen(text); end > text && strchr(BLANKS, end[-1]); end--)
-		end[-1] = '\0';
-	return text;
+	/* Each of several joined files may have one. */
+	if (!strncmp(line, KDTLS_UTF8_BOM, strlen(KDTLS_UTF8_BOM)))
+		line += strlen(KDTLS_UTF8_BOM);
+	line += strspn(line, KDTLS_BLANKS);
+	end = line + (format == KDTLS_PSK_FORMAT_2 ? kdtls_quoted_len(line) : 0);
+	while (*end && !(*end == '#' && (end == line || strchr(KDTLS_BLANKS, end[-1]))))
+		end++;
+	while (end > line && strchr(KDTLS_BLANKS, end[-1]))
+		end--;
+	*end = '\0';
+	return line;
 }
 
-/* A '#' inside a word belongs to the identity. */
-static char *strip_comment(char *line)
+/* How far a file has been read. A version line sets @format for the lines after it. */
+struct reader {
+	const struct kdtls_file *file;
+	size_t line;
+	enum kdtls_psk_syntax format;
+	struct kdtls_psk **added;
+};
+
+static int parse_version(struct reader *reader, const char *version, struct kdtls_error *err)
 {
-	for (char *at = line; (at = strchr(at, '#')); at++) {
-		if (at == line || strchr(BLANKS, at[-1])) {
-			*at = '\0';
-			break;
-		}
-	}
-	return trim(line);
+	if (strcmp(version, "1") && strcmp(version, "2"))
+		return kdtls_file_fail(reader->file, err,
+				       "names a later format than 2 on line %zu; upgrade libkdtls",
+				       reader->line);
+	reader->format = *version == '1' ? KDTLS_PSK_FORMAT_1 : KDTLS_PSK_FORMAT_2;
+	return 0;
 }
 
-static int parse_line(struct kdtls_config *config, const struct kdtls_file *file, size_t number,
-		      char *line, struct kdtls_psk **added, struct kdtls_error *err)
+static int parse_line(struct kdtls_config *config, struct reader *reader, char *line,
+		      struct kdtls_error *err)
 {
-	/* Identities are often URNs, so the key is what follows the last colon. */
-	char *colon = strrchr(line, ':');
-	u8 key[KDTLS_PSK_MAX];
-	size_t len = sizeof(key);
+	struct kdtls_psk_entry entry;
 	const char *fault;
 	int failed;
 
-	if (!*line || !strcmp(line, "version 1"))
+	line = strip_comment_and_blanks(line, reader->format);
+	if (!*line)
 		return 0;
-	if (!colon && !strncmp(line, "version ", strlen("version ")))
-		return kdtls_file_fail(file, err, "has a later format than 1; upgrade libkdtls");
-	if (!colon)
-		return kdtls_file_fail(file, err, "has no colon on line %zu; write IDENTITY:HEX",
-				       number);
-	*colon = '\0';
-	line = trim(line);
-	fault = kdtls_hex_decode(colon + 1, BLANKS, key, &len);
-	if (fault) {
-		failed = kdtls_file_fail(file, err, "has a key on line %zu that %s; correct it",
-					 number, fault);
-	} else {
-		fault = check(config, line, len);
-		failed = fault ? kdtls_file_fail(file, err, "is wrong on line %zu: %s", number,
-						 fault) :
-				 insert(config, line, key, len, added, err);
-	}
-	explicit_bzero(key, sizeof(key));
+	if (!strchr(line, ':') && !strncmp(line, "version ", strlen("version ")))
+		return parse_version(reader, line + strlen("version "), err);
+	fault = kdtls_psk_parse(line, reader->format, &entry) ?: check_new(config, entry.identity);
+	if (fault)
+		failed = kdtls_file_fail(reader->file, err, "is wrong on line %zu: %s",
+					 reader->line, fault);
+	else
+		failed = insert(config, entry.identity, entry.key, entry.key_len, reader->added,
+				err);
+	explicit_bzero(&entry, sizeof(entry));
 	return failed;
 }
 
 static int parse_file(struct kdtls_config *config, struct kdtls_file *file,
 		      struct kdtls_psk **added, struct kdtls_error *err)
 {
+	struct reader reader = { file, 1, KDTLS_PSK_FORMAT_1, added };
 	char *next = file->data;
 
 	if (strlen(file->data) != file->len)
-		return kdtls_file_fail(file, err, "is not text; write IDENTITY:HEX lines in UTF-8");
-	for (size_t number = 1; *next; number++) {
+		return kdtls_file_fail(file, err, "is not text on line %zu; %s",
+				       kdtls_file_line(file, strlen(file->data)),
+				       "write IDENTITY:HEX lines in UTF-8");
+	for (; *next; reader.line++) {
 		char *line = next, *end = line + strcspn(line, "\r\n");
 
 		next = end + (!strncmp(end, "\r\n", 2) ? 2 : !!*end);
 		*end = '\0';
-		if (parse_line(config, file, number, strip_comment(line), added, err))
+		if (parse_line(config, &reader, line, err))
 			return -1;
 	}
 	return *added ? 0 : kdtls_file_fail(file, err, "holds no key; write IDENTITY:HEX lines");
@@ -259,7 +261,7 @@ static size_t look_up(struct kdtls_session *session, const char *identity, u8 *k
 		len = config->psk_lookup(config->psk_lookup_arg, session, identity, key,
 					 KDTLS_PSK_MAX);
 	}
-	if (len < MIN_KEY_LEN || len > KDTLS_PSK_MAX)
+	if (kdtls_psk_check_len(len))
 		len = 0;
 	session->psk_unknown = !len;
 	return len;
@@ -269,6 +271,11 @@ static size_t look_up(struct kdtls_session *session, const char *identity, u8 *k
  * OpenSSL may pass over a key that it asked for, and take a ticket instead. So the
  * identity travels inside the SSL_SESSION, and counts only if that one is used.
  */
+static bool keep_identity(SSL_SESSION *agreed, const char *identity)
+{
+	return SSL_SESSION_set1_ticket_appdata(agreed, identity, strlen(identity) + 1);
+}
+
 static SSL_SESSION *wrap_key(SSL *ssl, const char *identity, const u8 *key, size_t len)
 {
 	const struct kdtls_suite *suite = kdtls_session_of(ssl)->config->psk_suite;
@@ -283,7 +290,7 @@ static SSL_SESSION *wrap_key(SSL *ssl, const char *identity, const u8 *key, size
 		    SSL_SESSION_set_protocol_version(wrapped, DTLS_PROTOCOL_1_3) &&
 		    SSL_SESSION_set1_id_context(wrapped, kdtls_session_of(ssl)->policy,
 						KDTLS_DIGEST_LEN) &&
-		    SSL_SESSION_set1_ticket_appdata(wrapped, identity, strlen(identity) + 1))
+		    keep_identity(wrapped, identity))
 			return wrapped;
 	}
 	SSL_SESSION_free(wrapped);
@@ -296,22 +303,23 @@ const char *kdtls_psk_identity(const struct kdtls_session *session)
 	void *identity;
 	size_t len;
 
-	if (!agreed || session->version != DTLS_PROTOCOL_1_3)
-		return SSL_get_psk_identity(session->ssl);
+	/* With a certificate, the same place holds a struct kdtls_proof. */
+	if (!agreed || SSL_SESSION_get0_peer(agreed))
+		return NULL;
 	SSL_SESSION_get0_ticket_appdata(agreed, &identity, &len);
 	return len && !((char *)identity)[len - 1] ? identity : NULL;
 }
 
 static int find_1_3(SSL *ssl, const unsigned char *bytes, size_t bytes_len, SSL_SESSION **found)
 {
-	char identity[KDTLS_MAX_NAME + 1] = {};
+	char identity[KDTLS_IDENTITY_SIZE];
 	u8 key[KDTLS_PSK_MAX];
 	size_t len;
 
 	*found = NULL;
-	if (bytes_len > KDTLS_MAX_NAME || memchr(bytes, 0, bytes_len))
+	if (bytes_len > KDTLS_IDENTITY_MAX)
 		return 1;
-	memcpy(identity, bytes, bytes_len);
+	kdtls_identity_encode(bytes, bytes_len, identity);
 	len = look_up(kdtls_session_of(ssl), identity, key);
 	if (len)
 		*found = wrap_key(ssl, identity, key, len);
@@ -320,21 +328,52 @@ static int find_1_3(SSL *ssl, const unsigned char *bytes, size_t bytes_len, SSL_
 	return !len || *found;
 }
 
-static unsigned int find_1_2(SSL *ssl, const char *identity, unsigned char *key, unsigned int size)
+static bool is_psk_suite(const SSL *ssl)
 {
+	const struct kdtls_suite *suite = kdtls_suite_of(SSL_get_pending_cipher(ssl));
+
+	return suite && suite->kind == KDTLS_SUITE_PSK;
+}
+
+/* OpenSSL cuts a DTLS 1.2 identity at a zero byte, so it is read here: RFC 4279 2. */
+void kdtls_psk_note_key_exchange(struct kdtls_session *session,
+				 const struct kdtls_fragment *message)
+{
+	char identity[KDTLS_IDENTITY_SIZE];
+	size_t len;
+
+	if (!is_psk_suite(session->ssl) || message->len < sizeof(u16))
+		return;
+	len = get_unaligned_be16(message->body);
+	if (len > KDTLS_IDENTITY_MAX || len > message->len - sizeof(u16))
+		return;
+	kdtls_identity_encode(message->body + sizeof(u16), len, identity);
+	if (!keep_identity(SSL_get_session(session->ssl), identity))
+		kdtls_session_fail_memory(session);
+}
+
+static unsigned int find_1_2(SSL *ssl, const char *cut_identity, unsigned char *key,
+			     unsigned int size)
+{
+	struct kdtls_session *session = kdtls_session_of(ssl);
+	const char *identity;
+
 	/* OpenSSL also asks here about what find_1_3() did not know. */
-	if (SSL_version(ssl) != DTLS_PROTOCOL_1_2 || !identity || size < KDTLS_PSK_MAX)
+	if (SSL_version(ssl) != DTLS_PROTOCOL_1_2 || size < KDTLS_PSK_MAX)
 		return 0;
-	return look_up(kdtls_session_of(ssl), identity, key);
+	identity = kdtls_psk_identity(session);
+	session->psk_unknown = !identity;
+	return identity ? look_up(session, identity, key) : 0;
 }
 
 static int offer_1_3(SSL *ssl, const EVP_MD *hash, const unsigned char **identity,
 		     size_t *identity_len, SSL_SESSION **offered)
 {
-	const struct kdtls_psk *psk = kdtls_session_of(ssl)->config->first_psk;
+	const struct kdtls_config *config = kdtls_session_of(ssl)->config;
+	const struct kdtls_psk *psk = config->first_psk;
 
-	*identity = (const u8 *)psk->identity;
-	*identity_len = strlen(psk->identity);
+	*identity = config->offered_identity.bytes;
+	*identity_len = config->offered_identity.len;
 	*offered = wrap_key(ssl, psk->identity, psk->bytes, psk->len);
 	return !!*offered;
 }
@@ -342,11 +381,21 @@ static int offer_1_3(SSL *ssl, const EVP_MD *hash, const unsigned char **identit
 static unsigned int offer_1_2(SSL *ssl, const char *hint, char *identity,
 			      unsigned int identity_size, unsigned char *key, unsigned int size)
 {
-	const struct kdtls_psk *psk = kdtls_session_of(ssl)->config->first_psk;
+	struct kdtls_session *session = kdtls_session_of(ssl);
+	const struct kdtls_raw_identity *raw = &session->config->offered_identity;
+	const struct kdtls_psk *psk = session->config->first_psk;
 
-	if (strlen(psk->identity) >= identity_size || psk->len > size)
+	if (memchr(raw->bytes, '\0', raw->len)) {
+		kdtls_session_fail(
+			session, KDTLS_ERROR_PROTOCOL, EPROTONOSUPPORT, "%s; %s",
+			"a client cannot send a PSK identity with a zero byte in DTLS 1.2",
+			"use DTLS 1.3, or another identity");
 		return 0;
-	memcpy(identity, psk->identity, strlen(psk->identity) + 1);
+	}
+	if (raw->len >= identity_size || psk->len > size)
+		return 0;
+	memcpy(identity, raw->bytes, raw->len);
+	identity[raw->len] = '\0';
 	memcpy(key, psk->bytes, psk->len);
 	return psk->len;
 }
@@ -354,9 +403,7 @@ static unsigned int offer_1_2(SSL *ssl, const char *hint, char *identity,
 /* Resuming would let a client in after its key was withdrawn. */
 static int forbid_resumption(SSL *ssl, int is_forward_secure)
 {
-	const struct kdtls_suite *suite = kdtls_suite_of(SSL_get_pending_cipher(ssl));
-
-	return suite && suite->kind == KDTLS_SUITE_PSK;
+	return is_psk_suite(ssl);
 }
 
 void kdtls_psks_attach(struct kdtls_config *config)
@@ -367,8 +414,10 @@ void kdtls_psks_attach(struct kdtls_config *config)
 	SSL_CTX_set_psk_server_callback(config->ctx, find_1_2);
 	if (config->psk_suite)
 		SSL_CTX_set_psk_find_session_callback(config->ctx, find_1_3);
-	if (config->first_psk)
-		SSL_CTX_set_psk_client_callback(config->ctx, offer_1_2);
-	if (config->first_psk && config->psk_suite)
+	if (!config->first_psk)
+		return;
+	kdtls_identity_decode(config->first_psk->identity, &config->offered_identity);
+	SSL_CTX_set_psk_client_callback(config->ctx, offer_1_2);
+	if (config->psk_suite)
 		SSL_CTX_set_psk_use_session_callback(config->ctx, offer_1_3);
 }

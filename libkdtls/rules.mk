@@ -38,7 +38,7 @@ $(LIBKDTLS): $(LIBKDTLS_OBJECTS) libkdtls/libkdtls.map
 	ln -sf $(@F) $(@D)/libkdtls.so
 
 COMMAND_SOURCES := $(filter-out libkdtls/tools/kdtlsd/%, \
-	$(wildcard libkdtls/tools/*.c libkdtls/tools/*/*.c)) libkdtls/hex.c
+	$(wildcard libkdtls/tools/*.c libkdtls/tools/*/*.c)) libkdtls/hex.c libkdtls/identity.c
 COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/obj/command/%.o)
 COMMAND_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libkmod libkeyutils libnl-3.0))
 COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs libkmod libkeyutils libnl-3.0) -pthread

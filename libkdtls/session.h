@@ -73,6 +73,19 @@ struct kdtls_cids {
 };
 
 /**
+ * struct kdtls_proof - what the check of the peer's chain found
+ * @expiry: for kdtls_session_expiry()
+ * @common_name_barred: the name constraints of a CA rule out the peer's common name
+ *
+ * It is kept in the SSL_SESSION, so that a server, whose tickets hold no chain, has it
+ * after resumption. A client checks the chain again, and so never relies on a stored one.
+ */
+struct kdtls_proof {
+	int64_t expiry;
+	bool common_name_barred;
+} __attribute__((packed));
+
+/**
  * struct kdtls_session - one handshake and its result
  * @config: a reference
  * @fd: the caller's, or -1 for a session that only answers a first hello
@@ -263,8 +276,19 @@ int64_t kdtls_lifetime_end(const SSL_SESSION *agreed);
 /* Has a new ticket end at @session->resumable_until. */
 void kdtls_lifetime_keep(struct kdtls_session *session);
 
+/* proof.c */
+/* Makes the proof of a verified @chain, and keeps it in @agreed. @expiry is that of the CRLs. */
+bool kdtls_proof_keep(SSL_SESSION *agreed, struct stack_st_X509 *chain, int64_t expiry);
+/* All zero if no chain was checked. */
+struct kdtls_proof kdtls_proof_of(SSL_SESSION *agreed);
+/* In seconds since 1970. NULL is never, and a malformed @date is long past. */
+int64_t kdtls_date(const ASN1_TIME *date);
+
 /* psk.c: the identity of the external key that is in use, or NULL. */
 const char *kdtls_psk_identity(const struct kdtls_session *session);
+/* Takes it from a whole ClientKeyExchange, sent or received. */
+void kdtls_psk_note_key_exchange(struct kdtls_session *session,
+				 const struct kdtls_fragment *message);
 
 /* trust.c */
 #define KDTLS_CLIENT_LACKS_PSK \

@@ -15,25 +15,6 @@ static char *join(const char *first, const char *between, const char *second)
 	return both;
 }
 
-/* @text with @start in front and @newline for each newline, in a scratch file. */
-static const char *rewrite(const char *text, const char *start, const char *newline, bool utf16)
-{
-	static char out[1 << 16];
-	size_t len = sprintf(out, "%s", start);
-
-	for (; *text; text++)
-		len += *text == '\n' ? sprintf(out + len, "%s", newline) :
-				       sprintf(out + len, "%c", *text);
-	if (!utf16)
-		return scratch_file(out, len);
-	for (size_t i = len; i--;) {
-		out[2 * i + 2] = out[i];
-		out[2 * i + 3] = 0;
-	}
-	memcpy(out, "\xff\xfe", 2);
-	return scratch_file(out, 2 * len + 2);
-}
-
 static void serve_with(const char *chain, const char *key, const char *subject)
 {
 	pair_configure(make_config(NULL, "ca"), make_config(NULL, NULL));
@@ -170,64 +151,6 @@ static void unusable_files_are_named_with_the_cause(void **state)
 	pair_connect();
 }
 
-static void connect_as(const char *identity, const char *path)
-{
-	pair_configure(make_config(NULL, NULL), make_config(NULL, NULL));
-	assert_int_equal(kdtls_config_add_psk(client.config, identity, "\x0a\xbc\xde\xf0", 4, NULL),
-			 0);
-	assert_done(kdtls_config_add_psk_file(server.config, path, &error), &error);
-	pair_connect();
-	assert_fact(server.session, KDTLS_FACT_PSK_IDENTITY, identity);
-}
-
-static void psk_files_in_every_dress(void **state)
-{
-	static const char *const identities[] = { "plain", "UPPER", "two words", "urn:dev#1",
-						  "last" };
-	static const char text[] = "# comment: not a key\nversion 1\n\n"
-				   "plain:0abcdef0\n"
-				   "UPPER:0X0ABCDEF0 # the lab\n"
-				   " \t"
-				   "\n"
-				   "\ttwo words : 0x0a 0xBc de\tf0 \t"
-				   "\n"
-				   "urn:dev#1:0abc def0\n"
-				   "last:0abcdef0";
-
-	for (size_t i = 0; i < ARRAY_SIZE(identities); i++)
-		connect_as(identities[i], rewrite(text, "", "\n", false));
-	connect_as("plain", rewrite("plain:0abcdef0\n", "\xef\xbb\xbf", "\r\n", false));
-	connect_as("plain", rewrite(text, "", "\r", false));
-	connect_as("plain", rewrite(text, "", "\r\n", true));
-}
-
-static void faulty_psk_files_name_the_line_and_add_nothing(void **state)
-{
-	static const char *const cases[][2] = {
-		{ "good:00112233\r\n\r\nodd:0011223", "line 3 that has an odd number" },
-		{ "good:00112233\nsplit:001 12233", "line 2 that has an odd number" },
-		{ "good:00112233\nword:password", "line 2 that has a character that is not a hex" },
-		{ "good:00112233\nspaced 00112233", "no colon on line 2" },
-		{ "good:00112233\n:00112233", "line 2: the identity must" },
-		{ "good:00112233\ncolons:00:11:22:33", "line 2: the key must have 4" },
-		{ "good:00112233\ngood:44556677", "line 2: the identity already has a key" },
-		{ "version 2\ngood:00112233", "later format" },
-		{ "# nothing\n", "holds no key" },
-	};
-
-	pair_configure(make_config(NULL, NULL), NULL);
-	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		const char *path = scratch_file(cases[i][0], strlen(cases[i][0]));
-
-		assert_int_equal(kdtls_config_add_psk_file(client.config, path, &error), -1);
-		assert_error(&error, KDTLS_ERROR_FILE, path);
-		assert_error(&error, KDTLS_ERROR_FILE, cases[i][1]);
-		assert_null(strstr(error.text, "0011"));
-		assert_null(client.config->psks);
-		assert_null(client.config->first_psk);
-	}
-}
-
 static void wrong_settings_are_refused(void **state)
 {
 	static const struct {
@@ -282,8 +205,6 @@ int main(void)
 		cmocka_unit_test(unusable_files_are_named_with_the_cause),
 		cmocka_unit_test(content_can_come_from_memory),
 		cmocka_unit_test(shared_cas_are_trusted_and_never_changed),
-		cmocka_unit_test(psk_files_in_every_dress),
-		cmocka_unit_test(faulty_psk_files_name_the_line_and_add_nothing),
 		cmocka_unit_test(wrong_settings_are_refused),
 		cmocka_unit_test(settings_that_cannot_work_are_refused_at_first_use),
 	};

@@ -78,6 +78,24 @@ const char *scratch_file(const void *data, size_t len)
 	return path;
 }
 
+const char *rewrite(const char *text, const char *start, const char *newline, bool utf16)
+{
+	static char out[1 << 16];
+	size_t len = sprintf(out, "%s", start);
+
+	for (; *text; text++)
+		len += *text == '\n' ? sprintf(out + len, "%s", newline) :
+				       sprintf(out + len, "%c", *text);
+	if (!utf16)
+		return scratch_file(out, len);
+	for (size_t i = len; i--;) {
+		out[2 * i + 2] = out[i];
+		out[2 * i + 3] = 0;
+	}
+	memcpy(out, "\xff\xfe", 2);
+	return scratch_file(out, 2 * len + 2);
+}
+
 void assert_done(int result, const struct kdtls_error *error)
 {
 	assert_string_equal(result < 0 ? error->text : "", "");

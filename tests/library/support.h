@@ -33,6 +33,8 @@ const char *pki(const char *name, const char *suffix);
 char *slurp(const char *path, size_t *len);
 /* Replaces the content of this program's scratch file, and returns its path. */
 const char *scratch_file(const void *data, size_t len);
+/* The same for @text, with @start in front and @newline for each newline. */
+const char *rewrite(const char *text, const char *start, const char *newline, bool utf16);
 
 /* A configuration with the certificate @self and the CA @ca; either may be NULL. */
 struct kdtls_config *make_config(const char *self, const char *ca);
