@@ -167,16 +167,23 @@ const void *kdtls_session_certificate(const struct kdtls_session *session, unsig
 	return exists ? session->certificates[index].data : NULL;
 }
 
+__s64 kdtls_session_expiry(const struct kdtls_session *session)
+{
+	if (!kdtls_session_certificate(session, 0, NULL))
+		return 0;
+	return kdtls_proof_of(SSL_get_session(session->ssl)).expiry;
+}
+
 int kdtls_session_peer_named(const struct kdtls_session *session, const char *name)
 {
 	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
-	X509 *leaf;
+	unsigned int flags = X509_CHECK_FLAG_NO_WILDCARDS;
 
-	/* To OpenSSL, a leading dot matches any subdomain. */
-	if (kdtls_session_check_established(session, NULL) || !name || !*name || *name == '.')
+	if (!kdtls_session_certificate(session, 0, NULL))
 		return 0;
-	leaf = SSL_get0_peer_certificate(session->ssl);
-	return leaf && X509_check_host(leaf, name, 0, X509_CHECK_FLAG_NO_WILDCARDS, NULL) == 1;
+	if (kdtls_proof_of(SSL_get_session(session->ssl)).common_name_barred)
+		flags |= X509_CHECK_FLAG_NEVER_CHECK_SUBJECT;
+	return kdtls_certificate_has_name(SSL_get0_peer_certificate(session->ssl), name, flags);
 }
 
 int kdtls_session_export(struct kdtls_session *session, const char *label, const void *context,

@@ -200,6 +200,7 @@ int kdtls_config_add_certificate(struct kdtls_config *config, const char *chain_
 /*
  * Adds a pre-shared key of 4 to KDTLS_PSK_MAX bytes. A server accepts any that it
  * has, and a client offers its first. Without a CA or fingerprint, nothing else is accepted.
+ * An @identity with a zero byte is written in double quotes, with \xNN escapes.
  */
 int kdtls_config_add_psk(struct kdtls_config *config, const char *identity, const void *key,
 			 size_t key_len, struct kdtls_error *err);
@@ -341,6 +342,12 @@ enum kdtls_fact {
 
 /* A string that lives as long as the established session, or NULL if there is no such fact. */
 const char *kdtls_session_fact(const struct kdtls_session *session, enum kdtls_fact fact);
+
+/*
+ * The time, in seconds since 1970, after which the peer's chain or a CRL that vouched for it
+ * is out of date; also after resumption. 0 if no date was checked, as with a pre-shared key.
+ */
+__s64 kdtls_session_expiry(const struct kdtls_session *session);
 
 /* 1 if the established session was resumed, or else 0. */
 int kdtls_session_resumed(const struct kdtls_session *session);

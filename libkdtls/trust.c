@@ -203,6 +203,11 @@ static int verify(X509_STORE_CTX *store, void *arg)
 		kdtls_explain_verify(session, store);
 		return 0;
 	}
+	if (checks_chain &&
+	    !kdtls_proof_keep(SSL_get_session(ssl), X509_STORE_CTX_get0_chain(store), INT64_MAX)) {
+		kdtls_session_fail_memory(session);
+		return 0;
+	}
 	kdtls_lifetime_start(session, checks_chain ? X509_STORE_CTX_get0_chain(store) : NULL);
 	return 1;
 }

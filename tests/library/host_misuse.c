@@ -124,18 +124,6 @@ static void a_forks_child_cannot_go_on_with_a_handshake(void **state)
 	pair_finish();
 }
 
-static void a_peers_name_is_matched_whole(void **state)
-{
-	pair_configure(make_config("second", "ca"), make_config("server", "ca"));
-	pair_connect();
-	assert_true(kdtls_session_peer_named(server.session, "SECOND.test"));
-	assert_false(kdtls_session_peer_named(server.session, "any.wild.test"));
-	assert_false(kdtls_session_peer_named(server.session, ".test"));
-	assert_false(kdtls_session_peer_named(server.session, "second"));
-	assert_false(kdtls_session_peer_named(server.session, ""));
-	assert_false(kdtls_session_peer_named(server.session, NULL));
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -144,7 +132,6 @@ int main(void)
 		cmocka_unit_test(a_keys_payload_needs_one_identity_and_room),
 		cmocka_unit_test(a_session_refuses_calls_out_of_turn),
 		cmocka_unit_test(a_forks_child_cannot_go_on_with_a_handshake),
-		cmocka_unit_test(a_peers_name_is_matched_whole),
 	};
 
 	return !!run_per_protocol(tests, ARRAY_SIZE(tests));

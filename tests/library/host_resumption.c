@@ -9,6 +9,8 @@
 #define HOUR 3600
 /* When the test certificates expire. */
 #define YEAR_2100 4102444800LL
+/* When the CA "limited" does. */
+#define YEAR_2090 3786912000LL
 
 /* OpenSSL reads the wall clock through these two, which replace the C library's. */
 static time_t wall_clock = YEAR_2100 / 2;
@@ -160,6 +162,41 @@ static void a_session_ends_with_the_peers_certificate(void **state)
 	outlive_certificate(&server, &client);
 }
 
+static void the_expiry_is_the_chains_earliest(void **state)
+{
+	/* Older versions refuse a common name that breaks a name constraint. */
+	const char *name = OPENSSL_VERSION_PREREQ(4, 1) ? "ann.outside.test" : "ann.inside.test";
+
+	pair_configure(make_config(name, "ca"), make_config("server", "ca"));
+	pair_connect();
+	for (int resumed = 0; resumed < 3; resumed++) {
+		assert_int_equal(kdtls_session_expiry(server.session), YEAR_2090);
+		assert_int_equal(kdtls_session_expiry(client.session), YEAR_2100);
+		assert_false(kdtls_session_peer_named(server.session, "ann.outside.test"));
+		assert_fact(server.session, KDTLS_FACT_PSK_IDENTITY, NULL);
+		start_again_after(60);
+		assert_int_equal(kdtls_session_expiry(client.session), 0);
+		assert_true(finishes_resumed());
+	}
+}
+
+static void there_is_no_expiry_where_no_date_was_checked(void **state)
+{
+	for (int by_psk = 0; by_psk < 2; by_psk++) {
+		pair_configure(make_config(NULL, NULL), make_config("server", NULL));
+		add_fingerprint(client.config, "server");
+		/* As long as what is kept for a certificate. */
+		if (by_psk) {
+			add_psk(client.config, "8 bytes.");
+			add_psk(server.config, "8 bytes.");
+		}
+		pair_connect();
+		assert_int_equal(kdtls_session_expiry(client.session), 0);
+		assert_int_equal(kdtls_session_expiry(server.session), 0);
+	}
+	assert_int_equal(kdtls_session_expiry(NULL), 0);
+}
+
 /* The wall clock stands still here, so only the loss of the key can end a ticket. */
 static void ticket_keys_are_replaced(void **state)
 {
@@ -206,6 +243,8 @@ int main(void)
 		cmocka_unit_test(resuming_does_not_prolong_a_session),
 		cmocka_unit_test(a_client_offers_no_ticket_after_seven_days),
 		cmocka_unit_test(a_session_ends_with_the_peers_certificate),
+		cmocka_unit_test(the_expiry_is_the_chains_earliest),
+		cmocka_unit_test(there_is_no_expiry_where_no_date_was_checked),
 		cmocka_unit_test(ticket_keys_are_replaced),
 		cmocka_unit_test(the_session_cache_can_be_turned_off),
 		cmocka_unit_test(other_suites_mean_a_full_handshake),

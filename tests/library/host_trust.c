@@ -134,6 +134,43 @@ static void a_server_can_demand_a_name(void **state)
 	pair_expect_failure(&server, KDTLS_ERROR_VERIFY, "does not match the name client.test");
 }
 
+static bool server_finds_name(const char *certificate, const char *name)
+{
+	pair_configure(make_config(certificate, "ca"), make_config("server", "ca"));
+	pair_connect();
+	return kdtls_session_peer_named(server.session, name);
+}
+
+static void a_peers_name_is_matched_whole(void **state)
+{
+	assert_true(server_finds_name("second", "SECOND.test"));
+	assert_false(kdtls_session_peer_named(server.session, "any.wild.test"));
+	assert_false(kdtls_session_peer_named(server.session, ".test"));
+	assert_false(kdtls_session_peer_named(server.session, "second"));
+	assert_false(kdtls_session_peer_named(server.session, ""));
+	assert_false(kdtls_session_peer_named(server.session, NULL));
+}
+
+static void the_common_name_counts_without_dns_names(void **state)
+{
+	X509_NAME *subject;
+
+	assert_true(server_finds_name("wild-subject", "*.WILD.test"));
+	assert_false(kdtls_session_peer_named(server.session, "any.wild.test"));
+	assert_true(server_finds_name("ann.inside.test", "ann.inside.test"));
+	/* Older versions refuse this certificate altogether. */
+	if (OPENSSL_VERSION_PREREQ(4, 1))
+		assert_false(server_finds_name("ann.outside.test", "ann.outside.test"));
+	assert_true(server_finds_name("localhost", "localhost"));
+
+	/* The openssl command cannot issue this one. */
+	subject =
+		(X509_NAME *)X509_get_subject_name(SSL_get0_peer_certificate(server.session->ssl));
+	assert_true(X509_NAME_add_entry_by_NID(subject, NID_commonName, MBSTRING_UTF8,
+					       (const u8 *)"ann\0.test", 9, -1, 0));
+	assert_false(kdtls_session_peer_named(server.session, "ann"));
+}
+
 static void start_pinned(const char *at_client, const char *at_server, const char *ca)
 {
 	pair_configure(make_config("client", ca), make_config("self", NULL));
@@ -277,6 +314,8 @@ int main(void)
 		cmocka_unit_test(insecure_accepts_anything),
 		cmocka_unit_test(client_certificates),
 		cmocka_unit_test(a_server_can_demand_a_name),
+		cmocka_unit_test(a_peers_name_is_matched_whole),
+		cmocka_unit_test(the_common_name_counts_without_dns_names),
 		cmocka_unit_test(fingerprints),
 		cmocka_unit_test(pre_shared_keys),
 		cmocka_unit_test(wrong_pre_shared_keys),
