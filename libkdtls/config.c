@@ -9,7 +9,6 @@
 
 #define DEFAULT_TIMEOUT_MS 30000
 #define DEFAULT_CACHED_SESSIONS 1024
-#define DEFAULT_MAX_HANDSHAKES 512
 #define MAX_ALPN_LIST 4096
 
 struct kdtls_config *kdtls_config_new(struct kdtls_error *err)
@@ -33,7 +32,6 @@ struct kdtls_config *kdtls_config_new(struct kdtls_error *err)
 	kdtls_suites_default(&config->suites);
 	config->keylog_fd = -1;
 	config->timeout_ms = DEFAULT_TIMEOUT_MS;
-	config->max_handshakes = DEFAULT_MAX_HANDSHAKES;
 	config->tickets = 1;
 	config->cached_sessions = DEFAULT_CACHED_SESSIONS;
 	config->cid_len = -1;
@@ -225,7 +223,7 @@ static int set_protocol(struct kdtls_config *config, long protocol, struct kdtls
 				  "the protocol must be DTLS_PROTOCOL_1_3, DTLS_PROTOCOL_1_2 or 0");
 	if (protocol == DTLS_PROTOCOL_1_3 && !KDTLS_HAVE_1_3)
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, EPROTONOSUPPORT,
-				  KDTLS_LACKS_1_3 "; build it with 4.1 or later for DTLS 1.3");
+				  KDTLS_LACKS_1_3 "; build it with 4.1.1 or later for DTLS 1.3");
 	config->protocol = protocol;
 	return 0;
 }

@@ -65,7 +65,7 @@ struct kdtls_ticket_seeds {
  * @protocol: KDTLS_PROTOCOL
  * @timeout_ms: KDTLS_TIMEOUT_MS
  * @retransmit_ms: KDTLS_RETRANSMIT_MS, or 0 if it was not set
- * @max_handshakes: KDTLS_MAX_HANDSHAKES
+ * @max_handshakes: KDTLS_MAX_HANDSHAKES, or 0 if it was not set
  * @tickets: KDTLS_TICKETS
  * @cached_sessions: KDTLS_CACHED_SESSIONS
  * @skip_verify: KDTLS_INSECURE_SKIP_VERIFY
@@ -128,6 +128,15 @@ static inline bool kdtls_config_has_psk(const struct kdtls_config *config)
 static inline bool kdtls_config_has_trust(const struct kdtls_config *config)
 {
 	return config->cas || config->pin_count;
+}
+
+/*
+ * A peer that sends nothing new for this long has stalled. It is not merely far away, since
+ * a handshake has to fit three round trips into its deadline.
+ */
+static inline int kdtls_stall_ms(const struct kdtls_config *config)
+{
+	return config->timeout_ms / 3;
 }
 
 /* config.c */

@@ -38,28 +38,18 @@ static int check_cookie(SSL *ssl, const unsigned char *cookie, unsigned int len)
 	return !kdtls_session_validate(session);
 }
 
-static bool has_sent(const struct kdtls_session *session, const u8 *extension, size_t len)
-{
-	const struct kdtls_piece *retry = session->flight.pieces;
-
-	return retry && memmem(retry->content, retry->len, extension, len);
-}
-
 /*
- * OpenSSL 4.1.0 rebuilds its HelloRetryRequest from the cookie with the client's session
+ * OpenSSL 4.1.1 rebuilds its HelloRetryRequest from the cookie with the client's session
  * ID, which in DTLS it did not echo, and so spoils its transcript. For such a client the
  * cookie is checked here, and OpenSSL keeps the transcript that it has.
  */
 static int check_cookie_early(SSL *ssl, int *alert, void *arg)
 {
-	struct kdtls_session *session = kdtls_session_of(ssl);
 	const unsigned char *session_id, *extension, *cookie;
 	size_t len;
 
 	if (!SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_cookie, &extension, &len))
 		return SSL_CLIENT_HELLO_SUCCESS;
-	/* The client may be answering what the gate said to an earlier copy of its hello. */
-	session->caught_up |= !has_sent(session, extension, len);
 	cookie = kdtls_cookie_in_extension(extension, len);
 	if (cookie && SSL_client_hello_get0_session_id(ssl, &session_id) &&
 	    check_cookie(ssl, cookie, KDTLS_COOKIE_LEN))
@@ -75,8 +65,9 @@ void kdtls_cookies_attach(struct kdtls_config *config)
 }
 
 /*
- * OpenSSL takes a second hello only after it has answered a first. So it gets an imitation,
- * and its answer is thrown away. The real hello's cookie then restores the true transcript.
+ * A new SSL expects message 0, and a second hello is message 1. DTLS 1.3 leaves that number
+ * out of its transcript, which the cookie restores, so the messages are just renumbered.
+ * DTLS 1.2 hashes it, so OpenSSL first gets an imitation, whose answer is thrown away.
  */
 int kdtls_cookie_catch_up(struct kdtls_session *session, const struct kdtls_fragment *hello,
 			  u64 record_seq, u16 version)
@@ -91,10 +82,14 @@ int kdtls_cookie_catch_up(struct kdtls_session *session, const struct kdtls_frag
 	session->has_cookie = true;
 	/* The gate's answer had the number of an earlier record of the client's. */
 	session->flight.plain_seq = record_seq;
-	if (!hello->message_seq || !kdtls_hello_make_first(&first, body))
+	if (!hello->message_seq)
 		return 0;
 
-	session->caught_up = true;
+	if (!kdtls_hello_make_first(&first, body)) {
+		session->message_offset = 1;
+		session->rx.next_message = 1;
+		return 0;
+	}
 	if (kdtls_input_give(session, &first, 0, version))
 		return -1;
 	kdtls_flight_clear(&session->flight);

@@ -30,6 +30,7 @@ static const struct explanation alerts[] = {
 	{ SSL_AD_DECRYPT_ERROR, "could not verify this end; check its key, and any PSK identity" },
 	{ SSL_AD_UNRECOGNIZED_NAME, "does not serve the name that was asked for; check it" },
 	{ SSL_AD_NO_APPLICATION_PROTOCOL, "speaks none of the ALPN protocols; compare the lists" },
+	{ SSL_AD_INTERNAL_ERROR, "is overloaded or has a fault; try again, and see its log" },
 	{ SSL_AD_ACCESS_DENIED, "denies access to this end; see its log" },
 	{}
 };
@@ -61,6 +62,12 @@ static const char *look_up(const struct explanation *table, int code)
 	return table->text;
 }
 
+static bool awaits_answer_to_cookie(const struct kdtls_session *session)
+{
+	return !kdtls_is_server(session) && session->rx.next_message == 1 &&
+	       session->tx.next_message == 2;
+}
+
 int kdtls_explain_alert(struct kdtls_session *session, u8 alert)
 {
 	const char *text = look_up(alerts, alert) ?: "abandoned the handshake; see its log";
@@ -70,8 +77,8 @@ int kdtls_explain_alert(struct kdtls_session *session, u8 alert)
 		return -1;
 	if (alert == SSL_AD_PROTOCOL_VERSION && !KDTLS_HAVE_1_3)
 		text = "refused the version, and " KDTLS_LACKS_1_3;
-	if (alert == SSL_AD_ILLEGAL_PARAMETER && session->config->first_psk)
-		text = "refused the handshake; check that both ends have the same pre-shared key";
+	if (alert == SSL_AD_ILLEGAL_PARAMETER && awaits_answer_to_cookie(session))
+		text = "refused the second hello, as it does once its cookie has expired; try again, and see its log";
 	if (!strcmp(name, "unknown"))
 		name = "";
 	kdtls_session_fail(session, KDTLS_ERROR_ALERT, ECONNRESET, "the peer %s (alert %u%s%s)",
@@ -175,16 +182,35 @@ int kdtls_explain_verify(struct kdtls_session *session, X509_STORE_CTX *store)
 				  kdtls_is_server(session) ? "client" : "server", fault, remedy);
 }
 
+/*
+ * In DTLS 1.2 a Finished under another key is dropped like any forgery. So the server has
+ * counted one, and the client sees a server that lives, but keeps repeating its flight.
+ */
+static bool psk_seems_wrong(const struct kdtls_session *session)
+{
+	u64 stats[__DTLS_STAT_COUNT] = {};
+	socklen_t len = sizeof(stats);
+
+	if (session->version != DTLS_PROTOCOL_1_2 || !kdtls_psk_identity(session))
+		return false;
+	if (!kdtls_is_server(session))
+		return session->repeated_at >=
+		       session->progress_at + kdtls_stall_ms(session->config);
+	kdtls_kernel_get(session->fd, DTLS_STATS, stats, &len);
+	return stats[DTLS_STAT_RX_FORGERIES];
+}
+
 int kdtls_explain_timeout(struct kdtls_session *session)
 {
 	const char *cause = "the peer stopped answering the handshake, which timed out";
-	const char *remedy = "check the path for loss, or allow more time";
+	const char *remedy =
+		"check the path for loss and the peer for overload, or allow more time";
 
 	if (!session->heard) {
 		cause = "the peer did not answer, and the handshake timed out";
 		remedy = "check its address and port, that it runs, and that UDP gets through";
-	} else if (session->version == DTLS_PROTOCOL_1_2 && kdtls_psk_identity(session)) {
-		/* A Finished under another key is dropped like any forgery. */
+	} else if (psk_seems_wrong(session)) {
+		cause = "the client's Finished was not accepted, and the handshake timed out";
 		remedy = "check that both ends have the same pre-shared key";
 	}
 	return kdtls_session_fail(session, KDTLS_ERROR_TIMEOUT, ETIMEDOUT, "%s after %g s; %s",

@@ -132,7 +132,7 @@ void kdtls_gate_hand_over(struct kdtls_gate *gate, struct kdtls_session *session
 
 	kdtls_kernel_get(session->fd, DTLS_PEER_VALIDATED, &proved, &len);
 	session->validated = proved;
-	/* Should this session have to make way, the gate will still honour its cookie. */
+	/* Should this session be evicted, the gate will still know its cookie. */
 	make_cookie_key(gate->key, peer, peer_len, 0, session->cookie_key);
 }
 
@@ -170,19 +170,10 @@ static void refuse(struct kdtls_gate *gate, const struct caller *caller,
 	gate->report(gate->arg, peer_of(caller), caller->origin.peer_len, &session->error);
 }
 
-/*
- * OpenSSL 4.1.0 checks a binder before the cookie has restored the transcript, and
- * restores a wrong one for a client that has a session ID.
- */
-static enum kdtls_need need_of(const struct kdtls_session *session, const struct caller *caller)
+/* OpenSSL restores a wrong transcript from the cookie of such a client: see cookie.c. */
+static bool needs_state(const struct caller *caller, bool is_1_3)
 {
-	if (session->version != DTLS_PROTOCOL_1_3)
-		return KDTLS_NEED_NONE;
-	if (session->found_psk)
-		return KDTLS_NEED_PSK;
-	if (kdtls_hello_has_session_id(&caller->hello))
-		return KDTLS_NEED_SESSION_ID;
-	return session->found_ticket ? KDTLS_NEED_TICKET : KDTLS_NEED_NONE;
+	return is_1_3 && kdtls_hello_has_session_id(&caller->hello);
 }
 
 /* This and those below return whether a peer was admitted. */
@@ -190,12 +181,21 @@ static bool challenge(struct kdtls_gate *gate, const struct caller *caller,
 		      const struct kdtls_session *session)
 {
 	const struct kdtls_piece *piece = session->flight.pieces;
-	enum kdtls_need need = need_of(session, caller);
 
-	if (need && gate->may_keep_state(gate->arg, need, session->client_random))
-		return admit(gate, caller, DTLS_HANDSHAKE_ADMIT_UNPROVED);
-	if (need <= KDTLS_NEED_TICKET && session->has_cookie && piece)
+	if (needs_state(caller, session->version == DTLS_PROTOCOL_1_3))
+		return gate->may_keep_state(gate->arg, session->client_random) &&
+		       admit(gate, caller, DTLS_HANDSHAKE_ADMIT_UNPROVED);
+	if (session->has_cookie && piece)
 		answer(caller, piece->type, piece->version, piece->content, piece->len);
+	return false;
+}
+
+/* The kernel would have given this hello to its handshake, had that not been evicted. */
+static bool take_second_hello(struct kdtls_gate *gate, const struct caller *caller)
+{
+	if (!needs_state(caller, !kdtls_hello_has_cookie_1_2(&caller->hello)))
+		return admit(gate, caller, DTLS_HANDSHAKE_ADMIT);
+	send_alert(caller, SSL_AD_INTERNAL_ERROR);
 	return false;
 }
 
@@ -228,7 +228,7 @@ static bool take_hello(struct kdtls_gate *gate, struct caller *caller)
 	caller->record_len = KDTLS_CLASSIC_HEADER_LEN + len;
 
 	if (has_good_cookie(gate, caller))
-		return admit(gate, caller, DTLS_HANDSHAKE_ADMIT);
+		return take_second_hello(gate, caller);
 	if (!caller->hello.message_seq)
 		return take_first_hello(gate, caller);
 	/* RFC 9147 5.1. A DTLS 1.2 client is also told, so that it can start again at once. */

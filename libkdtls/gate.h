@@ -10,21 +10,13 @@
 #include "reassembly.h"
 #include "session.h"
 
-/* Why OpenSSL could not go on from the second hello alone. */
-enum kdtls_need {
-	KDTLS_NEED_NONE,
-	KDTLS_NEED_TICKET, /* which a full handshake can do without */
-	KDTLS_NEED_SESSION_ID,
-	KDTLS_NEED_PSK,
-};
-
 /**
  * struct kdtls_gate - belongs to a listener
  * @config: the listener's
  * @socket: the listener's, with DTLS_LISTEN_VALIDATE
  * @key: for cookies; the children of a fork share it, as they do OpenSSL's
  * @pool: see reassembly.h
- * @may_keep_state: asks whether there is room for the hello that has that random
+ * @may_keep_state: asks for room for the hello with that random, which cannot do without state
  * @report: tells of a hello that was refused
  * @arg: for these and @route
  * @route: chooses the gate that deals with a hello, or else sets an alert; may be NULL
@@ -37,7 +29,7 @@ struct kdtls_gate {
 	int socket;
 	u8 key[KDTLS_DIGEST_LEN];
 	struct kdtls_reassembly *pool;
-	bool (*may_keep_state)(void *arg, enum kdtls_need need, const u8 *random);
+	bool (*may_keep_state)(void *arg, const u8 *random);
 	kdtls_failure_fn *report;
 	void *arg;
 	struct kdtls_gate *(*route)(void *arg, const struct kdtls_offer *offer, int *alert);

@@ -4,9 +4,6 @@
 
 #include "hello.h"
 
-/* Reserved by RFC 8701, so that OpenSSL will never know it. */
-#define IGNORED_EXTENSION 0xfafa
-
 struct span {
 	const u8 *data;
 	size_t len;
@@ -151,23 +148,14 @@ bool kdtls_hello_offer(const struct kdtls_fragment *hello, struct kdtls_offer *o
 	return true;
 }
 
-/* A key's binder covers the real first hello and its answer, so it has to go too. */
 bool kdtls_hello_make_first(struct kdtls_fragment *hello, u8 *body)
 {
 	struct hello_fields fields;
-	struct span type, unused;
 	size_t at;
 
-	if (!parse(hello, &fields))
+	if (!parse(hello, &fields) || !fields.cookie.len)
 		return false;
 	memcpy(body, hello->body, hello->len);
-	while (take_extension(&fields.extensions, &type, &unused)) {
-		u16 number = get_unaligned_be16(type.data);
-
-		if (number == TLSEXT_TYPE_cookie || number == TLSEXT_TYPE_psk)
-			put_unaligned_be16(IGNORED_EXTENSION, body + (type.data - hello->body));
-	}
-
 	at = fields.cookie.data - hello->body;
 	body[at - 1] = 0;
 	hello->len -= fields.cookie.len;

@@ -24,8 +24,8 @@ bool kdtls_hello_has_session_id(const struct kdtls_fragment *hello);
 bool kdtls_hello_offer(const struct kdtls_fragment *hello, struct kdtls_offer *offer,
 		       char name[KDTLS_MAX_SERVER_NAME + 1]);
 /*
- * Turns a second hello into one that could have been the first, in @body, which has
- * room for it. Fails if the hello is malformed.
+ * Takes the cookie out of a second DTLS 1.2 hello, which gives the first, in @body. That
+ * has room for it. Fails if the hello has no such cookie.
  */
 bool kdtls_hello_make_first(struct kdtls_fragment *hello, u8 *body);
 

@@ -31,7 +31,7 @@ static bool feed(struct kdtls_session *session, const struct kdtls_plain *plain,
 }
 
 /*
- * OpenSSL 4.1.0 applies a max_fragment_length even to the second ClientHello, which
+ * OpenSSL 4.1.1 applies a max_fragment_length even to the second ClientHello, which
  * is sent before the client knows that it was agreed. So fragments are cut to fit.
  */
 bool kdtls_input_feed(struct kdtls_session *session, struct kdtls_fragment *rest, u16 epoch,
@@ -41,7 +41,9 @@ bool kdtls_input_feed(struct kdtls_session *session, struct kdtls_fragment *rest
 	struct kdtls_plain plain = { .type = KDTLS_HANDSHAKE, .epoch = epoch, .content = content };
 	size_t size = epoch ? kdtls_record_limit(session) : LEAST_FRAGMENT_LIMIT;
 
+	rest->message_seq -= session->message_offset;
 	plain.len = kdtls_fragment_cut(content, MIN(size, sizeof(content)), rest);
+	rest->message_seq += session->message_offset;
 	return feed(session, &plain, version);
 }
 
@@ -137,7 +139,7 @@ static void confirm(struct kdtls_session *session)
 	kdtls_flight_clear(&session->flight);
 }
 
-/* OpenSSL 4.1.0 takes most ACKs for a fatal error, so it sees none. */
+/* An ACK names records as the flight numbered them, so OpenSSL sees none. */
 static void take_ack(struct kdtls_session *session, const struct kdtls_plain *ack)
 {
 	if (ack->epoch < KDTLS_EPOCH_HANDSHAKE)

@@ -6,6 +6,9 @@
 #include <openssl/ssl.h>
 
 #if defined(DTLS1_3_VERSION) && !defined(OPENSSL_NO_DTLS1_3)
+#if OPENSSL_VERSION_NUMBER < 0x40100010L
+#error "DTLS 1.3 needs OpenSSL 4.1.1 or later, since 4.1.0 checks a PSK binder before the cookie"
+#endif
 #define KDTLS_HAVE_1_3 1
 #else
 #define KDTLS_HAVE_1_3 0

@@ -87,16 +87,13 @@ static int set_ticket_keys(SSL *ssl, unsigned char *name, unsigned char *iv, EVP
 			   EVP_MAC_CTX *mac, int seal)
 {
 	bool opens_1_3 = !seal && SSL_version(ssl) == DTLS_PROTOCOL_1_3;
-	struct kdtls_session *session = kdtls_session_of(ssl);
-	struct kdtls_config *config = session->config;
+	struct kdtls_config *config = kdtls_session_of(ssl)->config;
 	OSSL_PARAM hash[] = { OSSL_PARAM_utf8_string(OSSL_MAC_PARAM_DIGEST, "SHA256", 6),
 			      OSSL_PARAM_END };
 	u8 keys[2][KDTLS_DIGEST_LEN];
 	const u8 *seed;
 	bool set;
 
-	if (opens_1_3 && session->caught_up)
-		return 0;
 	pthread_mutex_lock(&config->lock);
 	seed = rotate(&config->seeds) ? choose_seed(&config->seeds, name, seal) : NULL;
 	set = seed && derive(seed, "cipher", keys[0]) && derive(seed, "mac", keys[1]);
@@ -106,7 +103,6 @@ static int set_ticket_keys(SSL *ssl, unsigned char *name, unsigned char *iv, EVP
 	      EVP_CipherInit_ex(cipher, EVP_aes_256_cbc(), NULL, keys[0], iv, seal) &&
 	      EVP_MAC_init(mac, keys[1], KDTLS_DIGEST_LEN, hash);
 	explicit_bzero(keys, sizeof(keys));
-	session->found_ticket |= set && opens_1_3;
 	/* A DTLS 1.3 ticket is meant for one use. */
 	return set && opens_1_3 ? 2 : set;
 }

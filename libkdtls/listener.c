@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <sys/param.h>
 #include <sys/queue.h>
+#include <sys/resource.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -12,8 +13,7 @@
 #include "gate.h"
 
 #define BACKLOG 1024
-/* A handshake has this long before a new peer may take its place. */
-#define GRACE_MS 1000
+#define DEFAULT_MAX_HANDSHAKES 2048
 /* How long to leave new peers waiting when descriptors or memory have run out. */
 #define SHORTAGE_MS 100
 /* With cookies, one in this many handshakes may be with an address that is not proved. */
@@ -21,15 +21,28 @@
 #define EVENTS_A_ROUND 64
 #define NEVER INT64_MAX
 
-/* A handshake under way, which owns its session's socket. It needs a step at @due. */
+/**
+ * struct pending - a handshake under way
+ * @link: in the listener's @pending
+ * @ready_link: in its @ready, while @is_ready
+ * @session: whose socket belongs to this
+ * @peer: the address that it was accepted from
+ * @peer_len: of @peer
+ * @stepped_at: when its last step began
+ * @due: when it needs the next, if no event comes first
+ * @events: that its socket is watched for
+ * @is_ready: it has had an event or is due, and awaits its step
+ */
 struct pending {
 	TAILQ_ENTRY(pending) link;
+	TAILQ_ENTRY(pending) ready_link;
 	struct kdtls_session *session;
 	struct sockaddr_storage peer;
 	socklen_t peer_len;
-	int64_t started;
+	int64_t stepped_at;
 	int64_t due;
 	u32 events;
+	bool is_ready;
 };
 
 TAILQ_HEAD(pending_list, pending);
@@ -40,10 +53,13 @@ TAILQ_HEAD(pending_list, pending);
  * @socket: listening and non-blocking, or -1 once the listener is stopped
  * @gate: in front of @socket, unless cookies are off
  * @epoll: watches @socket, @timer and each handshake's socket
- * @timer: expires at the earliest of @paused_until and the handshakes' times
+ * @timer: expires at the earlier of @paused_until and @next_due, or at once if any are @ready
  * @owner: the process that @epoll, @timer and the handshakes belong to
- * @pending: the handshakes, oldest first
+ * @pending: the handshakes, in the order of their sessions' progress_at
  * @count: how many
+ * @capacity: how many there may be
+ * @ready: those that await a step
+ * @next_due: none of the others is due before this
  * @paused_until: unless 0, no peer is accepted, and new ones wait in the kernel
  * @report: the application's, or NULL
  * @report_arg: for it
@@ -51,7 +67,7 @@ TAILQ_HEAD(pending_list, pending);
  * @route_arg: for it
  *
  * One thread at a time uses a listener, so it has no lock. An event of @epoll only
- * marks a handshake as due, and a round steps those that are.
+ * makes a handshake ready, and a round steps those that are.
  */
 struct kdtls_listener {
 	struct kdtls_config *config;
@@ -62,6 +78,9 @@ struct kdtls_listener {
 	pid_t owner;
 	struct pending_list pending;
 	int count;
+	int capacity;
+	struct pending_list ready;
+	int64_t next_due;
 	int64_t paused_until;
 	kdtls_failure_fn *report;
 	void *report_arg;
@@ -84,6 +103,15 @@ static void pause_until(struct kdtls_listener *listener, int64_t until)
 	listener->paused_until = until;
 }
 
+static void set_ready(struct kdtls_listener *listener, struct pending *pending, bool ready)
+{
+	if (ready && !pending->is_ready)
+		TAILQ_INSERT_TAIL(&listener->ready, pending, ready_link);
+	else if (!ready && pending->is_ready)
+		TAILQ_REMOVE(&listener->ready, pending, ready_link);
+	pending->is_ready = ready;
+}
+
 /* Returns the session, whose socket is now the caller's. */
 static struct kdtls_session *detach(struct kdtls_listener *listener, struct pending *pending)
 {
@@ -94,8 +122,10 @@ static struct kdtls_session *detach(struct kdtls_listener *listener, struct pend
 		watch(listener, EPOLL_CTL_DEL, session->fd, 0, NULL);
 		pause_until(listener, 0);
 	}
+	set_ready(listener, pending, false);
 	TAILQ_REMOVE(&listener->pending, pending, link);
-	listener->count--;
+	if (!--listener->count)
+		listener->next_due = NEVER;
 	free(pending);
 	return session;
 }
@@ -163,68 +193,61 @@ static int adopt(struct kdtls_listener *listener, struct kdtls_error *err)
 	return 0;
 }
 
-static void evict(struct kdtls_listener *listener, struct pending *victim)
+static int64_t stalls_at(const struct kdtls_listener *listener, const struct pending *pending)
 {
+	return pending->session->progress_at + kdtls_stall_ms(listener->config);
+}
+
+/* It takes a step to know that the peer has stalled, as its answer may be in the socket. */
+static bool evict_if_stalled(struct kdtls_listener *listener, struct pending *victim)
+{
+	int64_t since = stalls_at(listener, victim);
 	struct kdtls_error error;
 
-	kdtls_fail(&error, KDTLS_ERROR_TIMEOUT, ENOBUFS,
-		   "the handshake was too slow while %d were under way; allow more at once",
-		   listener->count);
+	if (kdtls_now() < since)
+		return false;
+	if (victim->stepped_at < since) {
+		set_ready(listener, victim, true);
+		return false;
+	}
+	kdtls_fail(
+		&error, KDTLS_ERROR_TIMEOUT, ENOBUFS,
+		"the handshake stalled for %g s while %d were under way, and was evicted; check the path to the client",
+		kdtls_stall_ms(listener->config) / 1000.0, listener->count);
 	drop(listener, victim, &error);
+	return true;
 }
 
-static bool is_past_grace(const struct pending *pending)
-{
-	return kdtls_now() >= pending->started + GRACE_MS;
-}
-
-/*
- * A client that holds a key cannot do without state, so it goes before those that can be
- * forged. Its hello can be replayed, so each random has one place at most.
- */
-static bool may_keep_state(void *arg, enum kdtls_need need, const u8 *random)
+/* Such a hello can be forged and replayed, so they have a share, and each random one place. */
+static bool may_keep_state(void *arg, const u8 *random)
 {
 	struct kdtls_listener *listener = arg;
-	int room = MAX(listener->config->max_handshakes / UNPROVED_SHARE, 1);
-	struct pending *victim = NULL, *each;
+	int room = MAX(listener->capacity / UNPROVED_SHARE, 1);
+	struct pending *oldest = NULL, *each;
 
 	if (listener->paused_until)
 		return false;
 	TAILQ_FOREACH(each, &listener->pending, link) {
 		if (each->session->validated)
 			continue;
-		if (!memcmp(each->session->client_random, random, KDTLS_RANDOM_LEN)) {
-			victim = is_past_grace(each) ? each : NULL;
-			room = 0;
-			break;
-		}
+		if (!memcmp(each->session->client_random, random, KDTLS_RANDOM_LEN))
+			return evict_if_stalled(listener, each);
+		oldest = oldest ?: each;
 		room--;
-		if (!victim &&
-		    (is_past_grace(each) || (need == KDTLS_NEED_PSK && !each->session->found_psk)))
-			victim = each;
 	}
-	if (room <= 0 && victim)
-		evict(listener, victim);
-	return room > 0 || victim;
+	return room > 0 || evict_if_stalled(listener, oldest);
 }
 
-/* Ends the oldest handshake past its grace, by choice an unproved one, or pauses until one is. */
-static bool make_room(struct kdtls_listener *listener)
+/* Evicts a handshake only if it has stalled. Otherwise new peers wait, until @latest at most. */
+static bool make_room(struct kdtls_listener *listener, int64_t latest)
 {
-	struct pending *victim = TAILQ_FIRST(&listener->pending), *each;
+	struct pending *victim = TAILQ_FIRST(&listener->pending);
 
-	if (!is_past_grace(victim)) {
-		pause_until(listener, victim->started + GRACE_MS);
-		return false;
-	}
-	TAILQ_FOREACH(each, &listener->pending, link) {
-		if (!each->session->validated && is_past_grace(each)) {
-			victim = each;
-			break;
-		}
-	}
-	evict(listener, victim);
-	return true;
+	if (evict_if_stalled(listener, victim))
+		return true;
+	if (!victim->is_ready)
+		pause_until(listener, MIN(stalls_at(listener, victim), latest));
+	return false;
 }
 
 static struct kdtls_config *config_for(struct kdtls_listener *listener,
@@ -244,7 +267,6 @@ static void start(struct kdtls_listener *listener, struct pending *pending, int 
 	struct kdtls_config *config = config_for(listener, pending, fd);
 	struct kdtls_error error;
 
-	pending->started = kdtls_now();
 	pending->events = EPOLLIN;
 	pending->session = kdtls_session_new(config, fd, DTLS_ROLE_SERVER, NULL, &error);
 	if (!pending->session) {
@@ -256,8 +278,10 @@ static void start(struct kdtls_listener *listener, struct pending *pending, int 
 	if (!listener->config->skip_cookie)
 		kdtls_gate_hand_over(&listener->gate, pending->session,
 				     (struct sockaddr *)&pending->peer, pending->peer_len);
+	pending->session->progress_at = kdtls_now();
 	TAILQ_INSERT_TAIL(&listener->pending, pending, link);
 	listener->count++;
+	set_ready(listener, pending, true);
 	if (watch(listener, EPOLL_CTL_ADD, fd, pending->events, pending)) {
 		kdtls_fail_errno(&error, "watch the client's socket");
 		drop(listener, pending, &error);
@@ -270,7 +294,7 @@ static int take_in(struct kdtls_listener *listener, struct kdtls_error *err)
 	struct pending *pending;
 	int fd;
 
-	if (listener->count >= listener->config->max_handshakes && !make_room(listener))
+	if (listener->count >= listener->capacity && !make_room(listener, NEVER))
 		return 0;
 	pending = calloc(1, sizeof(*pending));
 	if (!pending)
@@ -286,7 +310,7 @@ static int take_in(struct kdtls_listener *listener, struct kdtls_error *err)
 	if (errno == EBADF || errno == EINVAL)
 		return kdtls_fail_errno(err, "accept on the listening socket");
 	if ((errno == EMFILE || errno == ENFILE) && listener->count)
-		make_room(listener);
+		make_room(listener, kdtls_now() + SHORTAGE_MS);
 	else if (errno != EAGAIN)
 		pause_until(listener, kdtls_now() + SHORTAGE_MS);
 	return 0;
@@ -295,11 +319,14 @@ static int take_in(struct kdtls_listener *listener, struct kdtls_error *err)
 /* Returns the session if that has established it. */
 static struct kdtls_session *step(struct kdtls_listener *listener, struct pending *pending)
 {
+	int64_t progress_at = pending->session->progress_at;
 	struct kdtls_error error;
 	int result, timeout_ms;
 	short polled;
 	u32 events;
 
+	set_ready(listener, pending, false);
+	pending->stepped_at = kdtls_now();
 	result = kdtls_session_step(pending->session, &polled, &timeout_ms, &error);
 	if (result > 0)
 		return detach(listener, pending);
@@ -307,7 +334,12 @@ static struct kdtls_session *step(struct kdtls_listener *listener, struct pendin
 		drop(listener, pending, &error);
 		return NULL;
 	}
+	if (pending->session->progress_at != progress_at) {
+		TAILQ_REMOVE(&listener->pending, pending, link);
+		TAILQ_INSERT_TAIL(&listener->pending, pending, link);
+	}
 	pending->due = kdtls_now() + timeout_ms;
+	listener->next_due = MIN(listener->next_due, pending->due);
 	events = (polled & POLLIN ? EPOLLIN : 0) | (polled & POLLOUT ? EPOLLOUT : 0);
 	if (events != pending->events &&
 	    !watch(listener, EPOLL_CTL_MOD, pending->session->fd, events, pending))
@@ -316,31 +348,37 @@ static struct kdtls_session *step(struct kdtls_listener *listener, struct pendin
 }
 
 /* Stops at the first that is established. The timer brings the caller back for the rest. */
-static struct kdtls_session *step_due(struct kdtls_listener *listener)
+static struct kdtls_session *step_ready(struct kdtls_listener *listener)
 {
-	struct pending *pending = TAILQ_FIRST(&listener->pending);
 	struct kdtls_session *established = NULL;
-	int64_t now = kdtls_now();
 
-	while (pending && !established) {
-		struct pending *next = TAILQ_NEXT(pending, link);
-
-		if (pending->due <= now)
-			established = step(listener, pending);
-		pending = next;
-	}
+	while (!TAILQ_EMPTY(&listener->ready) && !established)
+		established = step(listener, TAILQ_FIRST(&listener->ready));
 	return established;
+}
+
+/* The one walk over all handshakes, which the clock limits to one a millisecond. */
+static void find_due(struct kdtls_listener *listener, int64_t now)
+{
+	struct pending *pending;
+
+	listener->next_due = NEVER;
+	TAILQ_FOREACH(pending, &listener->pending, link) {
+		if (pending->due <= now)
+			set_ready(listener, pending, true);
+		else
+			listener->next_due = MIN(listener->next_due, pending->due);
+	}
 }
 
 /* Setting the timer also takes back an expiry, so it is never read. */
 static void set_timer(struct kdtls_listener *listener)
 {
-	int64_t next = listener->paused_until ?: NEVER;
+	int64_t next = MIN(listener->paused_until ?: NEVER, listener->next_due);
 	struct itimerspec when = {};
-	struct pending *pending;
 
-	TAILQ_FOREACH(pending, &listener->pending, link)
-		next = MIN(next, pending->due);
+	if (!TAILQ_EMPTY(&listener->ready))
+		next = 0;
 	if (next != NEVER) {
 		when.it_value.tv_sec = next / 1000;
 		/* A time of zero would stop it. */
@@ -349,11 +387,12 @@ static void set_timer(struct kdtls_listener *listener)
 	timerfd_settime(listener->timer, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
-static int run_round(struct kdtls_listener *listener, int timeout_ms,
-		     struct kdtls_session **established, struct kdtls_error *err)
+/* Makes handshakes ready, and among them at most one that is new. */
+static int find_work(struct kdtls_listener *listener, int timeout_ms, struct kdtls_error *err)
 {
 	struct epoll_event events[EVENTS_A_ROUND];
-	int count = epoll_wait(listener->epoll, events, EVENTS_A_ROUND, timeout_ms), failed = 0;
+	int count = epoll_wait(listener->epoll, events, EVENTS_A_ROUND, timeout_ms);
+	int64_t now = kdtls_now();
 	u32 waiting = 0;
 
 	if (count < 0 && errno == EINTR)
@@ -364,16 +403,25 @@ static int run_round(struct kdtls_listener *listener, int timeout_ms,
 		if (events[i].data.ptr == listener)
 			waiting = events[i].events;
 		else if (events[i].data.ptr)
-			((struct pending *)events[i].data.ptr)->due = 0;
+			set_ready(listener, events[i].data.ptr, true);
 	}
-	if (listener->paused_until && kdtls_now() >= listener->paused_until)
+	if (now >= listener->next_due)
+		find_due(listener, now);
+	if (listener->paused_until && now >= listener->paused_until)
 		pause_until(listener, 0);
 	if (waiting & EPOLLPRI && kdtls_gate_run(&listener->gate) && !listener->paused_until)
 		waiting |= EPOLLIN;
-	if (waiting & ~EPOLLPRI)
-		failed = take_in(listener, err);
+	return waiting & ~EPOLLPRI ? take_in(listener, err) : 0;
+}
+
+/* What is left from the last round comes first, so overload delays only peers that are new. */
+static int run_round(struct kdtls_listener *listener, int timeout_ms,
+		     struct kdtls_session **established, struct kdtls_error *err)
+{
+	int failed = TAILQ_EMPTY(&listener->ready) ? find_work(listener, timeout_ms, err) : 0;
+
 	if (!failed)
-		*established = step_due(listener);
+		*established = step_ready(listener);
 	set_timer(listener);
 	return failed;
 }
@@ -474,8 +522,19 @@ static struct kdtls_config *use_config(struct kdtls_config *config, struct kdtls
 	return NULL;
 }
 
+/* By default, handshakes leave the application half of its descriptors. */
+static int capacity_of(const struct kdtls_config *config)
+{
+	struct rlimit files = { .rlim_cur = RLIM_INFINITY };
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	return config->max_handshakes ?:
+					(int)MIN(DEFAULT_MAX_HANDSHAKES, MAX(files.rlim_cur / 2, 1));
+}
+
 static int set_up(struct kdtls_listener *listener, struct kdtls_error *err)
 {
+	listener->capacity = capacity_of(listener->config);
 	listener->gate = (struct kdtls_gate){
 		.config = listener->config,
 		.socket = listener->socket,
@@ -516,7 +575,9 @@ struct kdtls_listener *kdtls_listener_new(struct kdtls_config *config, int fd,
 	listener->socket = fd;
 	listener->epoll = -1;
 	listener->timer = -1;
+	listener->next_due = NEVER;
 	TAILQ_INIT(&listener->pending);
+	TAILQ_INIT(&listener->ready);
 	listener->config = use_config(config, err);
 	if (listener->config && !check_listening(listener->config, fd, err) &&
 	    !set_up(listener, err))
@@ -561,6 +622,7 @@ int kdtls_listener_set_config(struct kdtls_listener *listener, struct kdtls_conf
 			   "a listener cannot turn its cookies on or off; make a new one");
 	} else if (!kdtls_gate_set_config(&listener->gate, config, err)) {
 		listener->config = config;
+		listener->capacity = capacity_of(config);
 		return 0;
 	}
 	kdtls_config_free(config);

@@ -13,7 +13,7 @@ size_t kdtls_record_limit(const struct kdtls_session *session)
 
 	if (code < TLSEXT_max_fragment_length_512 || code > TLSEXT_max_fragment_length_4096)
 		return DTLS_MAX_RECORD;
-	/* OpenSSL 4.1.0 counts the type byte of DTLS 1.3 as content. */
+	/* OpenSSL 4.1 counts the type byte of DTLS 1.3 as content. */
 	return (256U << code) - (SSL_version(session->ssl) == DTLS_PROTOCOL_1_3);
 }
 
@@ -57,6 +57,7 @@ void kdtls_output_note_message(int written, int version, int type, const void *c
 		session->alert_out = bytes[1];
 	if (type != KDTLS_HANDSHAKE || kdtls_fragment_parse(&message, bytes, len) < 0)
 		return;
+	message.message_seq += session->message_offset;
 	/* OpenSSL reads no further in a DTLS 1.2 hello that lacks its cookie. */
 	if (message.type == KDTLS_CLIENT_HELLO && kdtls_hello_random(&message))
 		memcpy(session->client_random, kdtls_hello_random(&message), KDTLS_RANDOM_LEN);
@@ -65,10 +66,12 @@ void kdtls_output_note_message(int written, int version, int type, const void *c
 		kdtls_psk_note_key_exchange(session, &message);
 	if (message.type == KDTLS_FINISHED)
 		session->resumable_until = kdtls_lifetime_end(SSL_get_session(ssl));
-	if (!written)
+	if (!written) {
 		session->rx.next_message = message.message_seq + 1;
-	else if (session->state == KDTLS_STATE_RUNNING && !add_if_sealed(session, &message))
+		session->progress_at = kdtls_now();
+	} else if (session->state == KDTLS_STATE_RUNNING && !add_if_sealed(session, &message)) {
 		kdtls_session_fail_memory(session);
+	}
 }
 
 static bool add_plain_record(struct kdtls_session *session, const struct kdtls_header *header,
@@ -82,6 +85,7 @@ static bool add_plain_record(struct kdtls_session *session, const struct kdtls_h
 	if (header->type != KDTLS_HANDSHAKE ||
 	    kdtls_fragment_parse(&fragment, content, header->body_len) < 0)
 		return true;
+	fragment.message_seq += session->message_offset;
 	return kdtls_flight_add_message(&session->flight, &fragment, 0, header->version,
 					kdtls_record_limit(session));
 }

@@ -323,7 +323,6 @@ static int find_1_3(SSL *ssl, const unsigned char *bytes, size_t bytes_len, SSL_
 	len = look_up(kdtls_session_of(ssl), identity, key);
 	if (len)
 		*found = wrap_key(ssl, identity, key, len);
-	kdtls_session_of(ssl)->found_psk |= !!*found;
 	explicit_bzero(key, sizeof(key));
 	return !len || *found;
 }

@@ -119,11 +119,11 @@ struct kdtls_proof {
  * @cookie_key: stands for the peer's address in @cookie
  * @cookie: what it must echo for that
  * @has_cookie: @cookie has been given out
- * @caught_up: OpenSSL lacks the transcript of the first hello, and so cannot check a binder
- * @found_psk: a DTLS 1.3 hello has named a key that this server has
- * @found_ticket: it has shown a ticket that seems to be this server's
+ * @message_offset: how many messages of each end OpenSSL never saw, and so does not number
  * @psk_unknown: the last identity that the client offered has no key
  * @deadline: of the handshake; the first step sets it, unless kdtls_dial() has
+ * @progress_at: when the peer's latest new message was whole, or else of the first step
+ * @repeated_at: when it last repeated the flight that @flight answers, or 0
  * @sent_at: when the latest transmission of @flight began
  * @interval_ms: from then to the next, or 0 if no timer runs
  * @resumable_until: the wall-clock end of what the full handshake proved, once it is known
@@ -172,12 +172,12 @@ struct kdtls_session {
 	u8 cookie_key[KDTLS_DIGEST_LEN];
 	u8 cookie[KDTLS_COOKIE_LEN];
 	bool has_cookie;
-	bool caught_up;
-	bool found_psk;
-	bool found_ticket;
+	u16 message_offset;
 	bool psk_unknown;
 
 	int64_t deadline;
+	int64_t progress_at;
+	int64_t repeated_at;
 	int64_t sent_at;
 	int interval_ms;
 

@@ -35,8 +35,9 @@ static void repeat_flight(struct kdtls_session *session)
 
 void kdtls_step_peer_repeated(struct kdtls_session *session)
 {
+	session->repeated_at = kdtls_now();
 	/* Once for all the records of the peer's flight, and not if the two crossed. */
-	if (kdtls_now() - session->sent_at >= first_interval(session) / 4 &&
+	if (session->repeated_at - session->sent_at >= first_interval(session) / 4 &&
 	    !kdtls_flight_acknowledged(&session->flight))
 		repeat_flight(session);
 }
@@ -203,8 +204,9 @@ static int advance(struct kdtls_session *session, short *events, int *timeout_ms
 
 	if (session->state == KDTLS_STATE_NEW) {
 		session->state = KDTLS_STATE_RUNNING;
+		session->progress_at = kdtls_now();
 		if (!session->deadline)
-			session->deadline = kdtls_now() + session->config->timeout_ms;
+			session->deadline = session->progress_at + session->config->timeout_ms;
 		if (kdtls_step_openssl(session))
 			return -1;
 	}

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 
-%global openssl_version 4.1.0
+%global openssl_version 4.1.1
 
 %global common_description %{expand:
 kdtls makes DTLS 1.3 and 1.2 a Linux socket. After one library call for the

@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: MIT
 #
-# Chooses the OpenSSL: the system's if it has DTLS 1.3 or with OPENSSL=system,
+# Chooses the OpenSSL: the system's if it is 4.1.1 or later or with OPENSSL=system,
 # and otherwise a private one. Whatever uses OPENSSL_CFLAGS or OPENSSL_LIBS
 # depends on OPENSSL_READY.
 
 PKG_CONFIG ?= pkg-config
 ifndef OPENSSL
-OPENSSL := $(shell $(PKG_CONFIG) --atleast-version=4.1 libssl 2>/dev/null && echo system || echo pinned)
+OPENSSL := $(shell $(PKG_CONFIG) --atleast-version=4.1.1 libssl 2>/dev/null && echo system || echo pinned)
 endif
 OPENSSL_READY := $(BUILD)/openssl.$(OPENSSL)
 

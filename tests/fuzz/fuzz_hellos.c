@@ -49,7 +49,7 @@ int kdtls_kernel_send_on(int fd, const struct dtls_path *path, u32 kind, const v
 	return 0;
 }
 
-static bool may_keep_state(void *arg, enum kdtls_need need, const u8 *random)
+static bool may_keep_state(void *arg, const u8 *random)
 {
 	return offered.path.peer_port % 2;
 }

@@ -14,8 +14,6 @@
 #define WARM_UP (HELLOS / 5)
 #define BATCH 50
 #define FIRST_SOURCE 0x7f100000
-/* Where a datagram has the length of its hello's session ID. */
-#define SESSION_ID_AT (13 + 12 + 2 + 32)
 
 struct hello {
 	int count;
@@ -80,34 +78,13 @@ static struct hello capture(int version, const char *groups)
 	return hello;
 }
 
-static void grow_number(unsigned char *low_bytes, int by)
-{
-	int value = (low_bytes[0] << 8 | low_bytes[1]) + by;
-
-	low_bytes[0] = value >> 8;
-	low_bytes[1] = value;
-}
-
-/* In DTLS 1.3 this is the one way to ask for state without holding a secret. */
-static struct hello with_session_id(struct hello hello)
-{
-	unsigned char *bytes = hello.datagrams[0], *id = bytes + SESSION_ID_AT + 1;
-
-	memmove(id + 32, id, hello.len[0] - SESSION_ID_AT - 1);
-	id[-1] = 32;
-	hello.len[0] += 32;
-	/* The record's, the message's and the fragment's length. */
-	grow_number(bytes + 11, 32);
-	grow_number(bytes + 13 + 2, 32);
-	grow_number(bytes + 13 + 10, 32);
-	return hello;
-}
-
 static void capture_hellos(void)
 {
 	hellos[0] = capture(DTLS_PROTOCOL_1_2, NULL);
 	hellos[1] = capture(0, "X25519");
-	hellos[2] = with_session_id(hellos[1]);
+	/* In DTLS 1.3 this is the one way to ask for state. */
+	hellos[2] = hellos[1];
+	hellos[2].len[0] = add_session_id(hellos[2].datagrams[0], hellos[2].len[0]);
 	/* The default is long enough for two datagrams. The last kind is never finished. */
 	hellos[3] = capture(0, NULL);
 	assert_int_equal(hellos[3].count, 2);

@@ -77,22 +77,28 @@ static struct kdtls_listener *listen_limited(enum kdtls_number_option option, lo
 	return listener;
 }
 
+/* A peer has stalled after a third of the deadline, which the listener's current settings give. */
 static void stalled_peers_delay_nobody_and_make_way(void **state)
 {
 	struct failures failures = {};
 	struct kdtls_listener *listener = listen_limited(KDTLS_MAX_HANDSHAKES, 2, &failures);
+	struct kdtls_config *shorter = make_config("server", NULL);
 	int first = stall(listener, 2), second;
 
 	serve_one_call(listener, "::1");
 	assert_int_equal(failures.count, 0);
 
 	second = stall(listener, 2);
+	set_number(shorter, KDTLS_MAX_HANDSHAKES, 2);
+	set_number(shorter, KDTLS_TIMEOUT_MS, 12000);
+	assert_done(kdtls_listener_set_config(listener, shorter, &error), &error);
 	serve_one_call(listener, "::1");
 	assert_int_equal(failures.count, 1);
 	assert_int_equal(failures.port, address_of(first).sin6_port);
-	assert_error(&failures.last, KDTLS_ERROR_TIMEOUT, "too slow");
+	assert_error(&failures.last, KDTLS_ERROR_TIMEOUT, "stalled for 4 s");
 	close(first);
 	close(second);
+	kdtls_config_free(shorter);
 	kdtls_listener_free(listener);
 }
 
@@ -119,24 +125,21 @@ static void run_until_idle(struct kdtls_listener *listener)
 		assert_int_equal(kdtls_accept(listener, 0, NULL, NULL), -1);
 }
 
-/* Sends one hello with the key, and returns the socket. */
-static int hello_with_key(int to)
+/* Sends one hello in one datagram, and returns the socket. */
+static int send_hello(struct kdtls_config *config, int to)
 {
-	struct kdtls_config *config = make_config(NULL, NULL);
 	int fd = kdtls_socket(AF_INET6, NULL), timeout_ms;
 	struct kdtls_session *session;
 	short events;
 
-	add_psk(config, "sensor");
-	set_text(config, KDTLS_GROUPS, "X25519");
 	connect_to(fd, to);
-	session = new_session(config, fd, DTLS_ROLE_CLIENT);
+	session = kdtls_session_new(config, fd, DTLS_ROLE_CLIENT, "localhost", &error);
 	assert_int_equal(kdtls_session_step(session, &events, &timeout_ms, NULL), 0);
 	kdtls_session_free(session);
 	return fd;
 }
 
-static void replay(const void *hello, size_t len, int listening)
+static void send_from_new_port(const void *hello, size_t len, int listening)
 {
 	int udp = socket(AF_INET6, SOCK_DGRAM, 0);
 
@@ -145,33 +148,47 @@ static void replay(const void *hello, size_t len, int listening)
 	close(udp);
 }
 
-static void clients_with_keys_have_a_share_and_a_replay_one_place(void **state)
+static void only_session_ids_take_places_and_a_replay_one(void **state)
 {
-	struct kdtls_config *config = make_config(NULL, NULL);
-	int tap = socket(AF_INET6, SOCK_DGRAM, 0), listening, descriptors;
+	struct kdtls_config *config = make_config("server", NULL);
+	int tap = socket(AF_INET6, SOCK_DGRAM, 0), listening;
 	bool needs_state = protocol != DTLS_PROTOCOL_1_2;
 	struct kdtls_listener *listener;
-	char hello[1500];
-	ssize_t len;
+	unsigned char hello[1500];
+	size_t len;
 
 	add_psk(config, "sensor");
 	set_number(config, KDTLS_MAX_HANDSHAKES, 12);
+	set_number(config, KDTLS_TIMEOUT_MS, 10 * PATIENCE_MS);
 	listener = listen_with(config, "::1");
 	listening = kdtls_listener_socket(listener);
-	bind_loopback(tap);
-	close(hello_with_key(tap));
-	len = read(tap, hello, sizeof(hello));
-	descriptors = count_descriptors();
+	config = make_config(NULL, NULL);
+	add_psk(config, "sensor");
+	set_text(config, KDTLS_GROUPS, "X25519");
+	for (int i = 0; i < 5; i++)
+		close(send_hello(config, listening));
+	run_until_idle(listener);
+	assert_int_equal(kdtls_listener_handshakes(listener), 0);
+	kdtls_config_free(config);
 
+	config = make_config(NULL, "ca");
+	set_text(config, KDTLS_GROUPS, "X25519");
+	bind_loopback(tap);
+	close(send_hello(config, tap));
+	len = add_session_id(hello, read(tap, hello, sizeof(hello)));
 	for (int i = 0; i < 5; i++)
-		replay(hello, len, listening);
+		send_from_new_port(hello, len, listening);
 	run_until_idle(listener);
-	assert_int_equal(count_descriptors() - descriptors, needs_state ? 1 : 0);
-	for (int i = 0; i < 5; i++)
-		close(hello_with_key(listening));
+	assert_int_equal(kdtls_listener_handshakes(listener), needs_state ? 1 : 0);
+	for (int i = 0; i < 5; i++) {
+		/* The last byte of the random */
+		hello[SESSION_ID_AT - 1]++;
+		send_from_new_port(hello, len, listening);
+	}
 	run_until_idle(listener);
-	assert_int_equal(count_descriptors() - descriptors, needs_state ? 3 : 0);
+	assert_int_equal(kdtls_listener_handshakes(listener), needs_state ? 3 : 0);
 	close(tap);
+	kdtls_config_free(config);
 	kdtls_listener_free(listener);
 }
 
@@ -378,7 +395,7 @@ int main(void)
 		cmocka_unit_test(a_listener_works_on_both_sides_of_a_fork),
 		cmocka_unit_test(stalled_peers_delay_nobody_and_make_way),
 		cmocka_unit_test(a_hello_without_a_cookie_takes_no_place),
-		cmocka_unit_test(clients_with_keys_have_a_share_and_a_replay_one_place),
+		cmocka_unit_test(only_session_ids_take_places_and_a_replay_one),
 		cmocka_unit_test(without_cookies_the_first_hello_starts_the_handshake),
 		cmocka_unit_test(the_listeners_descriptor_covers_timers),
 		cmocka_unit_test(threads_share_a_configuration),

@@ -16,7 +16,7 @@ static struct datagram offered, admitted;
 static u32 admitted_as;
 static size_t bytes_in, bytes_out;
 static bool has_room;
-static enum kdtls_need asked_for;
+static bool asked_for_room;
 static struct kdtls_error reported;
 
 ssize_t kdtls_kernel_receive_hello(int fd, void *datagram, size_t size, struct kdtls_origin *origin)
@@ -50,9 +50,9 @@ int kdtls_kernel_send_on(int fd, const struct dtls_path *path, u32 kind, const v
 	return 0;
 }
 
-static bool may_keep_state(void *arg, enum kdtls_need need, const u8 *random)
+static bool may_keep_state(void *arg, const u8 *random)
 {
-	asked_for = need;
+	asked_for_room = true;
 	return has_room;
 }
 
@@ -68,7 +68,7 @@ static void open_gate(bool room)
 	gate = (struct kdtls_gate){ server.config, .may_keep_state = may_keep_state, report };
 	assert_int_equal(kdtls_gate_open(&gate, NULL), 0);
 	has_room = room;
-	asked_for = KDTLS_NEED_NONE;
+	asked_for_room = false;
 	admitted.len = 0;
 	reported.kind = 0;
 	bytes_in = 0;
@@ -114,15 +114,7 @@ static void connect_statelessly(void)
 	assert_true(bytes_out);
 	assert_true(exchange());
 	assert_int_equal(admitted_as, DTLS_HANDSHAKE_ADMIT);
-	finish_admitted();
-}
-
-static void connect_with_state(enum kdtls_need need)
-{
-	assert_true(exchange());
-	assert_int_equal(asked_for, need);
-	assert_int_equal(admitted_as, DTLS_HANDSHAKE_ADMIT_UNPROVED);
-	assert_int_equal(bytes_out, 0);
+	assert_false(asked_for_room);
 	finish_admitted();
 }
 
@@ -162,7 +154,6 @@ static void a_second_hello_is_enough(void **state)
 	for (model_mtu = 300; model_mtu <= 1472; model_mtu += 586) {
 		start_usual();
 		connect_statelessly();
-		assert_int_equal(asked_for, KDTLS_NEED_NONE);
 	}
 	model_mtu = 1472;
 }
@@ -346,7 +337,7 @@ static void a_cookie_is_for_one_address_one_listener_and_two_minutes(void **stat
 						     SSL_AD_ILLEGAL_PARAMETER);
 }
 
-static void start_with_ticket(bool room)
+static void a_ticket_resumes_without_state(void **state)
 {
 	struct kdtls_blob ticket;
 
@@ -355,63 +346,69 @@ static void start_with_ticket(bool room)
 	ticket = pair_copy_ticket();
 	pair_start_with_ticket("localhost", ticket);
 	free(ticket.data);
-	open_gate(room);
-}
-
-static void a_ticket_resumes(void **state)
-{
-	start_with_ticket(true);
-	if (protocol == DTLS_PROTOCOL_1_2)
-		connect_statelessly();
-	else
-		connect_with_state(KDTLS_NEED_TICKET);
+	open_gate(false);
+	connect_statelessly();
 	assert_true(kdtls_session_resumed(client.session));
 }
 
-static void without_room_a_ticket_costs_at_worst_a_full_handshake(void **state)
-{
-	start_with_ticket(false);
-	connect_statelessly();
-	assert_int_equal(kdtls_session_resumed(client.session), protocol == DTLS_PROTOCOL_1_2);
-}
-
-static void a_late_answer_of_the_gates_does_not_spoil_a_kept_handshake(void **state)
-{
-	struct datagram again;
-
-	start_with_ticket(false);
-	again = first_hello();
-	offered = again;
-	assert_false(kdtls_gate_run(&gate));
-	if (protocol == DTLS_PROTOCOL_1_2) {
-		assert_true(exchange());
-	} else {
-		/* The two answers differ by the second that OpenSSL puts in its cookie. */
-		sleep(1);
-		has_room = true;
-		offered = again;
-		assert_true(kdtls_gate_run(&gate));
-	}
-	finish_admitted();
-}
-
-static void a_key_waits_for_room(void **state)
+static void start_with_key(void)
 {
 	pair_configure(make_config(NULL, NULL), make_config(NULL, NULL));
 	add_psk(client.config, "sensor");
 	add_psk(server.config, "sensor");
 	pair_start(NULL);
 	open_gate(false);
-	if (protocol == DTLS_PROTOCOL_1_2) {
-		connect_statelessly();
-	} else {
-		assert_false(exchange());
-		assert_int_equal(bytes_out, 0);
-		has_room = true;
-		model.now += 1000;
-		connect_with_state(KDTLS_NEED_PSK);
-	}
+}
+
+static void a_key_needs_no_state(void **state)
+{
+	start_with_key();
+	connect_statelessly();
 	assert_fact(server.session, KDTLS_FACT_PSK_IDENTITY, "sensor");
+}
+
+static void an_expired_cookie_is_not_blamed_on_the_key(void **state)
+{
+	start_with_key();
+	assert_false(exchange());
+	step_client();
+	model.now += 120000;
+	client.session->deadline = model.now + 1000;
+	assert_false(kdtls_gate_run(&gate));
+	step_client();
+	assert_error(&client.error, KDTLS_ERROR_ALERT,
+		     protocol == DTLS_PROTOCOL_1_2 ? "alert 40" : "cookie has expired");
+	assert_null(strstr(client.error.text, "key"));
+}
+
+static void only_a_session_id_in_1_3_needs_state(void **state)
+{
+	bool needed = protocol != DTLS_PROTOCOL_1_2;
+	struct datagram hello;
+
+	start_usual();
+	hello = first_hello();
+	hello.len = add_session_id(hello.bytes, hello.len);
+	for (int room = 0; room <= 1; room++) {
+		open_gate(room);
+		offered = hello;
+		assert_int_equal(kdtls_gate_run(&gate), needed && room);
+		assert_int_equal(asked_for_room, needed);
+		assert_int_equal(!bytes_out, needed);
+	}
+	if (needed)
+		assert_int_equal(admitted_as, DTLS_HANDSHAKE_ADMIT_UNPROVED);
+
+	/* A second hello that finds its handshake gone is told so. */
+	start_usual();
+	assert_false(exchange());
+	assert_true(exchange());
+	offered = admitted;
+	offered.len = add_session_id(offered.bytes, offered.len);
+	assert_int_equal(kdtls_gate_run(&gate), !needed);
+	step_client();
+	if (needed)
+		assert_error(&client.error, KDTLS_ERROR_ALERT, "overloaded");
 }
 
 static void a_refusal_is_sent_and_reported(void **state)
@@ -548,10 +545,10 @@ int main(void)
 		cmocka_unit_test(a_connection_id_is_reserved_only_after_the_cookie),
 		cmocka_unit_test(the_server_may_ask_for_another_group),
 		cmocka_unit_test(a_cookie_is_for_one_address_one_listener_and_two_minutes),
-		cmocka_unit_test(a_ticket_resumes),
-		cmocka_unit_test(without_room_a_ticket_costs_at_worst_a_full_handshake),
-		cmocka_unit_test(a_late_answer_of_the_gates_does_not_spoil_a_kept_handshake),
-		cmocka_unit_test(a_key_waits_for_room),
+		cmocka_unit_test(a_ticket_resumes_without_state),
+		cmocka_unit_test(a_key_needs_no_state),
+		cmocka_unit_test(an_expired_cookie_is_not_blamed_on_the_key),
+		cmocka_unit_test(only_a_session_id_in_1_3_needs_state),
 		cmocka_unit_test(a_refusal_is_sent_and_reported),
 		cmocka_unit_test(damaged_hellos_do_no_harm),
 		cmocka_unit_test(fragments_come_in_any_order_and_overlap),

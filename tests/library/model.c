@@ -200,6 +200,16 @@ static bool can_receive(int fd, const struct model_record *record)
 	       (rx->version && !memcmp(rx->secret, tx->secret, sizeof(rx->secret)));
 }
 
+static unsigned int count_forgeries(int fd)
+{
+	const struct model_socket *socket = &model.sockets[fd];
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; socket->rx.version && i < socket->inbox_count; i++)
+		count += socket->inbox[i].len && !can_receive(fd, &socket->inbox[i]);
+	return count;
+}
+
 static struct model_record *earliest(int fd)
 {
 	struct model_socket *socket = &model.sockets[fd];
@@ -328,6 +338,8 @@ int kdtls_kernel_get(int fd, int option, void *value, socklen_t *len)
 			.state = socket->established ? DTLS_STATE_ESTABLISHED :
 						       DTLS_STATE_HANDSHAKE,
 		};
+	} else if (option == DTLS_STATS) {
+		((u64 *)value)[DTLS_STAT_RX_FORGERIES] = count_forgeries(fd);
 	} else if (option == DTLS_RX_CID) {
 		*(struct dtls_cid *)value = socket->rx_cid;
 	} else if (option == DTLS_PEER_VALIDATED) {

@@ -50,6 +50,24 @@ const char *pki(const char *name, const char *suffix)
 	return path;
 }
 
+size_t add_session_id(unsigned char *hello, size_t len)
+{
+	/* The low bytes of the record's, the message's and the fragment's length */
+	static const size_t lengths[] = { 11, 13 + 2, 13 + 10 };
+	unsigned char *id = hello + SESSION_ID_AT + 1;
+
+	memmove(id + 32, id, hello + len - id);
+	id[-1] = 32;
+	for (size_t i = 0; i < sizeof(lengths) / sizeof(lengths[0]); i++) {
+		unsigned char *at = hello + lengths[i];
+		int value = (at[0] << 8 | at[1]) + 32;
+
+		at[0] = value >> 8;
+		at[1] = value;
+	}
+	return len + 32;
+}
+
 char *slurp(const char *path, size_t *len)
 {
 	char *data = calloc(1, MAX_FILE + 1);

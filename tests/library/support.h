@@ -53,4 +53,9 @@ void assert_error(const struct kdtls_error *error, int kind, const char *words);
 void assert_fact(const struct kdtls_session *session, enum kdtls_fact fact, const char *value);
 void assert_child_succeeds(pid_t child);
 
+/* Where a record that holds a whole hello has the length of the session ID */
+#define SESSION_ID_AT (13 + 12 + 2 + 32)
+/* Gives such a hello a session ID in place of none, and returns the record's new length. */
+size_t add_session_id(unsigned char *hello, size_t len);
+
 #endif /* TESTS_LIBRARY_SUPPORT_H */

@@ -17,7 +17,7 @@
 #define MAX_LINE 4096
 #define MAX_MISTAKES 20
 #define MAX_TIMEOUT_MS 600000
-#define DEFAULT_HANDSHAKES 512
+#define DEFAULT_HANDSHAKES 2048
 
 /* @name and @value are those on @line. After @gave_up, more messages would only mislead. */
 struct parser {
