@@ -260,6 +260,21 @@ static int send_v6(struct kdtls_sock *dsk, const struct kdtls_route *route, stru
 	return ip6_local_out(net, sk, skb);
 }
 
+/* A device may have lowered the room to what probes have shown, which the route does not know. */
+static void kdtls_route_allow_fragments(const struct kdtls_sock *dsk,
+					const struct kdtls_route *route, struct sk_buff *skb)
+{
+	unsigned int size = route->room + sizeof(struct udphdr);
+
+	skb->ignore_df = true;
+	if (!kdtls_is_attached(dsk))
+		return;
+	if (kdtls_flow_is_v4(route->flow))
+		IPCB(skb)->frag_max_size = size + sizeof(struct iphdr);
+	else
+		IP6CB(skb)->frag_max_size = size + sizeof(struct ipv6hdr);
+}
+
 /*
  * Consumes @skb, a UDP payload with KDTLS_HEADROOM. If that is more than the
  * route has room for, it leaves in fragments. A full device queue is reported
@@ -287,7 +302,9 @@ int kdtls_route_send(struct kdtls_sock *dsk, const struct kdtls_route *route, st
 	skb_dst_set(skb, dst_clone(route->dst));
 	skb->mark = route->marks.mark;
 	skb->priority = READ_ONCE(sk->sk_priority);
-	skb->ignore_df = route->may_fragment || !fits;
+	skb->ignore_df = route->may_fragment;
+	if (unlikely(!fits))
+		kdtls_route_allow_fragments(dsk, route, skb);
 
 	rcu_read_lock();
 	err = v4 ? send_v4(dsk, route, skb, fits) : send_v6(dsk, route, skb);
