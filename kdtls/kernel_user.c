@@ -49,7 +49,7 @@ EXPORT_SYMBOL_GPL(kdtls_sock_set);
  * @option: DTLS_IDENTITY or DTLS_TRUST
  * @key: of the type DTLS_KEY_TYPE. No permission is checked. The socket takes its own reference
  *
- * Return: 0 or a negative errno.
+ * Return: 0, -EXDEV if @key was added in another network namespace, or another negative errno.
  */
 int kdtls_sock_add_key(struct socket *sock, int option, struct key *key)
 {

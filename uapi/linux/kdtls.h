@@ -66,6 +66,8 @@
 #define DTLS_KEY_TYPE "dtls"
 #define DTLS_MAX_KEY_PAYLOAD 32767
 #define DTLS_MAX_NAMED_KEYS 32
+/* A payload that has this text is PEM, and any other holds pre-shared keys. */
+#define DTLS_KEY_PEM_MARK "-----BEGIN "
 
 #define DTLS_ABI_MAGIC 0x4b440000
 #define DTLS_ABI_MAGIC_MASK 0x7fff0000
