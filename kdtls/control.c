@@ -83,7 +83,8 @@ static int finish_update(struct kdtls_sock *dsk)
 	kdtls_set_tx_key(dsk, next);
 	clear_bit(KDTLS_UPDATING, &dsk->flags);
 	kdtls_count(dsk, DTLS_STAT_TX_REKEYS, 1);
-	trace_kdtls_rekey(&dsk->inet.sk, true, next->epoch);
+	if (trace_kdtls_rekey_enabled())
+		trace_kdtls_rekey(&dsk->inet.sk, sock_i_ino(&dsk->inet.sk), true, next->epoch);
 	return 0;
 }
 

@@ -9,7 +9,7 @@
 void kdtls_net_drop(struct kdtls_net *knet, enum dtls_stat reason, unsigned int bytes)
 {
 	kdtls_net_count(knet, reason, 1);
-	trace_kdtls_drop(NULL, reason, bytes);
+	trace_kdtls_drop(NULL, 0, reason, bytes);
 }
 
 /* These are what SO_RXQ_OVFL counts. */
@@ -28,7 +28,8 @@ void kdtls_drop(struct kdtls_sock *dsk, enum dtls_stat reason, unsigned int byte
 	kdtls_net_count(dsk->net, reason, 1);
 	if (is_lack_of_room(reason))
 		atomic_inc(&sk->sk_drops);
-	trace_kdtls_drop(sk, reason, bytes);
+	if (trace_kdtls_drop_enabled())
+		trace_kdtls_drop(sk, sock_i_ino(sk), reason, bytes);
 }
 
 static enum skb_drop_reason skb_reason(enum dtls_stat reason)

@@ -57,7 +57,9 @@ void kdtls_move(struct kdtls_sock *dsk, const struct kdtls_flow *flow, u16 local
 	lockdep_assert_held(&dsk->rx.lock);
 	lockdep_assert_held(&dsk->control.lock);
 
-	trace_kdtls_move(&dsk->inet.sk, &dsk->entry.flow, flow, local_port);
+	if (trace_kdtls_move_enabled())
+		trace_kdtls_move(&dsk->inet.sk, sock_i_ino(&dsk->inet.sk), &dsk->entry.flow, flow,
+				 local_port);
 	kdtls_leave_flow(dsk);
 	if (flow->port != dsk->port) {
 		dsk->port = flow->port;

@@ -98,7 +98,8 @@ int kdtls_rx_next_epoch(struct kdtls_sock *dsk)
 	kdtls_reassembly_abandon(rx);
 	clear_bit(KDTLS_PEER_ASKED, &dsk->flags);
 	kdtls_count(dsk, DTLS_STAT_RX_REKEYS, 1);
-	trace_kdtls_rekey(&dsk->inet.sk, false, rx->epoch);
+	if (trace_kdtls_rekey_enabled())
+		trace_kdtls_rekey(&dsk->inet.sk, sock_i_ino(&dsk->inet.sk), false, rx->epoch);
 	return 0;
 }
 

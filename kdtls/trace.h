@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Tracepoints. A socket is named by its inode, as in netlink and /proc. */
+/*
+ * Tracepoints. A socket is named by its inode, as in netlink and /proc. Callers look that
+ * up, since sock_i_ino() can sleep on PREEMPT_RT and a probe must not.
+ */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM kdtls
 
@@ -34,15 +37,15 @@ TRACE_DEFINE_ENUM(DTLS_STAT_RX_FILTERED);
 #define KDTLS_REASON(name) { DTLS_STAT_##name, #name }
 
 TRACE_EVENT(kdtls_drop,
-	TP_PROTO(struct sock *sk, enum dtls_stat reason, unsigned int bytes),
-	TP_ARGS(sk, reason, bytes),
+	TP_PROTO(struct sock *sk, u64 inode, enum dtls_stat reason, unsigned int bytes),
+	TP_ARGS(sk, inode, reason, bytes),
 	TP_STRUCT__entry(
 		__field(u64, inode)
 		__field(unsigned int, reason)
 		__field(unsigned int, bytes)
 	),
 	TP_fast_assign(
-		__entry->inode = sk ? sock_i_ino(sk) : 0;
+		__entry->inode = inode;
 		__entry->reason = reason;
 		__entry->bytes = bytes;
 	),
@@ -70,15 +73,15 @@ TRACE_EVENT(kdtls_drop,
 );
 
 TRACE_EVENT(kdtls_rekey,
-	TP_PROTO(struct sock *sk, bool sending, u64 epoch),
-	TP_ARGS(sk, sending, epoch),
+	TP_PROTO(struct sock *sk, u64 inode, bool sending, u64 epoch),
+	TP_ARGS(sk, inode, sending, epoch),
 	TP_STRUCT__entry(
 		__field(u64, inode)
 		__field(u64, epoch)
 		__field(bool, sending)
 	),
 	TP_fast_assign(
-		__entry->inode = sock_i_ino(sk);
+		__entry->inode = inode;
 		__entry->epoch = epoch;
 		__entry->sending = sending;
 	),
@@ -87,9 +90,9 @@ TRACE_EVENT(kdtls_rekey,
 );
 
 TRACE_EVENT(kdtls_move,
-	TP_PROTO(struct sock *sk, const struct kdtls_flow *old, const struct kdtls_flow *new,
-		 u16 new_port),
-	TP_ARGS(sk, old, new, new_port),
+	TP_PROTO(struct sock *sk, u64 inode, const struct kdtls_flow *old,
+		 const struct kdtls_flow *new, u16 new_port),
+	TP_ARGS(sk, inode, old, new, new_port),
 	TP_STRUCT__entry(
 		__field(u64, inode)
 		__array(u8, old_local, 16)
@@ -102,7 +105,7 @@ TRACE_EVENT(kdtls_move,
 		__field(u16, peer_port)
 	),
 	TP_fast_assign(
-		__entry->inode = sock_i_ino(sk);
+		__entry->inode = inode;
 		memcpy(__entry->old_local, &old->local, 16);
 		memcpy(__entry->old_peer, &old->peer, 16);
 		memcpy(__entry->local, &new->local, 16);
