@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <netlink/genl/ctrl.h>
+#include <netlink/genl/family.h>
 
 #include "netlink.h"
 
@@ -77,19 +78,24 @@ int kdtls_netlink_load_module(struct kdtls_error *err)
 	return 0;
 }
 
+/* Searches the list of all families, since asking for one by name would load its module. */
 static int address_to_family(struct nl_sock *netlink, const char *name, struct nl_msg *request,
 			     struct kdtls_error *err)
 {
-	int family = genl_ctrl_resolve(netlink, name);
+	struct genl_family *family;
+	struct nl_cache *families;
+	int code = genl_ctrl_alloc_cache(netlink, &families);
 
-	if (family < 0) {
-		if (kdtls_netlink_load_module(err))
-			return -1;
-		family = genl_ctrl_resolve(netlink, name);
-	}
-	if (family < 0)
-		return fail_netlink(err, family);
-	nlmsg_hdr(request)->nlmsg_type = family;
+	if (code)
+		return fail_netlink(err, code);
+	family = genl_ctrl_search_by_name(families, name);
+	nl_cache_free(families);
+	if (!family)
+		return kdtls_fail(err, KDTLS_ERROR_MODULE, EPROTONOSUPPORT, "%s; %s",
+				  "the kdtls kernel module is not loaded, so no DTLS socket exists",
+				  "making one loads it, and 'kdtls doctor' tells if that works");
+	nlmsg_hdr(request)->nlmsg_type = genl_family_get_id(family);
+	genl_family_put(family);
 	return 0;
 }
 

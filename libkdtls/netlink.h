@@ -27,7 +27,10 @@ int kdtls_netlink_load_module(struct kdtls_error *err);
 /* A generic netlink request with no attribute yet, or NULL. */
 struct nl_msg *kdtls_netlink_request(int command, int version, int flags);
 
-/* Sends and frees @request; NULL stands for a lack of memory. A refusal keeps its errno. */
+/*
+ * Sends and frees @request; NULL stands for a lack of memory. A refusal keeps its errno.
+ * A request to a generic netlink family never loads the module.
+ */
 int kdtls_netlink_ask(const struct kdtls_query *query, struct nl_msg *request,
 		      struct kdtls_error *err);
 

@@ -12,6 +12,6 @@ $(INSPECT_PROGRAMS): $(INSPECT_BUILD)/%: tests/inspect/%.c $(LIBKDTLS)
 $(INSPECT_BUILD)/names: INSPECT_LIBS := -lssl
 
 HOST_TESTS += $(INSPECT_BUILD)/names tests/inspect/file-names.test
-GUEST_TESTS += $(INSPECT_BUILD)/namespace tests/inspect/hostile.test
+GUEST_TESTS += $(INSPECT_BUILD)/namespace tests/inspect/hostile.test tests/inspect/unloaded.test
 SLOW_GUEST_TESTS += tests/inspect/command.test
 TEST_HELPERS += $(INSPECT_BUILD)/exhibit
