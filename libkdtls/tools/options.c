@@ -220,6 +220,20 @@ static int read_files(struct kdtls_config *config, const struct given *given,
 	return failed;
 }
 
+static bool has_psks(const struct given *given)
+{
+	return count_of(given, OPT_PSK) || count_of(given, OPT_PSK_FILE);
+}
+
+/* For a server that gives its clients more than an echo. */
+static void demand_client_authentication(const struct given *given, const char *danger)
+{
+	if (!has_psks(given) && !count_of(given, OPT_CA) && !count_of(given, OPT_FINGERPRINT) &&
+	    !count_of(given, OPT_INSECURE))
+		usage_error("%s; give --ca, --fingerprint, --psk or --psk-file, or else --insecure",
+			    danger);
+}
+
 static struct kdtls_config *make_config(bool is_server, const struct given *given)
 {
 	size_t certs = count_of(given, OPT_CERT), keys = count_of(given, OPT_KEY);
@@ -228,7 +242,7 @@ static struct kdtls_config *make_config(bool is_server, const struct given *give
 
 	if (keys && keys != certs)
 		usage_error("give one --key for each --cert, or none");
-	if (is_server && !certs && !count_of(given, OPT_PSK) && !count_of(given, OPT_PSK_FILE))
+	if (is_server && !certs && !has_psks(given))
 		usage_error("a server needs --cert and --key, or --psk or --psk-file");
 	config = kdtls_config_new(&error);
 	if (!config)
@@ -246,9 +260,8 @@ static struct kdtls_config *make_config(bool is_server, const struct given *give
 static int key_use(const struct given *given)
 {
 	size_t certs = count_of(given, OPT_CERT), cas = count_of(given, OPT_CA);
-	size_t psks = count_of(given, OPT_PSK) + count_of(given, OPT_PSK_FILE);
 
-	if (certs + !!psks + !!cas != 1)
+	if (certs + has_psks(given) + !!cas != 1)
 		usage_error("a key holds one --cert, or --psk and --psk-file, or --ca; %s",
 			    "add a key for each");
 	return cas ? DTLS_TRUST : DTLS_IDENTITY;
@@ -322,13 +335,12 @@ static void parse_tunnel(struct options *options, const struct given *given, int
 			 const char *operands[MAX_OPERANDS])
 {
 	bool cas = count_of(given, OPT_CA), insecure = count_of(given, OPT_INSECURE);
-	bool psks = count_of(given, OPT_PSK) || count_of(given, OPT_PSK_FILE);
 	bool certificates = cas || insecure || count_of(given, OPT_FINGERPRINT);
 	struct tunnel_settings tunnel = {
 		.device = "dtls0",
 		.ethernet = count_of(given, OPT_ETHERNET),
 		.is_server = count && !strcmp(operands[0], "server"),
-		.provable = { [BY_PSK] = psks,
+		.provable = { [BY_PSK] = has_psks(given),
 			      [BY_NAME] = cas && !insecure,
 			      [BY_FINGERPRINT] = certificates },
 		.keepalive = 3 * MICROSECONDS_A_SECOND,
@@ -336,9 +348,8 @@ static void parse_tunnel(struct options *options, const struct given *given, int
 
 	if (count != 3 || (!tunnel.is_server && strcmp(operands[0], "client")))
 		usage_error("tunnel takes server ADDRESS PORT, or client HOST PORT");
-	if (tunnel.is_server && !psks && !certificates)
-		usage_error("a tunnel server would let anyone in; %s",
-			    "give --ca, --fingerprint, --psk or --psk-file, or else --insecure");
+	if (tunnel.is_server)
+		demand_client_authentication(given, "a tunnel server would let anyone in");
 	for (const struct given *option = given; option->id != OPT_COUNT; option++)
 		apply_to_tunnel(&tunnel, option);
 	rules_finish(&tunnel);
@@ -388,6 +399,8 @@ void options_parse(struct options *options, enum command command, int argc, char
 		apply_own(options, option);
 		apply_to_plan(options, option);
 	}
+	if (listens && count_of(given, OPT_CERT))
+		demand_client_authentication(given, "a perf server would send to anyone");
 	if (command & TALKERS)
 		options->config = make_config(command == SERVER || options->listen, given);
 	free(given);
