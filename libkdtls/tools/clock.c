@@ -17,6 +17,10 @@ void poll_until(struct pollfd *fds, size_t count, int64_t until)
 	struct timespec timeout = { left / MICROSECONDS_A_SECOND,
 				    left % MICROSECONDS_A_SECOND * 1000 };
 
-	if (ppoll(fds, count, until == INT64_MAX ? NULL : &timeout, NULL) < 0 && errno != EINTR)
+	if (ppoll(fds, count, until == INT64_MAX ? NULL : &timeout, NULL) >= 0)
+		return;
+	if (errno != EINTR && errno != ENOMEM)
 		err(EXIT_FAILURE, "poll");
+	for (size_t i = 0; i < count; i++)
+		fds[i].revents = 0;
 }

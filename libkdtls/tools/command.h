@@ -107,7 +107,9 @@ int run_tunnel_server(const struct options *options);
 struct kdtls_listener *start_listening(const struct options *options);
 /* Returns a new client's socket, or -1 with *@session NULL if none is ready. */
 int accept_next(struct kdtls_listener *listener, struct kdtls_session **session);
-/* Allows as many descriptors as the hard limit does, and returns how many clients may have one. */
+/* Allows as many descriptors as the hard limit does, and returns how many those are. */
+size_t raise_file_limit(void);
+/* The same, but returns how many clients may have one. */
 size_t most_clients(int newest_fd);
 
 /* ticket_file.c */

@@ -35,6 +35,18 @@ static void report_failure(void *arg, const struct sockaddr *address, socklen_t 
 	warnx("%s: %s", peer, error->text);
 }
 
+size_t raise_file_limit(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files))
+		err(EXIT_FAILURE, "getrlimit");
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+	getrlimit(RLIMIT_NOFILE, &files);
+	return files.rlim_cur;
+}
+
 struct kdtls_listener *start_listening(const struct options *options)
 {
 	struct sockaddr_storage address = {};
@@ -43,6 +55,8 @@ struct kdtls_listener *start_listening(const struct options *options)
 	char text[ADDRESS_TEXT_SIZE];
 	struct kdtls_error error;
 
+	/* First, since the limit decides how many handshakes the listener runs at once. */
+	raise_file_limit();
 	listener = kdtls_listen(options->config, options->host, options->port, &error);
 	if (!listener)
 		fail(&error);
@@ -55,32 +69,29 @@ struct kdtls_listener *start_listening(const struct options *options)
 	return listener;
 }
 
+static bool is_shortage(int errnum)
+{
+	return errnum == ENOMEM || errnum == ENOBUFS || errnum == EMFILE || errnum == ENFILE;
+}
+
 int accept_next(struct kdtls_listener *listener, struct kdtls_session **session)
 {
 	struct kdtls_error error;
 	int fd = kdtls_accept(listener, 0, session, &error);
 
-	if (fd < 0 && error.kind != KDTLS_ERROR_AGAIN)
+	if (fd >= 0 || error.kind == KDTLS_ERROR_AGAIN)
+		return fd;
+	if (!is_shortage(error.errnum))
 		fail(&error);
-	return fd;
-}
-
-static rlim_t raise_file_limit(void)
-{
-	struct rlimit files;
-
-	if (getrlimit(RLIMIT_NOFILE, &files))
-		err(EXIT_FAILURE, "getrlimit");
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
-	getrlimit(RLIMIT_NOFILE, &files);
-	return files.rlim_cur;
+	if (may_report())
+		warnx("%s", error.text);
+	return -1;
 }
 
 /* Leaves descriptors for handshakes, so that dead clients cannot lock new ones out. */
 size_t most_clients(int newest_fd)
 {
-	rlim_t spare = raise_file_limit() - newest_fd - 1;
+	size_t spare = raise_file_limit() - newest_fd - 1;
 
 	return MAX(spare - MIN(spare / 2, 1024), 1);
 }
