@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "command.h"
+#include "identity.h"
 
 /* DTLS has no flow control, so a burst that does not fit is lost. */
 #define RECEIVE_BUFFER (4 << 20)
@@ -10,11 +11,14 @@
 static void print_fact(const struct kdtls_session *session, enum kdtls_fact fact, const char *label)
 {
 	const char *text = kdtls_session_fact(session, fact);
+	char identity[KDTLS_IDENTITY_SIZE];
 
 	if (!text)
 		return;
-	/* A subject has its own escapes. */
-	text = escaped(text, fact == KDTLS_FACT_PEER_SUBJECT ? NULL : "\\,");
+	if (fact == KDTLS_FACT_PSK_IDENTITY)
+		text = kdtls_identity_show(text, identity);
+	else /* A subject has its own escapes. */
+		text = escaped(text, fact == KDTLS_FACT_PEER_SUBJECT ? NULL : "\\,");
 	fprintf(stderr, "%s%s", label, text);
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What the arguments mean: from them to struct options and a configuration. */
 #include "arguments.h"
-#include "hex.h"
+#include "identity.h"
 
 #define MAX_SECONDS 31536000
 #define MAX_KEY_NAME 255
@@ -94,23 +94,18 @@ static int reuse_port(void *arg, int fd, int family)
 
 static int add_psk(struct kdtls_config *config, char *text, struct kdtls_error *error)
 {
-	char *colon = strrchr(text, ':');
-	unsigned char key[KDTLS_PSK_MAX];
-	size_t len = sizeof(key);
-	const char *fault;
+	struct kdtls_psk_entry entry;
+	const char *fault = kdtls_psk_parse(text, KDTLS_PSK_ARGUMENT, &entry);
+	char *secret;
 	int failed;
 
-	if (!colon)
-		usage_error("--psk takes IDENTITY:HEX");
-	fault = kdtls_hex_decode(colon + 1, " ", key, &len);
 	if (fault)
-		usage_error("the key of --psk %s", fault);
-	*colon = '\0';
-	failed = kdtls_config_add_psk(config, text, key, len, error);
-	*colon = ':';
+		usage_error("--psk: %s", fault);
+	failed = kdtls_config_add_psk(config, entry.identity, entry.key, entry.key_len, error);
+	explicit_bzero(&entry, sizeof(entry));
 	/* Takes the key out of the process list. */
-	memset(colon + 1, 'x', strlen(colon + 1));
-	explicit_bzero(key, sizeof(key));
+	secret = strchr(text, ':') + 1;
+	memset(secret, 'x', strlen(secret));
 	return failed;
 }
 
