@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 #
-# PACKAGE_TESTS run on the host and take minutes each.
+# PACKAGE_TESTS run on the host and need the network. Most take minutes.
 
-PACKAGE_TESTS += $(addprefix tests/packaging/,debian.test rpm.test checkout.test)
+PACKAGE_TESTS += $(addprefix tests/packaging/,debian.test rpm.test checkout.test dkms.test)
 HOST_TESTS += $(addprefix tests/packaging/,versions.test openssl.test)
 
 BESIDE_LIBSSL := $(addprefix $(BUILD)/tests/packaging/,libssl_first libssl_last)
