@@ -54,7 +54,7 @@ int kdtls_request_submit(struct kdtls_request *request, bool listens)
 
 	sock_owned_by_me(&request->dsk->inet.sk);
 
-	err = kdtls_settings_stamp(&request->settings, &stamp);
+	err = kdtls_settings_stamp(&request->settings, listens, &stamp);
 	if (err)
 		return err;
 
@@ -127,7 +127,8 @@ struct kdtls_request *kdtls_request_next(struct kdtls_agent *agent)
 
 	while ((request = list_first_entry_or_null(&agent->waiting, struct kdtls_request, node))) {
 		err = kdtls_failure(request->dsk) ?:
-			      kdtls_settings_stamp(&request->settings, &request->stamp);
+			      kdtls_settings_stamp(&request->settings, request->listens,
+						   &request->stamp);
 		if (!err)
 			break;
 		kdtls_request_end(request, -err);
@@ -148,7 +149,7 @@ static int check_keys(const struct kdtls_request *request)
 {
 	const struct kdtls_request *owner = request->listener ?: request;
 	struct kdtls_key_stamp now;
-	int err = kdtls_settings_stamp(&owner->settings, &now);
+	int err = kdtls_settings_stamp(&owner->settings, owner->listens, &now);
 
 	return err ?: request->stamp.valid & ~now.valid ? -EKEYREVOKED : 0;
 }

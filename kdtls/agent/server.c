@@ -69,7 +69,7 @@ int kdtls_server_check_keys(struct kdtls_handle *handle, struct kdtls_request *l
 
 	mutex_lock(&handle->agent->lock);
 	if (handle->request) {
-		err = kdtls_settings_stamp(&listener->settings, &now);
+		err = kdtls_settings_stamp(&listener->settings, true, &now);
 		if (err)
 			kdtls_request_end(listener, -err);
 		else if (now.valid != listener->stamp.valid ||

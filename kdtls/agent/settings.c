@@ -92,8 +92,9 @@ static bool is_trust_key(const struct kdtls_settings *settings, unsigned int ind
 	return settings->trust_keys & BIT(index);
 }
 
-static int add_key(struct kdtls_settings *settings, struct key *key, bool trust)
+static int add_key(struct kdtls_sock *dsk, struct key *key, bool trust)
 {
+	struct kdtls_settings *settings = &dsk->request->settings;
 	unsigned int i, count = settings->key_count;
 	int err = kdtls_keyring_check(key);
 	struct key **keys;
@@ -101,6 +102,9 @@ static int add_key(struct kdtls_settings *settings, struct key *key, bool trust)
 	BUILD_BUG_ON(BITS_PER_TYPE(settings->trust_keys) < DTLS_MAX_NAMED_KEYS);
 	if (err)
 		return err;
+	/* The agent of the socket's namespace will read it. */
+	if (!kdtls_keyring_belongs_to(key, sock_net(&dsk->inet.sk)))
+		return -EXDEV;
 	if (strlen(key->description) > KDTLS_MAX_NAME)
 		return -EINVAL;
 	for (i = 0; i < count; i++) {
@@ -135,14 +139,14 @@ static void drop_keys(struct kdtls_settings *settings, bool trust)
 	settings->trust_keys = trust ? 0 : BIT_ULL(kept) - 1;
 }
 
-static int name_key(struct kdtls_settings *settings, sockptr_t value, unsigned int len, bool trust)
+static int name_key(struct kdtls_sock *dsk, sockptr_t value, unsigned int len, bool trust)
 {
 	struct kdtls_text *name = string_new(value, len, KDTLS_MAX_NAME);
 	struct key *key;
 	int err;
 
 	if (!name)
-		drop_keys(settings, trust);
+		drop_keys(&dsk->request->settings, trust);
 	if (IS_ERR_OR_NULL(name))
 		return PTR_ERR_OR_ZERO(name);
 
@@ -150,7 +154,7 @@ static int name_key(struct kdtls_settings *settings, sockptr_t value, unsigned i
 	kfree(name);
 	if (IS_ERR(key))
 		return PTR_ERR(key);
-	err = add_key(settings, key, trust);
+	err = add_key(dsk, key, trust);
 	key_put(key);
 	return err;
 }
@@ -172,7 +176,7 @@ int kdtls_settings_add_key(struct kdtls_sock *dsk, int name, struct key *key)
 {
 	struct kdtls_settings *settings = writable_settings(dsk);
 
-	return PTR_ERR_OR_ZERO(settings) ?: add_key(settings, key, name == DTLS_TRUST);
+	return PTR_ERR_OR_ZERO(settings) ?: add_key(dsk, key, name == DTLS_TRUST);
 }
 
 int kdtls_settings_set(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len)
@@ -195,7 +199,7 @@ int kdtls_settings_set(struct kdtls_sock *dsk, int name, sockptr_t value, unsign
 	case DTLS_HANDSHAKE_TIMEOUT_MS:
 		return set_timeout(settings, value, len);
 	default:
-		return name_key(settings, value, len, name == DTLS_TRUST);
+		return name_key(dsk, value, len, name == DTLS_TRUST);
 	}
 }
 
@@ -293,25 +297,46 @@ unsigned int kdtls_settings_timeout_ms(const struct kdtls_settings *settings)
 	return settings->timeout_ms ?: DEFAULT_TIMEOUT_MS;
 }
 
-/* Fails if no identity is left of those named, or no trust: that must not mean "anyone". */
-int kdtls_settings_stamp(const struct kdtls_settings *settings, struct kdtls_key_stamp *stamp)
+/* Whether the socket would check less with only the @valid keys, which lack the one at @index. */
+static bool kdtls_settings_need_key(const struct kdtls_settings *settings, bool listens,
+				    unsigned int index, u32 valid)
 {
-	u32 trust = settings->trust_keys;
-	int err, errors[2] = {};
+	unsigned long contents = kdtls_keyring_contents(settings->keys[index]);
+	bool checks_certificates = settings->trust_keys || (listens && settings->peer_name);
+	unsigned int i;
+
+	if (is_trust_key(settings, index))
+		return !(valid & settings->trust_keys) || (contents & KDTLS_HOLDS_CRLS);
+	if (checks_certificates || !(contents & KDTLS_HOLDS_PSKS))
+		return !(valid & ~settings->trust_keys);
+
+	/* Only pre-shared keys authenticate the peer, so a certificate cannot stand in. */
+	for (i = 0; i < settings->key_count; i++) {
+		if ((valid & BIT(i)) && (kdtls_keyring_contents(settings->keys[i]) & contents))
+			return false;
+	}
+	return true;
+}
+
+/* Fails with the error of a key that is no longer valid, if the socket cannot do without it. */
+int kdtls_settings_stamp(const struct kdtls_settings *settings, bool listens,
+			 struct kdtls_key_stamp *stamp)
+{
+	int errors[DTLS_MAX_NAMED_KEYS];
 	unsigned int i;
 
 	*stamp = (struct kdtls_key_stamp){};
 	for (i = 0; i < settings->key_count; i++) {
-		err = kdtls_keyring_check(settings->keys[i]);
-		if (err)
-			errors[is_trust_key(settings, i)] = err;
-		else
+		errors[i] = kdtls_keyring_check(settings->keys[i]);
+		if (!errors[i])
 			stamp->valid |= BIT(i);
 		stamp->versions += kdtls_keyring_version(settings->keys[i]);
 	}
-	if (!(stamp->valid & ~trust) && errors[false])
-		return errors[false];
-	return stamp->valid & trust ? 0 : errors[true];
+	for (i = 0; i < settings->key_count; i++) {
+		if (errors[i] && kdtls_settings_need_key(settings, listens, i, stamp->valid))
+			return errors[i];
+	}
+	return 0;
 }
 
 void kdtls_settings_free(struct kdtls_settings *settings)

@@ -72,7 +72,8 @@ int kdtls_facts_set(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned 
 bool kdtls_settings_are_empty(const struct kdtls_settings *settings);
 bool kdtls_settings_have_identity(const struct kdtls_settings *settings);
 unsigned int kdtls_settings_timeout_ms(const struct kdtls_settings *settings);
-int kdtls_settings_stamp(const struct kdtls_settings *settings, struct kdtls_key_stamp *stamp);
+int kdtls_settings_stamp(const struct kdtls_settings *settings, bool listens,
+			 struct kdtls_key_stamp *stamp);
 void kdtls_settings_free(struct kdtls_settings *settings);
 
 #endif /* _KDTLS_AGENT_SETTINGS_H */

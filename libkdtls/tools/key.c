@@ -15,8 +15,15 @@ static void load_module(void)
 	close(fd);
 }
 
-static _Noreturn void fail_to_add(const struct keyring *keyring, size_t len)
+static _Noreturn void fail_to_add(const struct keyring *keyring, const char *name, size_t len)
 {
+	if (errno == EKEYREJECTED)
+		errx(EXIT_FAILURE, "the key '%s' is of another kind, and %s; %s", name,
+		     "pre-shared keys, a certificate and CAs cannot replace each other",
+		     "choose another name, or revoke it and restart the programs that use it");
+	if (errno == ENODATA)
+		errx(EXIT_FAILURE, "the key '%s' has CRLs, and a renewal cannot drop them; %s",
+		     name, "give the current CRLs with --ca");
 	if (errno == EDQUOT)
 		errx(EXIT_FAILURE, "a key of %zu bytes is over the user's quota; %s", len,
 		     "revoke others, raise kernel.keys.maxbytes or maxkeys, or have root use --user");
@@ -52,7 +59,7 @@ static void add(const struct options *options, const struct keyring *keyring)
 			  keyring_add(keyring, name, payload, len);
 	explicit_bzero(payload, len);
 	if (result < 0)
-		fail_to_add(keyring, len);
+		fail_to_add(keyring, name, len);
 	warnx("%s '%s' in %s", renews ? "renewed" : "added", name, keyring->title);
 }
 
@@ -60,8 +67,13 @@ static void revoke_key(const char *name, const struct keyring *keyring)
 {
 	struct key key;
 
-	if (!keyring_find(keyring, name, &key))
+	if (!keyring_find(keyring, name, &key)) {
+		if (key.is_foreign)
+			errx(EXIT_FAILURE,
+			     "the key '%s' was added in another network namespace; revoke it there",
+			     name);
 		errx(EXIT_FAILURE, "%s has no key '%s'; see kdtls key list", keyring->title, name);
+	}
 	if (keyctl_revoke(key.serial))
 		err(EXIT_FAILURE, "cannot revoke '%s', which belongs to user %u", name, key.owner);
 	warnx("revoked '%s' in %s", name, keyring->title);
@@ -71,6 +83,8 @@ static void print_json(const struct key *keys)
 {
 	json_array(NULL);
 	for (const struct key *key = keys; key->name; key++) {
+		if (key->is_foreign)
+			continue;
 		json_object(NULL);
 		json_string("name", key->name);
 		json_integer("serial", key->serial);
@@ -87,6 +101,8 @@ static void print_text(const struct key *keys)
 	for (const struct key *key = keys; key->name; key++) {
 		const char *user = user_name(key->owner);
 
+		if (key->is_foreign)
+			continue;
 		printf("%-10d ", key->serial);
 		if (user)
 			printf("%-16s ", escaped(user, "\\ "));
@@ -99,7 +115,13 @@ static void print_text(const struct key *keys)
 static void list(const struct keyring *keyring, bool json)
 {
 	struct key *keys = keyring_list(keyring);
+	unsigned int foreign = 0;
 
+	for (const struct key *key = keys; key->name; key++)
+		foreign += key->is_foreign;
+	if (foreign)
+		warnx("keys of other network namespaces serve only there, and are left out: %u",
+		      foreign);
 	if (json)
 		print_json(keys);
 	else

@@ -107,6 +107,14 @@ static bool describe(key_serial_t serial, const char *type, struct key *key)
 	return true;
 }
 
+/* A keyring lists the keys of every network namespace, but a search finds only this one's. */
+static bool is_foreign(const struct keyring *keyring, const struct key *key)
+{
+	long found = keyctl_search(keyring->serial, DTLS_KEY_TYPE, key->name, 0);
+
+	return found != key->serial && (found >= 0 || errno != EACCES);
+}
+
 static int compare_names(const void *a, const void *b)
 {
 	return strcmp(((const struct key *)a)->name, ((const struct key *)b)->name);
@@ -134,6 +142,8 @@ struct key *keyring_list(const struct keyring *keyring)
 	for (size_t i = 0; i < total; i++)
 		count += describe(((key_serial_t *)serials)[i], DTLS_KEY_TYPE, &keys[count]);
 	free(serials);
+	for (size_t i = 0; i < count; i++)
+		keys[i].is_foreign = is_foreign(keyring, &keys[i]);
 	qsort(keys, count, sizeof(*keys), compare_names);
 	return keys;
 }
@@ -147,13 +157,16 @@ void keys_free(struct key *keys)
 
 bool keyring_find(const struct keyring *keyring, const char *name, struct key *key)
 {
-	struct key *keys = keyring_list(keyring), *each = keys;
-	bool found;
+	struct key *keys = keyring_list(keyring);
+	bool found = false;
 
-	while (each->name && strcmp(each->name, name))
-		each++;
-	found = each->name;
-	*key = (struct key){ .serial = each->serial, .owner = each->owner };
+	*key = (struct key){};
+	for (const struct key *each = keys; each->name && !found; each++) {
+		if (strcmp(each->name, name))
+			continue;
+		*key = (struct key){ each->serial, each->owner, .is_foreign = each->is_foreign };
+		found = !each->is_foreign;
+	}
 	keys_free(keys);
 	return found;
 }

@@ -19,10 +19,12 @@ struct keyring {
 	key_perm_t permissions;
 };
 
+/* @is_foreign: it was added in another network namespace, and serves only there. */
 struct key {
 	key_serial_t serial;
 	uid_t owner;
 	char *name;
+	bool is_foreign;
 };
 
 /* Takes the values of --keyring and --user, or NULL. */
@@ -33,7 +35,10 @@ void keyring_open(struct keyring *keyring, const char *name, const char *user);
  */
 struct key *keyring_list(const struct keyring *keyring);
 void keys_free(struct key *keys);
-/* Returns false if there is none of that name. @key->name is left NULL. */
+/*
+ * Returns false if this network namespace has none of that name. @key->is_foreign then tells
+ * whether another has. @key->name is left NULL.
+ */
 bool keyring_find(const struct keyring *keyring, const char *name, struct key *key);
 /* Returns 0, or -1 with errno set. */
 long keyring_renew(const struct keyring *keyring, key_serial_t serial, const char *name,

@@ -37,6 +37,8 @@ static void each_failure_has_its_errno(void **state)
 	fails(socket_with(LOCALHOST, DTLS_ALPN, "a:b", 0), listener, EINVAL);
 	fails(socket_with(LOCALHOST, DTLS_SERVER_NAME, "a", 0), listener, EINVAL);
 	is_refused(socket_with(DTLS_IDENTITY, "ca", 0), ENOKEY);
+	is_refused(socket_with(SERVER, DTLS_TRUST, "psk", 0), ENOKEY);
+	agent_logs("the key psk holds no CAs in PEM");
 	is_refused(socket_with(SERVER, DTLS_SERVER_NAME, "a*", 0), EINVAL);
 	assert_false(is_readable(listener, 0));
 

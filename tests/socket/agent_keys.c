@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The settings, and who may use and who may read the keys that they name. */
 #include <sched.h>
+#include <signal.h>
+#include <sys/wait.h>
 
 #include "support/agent.h"
 
@@ -111,17 +113,6 @@ static void add_origin(int keyring, const char *origin)
 	OK(try_add_key("origin", origin, strlen(origin), keyring));
 }
 
-static void expect_origin(struct agent *agent, const char *origin)
-{
-	struct peer *peer = named_client();
-	struct request *request;
-
-	set_text(peer->dtls, DTLS_IDENTITY, "origin");
-	start_dialing(peer);
-	request = agent_take(agent);
-	expect_payload(request->fd, request->identities.each[0].serial, origin);
-}
-
 TEST(the_nearest_keyring_wins, ONCE)
 {
 	struct agent *agent = agent_start();
@@ -130,14 +121,14 @@ TEST(the_nearest_keyring_wins, ONCE)
 	if (!child) {
 		int in_user = OK(try_add_key("origin", "user", 4, KEY_SPEC_USER_KEYRING));
 
-		expect_origin(agent, "user");
+		expect_identity(agent, "origin", "user");
 		add_origin(KEY_SPEC_SESSION_KEYRING, "session");
-		expect_origin(agent, "session");
+		expect_identity(agent, "origin", "session");
 		OK(keyctl(KEYCTL_UNLINK, in_user, KEY_SPEC_USER_KEYRING));
 		add_origin(KEY_SPEC_PROCESS_KEYRING, "process");
-		expect_origin(agent, "process");
+		expect_identity(agent, "origin", "process");
 		add_origin(KEY_SPEC_THREAD_KEYRING, "thread");
-		expect_origin(agent, "thread");
+		expect_identity(agent, "origin", "thread");
 		_exit(0);
 	}
 	expect_child_success(child);
@@ -200,40 +191,59 @@ static void enter_own_namespaces(void)
 	enter_new_namespace();
 }
 
-TEST(an_agent_in_a_user_namespace_reads_only_the_keys_from_there, ONCE)
+/* Adds a key in the network namespace of @process, and in this user namespace. */
+static void add_key_beside(pid_t process, uid_t user, const char *name)
 {
-	int of_root;
-	pid_t child;
+	pid_t child = start_child();
+	char path[32];
 
-	join_new_keyring();
-	of_root = add_text_key("of root", "secret");
-	child = start_child();
 	if (!child) {
-		int from_outside, from_inside, handle;
-		char payload[64] = {};
-		struct peer *peer;
-
-		become(NOBODY);
-		from_outside = add_text_key("from outside", "secret");
-		enter_own_namespaces();
-		peer = named_client();
-		set_text(peer->dtls, DTLS_IDENTITY, "of root");
-		set_text(peer->dtls, DTLS_TRUST, "from outside");
-		from_inside = name_new_key(peer->dtls, DTLS_IDENTITY, "from inside");
-		handle = dial_agent(agent_registered(), peer);
-
-		FAILS(try_read_key(handle, of_root, payload, sizeof(payload)), EACCES);
-		FAILS(try_read_key(handle, from_outside, payload, sizeof(payload)), EACCES);
-		assert_null(memmem(payload, sizeof(payload), "et", 2));
-		expect_payload(handle, from_inside, "from inside");
+		snprintf(path, sizeof(path), "/proc/%d/ns/net", process);
+		enter_namespace(OK(open(path, O_RDONLY)));
+		become(user);
+		add_text_key(name, "secret");
 		_exit(0);
 	}
 	expect_child_success(child);
 }
 
-static bool key_exists(int serial)
+TEST(an_agent_in_a_user_namespace_reads_only_the_keys_from_there, ONCE)
 {
-	return keyctl(KEYCTL_DESCRIBE, serial, NULL, 0) >= 0 || errno != ENOKEY;
+	pid_t child;
+
+	join_new_keyring();
+	child = start_child();
+	if (!child) {
+		struct agent *agent;
+		struct request *request;
+		char payload[64] = {};
+		struct peer *peer;
+		int from_inside;
+
+		become(NOBODY);
+		enter_own_namespaces();
+		raise(SIGSTOP);
+		agent = agent_registered();
+		peer = named_client();
+		set_text(peer->dtls, DTLS_TRUST, "of root");
+		set_text(peer->dtls, DTLS_TRUST, "from outside");
+		from_inside = name_new_key(peer->dtls, DTLS_IDENTITY, "from inside");
+		start_dialing(peer);
+		request = agent_take(agent);
+
+		for (int i = 0; i < 2; i++)
+			FAILS(try_read_key(request->fd, request->trusted.each[i].serial, payload,
+					   sizeof(payload)),
+			      EACCES);
+		assert_null(memmem(payload, sizeof(payload), "et", 2));
+		expect_payload(request->fd, from_inside, "from inside");
+		_exit(0);
+	}
+	OK(waitpid(child, NULL, WUNTRACED));
+	add_key_beside(child, 0, "of root");
+	add_key_beside(child, NOBODY, "from outside");
+	OK(kill(child, SIGCONT));
+	expect_child_success(child);
 }
 
 TEST(a_key_goes_with_its_user_namespace, ONCE)

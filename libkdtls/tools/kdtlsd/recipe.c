@@ -8,8 +8,6 @@
 
 #include "recipe.h"
 
-#define PEM_BEGIN "-----BEGIN "
-
 struct payload {
 	socklen_t len;
 	char bytes[DTLS_MAX_KEY_PAYLOAD];
@@ -31,8 +29,9 @@ static int read_keys(struct payloads *payloads, const struct key_list *list, int
 		if (getsockopt(fd, SOL_DTLS, DTLS_AGENT_KEY, payload->bytes, &payload->len))
 			return request_error(err, errno, "cannot read the key %.200s: %m%s",
 					     key->name,
-					     errno == EACCES ? "; add it in the agent's namespace" :
-							       "");
+					     errno == EACCES ?
+						     "; add it in the agent's user namespace" :
+						     "");
 		payloads->count++;
 	}
 	return 0;
@@ -107,7 +106,7 @@ char *recipe_describe(const struct request *request, const struct policy *policy
 
 static bool is_pem(const struct payload *payload)
 {
-	return memmem(payload->bytes, payload->len, PEM_BEGIN, strlen(PEM_BEGIN));
+	return memmem(payload->bytes, payload->len, DTLS_KEY_PEM_MARK, strlen(DTLS_KEY_PEM_MARK));
 }
 
 static int add_keys(struct kdtls_config *config, const struct request *request,
@@ -122,8 +121,13 @@ static int add_keys(struct kdtls_config *config, const struct request *request,
 			return -1;
 	}
 	for (unsigned int i = 0; i < request->trust.count; i++, payload++) {
-		if (kdtls_config_add_ca_data(config, request->trust.keys[i].name, payload->bytes,
-					     payload->len, err))
+		const char *name = request->trust.keys[i].name;
+
+		/* Only in PEM can the kernel keep a renewal from dropping the CRLs. */
+		if (!is_pem(payload))
+			return request_error(err, ENOKEY, "the key %.200s holds no CAs in PEM; %s",
+					     name, "add it with kdtls key add --ca");
+		if (kdtls_config_add_ca_data(config, name, payload->bytes, payload->len, err))
 			return -1;
 	}
 	return 0;

@@ -21,6 +21,11 @@ int add_text_key(const char *name, const char *payload)
 	return OK(try_add_key(name, payload, strlen(payload), KEY_SPEC_SESSION_KEYRING));
 }
 
+bool key_exists(int serial)
+{
+	return keyctl(KEYCTL_DESCRIBE, serial, NULL, 0) >= 0 || errno != ENOKEY;
+}
+
 int name_new_key(int fd, int option, const char *name)
 {
 	int serial = add_text_key(name, name);
@@ -247,7 +252,7 @@ int try_read_key(int handle, int serial, void *payload, socklen_t room)
 
 void expect_payload(int handle, int serial, const char *text)
 {
-	char payload[64];
+	char payload[256];
 
 	RETURNS(try_read_key(handle, serial, payload, sizeof(payload)), strlen(text));
 	assert_memory_equal(payload, text, strlen(text));
@@ -305,6 +310,17 @@ int dial_agent(struct agent *agent, struct peer *peer)
 {
 	start_dialing(peer);
 	return agent_take(agent)->fd;
+}
+
+void expect_identity(struct agent *agent, const char *name, const char *payload)
+{
+	struct peer *peer = named_client();
+	struct request *request;
+
+	set_text(peer->dtls, DTLS_IDENTITY, name);
+	start_dialing(peer);
+	request = agent_take(agent);
+	expect_payload(request->fd, request->identities.each[0].serial, payload);
 }
 
 int named_server(const char *identity)

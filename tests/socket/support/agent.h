@@ -20,6 +20,7 @@ void join_new_keyring(void);
 int try_add_key(const char *name, const void *payload, size_t len, int keyring);
 /* To the session's keyring. These return the serial number. */
 int add_text_key(const char *name, const char *payload);
+bool key_exists(int serial);
 /* Adds one whose payload is its name, and names it as DTLS_IDENTITY or DTLS_TRUST. */
 int name_new_key(int fd, int option, const char *name);
 
@@ -83,6 +84,8 @@ int try_dial(struct peer *peer);
 void start_dialing(struct peer *peer);
 /* The same, and returns the handle. */
 int dial_agent(struct agent *agent, struct peer *peer);
+/* A new client names that identity, and the agent reads @payload. */
+void expect_identity(struct agent *agent, const char *name, const char *payload);
 
 /* A socket on the loopback device with a new identity, that does not listen yet. */
 int named_server(const char *identity);
