@@ -47,6 +47,7 @@ void kdtls_config_free(struct kdtls_config *config)
 	SSL_CTX_free(config->ctx);
 	X509_STORE_free(config->system_roots);
 	X509_STORE_free(config->cas);
+	kdtls_crls_free(config->crls);
 	kdtls_credentials_free(config);
 	kdtls_psks_free(config);
 	if (config->keylog_fd >= 0)

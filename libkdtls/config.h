@@ -41,7 +41,8 @@ struct kdtls_ticket_seeds {
  * @default_security: the callback of OpenSSL's that ours defers to
  * @system_roots: loaded by the first client that needs them
  * @cas: the trusted certificates, or NULL
- * @shares_cas: @cas and @system_roots are another configuration's, and so must not change
+ * @crls: those that came with @cas or in the file of @system_roots, or NULL
+ * @shares_cas: @cas, @crls and @system_roots are another configuration's, and must not change
  * @pins: the trusted fingerprints
  * @pin_count: how many
  * @credentials: in the order added
@@ -87,6 +88,7 @@ struct kdtls_config {
 				void *other, void *arg);
 	X509_STORE *system_roots;
 	X509_STORE *cas;
+	struct stack_st_X509_CRL *crls;
 	bool shares_cas;
 	u8 (*pins)[KDTLS_DIGEST_LEN];
 	size_t pin_count;
@@ -171,7 +173,24 @@ typedef void kdtls_psk_visit_fn(void *arg, const char *identity, const u8 *key, 
 /* Visits each key, starting with the one that a client offers. */
 void kdtls_psks_walk(const struct kdtls_config *config, kdtls_psk_visit_fn *visit, void *arg);
 
+/* revocation.c */
+/* NULL, or the kind of CRL that this is if it cannot be checked, such as "a delta CRL". */
+const char *kdtls_crl_flaw(const X509_CRL *crl);
+/* These take references, and make the stack if need be. */
+bool kdtls_crls_add(struct stack_st_X509_CRL **crls, X509_CRL *crl);
+bool kdtls_crls_add_all(struct stack_st_X509_CRL **crls, struct stack_st_X509_CRL *more);
+void kdtls_crls_free(struct stack_st_X509_CRL *crls);
+
+/* roots.c */
+/* Sets @config->system_roots and @config->crls. */
+int kdtls_roots_load(struct kdtls_config *config, struct kdtls_error *err);
+/* Adds what the system's folders have for @issuer now. */
+int kdtls_roots_find_crls(const X509_NAME *issuer, struct stack_st_X509_CRL **crls,
+			  struct kdtls_error *err);
+
 /* trust.c */
+/* Fails if there are CRLs that no handshake would look at. */
+int kdtls_trust_check_crls(const struct kdtls_config *config, struct kdtls_error *err);
 void kdtls_trust_attach(struct kdtls_config *config);
 /* Loads the system's roots if a client would need them. The caller holds @config->lock. */
 int kdtls_trust_load_roots(struct kdtls_config *config, struct kdtls_error *err);

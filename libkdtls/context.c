@@ -137,6 +137,8 @@ static int freeze(struct kdtls_config *config, struct kdtls_error *err)
 {
 	if (config->frozen)
 		return 0;
+	if (kdtls_trust_check_crls(config, err))
+		return -1;
 	apply_options(config);
 	if (keep_usable_suites(config, err) || apply_suites(config, err) ||
 	    kdtls_credentials_attach(config, err) || kdtls_lifetime_attach(config, err))

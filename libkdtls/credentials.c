@@ -20,35 +20,105 @@ void kdtls_credentials_free(struct kdtls_config *config)
 	free(config->credentials);
 }
 
-/* Chains are found in either order, so the key tells which certificate is the leaf. */
-static X509 *take_leaf(struct stack_st_X509 *certs, EVP_PKEY *key)
+static bool holds(const struct kdtls_credential *credential, const X509 *cert)
 {
-	for (int i = 0; i < sk_X509_num(certs); i++) {
-		if (X509_check_private_key(sk_X509_value(certs, i), key) == 1)
-			return sk_X509_delete(certs, i);
+	for (int i = 0; i < sk_X509_num(credential->chain); i++) {
+		if (!X509_cmp(sk_X509_value(credential->chain, i), cert))
+			return true;
 	}
-	return NULL;
+	return !X509_cmp(credential->leaf, cert);
 }
 
-static int parse(struct kdtls_credential *credential, const struct kdtls_file *chain,
-		 const struct kdtls_file *key, struct kdtls_error *err)
+/* Chains are found in either order, so the key tells which certificate is the leaf. */
+static int take_leaf(struct kdtls_credential *credential, const struct kdtls_objects *chain,
+		     const struct kdtls_object *key, struct kdtls_error *err)
 {
-	credential->chain = kdtls_parse_certs(chain, err);
+	const struct kdtls_object *object;
+
+	for (object = chain->first; object; object = object->next) {
+		if (!object->cert || X509_check_private_key(object->cert, key->key) != 1)
+			continue;
+		credential->leaf = X509_up_ref(object->cert) ? object->cert : NULL;
+		credential->key = EVP_PKEY_up_ref(key->key) ? key->key : NULL;
+		return credential->leaf && credential->key ? 0 : kdtls_fail_memory(err);
+	}
+	return kdtls_file_fail(key->file, err,
+			       "has a key that does not match the certificate in %s; %s",
+			       chain->file->path, "name the key that it was issued for");
+}
+
+/* Each other certificate is sent once, if it can be an issuer. */
+static int take_chain(struct kdtls_credential *credential, const struct kdtls_objects *chain,
+		      struct kdtls_error *err)
+{
+	const struct kdtls_object *object;
+
+	credential->chain = sk_X509_new_null();
 	if (!credential->chain)
+		return kdtls_fail_memory(err);
+	for (object = chain->first; object; object = object->next) {
+		if (!object->cert || holds(credential, object->cert))
+			continue;
+		if (!X509_check_ca(object->cert) ||
+		    X509_check_private_key(object->cert, credential->key) == 1)
+			return kdtls_object_fail(object, "a second certificate that is no issuer",
+						 "remove it, or give it a file of its own", err);
+		if (!X509_add_cert(credential->chain, object->cert, X509_ADD_FLAG_UP_REF))
+			return kdtls_fail_memory(err);
+	}
+	return 0;
+}
+
+/* Either file may repeat what the other has, but nothing else can be in them. */
+static int check_all_used(const struct kdtls_credential *credential,
+			  const struct kdtls_objects *objects, struct kdtls_error *err)
+{
+	const struct kdtls_object *object;
+
+	for (object = objects->first; object; object = object->next) {
+		if (object->crl || (object->cert && !holds(credential, object->cert)))
+			return kdtls_object_fail_misplaced(object, err);
+		if (object->kind == KDTLS_OBJECT_KEY &&
+		    EVP_PKEY_eq(object->key, credential->key) != 1)
+			return kdtls_object_fail(object, "a private key other than the key file's",
+						 "keep only one", err);
+		if (object->kind == KDTLS_OBJECT_CURVE &&
+		    EVP_PKEY_parameters_eq(object->key, credential->key) != 1)
+			return kdtls_object_fail(object, "EC parameters that are not the key's",
+						 "remove them", err);
+	}
+	return 0;
+}
+
+static int assemble(struct kdtls_credential *credential, const struct kdtls_objects *chain,
+		    const struct kdtls_objects *keys, struct kdtls_error *err)
+{
+	const struct kdtls_object *key;
+
+	if (!kdtls_objects_need(chain, KDTLS_OBJECT_CERTIFICATE, err))
 		return -1;
-	credential->key = kdtls_parse_key(key, err);
-	if (!credential->key)
+	key = kdtls_objects_need(keys, KDTLS_OBJECT_KEY, err);
+	if (!key || take_leaf(credential, chain, key, err) || take_chain(credential, chain, err))
 		return -1;
-	credential->leaf = take_leaf(credential->chain, credential->key);
-	if (!credential->leaf)
-		return kdtls_file_fail(key, err,
-				       "has a key that does not match the certificate in %s; %s",
-				       chain->path, "name the key that it was issued for");
 	if (EVP_PKEY_get_security_bits(credential->key) < MIN_SECURITY_BITS)
-		return kdtls_file_fail(key, err, "has a weak key of %d bits; %s",
+		return kdtls_file_fail(key->file, err, "has a weak key of %d bits; %s",
 				       EVP_PKEY_get_bits(credential->key),
 				       "use P-256, or RSA with 2,048 bits or more");
-	return 0;
+	return check_all_used(credential, chain, err) ?: check_all_used(credential, keys, err);
+}
+
+static int parse(struct kdtls_credential *credential, const struct kdtls_file *chain_file,
+		 const struct kdtls_file *key_file, struct kdtls_error *err)
+{
+	struct kdtls_objects chain __cleanup(kdtls_objects_release) = {};
+	struct kdtls_objects keys __cleanup(kdtls_objects_release) = {};
+
+	if (kdtls_objects_parse(&chain, chain_file, err))
+		return -1;
+	if (key_file == chain_file)
+		return assemble(credential, &chain, &chain, err);
+	return kdtls_objects_parse(&keys, key_file, err) ?:
+							   assemble(credential, &chain, &keys, err);
 }
 
 static int load(struct kdtls_credential *credential, const char *chain_path, const char *key_path,

@@ -160,26 +160,87 @@ static const char *print_fault(BIO *text, const char *name, X509_STORE_CTX *stor
 	}
 }
 
-int kdtls_explain_verify(struct kdtls_session *session, X509_STORE_CTX *store)
+/* Fails with "the client's certificate", the fault that is in @text, and @remedy. Frees @text. */
+static int fail_certificate(const struct kdtls_session *session, X509_STORE_CTX *store, int errnum,
+			    BIO *text, const char *remedy, struct kdtls_error *err)
 {
-	bool expired = X509_STORE_CTX_get_error(store) == X509_V_ERR_CERT_HAS_EXPIRED;
-	BIO *text = BIO_new(BIO_s_mem());
-	const char *remedy;
 	char fault[320], *raw;
-	long len;
+	long len = BIO_get_mem_data(text, &raw);
 
-	if (!text)
-		return kdtls_session_fail_memory(session);
-	remedy = print_fault(text, session->peer_name, store);
-	len = BIO_get_mem_data(text, &raw);
 	/* Cut short here, to leave room for the remedy. */
 	kdtls_escape(fault, sizeof(fault), raw, len, NULL);
 	BIO_free(text);
-	return kdtls_session_fail(session, KDTLS_ERROR_VERIFY, expired ? EKEYEXPIRED : EKEYREJECTED,
-				  "%s %s's certificate %s; %s",
-				  X509_STORE_CTX_get_error_depth(store) ? "an issuer of the" :
-									  "the",
-				  kdtls_is_server(session) ? "client" : "server", fault, remedy);
+	return kdtls_fail(err, KDTLS_ERROR_VERIFY, errnum, "%s %s's certificate %s; %s",
+			  X509_STORE_CTX_get_error_depth(store) ? "an issuer of the" : "the",
+			  kdtls_is_server(session) ? "client" : "server", fault, remedy);
+}
+
+int kdtls_explain_verify(const struct kdtls_session *session, X509_STORE_CTX *store,
+			 struct kdtls_error *err)
+{
+	bool expired = X509_STORE_CTX_get_error(store) == X509_V_ERR_CERT_HAS_EXPIRED;
+	BIO *text = BIO_new(BIO_s_mem());
+
+	if (!text)
+		return kdtls_fail_memory(err);
+	return fail_certificate(session, store, expired ? EKEYEXPIRED : EKEYREJECTED, text,
+				print_fault(text, session->peer_name, store), err);
+}
+
+/* Returns the remedy. */
+static const char *print_crl_fault(BIO *text, int fault, const X509 *cert, const X509_CRL *crl)
+{
+	const X509_NAME *issuer = crl ? X509_CRL_get_issuer(crl) : X509_get_issuer_name(cert);
+
+	BIO_puts(text, "(");
+	X509_NAME_print_ex(text, X509_get_subject_name(cert), 0, XN_FLAG_RFC2253);
+	BIO_puts(text, fault == X509_V_ERR_CERT_REVOKED ? ") is revoked by the CRL of " :
+							  ") cannot be checked, as the CRL of ");
+	X509_NAME_print_ex(text, issuer, 0, XN_FLAG_RFC2253);
+	switch (fault) {
+	case X509_V_ERR_CERT_REVOKED:
+		return "it needs a new one";
+	case X509_V_ERR_CRL_HAS_EXPIRED:
+		BIO_puts(text, " is out of date since ");
+		ASN1_TIME_print(text, X509_CRL_get0_nextUpdate(crl));
+		return "load the CA's current CRL, or correct this machine's clock";
+	case X509_V_ERR_CRL_NOT_YET_VALID:
+		BIO_puts(text, " is not valid until ");
+		ASN1_TIME_print(text, X509_CRL_get0_lastUpdate(crl));
+		return "check the clocks of this machine and of the CA";
+	case X509_V_ERR_UNABLE_TO_GET_CRL:
+		BIO_puts(text, " is missing");
+		return "if one CA of a chain has a CRL, each needs one, so add it to the CA file";
+	case X509_V_ERR_UNABLE_TO_GET_CRL_ISSUER:
+		BIO_puts(text, " was not signed by any CA in the CA file");
+		return "add its issuer, or replace it with the right CA's CRL";
+	case X509_V_ERR_CRL_SIGNATURE_FAILURE:
+		BIO_puts(text, " has a signature that is not that CA's");
+		break;
+	case X509_V_ERR_DIFFERENT_CRL_SCOPE:
+		BIO_puts(text, " is for other certificates");
+		return "add the CRL that covers this one";
+	default:
+		BIO_printf(text, " is not usable (%s)",
+			   kdtls_crl_flaw(crl) ?: X509_verify_cert_error_string(fault));
+	}
+	return "load the CA's current, full CRL";
+}
+
+int kdtls_explain_crl(const struct kdtls_session *session, X509_STORE_CTX *store, int fault,
+		      const X509 *cert, const X509_CRL *crl, struct kdtls_error *err)
+{
+	BIO *text = fault == X509_V_ERR_OUT_OF_MEM ? NULL : BIO_new(BIO_s_mem());
+	int errnum = EKEYREJECTED;
+
+	if (!text)
+		return kdtls_fail_memory(err);
+	if (fault == X509_V_ERR_CERT_REVOKED)
+		errnum = EKEYREVOKED;
+	else if (fault == X509_V_ERR_CRL_HAS_EXPIRED)
+		errnum = EKEYEXPIRED;
+	return fail_certificate(session, store, errnum, text,
+				print_crl_fault(text, fault, cert, crl), err);
 }
 
 /*

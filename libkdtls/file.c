@@ -82,14 +82,27 @@ static int convert_to_utf8(struct kdtls_file *file, const char *encoding)
 	return result;
 }
 
-static int apply_byte_order_mark(struct kdtls_file *file)
+static int remove_byte_order_mark(struct kdtls_file *file)
 {
-	if (!strncmp(file->data, "\xff\xfe", 2) || !strncmp(file->data, "\xfe\xff", 2))
+	if (!strncmp(file->data, "\xff\xfe", 2) || !strncmp(file->data, "\xfe\xff", 2)) {
+		/* PEM that was appended in UTF-8 would turn into other letters, and be skipped. */
+		if (memmem(file->data, file->len, "-----", strlen("-----")))
+			return -EILSEQ;
 		return convert_to_utf8(file, "UTF-16");
+	}
 	/* Blanked, not removed, so that the whole buffer is still wiped. */
 	if (!strncmp(file->data, KDTLS_UTF8_BOM, 3))
 		memset(file->data, ' ', 3);
 	return 0;
+}
+
+static int apply_byte_order_mark(struct kdtls_file *file, struct kdtls_error *err)
+{
+	int result = remove_byte_order_mark(file);
+
+	if (result == -ENOMEM)
+		return kdtls_fail_memory(err);
+	return result ? kdtls_file_fail(file, err, "is not valid UTF-16; save it as UTF-8") : 0;
 }
 
 int kdtls_file_read(struct kdtls_file *file, const char *path, const char *what,
@@ -101,11 +114,11 @@ int kdtls_file_read(struct kdtls_file *file, const char *path, const char *what,
 	if (!path)
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL, "no %s file was named", what);
 	fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	errnum = fd < 0 ? errno : -(read_all(file, fd) ?: apply_byte_order_mark(file));
+	errnum = fd < 0 ? errno : -read_all(file, fd);
 	if (fd >= 0)
 		close(fd);
 	if (!errnum)
-		return 0;
+		return apply_byte_order_mark(file, err);
 	errno = errnum;
 	return kdtls_fail(err, KDTLS_ERROR_FILE, errnum, "cannot read the %s file %s: %m; check %s",
 			  what, path, errnum == EACCES ? "its owner and mode" : "the path");
@@ -114,8 +127,6 @@ int kdtls_file_read(struct kdtls_file *file, const char *path, const char *what,
 int kdtls_file_copy(struct kdtls_file *file, const char *name, const char *what, const void *data,
 		    size_t len, struct kdtls_error *err)
 {
-	int result;
-
 	*file = (struct kdtls_file){ .path = name, .what = what, .form = "data" };
 	if (!name || !data || len > MAX_SIZE)
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
@@ -125,10 +136,7 @@ int kdtls_file_copy(struct kdtls_file *file, const char *name, const char *what,
 		return kdtls_fail_memory(err);
 	memcpy(file->data, data, len);
 	file->len = len;
-	result = apply_byte_order_mark(file);
-	if (result == -ENOMEM)
-		return kdtls_fail_memory(err);
-	return result ? kdtls_file_fail(file, err, "is not valid UTF-16; save it as UTF-8") : 0;
+	return apply_byte_order_mark(file, err);
 }
 
 void kdtls_file_release(struct kdtls_file *file)

@@ -175,7 +175,7 @@ void kdtls_config_free(struct kdtls_config *config);
 
 /*
  * Trusts the certificates in @file (PEM or DER), in place of the system's roots.
- * A server then demands a client certificate.
+ * A server then demands a client certificate. The CRLs in @file are enforced.
  */
 int kdtls_config_add_ca(struct kdtls_config *config, const char *file, struct kdtls_error *err);
 
@@ -217,7 +217,7 @@ int kdtls_config_add_certificate_data(struct kdtls_config *config, const char *n
 int kdtls_config_add_psk_data(struct kdtls_config *config, const char *name, const void *data,
 			      size_t len, struct kdtls_error *err);
 
-/* Uses @source's CAs, or else its copy of the system's roots, and no others. Freezes @source. */
+/* Uses only @source's CAs and CRLs, or else its copy of the system's roots. Freezes @source. */
 int kdtls_config_share_ca(struct kdtls_config *config, struct kdtls_config *source,
 			  struct kdtls_error *err);
 

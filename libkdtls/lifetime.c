@@ -13,17 +13,22 @@
 #define CLIENT_SECONDS (7 * DAY_SECONDS)
 #define KEY_NAME_LEN 16
 
-void kdtls_lifetime_start(struct kdtls_session *session, struct stack_st_X509 *chain)
+/* A timeout cannot be 0, so a session whose @end has come is dated back instead. */
+static void end_at(SSL_SESSION *agreed, int64_t end)
 {
-	int64_t seconds = kdtls_is_server(session) ? SERVER_SECONDS : CLIENT_SECONDS;
+	if (SSL_SESSION_get_time(agreed) >= end)
+		SSL_SESSION_set_time(agreed, end - 1);
+	SSL_SESSION_set_timeout(agreed, end - SSL_SESSION_get_time(agreed));
+}
 
-	for (int i = 0; i < sk_X509_num(chain); i++) {
-		int days = 0, rest = 0;
+void kdtls_lifetime_start(struct kdtls_session *session)
+{
+	SSL_SESSION *agreed = SSL_get_session(session->ssl);
+	int64_t end = (int64_t)SSL_SESSION_get_time(agreed) +
+		      (kdtls_is_server(session) ? SERVER_SECONDS : CLIENT_SECONDS);
+	int64_t expiry = kdtls_proof_of(agreed).expiry;
 
-		ASN1_TIME_diff(&days, &rest, NULL, X509_get0_notAfter(sk_X509_value(chain, i)));
-		seconds = MIN(seconds, (int64_t)days * DAY_SECONDS + rest);
-	}
-	SSL_SESSION_set_timeout(SSL_get_session(session->ssl), MAX(seconds, 1));
+	end_at(agreed, MIN(end, expiry ?: end));
 }
 
 int64_t kdtls_lifetime_end(const SSL_SESSION *agreed)
@@ -34,12 +39,8 @@ int64_t kdtls_lifetime_end(const SSL_SESSION *agreed)
 /* OpenSSL restarts the clock with each ticket, so resumptions could follow each other for ever. */
 void kdtls_lifetime_keep(struct kdtls_session *session)
 {
-	SSL_SESSION *agreed = SSL_get_session(session->ssl);
-
 	if (session->resumable_until)
-		SSL_SESSION_set_timeout(agreed,
-					MAX(session->resumable_until - SSL_SESSION_get_time(agreed),
-					    1));
+		end_at(SSL_get_session(session->ssl), session->resumable_until);
 }
 
 static int prepare_ticket(SSL *ssl, void *arg)

@@ -76,6 +76,8 @@ static int write_trust(BIO *out, const struct kdtls_config *config, struct kdtls
 					       PEM_write_bio_X509(out, cert);
 	}
 	kdtls_certs_free(certs);
+	for (int i = 0; written && i < sk_X509_CRL_num(config->crls); i++)
+		written = PEM_write_bio_X509_CRL(out, sk_X509_CRL_value(config->crls, i));
 	return written ? 0 : kdtls_fail_memory(err);
 }
 

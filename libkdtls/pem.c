@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * OpenSSL's PEM reader silently skips a block whose first line is indented or
- * follows other text, which would lose a certificate. So blocks are found here.
+ * OpenSSL's readers silently skip a block whose first line is indented, a block of
+ * another kind, and whatever follows an object. So the objects are found here.
  */
+#include <sys/param.h>
+
+#include <openssl/pem.h>
 #include <openssl/pkcs12.h>
 
 #include "pem.h"
@@ -10,32 +13,248 @@
 #define DASHES "-----"
 #define BEGIN DASHES "BEGIN "
 #define END DASHES "END "
+#define SPACES " \t\r\n"
+#define BASE64 "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+#define BASE64_LINE 64
+#define MAX_LABEL 40
 /* Enough for RSA with 8,192 bits, and for ML-DSA-87. */
 #define MAX_KEY_DER 6144
+#define DER_SEQUENCE (V_ASN1_CONSTRUCTED | V_ASN1_SEQUENCE)
 
-/* A PEM block. @body is NULL if it has no end. */
-struct block {
-	char label[48];
-	const char *body;
-	size_t body_len;
+static const struct {
+	const char *name;
+	const char *home;
+} kinds[] = {
+	[KDTLS_OBJECT_CERTIFICATE] = { "certificate", "the certificate file" },
+	[KDTLS_OBJECT_CRL] = { "CRL", "a CA file" },
+	[KDTLS_OBJECT_KEY] = { "private key", "the key file" },
+	[KDTLS_OBJECT_CURVE] = { "block of EC parameters", "the key file" },
 };
 
-/* Finds the first block from *@at on, and moves *@at past it. */
-static bool next_block(const char **at, struct block *block)
+int kdtls_object_fail(const struct kdtls_object *object, const char *thing, const char *remedy,
+		      struct kdtls_error *err)
 {
-	const char *label = strstr(*at, BEGIN), *end;
-	size_t label_len;
+	size_t place = object->is_pem ? kdtls_file_line(object->file, object->offset) :
+					object->offset;
 
-	if (!label)
+	return kdtls_file_fail(object->file, err, "has %s %s %zu; %s", thing,
+			       object->is_pem ? "on line" : "at byte offset", place, remedy);
+}
+
+int kdtls_object_fail_misplaced(const struct kdtls_object *object, struct kdtls_error *err)
+{
+	char thing[64], remedy[96];
+
+	snprintf(thing, sizeof(thing), "a %s", kinds[object->kind].name);
+	snprintf(remedy, sizeof(remedy), "it has no effect there, so remove it or move it to %s",
+		 kinds[object->kind].home);
+	return kdtls_object_fail(object, thing, remedy, err);
+}
+
+static int fail_damaged(const struct kdtls_object *object, const char *name,
+			struct kdtls_error *err)
+{
+	char thing[96];
+
+	snprintf(thing, sizeof(thing), "a %s that is damaged or cut short", name);
+	return kdtls_object_fail(object, thing, "copy it again", err);
+}
+
+static int fail_encrypted(const struct kdtls_object *object, struct kdtls_error *err)
+{
+	return kdtls_object_fail(object, "an encrypted key", "decrypt it with openssl pkey", err);
+}
+
+const struct kdtls_object *kdtls_objects_find(const struct kdtls_objects *objects,
+					      enum kdtls_object_kind kind)
+{
+	const struct kdtls_object *object;
+
+	for (object = objects->first; object; object = object->next) {
+		if (object->kind == kind)
+			return object;
+	}
+	return NULL;
+}
+
+const struct kdtls_object *kdtls_objects_need(const struct kdtls_objects *objects,
+					      enum kdtls_object_kind kind, struct kdtls_error *err)
+{
+	const struct kdtls_object *object = kdtls_objects_find(objects, kind);
+
+	if (!object)
+		kdtls_file_fail(objects->file, err, "holds no %s in PEM or DER; name one that does",
+				kinds[kind].name);
+	return object;
+}
+
+void kdtls_objects_release(struct kdtls_objects *objects)
+{
+	while (objects->first) {
+		struct kdtls_object *object = objects->first;
+
+		objects->first = object->next;
+		X509_free(object->cert);
+		X509_CRL_free(object->crl);
+		EVP_PKEY_free(object->key);
+		free(object);
+	}
+}
+
+void kdtls_certs_free(struct stack_st_X509 *certs)
+{
+	sk_X509_pop_free(certs, X509_free);
+}
+
+/* Merely loading a made-up key can take minutes, and the agent loads those of any user. */
+static int check_key_cost(const struct kdtls_objects *objects, const struct kdtls_object *object,
+			  const u8 *der, long len, struct kdtls_error *err)
+{
+	PKCS8_PRIV_KEY_INFO *info;
+	const ASN1_OBJECT *algorithm;
+	int nid = NID_undef;
+
+	if (kdtls_objects_find(objects, object->kind))
+		return kdtls_object_fail(object,
+					 object->kind == KDTLS_OBJECT_KEY ? "a second private key" :
+									    "a second curve",
+					 "keep only one", err);
+	if (len > MAX_KEY_DER)
+		return kdtls_object_fail(object, "a key that is too large",
+					 "use one of at most 8,192 bits", err);
+	info = d2i_PKCS8_PRIV_KEY_INFO(NULL, &der, len);
+	if (info && PKCS8_pkey_get0(&algorithm, NULL, NULL, NULL, info))
+		nid = EVP_PKEY_type(OBJ_obj2nid(algorithm));
+	PKCS8_PRIV_KEY_INFO_free(info);
+	if (nid == EVP_PKEY_DSA || nid == EVP_PKEY_DH || nid == EVP_PKEY_DHX)
+		return kdtls_object_fail(object, "a DSA or DH key", "use ECDSA, EdDSA or RSA", err);
+	return 0;
+}
+
+/* The size of the DER object at @der, with its header, or 0 if @len bytes do not hold it. */
+static long der_size(const u8 *der, long len)
+{
+	const u8 *content = der;
+	int tag, class, flags;
+	long content_len;
+
+	flags = ASN1_get_object(&content, &content_len, &tag, &class, len);
+	if (flags & 0x80)
+		return 0;
+	/* PKCS #12 is often BER, whose length may be left open. */
+	return flags & 1 ? len : content - der + content_len;
+}
+
+/* Fills in @object from all @len bytes. A trusted certificate has its settings after it. */
+static bool load(struct kdtls_object *object, const u8 *der, long len, bool is_trusted)
+{
+	const u8 *end = der + len;
+
+	if (!is_trusted && der_size(der, len) != len)
 		return false;
-	label += strlen(BEGIN);
-	label_len = strcspn(label, "-\r\n");
-	snprintf(block->label, sizeof(block->label), "%.*s", (int)label_len, label);
-	*at = label + label_len + strspn(label + label_len, "-");
-	end = strstr(*at, DASHES);
-	block->body = end && !strncmp(end, END, strlen(END)) ? *at : NULL;
-	block->body_len = block->body ? end - *at : 0;
-	return true;
+	switch (object->kind) {
+	case KDTLS_OBJECT_CERTIFICATE:
+		object->cert = (is_trusted ? d2i_X509_AUX : d2i_X509)(NULL, &der, len);
+		return object->cert && der == end;
+	case KDTLS_OBJECT_CRL:
+		object->crl = d2i_X509_CRL(NULL, &der, len);
+		return object->crl && der == end;
+	case KDTLS_OBJECT_KEY:
+		object->key = d2i_AutoPrivateKey(NULL, &der, len);
+		break;
+	case KDTLS_OBJECT_CURVE:
+		object->key = d2i_KeyParams(EVP_PKEY_EC, NULL, &der, len);
+		break;
+	}
+	return object->key;
+}
+
+static int append(struct kdtls_objects *objects, const struct kdtls_object *found, const u8 *der,
+		  long len, bool is_trusted, struct kdtls_error *err)
+{
+	bool is_key = found->kind == KDTLS_OBJECT_KEY || found->kind == KDTLS_OBJECT_CURVE;
+	struct kdtls_object *object;
+
+	if (is_key && check_key_cost(objects, found, der, len, err))
+		return -1;
+	object = malloc(sizeof(*object));
+	if (!object)
+		return kdtls_fail_memory(err);
+	*object = *found;
+	*(objects->last ? &objects->last->next : &objects->first) = object;
+	objects->last = object;
+	if (!load(object, der, len, is_trusted))
+		return fail_damaged(object, kinds[object->kind].name, err);
+	return 0;
+}
+
+static bool parses_as(const ASN1_ITEM *type, const u8 *der, long len)
+{
+	ASN1_VALUE *value = ASN1_item_d2i(NULL, &der, len, type);
+	bool parses = value;
+
+	ASN1_item_free(value, type);
+	return parses;
+}
+
+/* Every format of private key starts with a version, which is a one-byte integer. */
+static bool starts_like_key(const u8 *der, long len)
+{
+	long header = 2 + (der[1] & 0x80 ? der[1] & 0x7f : 0);
+
+	return len > header + 1 && der[header] == V_ASN1_INTEGER && der[header + 1] == 1;
+}
+
+/* Each take_*() returns the number of bytes that it took, or -1. */
+static long take_der(struct kdtls_objects *objects, size_t offset, struct kdtls_error *err)
+{
+	struct kdtls_object object = { .file = objects->file, .offset = offset };
+	const u8 *der = (const u8 *)objects->file->data + offset;
+	long len = der_size(der, objects->file->len - offset);
+
+	if (!len)
+		return fail_damaged(&object, "DER object", err);
+	if (parses_as(ASN1_ITEM_rptr(X509), der, len))
+		object.kind = KDTLS_OBJECT_CERTIFICATE;
+	else if (parses_as(ASN1_ITEM_rptr(X509_CRL), der, len))
+		object.kind = KDTLS_OBJECT_CRL;
+	else if (parses_as(ASN1_ITEM_rptr(X509_SIG), der, len))
+		return fail_encrypted(&object, err);
+	else if (parses_as(ASN1_ITEM_rptr(PKCS12), der, len))
+		return kdtls_object_fail(&object, "an object that is PKCS #12",
+					 "convert it with openssl pkcs12 -noenc", err);
+	else if (starts_like_key(der, len))
+		object.kind = KDTLS_OBJECT_KEY;
+	else
+		return kdtls_object_fail(&object, "DER that is no certificate, CRL or private key",
+					 "remove it, or copy it again", err);
+	return append(objects, &object, der, len, false, err) ?: len;
+}
+
+/* A PEM block. Without an END line that matches, @body is NULL and @label may hold anything. */
+struct block {
+	char label[MAX_LABEL + 1];
+	const char *body;
+	size_t body_len;
+	size_t len;
+};
+
+static struct block read_block(const char *start)
+{
+	const char *label = start + strlen(BEGIN), *body, *end;
+	size_t label_len = strcspn(label, "-\r\n");
+	struct block block = {};
+
+	memcpy(block.label, label, MIN(label_len, MAX_LABEL));
+	body = label + label_len + strspn(label + label_len, "-");
+	end = strstr(body, DASHES);
+	if (label_len > MAX_LABEL || !end || strncmp(end, END, strlen(END)) ||
+	    strncmp(end + strlen(END), label, label_len))
+		return block;
+	block.body = body;
+	block.body_len = end - body;
+	block.len = end + strlen(END) + label_len - start;
+	return block;
 }
 
 /* Returns the DER in a buffer of @block->body_len bytes, or NULL. */
@@ -46,7 +265,8 @@ static u8 *decode_block(const struct block *block, long *len)
 	bool decoded = false;
 	int head, tail;
 
-	if (der && base64) {
+	/* OpenSSL would stop at a dash, and ignore the rest. */
+	if (der && base64 && !memchr(block->body, '-', block->body_len)) {
 		EVP_DecodeInit(base64);
 		decoded = EVP_DecodeUpdate(base64, der, &head, (const u8 *)block->body,
 					   block->body_len) >= 0 &&
@@ -61,184 +281,135 @@ static u8 *decode_block(const struct block *block, long *len)
 	return der;
 }
 
-static bool is_pem(const struct kdtls_file *file)
+static int check_key_block(const struct kdtls_object *object, const struct block *block,
+			   struct kdtls_error *err)
 {
-	return strstr(file->data, BEGIN);
-}
-
-static int fail_lacks(const struct kdtls_file *file, const char *thing, struct kdtls_error *err)
-{
-	const u8 *der = (const u8 *)file->data;
-	PKCS12 *bundle = d2i_PKCS12(NULL, &der, file->len);
-
-	if (!bundle)
-		return kdtls_file_fail(file, err, "holds no %s in PEM or DER; name one that does",
-				       thing);
-	PKCS12_free(bundle);
-	return kdtls_file_fail(file, err, "is PKCS #12; convert it with openssl pkcs12 -noenc");
-}
-
-static int fail_damaged(const struct kdtls_file *file, const char *thing, struct kdtls_error *err)
-{
-	return kdtls_file_fail(file, err, "has a %s that is damaged or cut short; copy it again",
-			       thing);
-}
-
-static bool push_cert(struct stack_st_X509 *certs, const u8 **der, long len, bool trusted)
-{
-	X509 *cert = trusted ? d2i_X509_AUX(NULL, der, len) : d2i_X509(NULL, der, len);
-
-	if (cert && sk_X509_push(certs, cert) > 0)
-		return true;
-	X509_free(cert);
-	return false;
-}
-
-static bool push_pem_certs(struct stack_st_X509 *certs, const char *text)
-{
-	struct block block;
-
-	while (next_block(&text, &block)) {
-		bool trusted = !strcmp(block.label, "TRUSTED CERTIFICATE"), pushed;
-		const u8 *at;
-		long len;
-		u8 *der;
-
-		if (!trusted && strcmp(block.label, "CERTIFICATE") &&
-		    strcmp(block.label, "X509 CERTIFICATE"))
-			continue;
-		der = decode_block(&block, &len);
-		at = der;
-		pushed = der && push_cert(certs, &at, len, trusted);
-		OPENSSL_free(der);
-		if (!pushed)
-			return false;
-	}
-	return true;
-}
-
-static bool push_der_certs(struct stack_st_X509 *certs, const struct kdtls_file *file)
-{
-	const u8 *at = (const u8 *)file->data, *end = at + file->len;
-
-	while (at < end) {
-		/* If even the first does not parse, this is some other kind of file. */
-		if (!push_cert(certs, &at, end - at, false))
-			return !sk_X509_num(certs);
-	}
-	return true;
-}
-
-struct stack_st_X509 *kdtls_parse_certs(const struct kdtls_file *file, struct kdtls_error *err)
-{
-	struct stack_st_X509 *certs = sk_X509_new_null();
-
-	if (!certs)
-		kdtls_fail_memory(err);
-	else if (!(is_pem(file) ? push_pem_certs(certs, file->data) : push_der_certs(certs, file)))
-		fail_damaged(file, "certificate", err);
-	else if (!sk_X509_num(certs))
-		fail_lacks(file, "certificate", err);
-	else
-		return certs;
-	kdtls_certs_free(certs);
-	return NULL;
-}
-
-void kdtls_certs_free(struct stack_st_X509 *certs)
-{
-	sk_X509_pop_free(certs, X509_free);
-}
-
-static int fail_encrypted(const struct kdtls_file *file, struct kdtls_error *err)
-{
-	return kdtls_file_fail(file, err, "has an encrypted key; decrypt it with openssl pkey");
-}
-
-static int find_key_block(const struct kdtls_file *file, struct block *key, struct kdtls_error *err)
-{
-	const char *text = file->data;
-	unsigned int count = 0;
-	struct block block;
-
-	while (next_block(&text, &block)) {
-		if (strstr(block.label, "PRIVATE KEY") && !count++)
-			*key = block;
-	}
-	if (!count)
-		return fail_lacks(file, "private key", err);
-	if (count > 1)
-		return kdtls_file_fail(file, err, "holds %u private keys; keep only one", count);
-	if (strstr(key->label, "OPENSSH"))
-		return kdtls_file_fail(file, err, "has an SSH key; name the certificate's key");
+	if (strstr(block->label, "OPENSSH"))
+		return kdtls_object_fail(object, "an SSH key", "name the certificate's key", err);
 	/* The traditional formats say it in a Proc-Type header. */
-	if (strstr(key->label, "ENCRYPTED") ||
-	    (key->body && memmem(key->body, key->body_len, ",ENCRYPTED", strlen(",ENCRYPTED"))))
-		return fail_encrypted(file, err);
+	if (strstr(block->label, "ENCRYPTED") ||
+	    (block->body &&
+	     memmem(block->body, block->body_len, ",ENCRYPTED", strlen(",ENCRYPTED"))))
+		return fail_encrypted(object, err);
 	return 0;
 }
 
-/* Merely loading a made-up key can take minutes, and the agent loads those of any user. */
-static int check_key_cost(const struct kdtls_file *file, const u8 *der, long len,
-			  struct kdtls_error *err)
+static int fail_label(const struct kdtls_object *object, const struct block *block,
+		      struct kdtls_error *err)
 {
-	PKCS8_PRIV_KEY_INFO *info;
-	const ASN1_OBJECT *algorithm;
-	int nid = NID_undef;
+	char thing[MAX_LABEL + 32];
 
-	if (len > MAX_KEY_DER)
-		return kdtls_file_fail(file, err, "is too large for a private key; %s",
-				       "use one of at most 8,192 bits");
-	info = d2i_PKCS8_PRIV_KEY_INFO(NULL, &der, len);
-	if (info && PKCS8_pkey_get0(&algorithm, NULL, NULL, NULL, info))
-		nid = EVP_PKEY_type(OBJ_obj2nid(algorithm));
-	PKCS8_PRIV_KEY_INFO_free(info);
-	if (nid == EVP_PKEY_DSA || nid == EVP_PKEY_DH || nid == EVP_PKEY_DHX)
-		return kdtls_file_fail(file, err, "has a DSA or DH key; use ECDSA, EdDSA or RSA");
-	return 0;
+	if (!block->body)
+		return fail_damaged(object, "PEM block", err);
+	snprintf(thing, sizeof(thing), "a block of the kind '%s'", block->label);
+	return kdtls_object_fail(object, thing,
+				 strcmp(block->label, PEM_STRING_PKCS7) ?
+					 "it has no effect, so remove it" :
+					 "convert it with openssl pkcs7 -print_certs",
+				 err);
 }
 
-static EVP_PKEY *parse_pem_key(const struct kdtls_file *file, struct kdtls_error *err)
+static long take_pem(struct kdtls_objects *objects, size_t offset, struct kdtls_error *err)
 {
-	struct block block = {};
-	EVP_PKEY *key = NULL;
-	const u8 *at;
+	struct kdtls_object object = { .file = objects->file, .offset = offset, .is_pem = true };
+	struct block block = read_block(objects->file->data + offset);
+	bool is_trusted = !strcmp(block.label, PEM_STRING_X509_TRUSTED);
+	int failed;
 	long len;
 	u8 *der;
 
-	if (find_key_block(file, &block, err))
-		return NULL;
+	if (is_trusted || !strcmp(block.label, PEM_STRING_X509) ||
+	    !strcmp(block.label, PEM_STRING_X509_OLD))
+		object.kind = KDTLS_OBJECT_CERTIFICATE;
+	else if (!strcmp(block.label, PEM_STRING_X509_CRL))
+		object.kind = KDTLS_OBJECT_CRL;
+	else if (!strcmp(block.label, PEM_STRING_ECPARAMETERS))
+		object.kind = KDTLS_OBJECT_CURVE;
+	else if (strstr(block.label, PEM_STRING_PKCS8INF))
+		object.kind = KDTLS_OBJECT_KEY;
+	else
+		return fail_label(&object, &block, err);
+	if (object.kind == KDTLS_OBJECT_KEY && check_key_block(&object, &block, err))
+		return -1;
 	der = decode_block(&block, &len);
-	at = der;
-	if (!der || !check_key_cost(file, der, len, err)) {
-		key = der ? d2i_AutoPrivateKey(NULL, &at, len) : NULL;
-		if (!key)
-			fail_damaged(file, "private key", err);
-	}
+	failed = der ? append(objects, &object, der, len, is_trusted, err) :
+		       fail_damaged(&object, kinds[object.kind].name, err);
 	OPENSSL_clear_free(der, block.body_len);
-	return key;
+	return failed ?: (long)block.len;
 }
 
-static EVP_PKEY *parse_der_key(const struct kdtls_file *file, struct kdtls_error *err)
+/* No text has a '0' before a long length, or before a short one and these control characters. */
+static bool starts_der(const struct kdtls_file *file, size_t offset)
 {
-	const u8 *at = (const u8 *)file->data;
-	X509_SIG *encrypted = d2i_X509_SIG(NULL, &at, file->len);
-	EVP_PKEY *key;
+	const u8 *at = (const u8 *)file->data + offset;
+	size_t left = file->len - offset;
 
-	if (encrypted) {
-		X509_SIG_free(encrypted);
-		fail_encrypted(file, err);
-		return NULL;
+	return left > 1 && at[0] == DER_SEQUENCE &&
+	       ((at[1] >= 0x80 && at[1] <= 0x84) || at[2] == V_ASN1_INTEGER ||
+		(left > 4 && at[2] == DER_SEQUENCE && at[4] == V_ASN1_OBJECT));
+}
+
+static bool starts_pem(const struct kdtls_file *file, size_t offset)
+{
+	return !strncmp(file->data + offset, BEGIN, strlen(BEGIN));
+}
+
+/* Whether the text at @at is what remains of a block that has lost its BEGIN line. */
+static bool starts_remnant(const char *at, size_t left)
+{
+	if (*at == 'M')
+		return !strncmp(at, "MI", 2) && strspn(at, BASE64) >= BASE64_LINE;
+	return !strncmp(at, END, strlen(END)) ||
+	       (left > strlen(DASHES) && left < strlen(BEGIN) && !memcmp(at, BEGIN, left));
+}
+
+/* A last byte may also end a C string or a DOS file. */
+static bool is_text(u8 byte, bool is_last)
+{
+	return byte >= ' ' || (byte >= '\t' && byte <= '\r') ||
+	       (is_last && (!byte || byte == 0x1a));
+}
+
+/* Takes what comes before the next object. Beside a PEM block, that may be any text. */
+static long take_gap(const struct kdtls_objects *objects, size_t start, struct kdtls_error *err)
+{
+	const struct kdtls_file *file = objects->file;
+	struct kdtls_object place = { .file = file, .offset = start };
+	size_t end, blank = start + strspn(file->data + start, SPACES);
+
+	for (end = blank; end < file->len && !starts_pem(file, end) && !starts_der(file, end);
+	     end++) {
+		place.offset = end;
+		place.is_pem = starts_remnant(file->data + end, file->len - end);
+		if (place.is_pem)
+			return fail_damaged(&place, "PEM block", err);
+		if (!is_text(file->data[end], end + 1 == file->len))
+			return kdtls_object_fail(&place, "binary data that is not DER",
+						 "remove it, or copy the file again", err);
 	}
-	if (check_key_cost(file, at, file->len, err))
-		return NULL;
-	key = d2i_AutoPrivateKey(NULL, &at, file->len);
-	if (!key)
-		fail_lacks(file, "private key", err);
-	return key;
+	/* Of a file without any object, the caller says what it lacks. */
+	if (end == blank || starts_pem(file, end) ||
+	    (objects->last ? objects->last->is_pem : end == file->len))
+		return end - start;
+	place.offset = blank;
+	return kdtls_object_fail(&place, "stray bytes", "remove them", err);
 }
 
-EVP_PKEY *kdtls_parse_key(const struct kdtls_file *file, struct kdtls_error *err)
+int kdtls_objects_parse(struct kdtls_objects *objects, const struct kdtls_file *file,
+			struct kdtls_error *err)
 {
-	return is_pem(file) ? parse_pem_key(file, err) : parse_der_key(file, err);
+	long taken;
+
+	*objects = (struct kdtls_objects){ .file = file };
+	for (size_t offset = 0; offset < file->len; offset += taken) {
+		if (starts_pem(file, offset))
+			taken = take_pem(objects, offset, err);
+		else if (starts_der(file, offset))
+			taken = take_der(objects, offset, err);
+		else
+			taken = take_gap(objects, offset, err);
+		if (taken < 0)
+			return -1;
+	}
+	return 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Certificates and private keys out of PEM or DER files. */
+/* Certificates, CRLs and private keys out of files in PEM, DER or both. */
 #ifndef LIBKDTLS_PEM_H
 #define LIBKDTLS_PEM_H
 
@@ -7,11 +7,63 @@
 
 #include "file.h"
 
-/* Every certificate in @file, which is at least one. */
-struct stack_st_X509 *kdtls_parse_certs(const struct kdtls_file *file, struct kdtls_error *err);
-void kdtls_certs_free(struct stack_st_X509 *certs);
+enum kdtls_object_kind {
+	KDTLS_OBJECT_CERTIFICATE,
+	KDTLS_OBJECT_CRL,
+	KDTLS_OBJECT_KEY,
+	KDTLS_OBJECT_CURVE, /* what openssl ecparam writes before a key */
+};
 
-/* The one private key in @file. */
-EVP_PKEY *kdtls_parse_key(const struct kdtls_file *file, struct kdtls_error *err);
+/**
+ * struct kdtls_object - one PEM block or DER object
+ * @next: in the file, or NULL
+ * @file: that it came from
+ * @offset: of its first byte there
+ * @is_pem: it is located by line, and not by offset
+ * @kind: tells which of the following it has
+ * @cert: a certificate
+ * @crl: a CRL
+ * @key: a private key, or a curve
+ */
+struct kdtls_object {
+	struct kdtls_object *next;
+	const struct kdtls_file *file;
+	size_t offset;
+	bool is_pem;
+	enum kdtls_object_kind kind;
+	X509 *cert;
+	X509_CRL *crl;
+	EVP_PKEY *key;
+};
+
+/* All that one file holds, in order. It has at most one private key. */
+struct kdtls_objects {
+	const struct kdtls_file *file;
+	struct kdtls_object *first;
+	struct kdtls_object *last;
+};
+
+/*
+ * Fails unless each part of @file is an object, or text around PEM blocks. The caller
+ * must use or refuse every object. Release @objects whatever this returns, before @file.
+ */
+int kdtls_objects_parse(struct kdtls_objects *objects, const struct kdtls_file *file,
+			struct kdtls_error *err);
+void kdtls_objects_release(struct kdtls_objects *objects);
+
+/* The first of @kind, or NULL. */
+const struct kdtls_object *kdtls_objects_find(const struct kdtls_objects *objects,
+					      enum kdtls_object_kind kind);
+/* The same, but NULL comes with an error. */
+const struct kdtls_object *kdtls_objects_need(const struct kdtls_objects *objects,
+					      enum kdtls_object_kind kind, struct kdtls_error *err);
+
+/* Fails with "the WHAT FORM PATH has @thing on line N; @remedy". */
+int kdtls_object_fail(const struct kdtls_object *object, const char *thing, const char *remedy,
+		      struct kdtls_error *err);
+/* For an object that has no effect in this kind of file. */
+int kdtls_object_fail_misplaced(const struct kdtls_object *object, struct kdtls_error *err);
+
+void kdtls_certs_free(struct stack_st_X509 *certs);
 
 #endif /* LIBKDTLS_PEM_H */

@@ -187,6 +187,7 @@ void kdtls_session_free(struct kdtls_session *session)
 	session->state = KDTLS_STATE_FAILED;
 	kdtls_session_settle(session);
 	kdtls_facts_free(session);
+	kdtls_certs_free(session->chain);
 	OPENSSL_clear_free(session->ticket.data, session->ticket.len);
 	kdtls_config_free(session->config);
 	free(session);

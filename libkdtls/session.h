@@ -127,6 +127,7 @@ struct kdtls_proof {
  * @sent_at: when the latest transmission of @flight began
  * @interval_ms: from then to the next, or 0 if no timer runs
  * @resumable_until: the wall-clock end of what the full handshake proved, once it is known
+ * @chain: the peer's as it was verified, from its own certificate to the anchor, or NULL
  * @facts: by enum kdtls_fact
  * @certificates: the peer's, in DER
  * @certificate_count: how many
@@ -182,6 +183,7 @@ struct kdtls_session {
 	int interval_ms;
 
 	int64_t resumable_until;
+	struct stack_st_X509 *chain;
 	char *facts[KDTLS_FACT_COUNT];
 	struct kdtls_blob *certificates;
 	unsigned int certificate_count;
@@ -256,10 +258,14 @@ int kdtls_keys_install_epoch_2(struct kdtls_session *session);
 
 /* explain.c: each records a failure. */
 int kdtls_explain_openssl(struct kdtls_session *session);
-int kdtls_explain_verify(struct kdtls_session *session, X509_STORE_CTX *store);
 int kdtls_explain_alert(struct kdtls_session *session, u8 alert);
 int kdtls_explain_timeout(struct kdtls_session *session);
 int kdtls_explain_errno(struct kdtls_session *session, int errnum);
+/* These two fail with the reason why the chain in @store is not trusted. @crl may be NULL. */
+int kdtls_explain_verify(const struct kdtls_session *session, X509_STORE_CTX *store,
+			 struct kdtls_error *err);
+int kdtls_explain_crl(const struct kdtls_session *session, X509_STORE_CTX *store, int fault,
+		      const X509 *cert, const X509_CRL *crl, struct kdtls_error *err);
 
 /* facts.c */
 int kdtls_facts_gather(struct kdtls_session *session);
@@ -270,8 +276,8 @@ void kdtls_facts_note_parsed_name(struct kdtls_session *session);
 void kdtls_facts_free(struct kdtls_session *session);
 
 /* lifetime.c */
-/* After a check of the peer: no resumption outlives @chain, which may be NULL. */
-void kdtls_lifetime_start(struct kdtls_session *session, struct stack_st_X509 *chain);
+/* After a check of the peer: no resumption outlives its proof. */
+void kdtls_lifetime_start(struct kdtls_session *session);
 int64_t kdtls_lifetime_end(const SSL_SESSION *agreed);
 /* Has a new ticket end at @session->resumable_until. */
 void kdtls_lifetime_keep(struct kdtls_session *session);
@@ -290,6 +296,10 @@ const char *kdtls_psk_identity(const struct kdtls_session *session);
 void kdtls_psk_note_key_exchange(struct kdtls_session *session,
 				 const struct kdtls_fragment *message);
 
+/* revocation.c: checks the chain that @store has verified. Returns the CRLs' expiry, or -1. */
+int64_t kdtls_revocation_check(const struct kdtls_session *session, X509_STORE_CTX *store,
+			       struct kdtls_error *err);
+
 /* trust.c */
 #define KDTLS_CLIENT_LACKS_PSK \
 	"the client has no pre-shared key that this server knows; give it one"
@@ -297,6 +307,9 @@ void kdtls_psk_note_key_exchange(struct kdtls_session *session,
 bool kdtls_trust_demands_psk(const struct kdtls_session *session);
 int kdtls_trust_check_name(const struct kdtls_config *config, enum dtls_role role, const char *name,
 			   struct kdtls_error *err);
+/* Whether a full handshake would accept the server of a @saved session now. Renews its proof. */
+bool kdtls_trust_still_holds(struct kdtls_session *session, SSL_SESSION *saved,
+			     struct stack_st_X509 *issuers);
 int kdtls_trust_apply(struct kdtls_session *session, const char *name, struct kdtls_error *err);
 
 #endif /* LIBKDTLS_SESSION_H */

@@ -7,10 +7,11 @@
 #include "session.h"
 
 #define MAGIC "KDTLSTKT"
-#define FORMAT 1
+/* Format 1 is the same without the intermediate certificates. */
+#define FORMAT 2
 #define NAP_MS 20
 
-/* What precedes the DER of the SSL_SESSION. */
+/* What precedes the DER of the SSL_SESSION and of the server's intermediate certificates. */
 struct ticket_header {
 	char magic[sizeof(MAGIC) - 1];
 	u8 format;
@@ -23,14 +24,44 @@ static int fail_ticket(struct kdtls_error *err)
 			  "the ticket is damaged, or is no ticket of libkdtls; connect without it");
 }
 
+static bool read_issuers(struct stack_st_X509 *issuers, const u8 *der, const u8 *end)
+{
+	while (der < end) {
+		X509 *cert = d2i_X509(NULL, &der, end - der);
+
+		if (!cert || sk_X509_push(issuers, cert) <= 0) {
+			X509_free(cert);
+			return false;
+		}
+	}
+	return true;
+}
+
+/* The roots or the CRLs may have changed since, so the server's chain is checked again. */
+static int offer(struct kdtls_session *session, const u8 *der, const u8 *end,
+		 struct kdtls_error *err)
+{
+	SSL_SESSION *saved = d2i_SSL_SESSION(NULL, &der, end - der);
+	struct stack_st_X509 *issuers = sk_X509_new_null();
+	int failed = 0;
+
+	if (!issuers)
+		failed = kdtls_fail_memory(err);
+	else if (!saved || !read_issuers(issuers, der, end))
+		failed = fail_ticket(err);
+	else if (time(NULL) < kdtls_lifetime_end(saved) &&
+		 kdtls_trust_still_holds(session, saved, issuers))
+		failed = SSL_set_session(session->ssl, saved) ? 0 : kdtls_fail_memory(err);
+	kdtls_certs_free(issuers);
+	SSL_SESSION_free(saved);
+	return failed;
+}
+
 int kdtls_session_resume(struct kdtls_session *session, const void *ticket, size_t ticket_len,
 			 struct kdtls_error *err)
 {
 	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
 	const struct ticket_header *header = ticket;
-	SSL_SESSION *saved;
-	const u8 *der;
-	bool set;
 
 	if (!session || kdtls_is_server(session) || session->state != KDTLS_STATE_NEW)
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
@@ -39,15 +70,10 @@ int kdtls_session_resume(struct kdtls_session *session, const void *ticket, size
 	    memcmp(header->magic, MAGIC, sizeof(header->magic)))
 		return fail_ticket(err);
 	/* A ticket only saves time, so one that does not apply is no error. */
-	if (header->format != FORMAT || memcmp(header->policy, session->policy, KDTLS_DIGEST_LEN))
+	if (!header->format || header->format > FORMAT ||
+	    memcmp(header->policy, session->policy, KDTLS_DIGEST_LEN))
 		return 0;
-	der = (const u8 *)(header + 1);
-	saved = d2i_SSL_SESSION(NULL, &der, ticket_len - sizeof(*header));
-	if (!saved)
-		return fail_ticket(err);
-	set = time(NULL) >= kdtls_lifetime_end(saved) || SSL_set_session(session->ssl, saved);
-	SSL_SESSION_free(saved);
-	return set ? 0 : kdtls_fail_memory(err);
+	return offer(session, (const u8 *)(header + 1), (const u8 *)ticket + ticket_len, err);
 }
 
 static int fail_no_ticket(struct kdtls_error *err)
@@ -123,14 +149,27 @@ static int fetch_ticket_1_3(struct kdtls_session *session, int timeout_ms, struc
 	return 0;
 }
 
+/* Returns the length of what follows the header, or 0. Unless @der is NULL, writes it too. */
+static int write_body(const struct kdtls_session *session, u8 **der)
+{
+	int len = i2d_SSL_SESSION(SSL_get_session(session->ssl), der);
+
+	/* The session has the server's own certificate, and the anchor must be found anew. */
+	for (int i = 1; len > 0 && i < sk_X509_num(session->chain) - 1; i++) {
+		int more = i2d_X509(sk_X509_value(session->chain, i), der);
+
+		len = more > 0 ? len + more : 0;
+	}
+	return len;
+}
+
 static int serialize(struct kdtls_session *session, struct kdtls_error *err)
 {
-	SSL_SESSION *agreed = SSL_get_session(session->ssl);
-	int len = i2d_SSL_SESSION(agreed, NULL);
+	int len = write_body(session, NULL);
 	struct ticket_header *header;
 	u8 *der;
 
-	if (!SSL_SESSION_is_resumable(agreed) || len <= 0)
+	if (!SSL_SESSION_is_resumable(SSL_get_session(session->ssl)) || len <= 0)
 		return fail_no_ticket(err);
 	header = OPENSSL_malloc(sizeof(*header) + len);
 	if (!header)
@@ -139,7 +178,7 @@ static int serialize(struct kdtls_session *session, struct kdtls_error *err)
 	header->format = FORMAT;
 	memcpy(header->policy, session->policy, sizeof(header->policy));
 	der = (u8 *)(header + 1);
-	i2d_SSL_SESSION(agreed, &der);
+	write_body(session, &der);
 	session->ticket = (struct kdtls_blob){ (u8 *)header, sizeof(*header) + len };
 	return 0;
 }

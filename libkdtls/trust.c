@@ -2,6 +2,7 @@
 /* Whom this end trusts, and the check of the peer's certificate. */
 #include <arpa/inet.h>
 
+#include <openssl/err.h>
 #include <openssl/x509v3.h>
 
 #include "hex.h"
@@ -13,25 +14,35 @@ static int fail_mixed_cas(struct kdtls_error *err)
 			  "a configuration that shares another's CAs can have no others");
 }
 
-static int add_cas(struct kdtls_config *config, struct stack_st_X509 *certs,
-		   struct kdtls_error *err)
+static bool add_anchor(struct kdtls_config *config, X509 *cert)
 {
 	u8 digest[KDTLS_DIGEST_LEN];
 
-	if (config->shares_cas)
-		return fail_mixed_cas(err);
 	if (!config->cas)
 		config->cas = X509_STORE_new();
 	/* What the user names is an anchor, whether or not it signed itself. */
-	if (!config->cas || !X509_STORE_set_flags(config->cas, X509_V_FLAG_PARTIAL_CHAIN))
-		return kdtls_fail_memory(err);
-	for (int i = 0; i < sk_X509_num(certs); i++) {
-		X509 *cert = sk_X509_value(certs, i);
+	return config->cas && X509_STORE_set_flags(config->cas, X509_V_FLAG_PARTIAL_CHAIN) &&
+	       X509_digest(cert, EVP_sha256(), digest, NULL) &&
+	       !kdtls_policy_add(config->policy, "ca", digest, sizeof(digest), NULL) &&
+	       X509_STORE_add_cert(config->cas, cert);
+}
 
-		if (!X509_digest(cert, EVP_sha256(), digest, NULL) ||
-		    kdtls_policy_add(config->policy, "ca", digest, sizeof(digest), err) ||
-		    !X509_STORE_add_cert(config->cas, cert))
-			return kdtls_fail_memory(err);
+static int check_ca_file(const struct kdtls_objects *objects, struct kdtls_error *err)
+{
+	const struct kdtls_object *object;
+
+	if (!kdtls_objects_find(objects, KDTLS_OBJECT_CRL) &&
+	    !kdtls_objects_need(objects, KDTLS_OBJECT_CERTIFICATE, err))
+		return -1;
+	for (object = objects->first; object; object = object->next) {
+		const char *flaw = object->crl ? kdtls_crl_flaw(object->crl) : NULL;
+
+		if (object->key)
+			return kdtls_object_fail_misplaced(object, err);
+		if (flaw)
+			return kdtls_object_fail(object, flaw,
+						 "that cannot be checked, so use the CA's full CRL",
+						 err);
 	}
 	return 0;
 }
@@ -39,11 +50,23 @@ static int add_cas(struct kdtls_config *config, struct stack_st_X509 *certs,
 static int add_cas_of(struct kdtls_config *config, const struct kdtls_file *file,
 		      struct kdtls_error *err)
 {
-	struct stack_st_X509 *certs = kdtls_parse_certs(file, err);
-	int failed = certs ? add_cas(config, certs, err) : -1;
+	struct kdtls_objects objects __cleanup(kdtls_objects_release) = {};
+	const struct kdtls_object *object;
 
-	kdtls_certs_free(certs);
-	return failed;
+	if (kdtls_objects_parse(&objects, file, err) || check_ca_file(&objects, err))
+		return -1;
+	if (config->shares_cas)
+		return fail_mixed_cas(err);
+	/* The CRLs go first, so that a failure leaves no CA without them. */
+	for (object = objects.first; object; object = object->next) {
+		if (object->crl && !kdtls_crls_add(&config->crls, object->crl))
+			return kdtls_fail_memory(err);
+	}
+	for (object = objects.first; object; object = object->next) {
+		if (object->cert && !add_anchor(config, object->cert))
+			return kdtls_fail_memory(err);
+	}
+	return 0;
 }
 
 int kdtls_config_add_ca(struct kdtls_config *config, const char *path, struct kdtls_error *err)
@@ -79,7 +102,7 @@ static int share_store(struct kdtls_config *config, const struct kdtls_config *s
 	if (source->cas &&
 	    kdtls_policy_add(config->policy, "shared", source->policy, KDTLS_DIGEST_LEN, err))
 		return -1;
-	if (!X509_STORE_up_ref(store))
+	if (!kdtls_crls_add_all(&config->crls, source->crls) || !X509_STORE_up_ref(store))
 		return kdtls_fail_memory(err);
 	*(source->cas ? &config->cas : &config->system_roots) = store;
 	config->shares_cas = true;
@@ -94,7 +117,7 @@ int kdtls_config_share_ca(struct kdtls_config *config, struct kdtls_config *sour
 
 	if (kdtls_config_check_open(config, err))
 		return -1;
-	if (config->cas || config->shares_cas)
+	if (config->cas || config->crls || config->shares_cas)
 		return fail_mixed_cas(err);
 	if (!source || source == config)
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
@@ -139,17 +162,9 @@ static bool client_uses_system_roots(const struct kdtls_config *config)
 
 int kdtls_trust_load_roots(struct kdtls_config *config, struct kdtls_error *err)
 {
-	X509_STORE *roots;
-
 	if (config->system_roots || !client_uses_system_roots(config))
 		return 0;
-	roots = X509_STORE_new();
-	if (!roots || !X509_STORE_set_default_paths(roots)) {
-		X509_STORE_free(roots);
-		return kdtls_fail_memory(err);
-	}
-	config->system_roots = roots;
-	return 0;
+	return kdtls_roots_load(config, err);
 }
 
 static bool is_pinned(const struct kdtls_config *config, const X509 *cert)
@@ -181,13 +196,65 @@ bool kdtls_trust_demands_psk(const struct kdtls_session *session)
 	return config->first_psk || (kdtls_is_server(session) && config->psk_lookup);
 }
 
+static bool checks_chains(const struct kdtls_config *config)
+{
+	return !config->skip_verify && (config->cas || !config->pin_count);
+}
+
+/* Verifies the chain that @store was set up with, and keeps the proof in @agreed. */
+static int check_chain(struct kdtls_session *session, X509_STORE_CTX *store, SSL_SESSION *agreed,
+		       struct kdtls_error *err)
+{
+	int64_t expiry;
+
+	if (X509_verify_cert(store) != 1)
+		return kdtls_explain_verify(session, store, err);
+	expiry = kdtls_revocation_check(session, store, err);
+	if (expiry < 0)
+		return -1;
+	kdtls_certs_free(session->chain);
+	session->chain = X509_STORE_CTX_get1_chain(store);
+	if (session->chain && kdtls_proof_keep(agreed, session->chain, expiry))
+		return 0;
+	X509_STORE_CTX_set_error(store, X509_V_ERR_OUT_OF_MEM);
+	return kdtls_fail_memory(err);
+}
+
+bool kdtls_trust_still_holds(struct kdtls_session *session, SSL_SESSION *saved,
+			     struct stack_st_X509 *issuers)
+{
+	const struct kdtls_config *config = session->config;
+	X509 *leaf = SSL_SESSION_get0_peer(saved);
+	X509_STORE_CTX *store;
+	bool holds;
+
+	if (!leaf || !SSL_SESSION_set1_ticket_appdata(saved, NULL, 0))
+		return false;
+	/* The ticket's digest covers the fingerprints. */
+	if (!checks_chains(config))
+		return true;
+	/* Set up as OpenSSL does for a handshake. */
+	store = X509_STORE_CTX_new();
+	holds = store &&
+		X509_STORE_CTX_init(store, config->cas ?: config->system_roots, leaf, issuers) &&
+		X509_STORE_CTX_set_default(store, "ssl_server") &&
+		X509_VERIFY_PARAM_set1(X509_STORE_CTX_get0_param(store),
+				       SSL_get0_param(session->ssl));
+	if (holds) {
+		X509_VERIFY_PARAM_set_auth_level(X509_STORE_CTX_get0_param(store),
+						 SSL_get_security_level(session->ssl));
+		holds = !check_chain(session, store, saved, NULL);
+	}
+	X509_STORE_CTX_free(store);
+	return holds;
+}
+
 /* Returns 1 to accept the peer. */
 static int verify(X509_STORE_CTX *store, void *arg)
 {
 	SSL *ssl = X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx());
 	struct kdtls_session *session = kdtls_session_of(ssl);
 	const struct kdtls_config *config = session->config;
-	bool checks_chain = !config->skip_verify && (config->cas || !config->pin_count);
 
 	if (kdtls_trust_demands_psk(session))
 		return refuse(
@@ -199,17 +266,27 @@ static int verify(X509_STORE_CTX *store, void *arg)
 		return refuse(
 			session, store,
 			"the peer's certificate has another fingerprint; check the one given");
-	if (checks_chain && X509_verify_cert(store) != 1) {
-		kdtls_explain_verify(session, store);
+	if (checks_chains(config) &&
+	    check_chain(session, store, SSL_get_session(ssl), &session->error))
 		return 0;
-	}
-	if (checks_chain &&
-	    !kdtls_proof_keep(SSL_get_session(ssl), X509_STORE_CTX_get0_chain(store), INT64_MAX)) {
-		kdtls_session_fail_memory(session);
-		return 0;
-	}
-	kdtls_lifetime_start(session, checks_chain ? X509_STORE_CTX_get0_chain(store) : NULL);
+	/* A CRL that did not apply leaves errors, which OpenSSL would take for the handshake's. */
+	ERR_clear_error();
+	kdtls_lifetime_start(session);
 	return 1;
+}
+
+int kdtls_trust_check_crls(const struct kdtls_config *config, struct kdtls_error *err)
+{
+	if (!config->crls || config->system_roots)
+		return 0;
+	if (!config->cas)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+				  "a CRL has no effect without a CA; add the CA's certificate too");
+	if (config->skip_verify)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+				  "a CRL has no effect if peers are not verified; %s",
+				  "turn the insecure option off, or remove the CRL");
+	return 0;
 }
 
 void kdtls_trust_attach(struct kdtls_config *config)

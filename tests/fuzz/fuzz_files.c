@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Each input is read as kdtlsd's configuration, as a PSK file and as certificates with a key. */
+/* Each input is read as kdtlsd's configuration, and as a PSK, a CA and a certificate file. */
 #include "fuzz.h"
-#include "pem.h"
 #include "tools/kdtlsd/settings.h"
 
 struct mistakes {
@@ -31,6 +30,15 @@ static void check_settings(const u8 *data, size_t size)
 	assert_non_null(memchr(settings.groups.value, 0, sizeof(settings.groups.value)));
 }
 
+/* However an identity is written, it reads back the same. */
+static void check_identity(void *arg, const char *identity, const u8 *key, size_t len)
+{
+	char shown[KDTLS_IDENTITY_SIZE], again[KDTLS_IDENTITY_SIZE];
+
+	assert_null(kdtls_identity_parse(kdtls_identity_show(identity, shown), again));
+	assert_string_equal(again, identity);
+}
+
 static void check_psks(const u8 *data, size_t size)
 {
 	struct kdtls_config *config = make_config(NULL, NULL);
@@ -41,35 +49,39 @@ static void check_psks(const u8 *data, size_t size)
 	assert_int_equal(kdtls_config_has_psk(config), !failed);
 	if (failed)
 		assert_error(&error, error.kind, " ");
+	kdtls_psks_walk(config, check_identity, NULL);
+	kdtls_config_free(config);
+}
+
+static void check_cas(const u8 *data, size_t size)
+{
+	struct kdtls_config *config = make_config(NULL, NULL);
+	struct kdtls_error error;
+	bool failed = kdtls_config_add_ca_data(config, "input", data, size, &error);
+
+	assert_int_equal(config->cas || config->crls, !failed);
+	if (failed)
+		assert_error(&error, KDTLS_ERROR_FILE, "input");
 	kdtls_config_free(config);
 }
 
 static void check_certificates(const u8 *data, size_t size)
 {
+	struct kdtls_config *config = make_config(NULL, NULL);
 	struct kdtls_error error;
-	struct kdtls_file file;
+	bool failed = kdtls_config_add_certificate_data(config, "input", data, size, &error);
 
-	if (!kdtls_file_copy(&file, "input", "certificate", data, size, &error)) {
-		struct stack_st_X509 *certs = kdtls_parse_certs(&file, &error);
-		EVP_PKEY *key;
-
-		if (certs)
-			assert_true(sk_X509_num(certs) > 0);
-		else
-			assert_error(&error, error.kind, "input");
-		key = kdtls_parse_key(&file, &error);
-		if (!key)
-			assert_error(&error, error.kind, "input");
-		kdtls_certs_free(certs);
-		EVP_PKEY_free(key);
-	}
-	kdtls_file_release(&file);
+	assert_int_equal(config->credential_count, !failed);
+	if (failed)
+		assert_error(&error, KDTLS_ERROR_FILE, "input");
+	kdtls_config_free(config);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	check_settings(data, size);
 	check_psks(data, size);
+	check_cas(data, size);
 	check_certificates(data, size);
 	return 0;
 }

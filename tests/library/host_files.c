@@ -151,6 +151,165 @@ static void unusable_files_are_named_with_the_cause(void **state)
 	pair_connect();
 }
 
+static void pem_and_der_can_be_mixed(void **state)
+{
+	static const char *const cas[] = {
+		"other-ca.pem ca.der",
+		"ca.der other-ca.pem",
+		"server.der ca.pem",
+		"server.der +\r\n ca.der +\n",
+		"server.der +note\n ca.pem +end",
+		"ca.pem ca.der ca.pem",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cas); i++) {
+		pair_configure(make_config(NULL, NULL), make_config("long", NULL));
+		assert_done(kdtls_config_add_ca(client.config, joined(cas[i]), &error), &error);
+		pair_connect();
+	}
+	serve_with(joined("server.key.der server.der"), NULL, "CN=server");
+	serve_with(joined("P-256.params server.key server.pem ca.der"), NULL, "CN=server");
+	assert_non_null(kdtls_session_certificate(client.session, 1, NULL));
+}
+
+static void what_is_repeated_is_sent_once(void **state)
+{
+	const char *both = joined("long.pem long.key long.pem middle.pem");
+
+	serve_with(both, pki("long", ".key"), "CN=long");
+	assert_non_null(kdtls_session_certificate(client.session, 1, NULL));
+	assert_null(kdtls_session_certificate(client.session, 2, NULL));
+	serve_with(pki("long", ".pem"), both, "CN=long");
+}
+
+/* The error names @thing at the place where the files in @before end, and repeats no base64. */
+static void assert_refused_after(const char *before, const char *thing)
+{
+	size_t len, line = 1;
+	char *data = slurp(joined(before), &len), *words;
+
+	for (size_t i = 0; i < len; i++)
+		line += data[i] == '\n';
+	assert_true(asprintf(&words, "%s %zu;", thing, strstr(thing, "on line") ? line : len) > 0);
+	assert_error(&error, KDTLS_ERROR_FILE, words);
+	assert_null(strstr(error.text, "MI"));
+	free(words);
+	free(data);
+}
+
+enum place {
+	CA_FILE,
+	CHAIN_FILE,
+	KEY_FILE,
+	ONE_FILE
+};
+
+static int add_as(enum place place, const char *path)
+{
+	if (place == CA_FILE)
+		return kdtls_config_add_ca(server.config, path, &error);
+	return kdtls_config_add_certificate(server.config,
+					    place == KEY_FILE ? pki("server", ".pem") : path,
+					    place == CHAIN_FILE ? pki("server", ".key") : path,
+					    &error);
+}
+
+static void what_is_not_used_is_refused_by_position(void **state)
+{
+	static const struct {
+		enum place place;
+		const char *good, *bad, *thing;
+	} cases[] = {
+		{ CA_FILE, "ca.pem", "ca.key", "a private key on line" },
+		{ CA_FILE, "ca.pem", "server.key.der", "a private key at byte offset" },
+		{ CA_FILE, "ca.pem", "server.csr", "kind 'CERTIFICATE REQUEST' on line" },
+		{ CA_FILE, "ca.pem", "server.p12", "PKCS #12 at byte offset" },
+		{ CA_FILE, "ca.pem", "+\1", "binary data that is not DER at byte offset" },
+		{ CA_FILE, "ca.pem", "+0\x82\1\1", "damaged or cut short at byte offset" },
+		{ CA_FILE, "ca.der", "+end", "stray bytes at byte offset" },
+		{ CA_FILE, "ca.pem", "delta.crl", "a delta CRL on line" },
+		{ CA_FILE, "ca.pem", "indirect.crl", "an indirect CRL on line" },
+		{ CA_FILE, "ca.pem", "unknown.crl", "unknown critical extension on line" },
+		{ CHAIN_FILE, "server.pem", "ca.crl", "a CRL on line" },
+		{ CHAIN_FILE, "server.pem", "ca.crl.der", "a CRL at byte offset" },
+		{ CHAIN_FILE, "server.pem", "client.pem", "that is no issuer on line" },
+		{ CHAIN_FILE, "server.pem", "client.key", "other than the key file's on line" },
+		{ KEY_FILE, "server.key", "ca.crl", "a CRL on line" },
+		{ KEY_FILE, "server.key", "ca.pem", "a certificate on line" },
+		{ KEY_FILE, "server.key", "P-384.params", "not the key's on line" },
+		{ KEY_FILE, "server.key", "client.key", "a second private key on line" },
+		{ KEY_FILE, "server.key.der", "server.key.der",
+		  "second private key at byte offset" },
+		{ KEY_FILE, "server.key.der", "+end", "stray bytes at byte offset" },
+		{ ONE_FILE, "server.pem server.key", "server.key.der",
+		  "private key at byte offset" },
+	};
+	char names[64];
+
+	pair_configure(NULL, make_config(NULL, NULL));
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		snprintf(names, sizeof(names), "%s %s", cases[i].good, cases[i].bad);
+		assert_int_equal(add_as(cases[i].place, joined(names)), -1);
+		assert_refused_after(cases[i].good, cases[i].thing);
+	}
+	assert_true(!server.config->cas && !server.config->crls &&
+		    !server.config->credential_count);
+}
+
+/* Whichever end of the last object is lost, and however much of it. */
+static void assert_every_cut_is_refused(const char *last, size_t slack)
+{
+	size_t first_len, len;
+	char names[64], *data;
+
+	free(slurp(pki("ca", ".pem"), &first_len));
+	snprintf(names, sizeof(names), "ca.pem %s", last);
+	data = slurp(joined(names), &len);
+	for (size_t cut = first_len + slack; cut < len - slack; cut++) {
+		assert_int_equal(add_as(CA_FILE, scratch_file(data, cut)), -1);
+		assert_error(&error, KDTLS_ERROR_FILE, "damaged or cut short");
+	}
+	for (; len > first_len + 40; len--) {
+		memmove(data + first_len, data + first_len + 1, len - first_len);
+		assert_int_equal(add_as(CA_FILE, scratch_file(data, len - 1)), -1);
+	}
+	free(data);
+}
+
+static void a_truncated_object_is_never_skipped(void **state)
+{
+	pair_configure(NULL, make_config(NULL, NULL));
+	/* Only the outer dashes carry nothing. */
+	assert_every_cut_is_refused("ca.crl", strlen("-----\n"));
+	assert_every_cut_is_refused("server.der", 2);
+}
+
+static void nothing_hides_in_or_after_a_block(void **state)
+{
+	char *text = slurp(pki("ca", ".pem"), NULL), *end = strstr(text, "-----END"), *changed;
+	static const char *const additions[] = { "AAAA\n", "-\nAAAA\n" };
+	size_t len;
+	FILE *file;
+
+	pair_configure(NULL, make_config(NULL, NULL));
+	for (size_t i = 0; i < ARRAY_SIZE(additions); i++) {
+		len = asprintf(&changed, "%.*s%s%s", (int)(end - text), text, additions[i], end);
+		assert_int_equal(add_as(CA_FILE, scratch_file(changed, len)), -1);
+		assert_error(&error, KDTLS_ERROR_FILE, "damaged or cut short on line 1;");
+		free(changed);
+	}
+
+	changed = (char *)rewrite(text, "", "\n", true);
+	file = fopen(changed, "a");
+	fprintf(file, "%s%s", text, strlen(text) % 2 ? "\n" : "");
+	fclose(file);
+	assert_int_equal(add_as(CA_FILE, changed), -1);
+	assert_error(&error, KDTLS_ERROR_FILE, "not valid UTF-16");
+
+	assert_done(add_as(CA_FILE, scratch_file(text, strlen(text) + 1)), &error);
+	free(text);
+}
+
 static void wrong_settings_are_refused(void **state)
 {
 	static const struct {
@@ -203,6 +362,11 @@ int main(void)
 		cmocka_unit_test(der_traditional_keys_and_reversed_chains),
 		cmocka_unit_test(every_ca_in_a_file_counts),
 		cmocka_unit_test(unusable_files_are_named_with_the_cause),
+		cmocka_unit_test(pem_and_der_can_be_mixed),
+		cmocka_unit_test(what_is_repeated_is_sent_once),
+		cmocka_unit_test(what_is_not_used_is_refused_by_position),
+		cmocka_unit_test(a_truncated_object_is_never_skipped),
+		cmocka_unit_test(nothing_hides_in_or_after_a_block),
 		cmocka_unit_test(content_can_come_from_memory),
 		cmocka_unit_test(shared_cas_are_trusted_and_never_changed),
 		cmocka_unit_test(wrong_settings_are_refused),

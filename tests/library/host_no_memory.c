@@ -74,7 +74,7 @@ static void configure(struct end *end, const char *self)
 		SURVIVE(kdtls_config_add_psk(end->config, "id", KEY, 16, &error));
 		return;
 	}
-	SURVIVE(kdtls_config_add_ca(end->config, pki("ca", ".pem"), &error));
+	SURVIVE(kdtls_config_add_ca(end->config, pki("ca-with-crl", ".pem"), &error));
 	SURVIVE(kdtls_config_add_certificate(end->config, pki(self, ".pem"), pki(self, ".key"),
 					     &error));
 }

@@ -6,11 +6,15 @@
 #include "config.h"
 #include "pair.h"
 
+#define STORED "tests/library/stored/"
 #define HOUR 3600
 /* When the test certificates expire. */
 #define YEAR_2100 4102444800LL
 /* When the CA "limited" does. */
 #define YEAR_2090 3786912000LL
+/* When the CRLs of "middle" and of "ca" do. */
+#define YEAR_2094 3913142400LL
+#define YEAR_2095 3944678400LL
 
 /* OpenSSL reads the wall clock through these two, which replace the C library's. */
 static time_t wall_clock = YEAR_2100 / 2;
@@ -197,6 +201,150 @@ static void there_is_no_expiry_where_no_date_was_checked(void **state)
 	assert_int_equal(kdtls_session_expiry(NULL), 0);
 }
 
+static void trust_anew(struct end *end, const char *self, const char *files)
+{
+	struct kdtls_error error;
+
+	kdtls_config_free(end->config);
+	end->config = make_config(self, NULL);
+	assert_done(kdtls_config_add_ca(end->config, joined(files), &error), &error);
+}
+
+/* @checker trusts @files, and its peer has a chain through the CA "middle". */
+static void connect_trusting(struct end *checker, const char *files)
+{
+	pair_configure(make_config("long", "ca"), make_config("long", "ca"));
+	trust_anew(checker, "long", files);
+	pair_connect();
+}
+
+static void a_ticket_does_not_outlive_a_change_of_trust(void **state)
+{
+	static const char *const changes[][2] = {
+		{ "ca.pem ca.crl middle-without-long.crl", "is revoked" },
+		{ "ca.pem ca-without-middle.crl middle.crl", "is revoked" },
+		{ "ca.pem stale.crl middle.crl", "out of date" },
+		{ "other-ca.pem", "unknown CA" },
+	};
+
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(changes); i++) {
+		struct end *checker = i % 2 ? &server : &client;
+
+		connect_trusting(checker, "ca.pem");
+		start_again_after(0);
+		assert_true(finishes_resumed());
+		trust_anew(checker, "long", changes[i / 2][0]);
+		start_again_after(0);
+		pair_expect_failure(checker, KDTLS_ERROR_VERIFY, changes[i / 2][1]);
+	}
+}
+
+static void a_ticket_survives_a_new_crl_that_spares_the_server(void **state)
+{
+	connect_trusting(&client, "ca.pem");
+	trust_anew(&client, "long", "ca.pem ca.crl middle.crl");
+	for (int i = 0; i < 2; i++) {
+		start_again_after(0);
+		assert_true(finishes_resumed());
+		assert_int_equal(kdtls_session_expiry(client.session), YEAR_2094);
+	}
+}
+
+static void a_session_ends_with_the_crl(void **state)
+{
+	for (int i = 0; i < 2; i++) {
+		struct end *checker = i ? &server : &client;
+
+		wall_clock = YEAR_2094 - HOUR;
+		connect_trusting(checker, "ca.pem ca.crl middle.crl");
+		start_again_after(HOUR - 60);
+		assert_true(finishes_resumed());
+		assert_int_equal(kdtls_session_expiry(checker->session), YEAR_2094);
+		start_again_after(120);
+		pair_expect_failure(checker, KDTLS_ERROR_VERIFY, "out of date");
+	}
+	wall_clock = YEAR_2100 / 2;
+}
+
+static void resuming_every_second_gains_no_time(void **state)
+{
+	wall_clock = YEAR_2095 - 2;
+	pair_configure(make_config("client", "ca"), make_config("server", "ca-with-crl"));
+	pair_connect();
+	for (int i = 0; i < 5 && client.result > 0; i++) {
+		start_again_after(1);
+		pair_run();
+	}
+	assert_error(&server.error, KDTLS_ERROR_VERIFY, "out of date");
+	wall_clock = YEAR_2100 / 2;
+}
+
+static void the_session_cache_obeys_the_crl(void **state)
+{
+	for (int is_replaced = 0; is_replaced < 2; is_replaced++) {
+		wall_clock = YEAR_2095 - HOUR;
+		pair_configure(make_config(is_replaced ? "revoked" : "client", "ca"),
+			       make_config("server", is_replaced ? "ca" : "ca-with-crl"));
+		set_number(client.config, KDTLS_PROTOCOL, DTLS_PROTOCOL_1_2);
+		set_number(server.config, KDTLS_PROTOCOL, 0);
+		SSL_CTX_set_options(client.config->ctx, SSL_OP_NO_TICKET);
+		pair_connect();
+		start_again_after(60);
+		assert_true(finishes_resumed());
+		assert_int_equal(kdtls_session_expiry(server.session),
+				 is_replaced ? YEAR_2100 : YEAR_2095);
+		if (is_replaced) {
+			trust_anew(&server, "server", "ca-with-crl.pem");
+			set_number(server.config, KDTLS_PROTOCOL, 0);
+		}
+		start_again_after(is_replaced ? 0 : HOUR);
+		pair_expect_failure(&server, KDTLS_ERROR_VERIFY, "CRL");
+	}
+	wall_clock = YEAR_2100 / 2;
+}
+
+/* The client, which has no configuration, loads the roots for each session. */
+static void a_ticket_ends_when_its_ca_leaves_the_systems_roots(void **state)
+{
+	static const char *const changes[][3] = {
+		{ "SSL_CERT_FILE", "ca.pem", "other-ca.pem" },
+		{ "SSL_CERT_DIR", "roots", "roots-without-ca" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(changes); i++) {
+		pair_configure(NULL, make_config("long", NULL));
+		setenv(changes[i][0], pki(changes[i][1], ""), 1);
+		pair_connect();
+		start_again_after(0);
+		assert_true(finishes_resumed());
+		setenv(changes[i][0], pki(changes[i][2], ""), 1);
+		start_again_after(0);
+		pair_expect_failure(&client, KDTLS_ERROR_VERIFY, "unknown CA");
+		unsetenv(changes[i][0]);
+	}
+}
+
+/* stored/README.md tells how these were made. */
+static void a_ticket_of_format_1_still_resumes(void **state)
+{
+	struct kdtls_blob ticket;
+	struct kdtls_error error;
+
+	ticket.data = (u8 *)slurp(protocol == DTLS_PROTOCOL_1_3 ? STORED "ticket-1-dtls-1.3" :
+								  STORED "ticket-1-dtls-1.2",
+				  &ticket.len);
+	wall_clock = YEAR_2100 / 2;
+	pair_configure(make_config(NULL, NULL), make_config("server", NULL));
+	assert_done(kdtls_config_add_ca(client.config, STORED "ca.pem", &error), &error);
+	pair_start("localhost");
+	memset(server.config->policy, 0, KDTLS_DIGEST_LEN);
+	memset(server.config->seeds.current, 0, KDTLS_DIGEST_LEN);
+	pair_start_with_ticket("localhost", ticket);
+	free(ticket.data);
+	assert_true(finishes_resumed());
+	assert_int_equal(kdtls_session_expiry(client.session), YEAR_2100);
+}
+
 /* The wall clock stands still here, so only the loss of the key can end a ticket. */
 static void ticket_keys_are_replaced(void **state)
 {
@@ -245,6 +393,13 @@ int main(void)
 		cmocka_unit_test(a_session_ends_with_the_peers_certificate),
 		cmocka_unit_test(the_expiry_is_the_chains_earliest),
 		cmocka_unit_test(there_is_no_expiry_where_no_date_was_checked),
+		cmocka_unit_test(a_ticket_does_not_outlive_a_change_of_trust),
+		cmocka_unit_test(a_ticket_survives_a_new_crl_that_spares_the_server),
+		cmocka_unit_test(a_session_ends_with_the_crl),
+		cmocka_unit_test(resuming_every_second_gains_no_time),
+		cmocka_unit_test(the_session_cache_obeys_the_crl),
+		cmocka_unit_test(a_ticket_ends_when_its_ca_leaves_the_systems_roots),
+		cmocka_unit_test(a_ticket_of_format_1_still_resumes),
 		cmocka_unit_test(ticket_keys_are_replaced),
 		cmocka_unit_test(the_session_cache_can_be_turned_off),
 		cmocka_unit_test(other_suites_mean_a_full_handshake),

@@ -114,6 +114,24 @@ const char *rewrite(const char *text, const char *start, const char *newline, bo
 	return scratch_file(out, 2 * len + 2);
 }
 
+const char *joined(const char *names)
+{
+	char *words = strdupa(names), *word;
+	static char out[1 << 16];
+	size_t len = 0;
+
+	while ((word = strsep(&words, " "))) {
+		size_t more = strlen(word + 1);
+		char *data = *word == '+' ? strdup(word + 1) : slurp(pki(word, ""), &more);
+
+		assert_true(len + more <= sizeof(out));
+		memcpy(out + len, data, more);
+		len += more;
+		free(data);
+	}
+	return scratch_file(out, len);
+}
+
 void assert_done(int result, const struct kdtls_error *error)
 {
 	assert_string_equal(result < 0 ? error->text : "", "");

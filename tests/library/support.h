@@ -35,6 +35,8 @@ char *slurp(const char *path, size_t *len);
 const char *scratch_file(const void *data, size_t len);
 /* The same for @text, with @start in front and @newline for each newline. */
 const char *rewrite(const char *text, const char *start, const char *newline, bool utf16);
+/* The same for the files of pki() in @names, joined. A word with a '+' in front is text. */
+const char *joined(const char *names);
 
 /* A configuration with the certificate @self and the CA @ca; either may be NULL. */
 struct kdtls_config *make_config(const char *self, const char *ca);
