@@ -61,7 +61,8 @@ static int serve(int fd)
 	do {
 		len = read(fd, record, sizeof(record));
 	} while (len > 0 && write(fd, record, len) == len);
-	return len != 0;
+	/* A DTLS 1.2 peer that has closed takes no more replies. */
+	return len && errno != EPIPE;
 }
 
 static in_port_t parse_port(const char *text)
