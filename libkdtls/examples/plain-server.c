@@ -9,6 +9,7 @@
  * With -t, clients need a certificate from a CA in that key.
  */
 #include <err.h>
+#include <errno.h>
 #include <netinet/in.h>
 #include <signal.h>
 #include <stdio.h>
