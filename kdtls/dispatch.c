@@ -81,6 +81,8 @@ static void receive_alert(struct kdtls_sock *dsk, const struct kdtls_reader *rea
 		kdtls_fail(dsk, ECONNRESET);
 		return;
 	}
+	if (!kdtls_test(dsk, KDTLS_PEER_CLOSED))
+		kdtls_loss_note_close(dsk, reader);
 	dsk->rx.closed_at = reader->number;
 	set_bit(KDTLS_PEER_CLOSED, &dsk->flags);
 	sk->sk_state_change(sk);
@@ -225,6 +227,9 @@ static noinline void receive_control(struct kdtls_sock *dsk, struct kdtls_reader
 {
 	bool established = kdtls_is_established(dsk), is_1_3 = kdtls_is_1_3(dsk);
 
+	if (reader->type == KDTLS_HANDSHAKE)
+		kdtls_loss_note_handshake(dsk, reader);
+
 	if (reader->type == KDTLS_ALERT || (reader->type == KDTLS_ACK && is_1_3)) {
 		if (!established)
 			hand_up_opened(dsk, reader);
@@ -305,6 +310,10 @@ bool kdtls_dispatch(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 		return false;
 	}
 
+	if (unlikely(kdtls_record_number_before(reader->number, dsk->rx.loss.newest_data)))
+		kdtls_count(dsk, DTLS_STAT_RX_LATE, 1);
+	else
+		dsk->rx.loss.newest_data = reader->number;
 	kdtls_count(dsk, DTLS_STAT_RX_RECORDS, 1);
 	kdtls_count(dsk, DTLS_STAT_RX_BYTES, reader->record.len);
 	if (unlikely(kdtls_is_attached(dsk)) && kdtls_device_take(dsk, &reader->record))

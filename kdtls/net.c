@@ -19,6 +19,8 @@ void kdtls_net_sum(const struct kdtls_net *knet, struct kdtls_stats *sum)
 		for (i = 0; i < __DTLS_STAT_COUNT; i++)
 			sum->counters[i] += READ_ONCE(per_cpu_ptr(knet->stats, cpu)->counters[i]);
 	}
+	/* This one also falls, and the sum may have seen a fall without the rise on another CPU. */
+	sum->counters[DTLS_STAT_RX_LOST] = max_t(s64, sum->counters[DTLS_STAT_RX_LOST], 0);
 }
 
 static int __net_init kdtls_net_init(struct net *net)

@@ -36,7 +36,7 @@ struct kdtls_net {
 
 extern struct genl_family kdtls_family;
 
-static inline void kdtls_net_count(struct kdtls_net *knet, enum dtls_stat stat, unsigned int amount)
+static inline void kdtls_net_count(struct kdtls_net *knet, enum dtls_stat stat, s64 amount)
 {
 	this_cpu_add(knet->stats->counters[stat], amount);
 }

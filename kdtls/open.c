@@ -282,6 +282,8 @@ static bool read_inner(struct kdtls_sock *dsk, struct kdtls_reader *reader, cons
 static bool accept_number(struct kdtls_sock *dsk, struct kdtls_key *key,
 			  struct kdtls_reader *reader, u64 seq)
 {
+	u64 expected = key->opened->replay.next;
+
 	if (unlikely(!kdtls_replay_accept(&key->opened->replay, seq)))
 		return drop(dsk, reader, DTLS_STAT_RX_REPLAYS);
 	if (reader->cid) {
@@ -291,6 +293,8 @@ static bool accept_number(struct kdtls_sock *dsk, struct kdtls_key *key,
 	}
 	reader->number.epoch = key->epoch;
 	reader->number.seq = seq;
+	if (unlikely(seq != expected))
+		kdtls_loss_note_gap(dsk, reader, expected);
 	WRITE_ONCE(dsk->rx.last_record, jiffies);
 	return true;
 }

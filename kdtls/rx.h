@@ -10,6 +10,7 @@
 
 #include "core/message.h"
 #include "key.h"
+#include "loss.h"
 #include "piece.h"
 #include "watch.h"
 
@@ -110,6 +111,7 @@ struct kdtls_reassembly {
  * @next_expiry: when a key or the last flight next expires, or 0
  * @search_paid: when past searches for a lost number are paid off, in nanoseconds
  * @closed_at: the number of the peer's close_notify, if KDTLS_PEER_CLOSED
+ * @loss: what is missing or was late
  * @data: application records that have been opened; bounded by SO_RCVBUF
  * @handshake: records for the handshake library
  * @tickets: for DTLS_TICKET
@@ -137,6 +139,7 @@ struct kdtls_rx {
 	unsigned long next_expiry;
 	u64 search_paid;
 	struct kdtls_record_number closed_at;
+	struct kdtls_loss loss;
 	struct kdtls_queue data;
 	struct kdtls_queue handshake;
 	struct kdtls_queue tickets;

@@ -272,7 +272,7 @@ static inline bool kdtls_is_socket(const struct socket *sock)
 	return READ_ONCE(sock->ops)->sendmsg == kdtls_sendmsg;
 }
 
-static inline void kdtls_count(struct kdtls_sock *dsk, enum dtls_stat stat, unsigned int amount)
+static inline void kdtls_count(struct kdtls_sock *dsk, enum dtls_stat stat, s64 amount)
 {
 	atomic64_set(&dsk->stats[stat], atomic64_read(&dsk->stats[stat]) + amount);
 	kdtls_net_count(dsk->net, stat, amount);

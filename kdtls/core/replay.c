@@ -13,7 +13,7 @@ static void advance(struct kdtls_replay *replay, u64 seq)
 	replay->next = seq + 1;
 }
 
-bool kdtls_replay_accept(struct kdtls_replay *replay, u64 seq)
+bool kdtls_replay_accept_any(struct kdtls_replay *replay, u64 seq)
 {
 	u64 *word = &replay->seen[seq / 64 % KDTLS_REPLAY_WORDS];
 	u64 bit = 1ULL << seq % 64;
@@ -27,4 +27,19 @@ bool kdtls_replay_accept(struct kdtls_replay *replay, u64 seq)
 		return false;
 	*word |= bit;
 	return true;
+}
+
+bool kdtls_replay_has(const struct kdtls_replay *replay, u64 seq)
+{
+	return seq < replay->next && replay->next - seq <= KDTLS_REPLAY_WINDOW &&
+	       replay->seen[seq / 64 % KDTLS_REPLAY_WORDS] >> seq % 64 & 1;
+}
+
+unsigned int kdtls_replay_missing_after(const struct kdtls_replay *replay, u64 seq)
+{
+	unsigned int missing = 0;
+
+	while (++seq < replay->next)
+		missing += !kdtls_replay_has(replay, seq);
+	return missing;
 }

@@ -19,10 +19,25 @@ struct kdtls_replay {
 	u64 seen[KDTLS_REPLAY_WORDS];
 };
 
+bool kdtls_replay_accept_any(struct kdtls_replay *replay, u64 seq);
+
 /*
  * Accepts @seq once, if it is above or among the KDTLS_REPLAY_WINDOW numbers
  * below @replay->next. Call it only for records that have authenticated.
  */
-bool kdtls_replay_accept(struct kdtls_replay *replay, u64 seq);
+static inline bool kdtls_replay_accept(struct kdtls_replay *replay, u64 seq)
+{
+	/* The usual number is the next one, and neither the first nor the last of its word. */
+	if (seq != replay->next || (seq + 1) % 64 < 2)
+		return kdtls_replay_accept_any(replay, seq);
+	replay->seen[seq / 64 % KDTLS_REPLAY_WORDS] |= 1ULL << seq % 64;
+	replay->next = seq + 1;
+	return true;
+}
+
+/* Whether @seq has been accepted and is still in the window. */
+bool kdtls_replay_has(const struct kdtls_replay *replay, u64 seq);
+/* How many numbers between @seq, which is in the window, and the highest one are unseen. */
+unsigned int kdtls_replay_missing_after(const struct kdtls_replay *replay, u64 seq);
 
 #endif /* _KDTLS_CORE_REPLAY_H */

@@ -57,6 +57,24 @@ static void end_of_the_numbers_does_not_reopen_the_window(void **state)
 	assert_false(kdtls_replay_accept(&replay, 0));
 }
 
+static void gaps_are_found_up_to_the_windows_edge(void **state)
+{
+	const u64 top = 5000, oldest = top - DOCUMENTED_WINDOW + 1;
+	struct kdtls_replay replay = {};
+
+	assert_false(kdtls_replay_has(&replay, 0));
+	for (u64 seq = 0; seq <= top; seq++) {
+		if (seq % 100 != 50)
+			assert_true(kdtls_replay_accept(&replay, seq));
+	}
+	for (u64 seq = 0; seq < 2 * top; seq++)
+		assert_int_equal(kdtls_replay_has(&replay, seq),
+				 seq >= oldest && seq <= top && seq % 100 != 50);
+	assert_int_equal(kdtls_replay_missing_after(&replay, oldest), 20);
+	assert_int_equal(kdtls_replay_missing_after(&replay, top - 51), 1);
+	assert_int_equal(kdtls_replay_missing_after(&replay, top), 0);
+}
+
 /* Mostly near the top, often around the window's far edge, sometimes well ahead. */
 static u64 pick_near(u64 next)
 {
@@ -99,6 +117,7 @@ int main(void)
 		TEST(window_has_its_size_at_every_alignment),
 		TEST(jump_leaves_no_stale_bits),
 		TEST(end_of_the_numbers_does_not_reopen_the_window),
+		TEST(gaps_are_found_up_to_the_windows_edge),
 		TEST(agrees_with_a_plain_model),
 	};
 

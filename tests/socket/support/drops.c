@@ -41,6 +41,13 @@ static u64 *read_totals(u64 *counters)
 	return counters;
 }
 
+u64 namespace_counter(enum dtls_stat which)
+{
+	u64 totals[__DTLS_STAT_COUNT];
+
+	return read_totals(totals)[which];
+}
+
 void start_counting_drops(void)
 {
 	/* The first socket loads the module. */

@@ -7,6 +7,9 @@
 
 #define NO_SOCKET (-1)
 
+/* Of the namespace that the test is in. */
+u64 namespace_counter(enum dtls_stat which);
+
 /* Drops before this, in the namespace that the test is in, do not count. */
 void start_counting_drops(void);
 /*
