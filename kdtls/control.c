@@ -195,6 +195,8 @@ static void handle_events(struct kdtls_sock *dsk)
 		kdtls_last_flight_resend(dsk);
 	if ((events & BIT(KDTLS_EVENT_RENEGOTIATION)) && !kdtls_test(dsk, KDTLS_SHUT_WR))
 		send_alert(dsk, KDTLS_ALERT_WARNING, KDTLS_ALERT_NO_RENEGOTIATION);
+	if (events & BIT(KDTLS_EVENT_CLOSE))
+		kdtls_control_close(dsk);
 
 	mutex_lock(&control->lock);
 	if (events & BIT(KDTLS_EVENT_ACK))
@@ -380,12 +382,25 @@ void kdtls_control_close(struct kdtls_sock *dsk)
 {
 	lockdep_assert_held(&dsk->tx.lock);
 
-	if (test_and_set_bit(KDTLS_SHUT_WR, &dsk->flags))
-		return;
+	set_bit(KDTLS_SHUT_WR, &dsk->flags);
 	if (kdtls_is_established(dsk) && !kdtls_failure(dsk)) {
 		kdtls_tx_flush(dsk);
 		send_last_alert(dsk, KDTLS_ALERT_WARNING, KDTLS_ALERT_CLOSE_NOTIFY);
 	}
+}
+
+/*
+ * DTLS 1.2 has no half close: a peer that has sent close_notify reads no more (RFC 5246
+ * 7.2.1). Sends fail from now on, even if the answer has to wait for tx.lock.
+ */
+void kdtls_control_answer_close(struct kdtls_sock *dsk)
+{
+	lockdep_assert_held(&dsk->rx.lock);
+
+	if (kdtls_is_1_3(dsk) || !kdtls_is_established(dsk))
+		return;
+	set_bit(KDTLS_SHUT_WR, &dsk->flags);
+	kdtls_control_post(dsk, KDTLS_EVENT_CLOSE);
 }
 
 /* Frees all that the sending side holds, its key included. */

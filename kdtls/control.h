@@ -25,6 +25,7 @@ enum kdtls_event {
 	KDTLS_EVENT_FLUSH,
 	KDTLS_EVENT_LAST_FLIGHT,
 	KDTLS_EVENT_RENEGOTIATION,
+	KDTLS_EVENT_CLOSE, /* the close_notify of a DTLS 1.2 peer needs its answer */
 	KDTLS_EVENT_FAILED, /* never tested: any event has a failure dealt with */
 	KDTLS_EVENT_CONTENDED, /* kdtls_tx_trylock() has failed */
 };
@@ -79,6 +80,7 @@ int kdtls_control_seal_ack(struct kdtls_sock *dsk, struct sk_buff *skb);
 void kdtls_control_abort(struct kdtls_sock *dsk, int error, enum kdtls_alert alert);
 bool kdtls_control_refuse(struct kdtls_sock *dsk, enum kdtls_alert alert);
 void kdtls_control_close(struct kdtls_sock *dsk);
+void kdtls_control_answer_close(struct kdtls_sock *dsk);
 void kdtls_control_purge(struct kdtls_sock *dsk);
 
 /* flight.c */

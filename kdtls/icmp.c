@@ -70,6 +70,9 @@ static void report(struct kdtls_sock *dsk, struct sk_buff *skb)
 	if (kdtls_failure(dsk) || v4 != kdtls_flow_is_v4(&dsk->entry.flow))
 		return;
 	kdtls_count(dsk, DTLS_STAT_ICMP_ERRORS, 1);
+	/* An answering close_notify often finds the port closed. That must not hide unread data. */
+	if (kdtls_test(dsk, KDTLS_PEER_CLOSED) && kdtls_test(dsk, KDTLS_SHUT_WR))
+		return;
 	if (error->ee_errno == EMSGSIZE && !packet_too_big(dsk, v4, error->ee_info))
 		return;
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Alerts, shutdown(), close() and SO_LINGER. */
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+
 #include "support/peer.h"
 
 static void linger_for(int fd, int seconds)
@@ -19,14 +22,96 @@ TEST(close_notify_gives_zero_after_the_data, EACH_SUITE)
 	expect_text(peer->dtls, "last words");
 	RETURNS(try_receive(peer->dtls, 0), 0);
 	RETURNS(try_receive(peer->dtls, MSG_DONTWAIT), 0);
+	assert_true(has_flag(peer->dtls, DTLS_INFO_ALERT_RECEIVED));
+	RETURNS(info_of(peer->dtls).alert_received, CLOSE_NOTIFY);
+}
+
+TEST(close_notify_leaves_the_other_direction_open, ON_1_3)
+{
+	struct peer *peer = peer_established();
+
+	peer_send_alert(peer, WARNING, CLOSE_NOTIFY);
+	RETURNS(try_receive(peer->dtls, 0), 0);
 	RETURNS(events_of(peer->dtls), POLLIN | POLLOUT | POLLRDHUP);
 	RETURNS(info_of(peer->dtls).flags, DTLS_INFO_ALERT_RECEIVED);
-	RETURNS(info_of(peer->dtls).alert_received, CLOSE_NOTIFY);
 
 	expect_nothing_sent(peer);
 	OK(shutdown(peer->dtls, SHUT_WR));
 	peer_expect_alert(peer, WARNING, CLOSE_NOTIFY);
 	assert_true(events_of(peer->dtls) & POLLHUP);
+}
+
+/* RFC 5246 7.2.1 */
+TEST(close_notify_is_answered_and_ends_sending, ON_1_2)
+{
+	struct mmsghdr message = { .msg_hdr.msg_iov = &(struct iovec){ pattern, 10 },
+				   .msg_hdr.msg_iovlen = 1 };
+	struct peer *peer = peer_established();
+	int file = OK(memfd_create("payload", 0));
+
+	OK(ftruncate(file, 100));
+	peer_send_text(peer, "unread");
+	peer_send_alert(peer, WARNING, CLOSE_NOTIFY);
+	peer_expect_alert(peer, WARNING, CLOSE_NOTIFY);
+	RETURNS(events_of(peer->dtls), POLLIN | POLLOUT | POLLRDHUP | POLLHUP);
+	FAILS(try_send(peer->dtls, 0), EPIPE);
+	FAILS(try_send(peer->dtls, MSG_MORE), EPIPE);
+	FAILS(sendmmsg(peer->dtls, &message, 1, 0), EPIPE);
+	FAILS(sendfile(peer->dtls, file, NULL, 100), EPIPE);
+	expect_text(peer->dtls, "unread");
+	RETURNS(try_receive(peer->dtls, 0), 0);
+	RETURNS(info_of(peer->dtls).flags, DTLS_INFO_ALERT_RECEIVED | DTLS_INFO_ALERT_SENT);
+	OK(close(peer->dtls));
+	expect_silence(peer, 20);
+}
+
+TEST(close_notify_during_the_handshake_is_answered_after_it, ON_1_2)
+{
+	struct peer *peer = peer_keyed(DTLS_ROLE_CLIENT);
+
+	peer_send_alert(peer, WARNING, CLOSE_NOTIFY);
+	wait_for_event(peer->dtls, POLLRDHUP);
+	set_int(peer->dtls, SOL_DTLS, DTLS_ESTABLISH, 1);
+	FAILS(try_send(peer->dtls, 0), EPIPE);
+	peer_expect_alert(peer, WARNING, CLOSE_NOTIFY);
+}
+
+TEST(close_notify_fails_a_send_that_waits, ON_1_2)
+{
+	struct peer *peer;
+	pid_t child;
+
+	enter_new_namespace();
+	peer = peer_across(build_path());
+	run("tc qdisc add dev near0 root tbf rate 8bit burst 2k limit 1m");
+	set_int(peer->dtls, SOL_SOCKET, SO_SNDBUF, 1);
+	WAIT_UNTIL(send(peer->dtls, pattern, 1000, MSG_DONTWAIT) < 0);
+	child = start_child();
+	if (!child) {
+		set_timeout(peer->dtls, SO_SNDTIMEO, 0);
+		FAILS(try_send(peer->dtls, 0), EPIPE);
+		_exit(0);
+	}
+	wait_until_asleep(child);
+	peer_send_alert(peer, WARNING, CLOSE_NOTIFY);
+	expect_child_success(child);
+	run("tc qdisc del dev near0 root");
+}
+
+TEST(an_answer_to_a_closed_port_hides_no_data, ON_1_2 | EACH_FAMILY)
+{
+	struct peer *peer = peer_established();
+	union address to = local_address(peer->dtls);
+
+	/* From here on the peer's port takes nothing from the socket under test. */
+	connect_to(peer->udp, local_address(loopback_udp_socket()));
+	peer_queue(peer, text_record("last words"));
+	peer_queue(peer, record_of(ALERT, 0, "\1\0", 2));
+	OK(sendto(peer->udp, peer->out.bytes, peer->out.len, 0, &to.any, sizeof(to)));
+	expect_counter(peer->dtls, DTLS_STAT_ICMP_ERRORS, 1);
+	FAILS(try_send(peer->dtls, 0), EPIPE);
+	expect_text(peer->dtls, "last words");
+	RETURNS(try_receive(peer->dtls, 0), 0);
 }
 
 /* RFC 9147 5.10 */
