@@ -19,7 +19,7 @@ bool kdtls_cid_is_well_formed(const struct dtls_cid *desc, u16 flags)
 
 struct kdtls_peer_cid *kdtls_peer_cid_new(const u8 *id, u8 len)
 {
-	struct kdtls_peer_cid *cid = kmalloc(struct_size(cid, id, len), GFP_KERNEL_ACCOUNT);
+	struct kdtls_peer_cid *cid = kmalloc(struct_size(cid, id, len), KDTLS_GFP_PEER);
 
 	if (cid) {
 		cid->len = len;

@@ -76,7 +76,7 @@ unlock:
 struct kdtls_own_cid *kdtls_cid_reserve(struct kdtls_sock *dsk, struct kdtls_port *port,
 					const u8 *id, u8 len, u8 random_len)
 {
-	struct kdtls_own_cid *cid = kzalloc(sizeof(*cid), GFP_KERNEL_ACCOUNT);
+	struct kdtls_own_cid *cid = kzalloc(sizeof(*cid), KDTLS_GFP_PEER);
 	unsigned int tries = random_len ? RANDOM_TRIES : 1;
 	int err;
 

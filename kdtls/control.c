@@ -348,7 +348,7 @@ void kdtls_control_acknowledge(struct kdtls_sock *dsk, struct kdtls_record_numbe
 	acks = krealloc(control->acks,
 			offsetof(struct kdtls_ack_list,
 				 numbers[min_t(u32, kept + 1, KDTLS_ACK_CAPACITY)]),
-			GFP_KERNEL_ACCOUNT);
+			KDTLS_GFP_PEER);
 	/* Without memory there is no ACK, and the peer asks again. */
 	if (acks) {
 		acks->count = kept;

@@ -15,7 +15,8 @@ static void hand_up(struct kdtls_sock *dsk, struct kdtls_reader *reader, unsigne
 		.len = len,
 	};
 
-	if (!kdtls_queue_copy(&dsk->rx.handshake, &whole, HANDSHAKE_BYTES))
+	if (!kdtls_queue_copy(dsk, &dsk->rx.handshake, &whole, KDTLS_SHARE_PACKETS,
+			      HANDSHAKE_BYTES))
 		kdtls_drop(dsk, DTLS_STAT_RX_DATA_DROPS, len);
 }
 

@@ -57,7 +57,7 @@ static int add_message(struct kdtls_sock *dsk, u8 type, const u8 *body, unsigned
 		fragment.body = body + fragment.offset;
 		outgoing = kzalloc(struct_size(outgoing, content,
 					       KDTLS_FRAGMENT_HEADER_LEN + fragment.len),
-				   GFP_KERNEL_ACCOUNT);
+				   KDTLS_GFP_PEER);
 		if (!outgoing) {
 			free_fragments(&fragments);
 			return -ENOMEM;

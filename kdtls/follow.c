@@ -69,7 +69,7 @@ static void decline(struct kdtls_sock *dsk, const struct kdtls_flow *flow)
 	if (paths->declined && kdtls_same_flow(paths->declined, flow))
 		return;
 	if (!paths->declined)
-		paths->declined = kmalloc(sizeof(*flow), GFP_KERNEL_ACCOUNT);
+		paths->declined = kmalloc(sizeof(*flow), KDTLS_GFP_PEER);
 	if (!paths->declined)
 		return;
 	*paths->declined = *flow;
@@ -86,7 +86,7 @@ static void begin_check(struct kdtls_sock *dsk, const struct kdtls_flow *flow)
 		return;
 	if (!check) {
 		/* Without memory, the peer's next record is another chance. */
-		check = kmalloc(sizeof(*check), GFP_KERNEL_ACCOUNT);
+		check = kmalloc(sizeof(*check), KDTLS_GFP_PEER);
 		if (!check)
 			return;
 		/* The last checks may have failed only because the path is slow. */
@@ -158,7 +158,7 @@ static void receive_challenge(struct kdtls_sock *dsk, const struct kdtls_reader 
 
 	mutex_lock(&dsk->control.lock);
 	if (paths->response_count < MAX_RESPONSES)
-		response = kmalloc(sizeof(*response), GFP_KERNEL_ACCOUNT);
+		response = kmalloc(sizeof(*response), KDTLS_GFP_PEER);
 	if (response) {
 		response->flow = flow;
 		memcpy(response->cookie, reader->record.data + 1, sizeof(response->cookie));

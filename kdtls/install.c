@@ -221,7 +221,7 @@ int kdtls_establish(struct kdtls_sock *dsk)
 	spin_unlock_bh(&dsk->port->lock);
 
 	if (!err) {
-		kdtls_queue_purge(&dsk->rx.handshake);
+		kdtls_queue_purge(dsk, &dsk->rx.handshake);
 		clear_bit(KDTLS_UNVALIDATED, &dsk->flags);
 		/* In DTLS 1.2, the end that does not speak last has nothing to repeat. */
 		if (!list_empty(&dsk->control.last_flight))

@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 
 #include "key.h"
+#include "memory.h"
 
 static struct crypto_shash *hmac_alloc(const struct kdtls_cipher *cipher)
 {
@@ -28,7 +29,7 @@ static int hmac(void *shash, const u8 *secret, unsigned int secret_len, const u8
 
 static struct kdtls_key *blank_key(const struct kdtls_cipher *cipher, u64 epoch, bool opens)
 {
-	struct kdtls_key *key = kzalloc(struct_size(key, opened, opens), GFP_KERNEL_ACCOUNT);
+	struct kdtls_key *key = kzalloc(struct_size(key, opened, opens), KDTLS_GFP_PEER);
 	static atomic_t serial;
 
 	if (!key)

@@ -18,12 +18,10 @@ static int __init kdtls_init(void)
 	kdtls_workqueue = alloc_workqueue("kdtls", WQ_UNBOUND, 0);
 	if (!kdtls_workqueue)
 		return -ENOMEM;
-	err = kdtls_pool_init();
-	if (err)
-		goto destroy_workqueue;
+	kdtls_pool_init();
 	err = kdtls_flow_tables_init();
 	if (err)
-		goto destroy_pool;
+		goto destroy_workqueue;
 	err = kdtls_cid_table_init();
 	if (err)
 		goto destroy_tables;
@@ -57,8 +55,6 @@ destroy_cid_table:
 	kdtls_cid_table_destroy();
 destroy_tables:
 	kdtls_flow_tables_destroy();
-destroy_pool:
-	kdtls_pool_destroy();
 destroy_workqueue:
 	destroy_workqueue(kdtls_workqueue);
 	/* Another module has one of our names. modprobe would take -EEXIST for success. */

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Packets that wait are the network's allocations, which no cgroup has paid for. Charging
- * them would bound nothing, since a charge made in a softirq may exceed any limit. So they
- * get a share of the machine's memory, and of each limit that their socket is under.
+ * them would bound nothing, since a charge made in a softirq may exceed any limit. Opened
+ * records are charged, but a cgroup that is full of them has its processes killed. So each
+ * kind gets a share of the machine's memory, and of each limit that its socket is under.
  */
 #include <linux/memcontrol.h>
 #include <linux/mm.h>
@@ -11,16 +12,26 @@
 #include "memory.h"
 
 #define SHARE 8
-#define MACHINE_SLACK SZ_1M
-#define CGROUP_SLACK SZ_64K
+#define MAX_SLACK SZ_1M
+/* The slack of all CPUs together is at most this fraction of a share. */
+#define SLACK_SHARE 16
 /* Some drivers spend a page on any packet. Its socket has cost the cgroup about as much. */
 #define SMALL_PACKET (SKB_TRUESIZE(PAGE_SIZE) + SZ_1K)
 /* Whoever owns a cgroup can nest limits in it without end. The outermost count. */
 #define MAX_LEVELS 8
 
+/*
+ * A struct percpu_counter errs both ways, by a batch for each CPU, and so could call an empty
+ * share full. A CPU's part of these counts is never negative, so the total is never too high.
+ */
+struct kdtls_cpu_usage {
+	long bytes[KDTLS_SHARE_COUNT];
+};
+
 /**
- * struct kdtls_pool - the share of a cgroup that has a memory limit
- * @bytes: of the packets that wait in its sockets, and in those of its descendants
+ * struct kdtls_pool - the shares of a cgroup that has a memory limit
+ * @bytes: held by its sockets and those of its descendants, less what @cpu has
+ * @cpu: what each CPU has not yet added to @bytes
  * @limit: the cgroup's, in pages. The users' sockets keep the cgroup alive
  * @outer: a reference to the pool of the next limit up, or NULL
  * @inner: the pools whose @outer this is; pools_lock
@@ -28,7 +39,8 @@
  * @users: sockets and inner pools; pools_lock
  */
 struct kdtls_pool {
-	struct percpu_counter bytes;
+	atomic_long_t bytes[KDTLS_SHARE_COUNT];
+	struct kdtls_cpu_usage __percpu *cpu;
 	const unsigned long *limit;
 	struct kdtls_pool *outer;
 	struct xarray inner;
@@ -36,48 +48,83 @@ struct kdtls_pool {
 	unsigned int users;
 };
 
-static struct percpu_counter machine_bytes;
-static s64 machine_limit __ro_after_init;
+static atomic_long_t machine_bytes[KDTLS_SHARE_COUNT] __cacheline_aligned_in_smp;
+static DEFINE_PER_CPU(struct kdtls_cpu_usage, machine_cpu);
+static long machine_share __ro_after_init;
+static long machine_slack __ro_after_init;
+static unsigned int slack_shift __ro_after_init;
 static DEFINE_XARRAY(outermost_pools);
 static DEFINE_MUTEX(pools_lock);
 
-static bool has_room(struct kdtls_pool *pool)
+/* In bytes. A limit may be far more than the machine has. */
+static long kdtls_pool_share(const struct kdtls_pool *pool)
+{
+	return min_t(unsigned long, READ_ONCE(*pool->limit) / SHARE, machine_share >> PAGE_SHIFT)
+	       << PAGE_SHIFT;
+}
+
+static long kdtls_pool_slack(long share)
+{
+	return min_t(long, share >> slack_shift, MAX_SLACK);
+}
+
+static bool kdtls_pool_has_room(struct kdtls_pool *pool, enum kdtls_share share)
 {
 	for (; pool; pool = pool->outer) {
-		if (percpu_counter_read(&pool->bytes) >> PAGE_SHIFT >
-		    (s64)(READ_ONCE(*pool->limit) / SHARE))
+		if (atomic_long_read(&pool->bytes[share]) > kdtls_pool_share(pool))
 			return false;
 	}
 	return true;
 }
 
-static __always_inline void add(struct kdtls_pool *pool, s64 bytes)
+/* Keeps this CPU's @part between 0 and @slack. */
+static __always_inline void kdtls_usage_add(atomic_long_t *total, long __percpu *part, long bytes,
+					    long slack)
 {
-	percpu_counter_add_batch(&machine_bytes, bytes, MACHINE_SLACK);
-	for (; unlikely(pool); pool = pool->outer)
-		percpu_counter_add_batch(&pool->bytes, bytes, CGROUP_SLACK);
+	if (unlikely((unsigned long)this_cpu_add_return(*part, bytes) > slack))
+		atomic_long_add(this_cpu_xchg(*part, slack / 2) - slack / 2, total);
 }
 
-/* A socket's first packet fits even so, and one user or peer cannot silence the others. */
-bool kdtls_pool_charge(struct kdtls_pool *pool, unsigned int bytes, bool is_first)
+static long kdtls_usage_sum(atomic_long_t *totals, struct kdtls_cpu_usage __percpu *parts)
 {
-	if (unlikely(percpu_counter_read(&machine_bytes) > machine_limit) && !is_first)
+	int share, cpu;
+	long sum = 0;
+
+	for (share = 0; share < KDTLS_SHARE_COUNT; share++) {
+		sum += atomic_long_read(&totals[share]);
+		for_each_possible_cpu(cpu)
+			sum += per_cpu_ptr(parts, cpu)->bytes[share];
+	}
+	return sum;
+}
+
+static __always_inline void kdtls_pool_add(struct kdtls_pool *pool, enum kdtls_share share,
+					   long bytes)
+{
+	preempt_disable();
+	kdtls_usage_add(&machine_bytes[share], &machine_cpu.bytes[share], bytes, machine_slack);
+	for (; unlikely(pool); pool = pool->outer)
+		kdtls_usage_add(&pool->bytes[share], &pool->cpu->bytes[share], bytes,
+				kdtls_pool_slack(kdtls_pool_share(pool)));
+	preempt_enable();
+}
+
+/* The first of a queue fits even a full share, so one user or peer cannot silence the others. */
+bool kdtls_share_charge(struct kdtls_pool *pool, enum kdtls_share share, unsigned int bytes,
+			bool is_first)
+{
+	if (unlikely(atomic_long_read(&machine_bytes[share]) > machine_share) && !is_first)
 		return false;
-	if (unlikely(pool) && !(is_first && bytes <= SMALL_PACKET) && !has_room(pool))
+	if (unlikely(pool) && !(is_first && bytes <= SMALL_PACKET) &&
+	    !kdtls_pool_has_room(pool, share))
 		return false;
-	add(pool, bytes);
+	kdtls_pool_add(pool, share, bytes);
 	return true;
 }
 
-/* For memory that the cgroup has paid for already. */
-void kdtls_pool_force(struct kdtls_pool *pool, unsigned int bytes)
+void kdtls_share_uncharge(struct kdtls_pool *pool, enum kdtls_share share, unsigned int bytes)
 {
-	add(pool, bytes);
-}
-
-void kdtls_pool_uncharge(struct kdtls_pool *pool, unsigned int bytes)
-{
-	add(pool, -(s64)bytes);
+	kdtls_pool_add(pool, share, -(long)bytes);
 }
 
 /* Limits come and go, so a cgroup may have a pool under each chain of them. */
@@ -95,8 +142,8 @@ static void put_locked(struct kdtls_pool *pool)
 	for (; pool && !--pool->users; pool = outer) {
 		outer = pool->outer;
 		xa_erase(pools_in(outer), pool->id);
-		WARN_ON_ONCE(percpu_counter_sum(&pool->bytes));
-		percpu_counter_destroy(&pool->bytes);
+		WARN_ON_ONCE(kdtls_usage_sum(pool->bytes, pool->cpu));
+		free_percpu(pool->cpu);
 		kfree(pool);
 	}
 }
@@ -122,11 +169,10 @@ static struct kdtls_pool *create(struct mem_cgroup *memcg, struct kdtls_pool *ou
 	pool->id = memcg->css.id;
 	pool->users = 1;
 	xa_init(&pool->inner);
-	if (!percpu_counter_init(&pool->bytes, 0, GFP_KERNEL)) {
-		if (!xa_insert(pools_in(outer), pool->id, pool, GFP_KERNEL))
-			return pool;
-		percpu_counter_destroy(&pool->bytes);
-	}
+	pool->cpu = alloc_percpu(struct kdtls_cpu_usage);
+	if (pool->cpu && !xa_insert(pools_in(outer), pool->id, pool, GFP_KERNEL))
+		return pool;
+	free_percpu(pool->cpu);
 	kfree(pool);
 	return NULL;
 }
@@ -174,14 +220,14 @@ struct kdtls_pool *kdtls_pool_get(const struct sock *sk)
 }
 #endif
 
-int __init kdtls_pool_init(void)
+void __init kdtls_pool_init(void)
 {
-	machine_limit = (s64)(totalram_pages() / SHARE) << PAGE_SHIFT;
-	return percpu_counter_init(&machine_bytes, 0, GFP_KERNEL);
+	machine_share = min_t(u64, (u64)(totalram_pages() / SHARE) << PAGE_SHIFT, LONG_MAX / 2);
+	slack_shift = order_base_2(num_possible_cpus() * SLACK_SHARE);
+	machine_slack = kdtls_pool_slack(machine_share);
 }
 
 void kdtls_pool_destroy(void)
 {
-	WARN_ON_ONCE(percpu_counter_sum(&machine_bytes) || !xa_empty(&outermost_pools));
-	percpu_counter_destroy(&machine_bytes);
+	WARN_ON_ONCE(kdtls_usage_sum(machine_bytes, &machine_cpu) || !xa_empty(&outermost_pools));
 }

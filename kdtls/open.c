@@ -95,7 +95,7 @@ int kdtls_rx_next_epoch(struct kdtls_sock *dsk)
 		return err;
 	WRITE_ONCE(rx->epoch, rx->epoch + 1);
 	drop_key(key_slot(rx, rx->epoch + 1));
-	kdtls_reassembly_abandon(rx);
+	kdtls_reassembly_abandon(dsk);
 	clear_bit(KDTLS_PEER_ASKED, &dsk->flags);
 	kdtls_count(dsk, DTLS_STAT_RX_REKEYS, 1);
 	if (trace_kdtls_rekey_enabled())

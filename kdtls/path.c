@@ -16,19 +16,29 @@ static struct kdtls_marks *held_marks(struct sk_buff *skb)
 }
 
 /* Consumes @skb. Its pages are the CPU's, so a cgroup with a limit has to pay for a copy. */
+static struct sk_buff *kdtls_path_copy(struct kdtls_sock *dsk, struct sk_buff *skb)
+{
+	struct sk_buff *copy = skb_copy(skb, KDTLS_GFP_PEER);
+
+	if (!copy) {
+		kdtls_drop_packet(dsk, DTLS_STAT_TX_ERRORS, skb);
+		return NULL;
+	}
+	skb_set_owner_w(copy, &dsk->inet.sk);
+	consume_skb(skb);
+	return copy;
+}
+
+/* Consumes @skb. Any peer can provoke a check, so what it holds back counts in a share. */
 void kdtls_path_hold(struct kdtls_sock *dsk, const struct kdtls_route *route, struct sk_buff *skb)
 {
-	struct sk_buff *copy;
-
-	if (dsk->pool) {
-		copy = skb_copy(skb, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-		if (!copy) {
-			kdtls_drop_packet(dsk, DTLS_STAT_TX_ERRORS, skb);
-			return;
-		}
-		skb_set_owner_w(copy, &dsk->inet.sk);
-		consume_skb(skb);
-		skb = copy;
+	if (dsk->pool)
+		skb = kdtls_path_copy(dsk, skb);
+	if (!skb)
+		return;
+	if (!kdtls_pool_charge(dsk->pool, skb->truesize, list_empty(&dsk->paths.held))) {
+		kdtls_drop_packet(dsk, DTLS_STAT_TX_ERRORS, skb);
+		return;
 	}
 	*held_marks(skb) = route->marks;
 	list_add_tail(&skb->list, &dsk->paths.held);
@@ -46,6 +56,7 @@ static void release_held(struct kdtls_sock *dsk, struct kdtls_path_check *check)
 	paths->holding = false;
 	list_for_each_entry_safe(skb, next, &paths->held, list) {
 		skb_list_del_init(skb);
+		kdtls_pool_uncharge(dsk->pool, skb->truesize);
 		marks = *held_marks(skb);
 		memset(skb->cb, 0, sizeof(skb->cb));
 		flow = &dsk->tx.flow;

@@ -1,15 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Queues of records for user space. They are cheaper than skbs, which hold no less than 1 KiB. */
-#include "rx.h"
+#include "sock.h"
 
-struct kdtls_record *kdtls_record_new(unsigned int len)
+/* What the allocator really spends, which can be twice what was asked for. */
+static unsigned int kdtls_record_footprint(unsigned int len)
 {
+	return kmalloc_size_roundup(sizeof(struct kdtls_record) + len);
+}
+
+/* Gives -ENOBUFS if @share is full. The arguments are as for kdtls_share_charge(). */
+struct kdtls_record *kdtls_record_new(struct kdtls_sock *dsk, enum kdtls_share share,
+				      unsigned int len, bool is_first)
+{
+	unsigned int footprint = kdtls_record_footprint(len);
 	struct kdtls_record *record;
 
-	record = kmalloc(sizeof(*record) + len, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (record)
-		*record = (struct kdtls_record){ .data = (u8 *)(record + 1), .len = len };
+	if (!kdtls_share_charge(dsk->pool, share, footprint, is_first))
+		return ERR_PTR(-ENOBUFS);
+	record = kmalloc(sizeof(*record) + len, KDTLS_GFP_PEER);
+	if (!record) {
+		kdtls_share_uncharge(dsk->pool, share, footprint);
+		return ERR_PTR(-ENOMEM);
+	}
+	*record = (struct kdtls_record){ .data = (u8 *)(record + 1), .len = len, .share = share };
 	return record;
+}
+
+void kdtls_record_free(struct kdtls_sock *dsk, struct kdtls_record *record)
+{
+	if (!record)
+		return;
+	kdtls_share_uncharge(dsk->pool, record->share, kdtls_record_footprint(record->len));
+	kfree(record);
 }
 
 void kdtls_queue_init(struct kdtls_queue *queue)
@@ -24,13 +46,16 @@ void kdtls_queue_add(struct kdtls_queue *queue, struct kdtls_record *record)
 	WRITE_ONCE(queue->count, queue->count + 1);
 }
 
-/* Adds a copy of @record, unless the queue already holds @limit bytes. */
-bool kdtls_queue_copy(struct kdtls_queue *queue, const struct kdtls_record *record,
-		      unsigned int limit)
+/* Adds a copy of @record, unless the queue already holds @limit bytes or @share is full. */
+bool kdtls_queue_copy(struct kdtls_sock *dsk, struct kdtls_queue *queue,
+		      const struct kdtls_record *record, enum kdtls_share share, unsigned int limit)
 {
-	struct kdtls_record *copy = queue->bytes < limit ? kdtls_record_new(record->len) : NULL;
+	struct kdtls_record *copy;
 
-	if (!copy)
+	if (queue->bytes >= limit)
+		return false;
+	copy = kdtls_record_new(dsk, share, record->len, !queue->count);
+	if (IS_ERR(copy))
 		return false;
 	copy->origin = record->origin;
 	memcpy(copy + 1, record->data, record->len);
@@ -38,16 +63,17 @@ bool kdtls_queue_copy(struct kdtls_queue *queue, const struct kdtls_record *reco
 	return true;
 }
 
-void kdtls_queue_drop(struct kdtls_queue *queue, struct kdtls_record *record)
+void kdtls_queue_drop(struct kdtls_sock *dsk, struct kdtls_queue *queue,
+		      struct kdtls_record *record)
 {
 	list_del(&record->list);
 	WRITE_ONCE(queue->bytes, queue->bytes - sizeof(*record) - record->len);
 	WRITE_ONCE(queue->count, queue->count - 1);
-	kfree(record);
+	kdtls_record_free(dsk, record);
 }
 
-void kdtls_queue_purge(struct kdtls_queue *queue)
+void kdtls_queue_purge(struct kdtls_sock *dsk, struct kdtls_queue *queue)
 {
 	while (queue->count)
-		kdtls_queue_drop_first(queue);
+		kdtls_queue_drop_first(dsk, queue);
 }

@@ -2,23 +2,33 @@
 /* The peer's post-handshake messages, other than KeyUpdate, from their fragments. */
 #include "sock.h"
 
-void kdtls_reassembly_abandon(struct kdtls_rx *rx)
-{
-	kfree(rx->reassembly.record);
-	memset(&rx->reassembly, 0, sizeof(rx->reassembly));
-}
-
-static bool begin(struct kdtls_sock *dsk, const struct kdtls_fragment *fragment)
+void kdtls_reassembly_abandon(struct kdtls_sock *dsk)
 {
 	struct kdtls_reassembly *message = &dsk->rx.reassembly;
+
+	kdtls_record_free(dsk, message->record);
+	memset(message, 0, sizeof(*message));
+}
+
+/*
+ * A ticket that is not worth keeping, or whose share is full, is acknowledged all the same.
+ * Otherwise it would come for ever, and hold up the peer's KeyUpdates.
+ */
+static bool begin(struct kdtls_sock *dsk, const struct kdtls_fragment *fragment)
+{
+	bool is_ticket = fragment->type == KDTLS_NEW_SESSION_TICKET;
+	struct kdtls_reassembly *message = &dsk->rx.reassembly;
 	u32 len = fragment->message_len;
+	struct kdtls_record *record;
 
 	if (len && len <= KDTLS_MAX_MESSAGE_LEN) {
-		message->record = kdtls_record_new(len);
-		if (!message->record)
+		record = kdtls_record_new(dsk, KDTLS_SHARE_RECORDS, len,
+					  !is_ticket || !dsk->rx.tickets.count);
+		if (!IS_ERR(record))
+			message->record = record;
+		else if (!is_ticket || PTR_ERR(record) != -ENOBUFS)
 			return false;
-	} else if (fragment->type != KDTLS_NEW_SESSION_TICKET) {
-		/* A ticket that is not worth keeping is acknowledged, or it would come for ever. */
+	} else if (!is_ticket) {
 		return kdtls_control_refuse(dsk, KDTLS_ALERT_DECODE_ERROR);
 	}
 	message->progress = (struct kdtls_assembly){ .type = fragment->type, .len = len };
@@ -41,7 +51,7 @@ static bool finish(struct kdtls_sock *dsk)
 	} else if (!kdtls_cids_receive_request(dsk, record->data, record->len)) {
 		return false;
 	}
-	kdtls_reassembly_abandon(&dsk->rx);
+	kdtls_reassembly_abandon(dsk);
 	dsk->rx.message_seq++;
 	return true;
 }

@@ -45,7 +45,7 @@ static void consume(struct kdtls_sock *dsk, struct kdtls_reader *reader,
 		    const struct kdtls_record *record)
 {
 	if (record != &reader->record)
-		kdtls_queue_drop_first(&dsk->rx.data);
+		kdtls_queue_drop_first(dsk, &dsk->rx.data);
 }
 
 /* Without room for the control message, the boundaries between records would be lost. */
@@ -123,7 +123,7 @@ static int receive_queued(struct kdtls_sock *dsk, struct kdtls_reader *reader, s
 	if (ret >= 0)
 		kdtls_describe(dsk, msg, &dsk->entry.flow, &record->origin);
 	if (!(flags & MSG_PEEK))
-		kdtls_queue_drop_first(queue);
+		kdtls_queue_drop_first(dsk, queue);
 	return ret;
 }
 

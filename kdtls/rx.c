@@ -30,17 +30,21 @@ static void uncharge_packet(struct sk_buff *skb)
 	kdtls_pool_uncharge(kdtls_sk(skb->sk)->pool, skb->truesize);
 }
 
-static bool charge_packet(struct sock *sk, struct sk_buff *skb, bool force)
+/* For a packet that has been charged to the socket's pool. */
+static void kdtls_rx_own_packet(struct sock *sk, struct sk_buff *skb)
+{
+	skb_set_owner_r(skb, sk);
+	skb->destructor = uncharge_packet;
+}
+
+static bool charge_packet(struct sock *sk, struct sk_buff *skb)
 {
 	int held = atomic_read(&sk->sk_rmem_alloc);
 
-	if (force)
-		kdtls_pool_force(kdtls_sk(sk)->pool, skb->truesize);
-	else if (held > READ_ONCE(sk->sk_rcvbuf) ||
-		 !kdtls_pool_charge(kdtls_sk(sk)->pool, skb->truesize, !held))
+	if (held > READ_ONCE(sk->sk_rcvbuf) ||
+	    !kdtls_pool_charge(kdtls_sk(sk)->pool, skb->truesize, !held))
 		return false;
-	skb_set_owner_r(skb, sk);
-	skb->destructor = uncharge_packet;
+	kdtls_rx_own_packet(sk, skb);
 	return true;
 }
 
@@ -55,7 +59,7 @@ bool kdtls_rx_add_packet(struct kdtls_sock *dsk, struct sk_buff *skb, enum dtls_
 		kdtls_drop_packet(dsk, DTLS_STAT_RX_ENDED, skb);
 		return false;
 	}
-	if (unlikely(!charge_packet(sk, skb, false))) {
+	if (unlikely(!charge_packet(sk, skb))) {
 		kdtls_drop_packet(dsk, DTLS_STAT_RX_QUEUE_DROPS, skb);
 		return false;
 	}
@@ -252,7 +256,8 @@ void kdtls_rx_keep(struct kdtls_sock *dsk, const struct kdtls_record *record)
 
 	lockdep_assert_held(&dsk->rx.lock);
 
-	if (!kdtls_queue_copy(&dsk->rx.data, record, READ_ONCE(sk->sk_rcvbuf)))
+	if (!kdtls_queue_copy(dsk, &dsk->rx.data, record, KDTLS_SHARE_RECORDS,
+			      READ_ONCE(sk->sk_rcvbuf)))
 		kdtls_drop(dsk, DTLS_STAT_RX_DATA_DROPS, record->len);
 }
 
@@ -295,8 +300,9 @@ void kdtls_rx_hold(struct kdtls_sock *dsk, const struct kdtls_reader *reader)
 	struct sk_buff *skb = NULL;
 
 	if (rx->early_bytes < EARLY_BYTES)
-		skb = alloc_skb(size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!skb) {
+		skb = alloc_skb(size, KDTLS_GFP_PEER);
+	if (!skb || !kdtls_pool_charge(dsk->pool, skb->truesize, !rx->early_bytes)) {
+		kfree_skb(skb);
 		kdtls_rx_drop(dsk, reader, DTLS_STAT_RX_NO_KEY);
 		return;
 	}
@@ -320,7 +326,7 @@ void kdtls_rx_release_held(struct kdtls_sock *dsk)
 	if (skb_queue_empty(&rx->early))
 		return;
 	skb_queue_walk(&rx->early, skb)
-		charge_packet(sk, skb, true);
+		kdtls_rx_own_packet(sk, skb);
 	rx->early_bytes = 0;
 
 	spin_lock_bh(&sk->sk_receive_queue.lock);
@@ -347,7 +353,7 @@ void kdtls_rx_offer_to_device(struct kdtls_sock *dsk)
 
 	list_for_each_entry_safe(record, next, &queue->records, list) {
 		if (kdtls_device_take(dsk, record))
-			kdtls_queue_drop(queue, record);
+			kdtls_queue_drop(dsk, queue, record);
 		cond_resched();
 	}
 	mod_delayed_work(kdtls_workqueue, &dsk->rx.work, 0);
@@ -361,8 +367,9 @@ static void purge_sealed(struct kdtls_sock *dsk)
 	skb_queue_purge(&dsk->inet.sk.sk_receive_queue);
 	drop_packet(rx);
 	__skb_queue_purge(&rx->early);
+	kdtls_pool_uncharge(dsk->pool, rx->early_bytes);
 	rx->early_bytes = 0;
-	kdtls_reassembly_abandon(rx);
+	kdtls_reassembly_abandon(dsk);
 	kdtls_rx_free_keys(rx);
 }
 
@@ -373,9 +380,9 @@ void kdtls_rx_purge(struct kdtls_sock *dsk)
 	lockdep_assert_held(&rx->lock);
 
 	purge_sealed(dsk);
-	kdtls_queue_purge(&rx->data);
-	kdtls_queue_purge(&rx->handshake);
-	kdtls_queue_purge(&rx->tickets);
+	kdtls_queue_purge(dsk, &rx->data);
+	kdtls_queue_purge(dsk, &rx->handshake);
+	kdtls_queue_purge(dsk, &rx->tickets);
 }
 
 void kdtls_rx_lock(struct kdtls_sock *dsk)

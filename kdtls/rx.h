@@ -11,6 +11,7 @@
 #include "core/message.h"
 #include "key.h"
 #include "loss.h"
+#include "memory.h"
 #include "piece.h"
 #include "watch.h"
 
@@ -61,12 +62,14 @@ static inline struct kdtls_skb_cb *kdtls_skb_cb(const struct sk_buff *skb)
  * @origin: see the struct
  * @data: the bytes
  * @len: how many
+ * @share: what it is counted in, if kdtls_record_new() made it
  */
 struct kdtls_record {
 	struct list_head list;
 	struct kdtls_origin origin;
 	const u8 *data;
 	unsigned int len;
+	enum kdtls_share share;
 };
 
 /**
@@ -117,7 +120,7 @@ struct kdtls_reassembly {
  * @tickets: for DTLS_TICKET
  * @reassembly: see the struct
  * @early: records that arrived before their key
- * @early_bytes: their memory
+ * @early_bytes: their memory, which counts in the share of packets
  * @watch: the CPU's that has the socket, or NULL; the queue lock
  * @watched: in that watch's list; its lock
  * @work: opens what the application leaves waiting. While there is any, it is
@@ -184,22 +187,26 @@ static inline bool kdtls_rx_in_handshake_reach(const struct kdtls_rx *rx)
 }
 
 /* queue.c */
-struct kdtls_record *kdtls_record_new(unsigned int len);
+struct kdtls_record *kdtls_record_new(struct kdtls_sock *dsk, enum kdtls_share share,
+				      unsigned int len, bool is_first);
+void kdtls_record_free(struct kdtls_sock *dsk, struct kdtls_record *record);
 void kdtls_queue_init(struct kdtls_queue *queue);
 void kdtls_queue_add(struct kdtls_queue *queue, struct kdtls_record *record);
-bool kdtls_queue_copy(struct kdtls_queue *queue, const struct kdtls_record *record,
+bool kdtls_queue_copy(struct kdtls_sock *dsk, struct kdtls_queue *queue,
+		      const struct kdtls_record *record, enum kdtls_share share,
 		      unsigned int limit);
-void kdtls_queue_drop(struct kdtls_queue *queue, struct kdtls_record *record);
-void kdtls_queue_purge(struct kdtls_queue *queue);
+void kdtls_queue_drop(struct kdtls_sock *dsk, struct kdtls_queue *queue,
+		      struct kdtls_record *record);
+void kdtls_queue_purge(struct kdtls_sock *dsk, struct kdtls_queue *queue);
 
 static inline struct kdtls_record *kdtls_queue_first(struct kdtls_queue *queue)
 {
 	return list_first_entry_or_null(&queue->records, struct kdtls_record, list);
 }
 
-static inline void kdtls_queue_drop_first(struct kdtls_queue *queue)
+static inline void kdtls_queue_drop_first(struct kdtls_sock *dsk, struct kdtls_queue *queue)
 {
-	kdtls_queue_drop(queue, list_first_entry(&queue->records, struct kdtls_record, list));
+	kdtls_queue_drop(dsk, queue, list_first_entry(&queue->records, struct kdtls_record, list));
 }
 
 /* rx.c */
@@ -236,7 +243,7 @@ bool kdtls_dispatch(struct kdtls_sock *dsk, struct kdtls_reader *reader);
 
 /* reassembly.c */
 bool kdtls_reassemble(struct kdtls_sock *dsk, const struct kdtls_fragment *fragment);
-void kdtls_reassembly_abandon(struct kdtls_rx *rx);
+void kdtls_reassembly_abandon(struct kdtls_sock *dsk);
 
 /* ticket.c */
 void kdtls_ticket_keep(struct kdtls_sock *dsk, struct kdtls_record *ticket);

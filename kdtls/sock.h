@@ -120,7 +120,7 @@ struct kdtls_options {
  * struct kdtls_sock - a socket of either family, in any state
  * @inet: must be first
  * @net: its namespace's state
- * @pool: which bounds its waiting packets, or NULL; constant
+ * @pool: which bounds its waiting packets and opened records, or NULL; constant
  * @id: its index in @net, or 0
  * @state: enum dtls_state, but never FAILED. Socket lock; a connected socket's
  *	changes under rx.lock and tx.lock too

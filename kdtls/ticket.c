@@ -11,7 +11,7 @@ void kdtls_ticket_keep(struct kdtls_sock *dsk, struct kdtls_record *ticket)
 	lockdep_assert_held(&rx->lock);
 
 	if (rx->tickets.count == KEPT_TICKETS)
-		kdtls_queue_drop_first(&rx->tickets);
+		kdtls_queue_drop_first(dsk, &rx->tickets);
 	kdtls_queue_add(&rx->tickets, ticket);
 	kdtls_wake(dsk, EPOLLMSG);
 }
@@ -33,7 +33,7 @@ int kdtls_ticket_take(struct kdtls_sock *dsk, char __user *value, int __user *le
 	else if (copy_to_user(value, ticket->data, ticket->len))
 		err = -EFAULT;
 	else
-		kdtls_queue_drop_first(&dsk->rx.tickets);
+		kdtls_queue_drop_first(dsk, &dsk->rx.tickets);
 	kdtls_rx_unlock(dsk);
 	return err;
 }

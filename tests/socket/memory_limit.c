@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* A memory cgroup bounds what an unprivileged user can make the module hold. */
 #include <limits.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 
 #include "support/moves.h"
 
@@ -197,10 +199,13 @@ TEST(a_full_share_is_its_group_s_alone, ONCE)
 	expect_child_success(child);
 }
 
-/* @hold returns the bytes that it has left in the kernel for one more connection. */
-static void expect_charge(long (*hold)(struct peer *peer))
+/*
+ * @hold returns the bytes that it has left in the kernel for one more connection. The group
+ * is the test's own, since an earlier test's sockets are still being freed.
+ */
+static void expect_charge(const char *name, long (*hold)(struct peer *peer))
 {
-	int group = limited_group("kdtls-limited");
+	int group = limited_group(name);
 	pid_t child = start_child();
 
 	if (!child) {
@@ -244,10 +249,160 @@ static long send_during_a_check(struct peer *peer)
 
 TEST(records_that_a_worker_has_opened_are_charged, ONCE)
 {
-	expect_charge(leave_unread);
+	expect_charge("kdtls-unread", leave_unread);
 }
 
 TEST(records_that_a_path_check_holds_are_charged, ONCE)
 {
-	expect_charge(send_during_a_check);
+	expect_charge("kdtls-held", send_during_a_check);
+}
+
+/* With its bookkeeping, a record of this length needs an allocation of twice as much. */
+#define AWKWARD 8192
+
+/* Sends @count such records, in bursts that the share of packets holds. Returns those kept. */
+static long leave_records(struct peer *peer, int count)
+{
+	set_int(peer->dtls, SOL_SOCKET, SO_RCVBUFFORCE, INT_MAX / 2);
+	for (int i = 1; i <= count; i++) {
+		peer_send(peer, pattern_record(0, AWKWARD));
+		if (i % 64 == 0 || i == count)
+			expect_counter(peer->dtls, DTLS_STAT_RX_RECORDS, i);
+	}
+	return count - counter(peer->dtls, DTLS_STAT_RX_DATA_DROPS);
+}
+
+TEST(unread_records_take_an_eighth_of_the_limit, ONCE)
+{
+	int group = limited_group("kdtls-limited");
+	pid_t child = start_child();
+
+	if (!child) {
+		struct peer *stalled[2], *reader;
+		long kept = 0;
+
+		write_file(group, "cgroup.procs", "0");
+		for (size_t i = 0; i < ARRAY_SIZE(stalled); i++) {
+			stalled[i] = peer_established();
+			kept += leave_records(stalled[i], 200);
+		}
+		assert_in_range(kept * 2 * AWKWARD, SHARE, SHARE + SHARE / 8);
+
+		/* Control records, handshakes and other readers go on. */
+		peer_update_key(stalled[1], false);
+		reader = peer_connected(DTLS_ROLE_CLIENT);
+		append_plain(&reader->out, record_of(HANDSHAKE, 0, pattern, AWKWARD));
+		peer_flush(reader);
+		expect_handshake_record(reader->dtls, record_of(HANDSHAKE, 0, pattern, AWKWARD));
+		peer_establish(reader);
+		for (int i = 0; i < 2; i++) {
+			struct fragment ticket = peer_next_message(reader, TICKET, 100);
+
+			peer_expect_ack(reader, peer_send_fragment(reader, ticket));
+		}
+		RETURNS(info_of(reader->dtls).tickets, 1);
+		expect_nothing_received(reader);
+
+		/* What is read makes room again. */
+		for (int i = 0; i < 100; i++)
+			expect_pattern(stalled[0]->dtls, 0, AWKWARD);
+		RETURNS(leave_records(peer_established(), 64), 64);
+		_exit(0);
+	}
+	expect_child_success(child);
+}
+
+TEST(unread_records_take_an_eighth_of_the_machine, ONCE)
+{
+	struct sysinfo machine;
+	long share, fitting;
+
+	OK(sysinfo(&machine));
+	if ((u64)machine.totalram * machine.mem_unit > 512 << 20)
+		SKIP("filling the share of a machine this large takes too long; see scarce.test");
+	share = machine.totalram * machine.mem_unit / 8;
+	fitting = share / (2 * AWKWARD);
+	assert_in_range(leave_records(peer_established(), fitting + fitting / 4), fitting,
+			fitting + fitting / 8);
+}
+
+TEST(a_cgroup_without_room_drops_records_and_kills_nobody, ONCE)
+{
+	int group = limited_group("kdtls-shrunk"), root = OK(mount_privately("cgroup2"));
+	int events = OK(openat(group, "memory.events", O_RDONLY));
+	char before[256] = "", after[256] = "";
+	struct peer *peer;
+	int ballast;
+
+	write_file(group, "cgroup.procs", "0");
+	peer = peer_established();
+	ballast = OK(memfd_create("ballast", 0));
+	OK(fallocate(ballast, 0, 0, LIMIT - usage_of(group) - SHARE / 2));
+	write_file(root, "cgroup.procs", "0");
+
+	OK(pread(events, before, sizeof(before) - 1, 0));
+	assert_in_range(leave_records(peer, 192), 1, 191);
+	OK(pread(events, after, sizeof(after) - 1, 0));
+	assert_string_equal(strstr(after, "oom "), strstr(before, "oom "));
+}
+
+/* Returns the bytes that a new socket holds for a handshake that nobody runs. */
+static long fill_handshake(u64 epoch, enum dtls_stat drops)
+{
+	struct peer *peer = peer_connected(DTLS_ROLE_CLIENT);
+	long dropped;
+
+	for (int i = 0; i < 4; i++) {
+		append_plain(&peer->out, record_of(HANDSHAKE, epoch, pattern, 15000));
+		peer_flush(peer);
+	}
+	WAIT_UNTIL(!socket_memory(peer->dtls, SK_MEMINFO_RMEM_ALLOC));
+	dropped = counter(peer->dtls, drops) + counter(peer->dtls, DTLS_STAT_RX_QUEUE_DROPS);
+	return (4 - dropped) * 15000;
+}
+
+static long fill_handshake_queues(void)
+{
+	return fill_handshake(0, DTLS_STAT_RX_DATA_DROPS) + fill_handshake(1, DTLS_STAT_RX_NO_KEY);
+}
+
+TEST(handshake_records_take_an_eighth_of_the_limit, ONCE)
+{
+	expect_share(fill_handshake_queues);
+}
+
+static long fill_path_check(void)
+{
+	struct peer *peer = peer_with_cids(DTLS_CID_PATH_CHECKS);
+
+	return send_during_a_check(peer) - 15000 * counter(peer->dtls, DTLS_STAT_TX_ERRORS);
+}
+
+TEST(packets_held_for_path_checks_take_an_eighth_of_the_limit, ONCE)
+{
+	expect_share(fill_path_check);
+}
+
+/* Packets are counted on one CPU, as from a single queue of a NIC, and released on the others. */
+TEST(an_empty_share_has_room_on_any_number_of_cpus, ONCE)
+{
+	int root = OK(mount_privately("cgroup2")), group = open_group(root, "kdtls-small", LIMIT);
+	struct peer *peer;
+
+	write_file(group, "cgroup.procs", "0");
+	peer = peer_established();
+	write_file(root, "cgroup.procs", "0");
+	/* A share of 32 KiB is as small for two CPUs as some megabytes are for hundreds. */
+	open_group(root, "kdtls-small", 256 << 10);
+	for (int round = 0; round < 100; round++) {
+		int count = 1 + pattern[round] % 4;
+
+		use_cpu(0);
+		for (int i = 0; i < count; i++)
+			peer_send(peer, pattern_record(0, 1200));
+		use_cpu(1 + round % (get_nprocs() - 1 ?: 1));
+		RETURNS(counter(peer->dtls, DTLS_STAT_RX_QUEUE_DROPS), 0);
+		for (int i = 0; i < count; i++)
+			expect_pattern(peer->dtls, 0, 1200);
+	}
 }

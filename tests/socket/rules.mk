@@ -20,4 +20,4 @@ $(SOCKET_TESTS): $(SOCKET_OBJECTS)
 -include $(SOCKET_OBJECTS:.o=.d)
 
 GUEST_TESTS += $(SOCKET_TESTS)
-SLOW_HOST_TESTS += tests/socket/expiry.test
+SLOW_HOST_TESTS += tests/socket/expiry.test tests/socket/scarce.test
