@@ -204,6 +204,24 @@ int kdtls_cids_attach(struct kdtls_config *config, struct kdtls_error *err)
 			  "use the OpenSSL that libkdtls was released with");
 }
 
+/*
+ * A move without a check aims the connection at any address that the peer cares to forge.
+ * Only a peer that can be held to account may do that. Any stricter DTLS_FOLLOW stays.
+ */
+int kdtls_cids_guard_moves(struct kdtls_session *session)
+{
+	socklen_t len = sizeof(int);
+	int follow, result;
+
+	if (!session->cids.agreed || (session->cids.peers.flags & DTLS_CID_PATH_CHECKS) ||
+	    session->config->skip_path_checks || kdtls_trust_peer_is_authenticated(session))
+		return 0;
+	result = kdtls_kernel_get(session->fd, DTLS_FOLLOW, &follow, &len);
+	if (!result && follow == DTLS_FOLLOW_ALWAYS)
+		result = kdtls_kernel_set_int(session->fd, DTLS_FOLLOW, DTLS_FOLLOW_CHECKED);
+	return result ? kdtls_explain_errno(session, -result) : 0;
+}
+
 bool kdtls_cids_match(const struct kdtls_session *session, const struct kdtls_header *header,
 		      const u8 *record)
 {

@@ -221,7 +221,9 @@ int kdtls_step_openssl(struct kdtls_session *session);
 /* The peer has repeated a flight that this end has answered. */
 void kdtls_step_peer_repeated(struct kdtls_session *session);
 
-/* cid.c: whether a record of epoch 2 has the ID that was agreed, or none if none was. */
+/* cid.c */
+int kdtls_cids_guard_moves(struct kdtls_session *session);
+/* Whether a record of epoch 2 has the ID that was agreed, or none if none was. */
 bool kdtls_cids_match(const struct kdtls_session *session, const struct kdtls_header *header,
 		      const u8 *record);
 
@@ -305,6 +307,8 @@ int64_t kdtls_revocation_check(const struct kdtls_session *session, X509_STORE_C
 	"the client has no pre-shared key that this server knows; give it one"
 /* Whether no certificate can stand in for a pre-shared key. */
 bool kdtls_trust_demands_psk(const struct kdtls_session *session);
+/* At the handshake's end: whether a key, a CA or a fingerprint has vouched for the peer. */
+bool kdtls_trust_peer_is_authenticated(const struct kdtls_session *session);
 int kdtls_trust_check_name(const struct kdtls_config *config, enum dtls_role role, const char *name,
 			   struct kdtls_error *err);
 /* Whether a full handshake would accept the server of a @saved session now. Renews its proof. */

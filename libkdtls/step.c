@@ -169,7 +169,7 @@ static int establish(struct kdtls_session *session)
 {
 	int result;
 
-	if (kdtls_facts_gather(session))
+	if (kdtls_facts_gather(session) || kdtls_cids_guard_moves(session))
 		return -1;
 	result = kdtls_kernel_set_int(session->fd, DTLS_ESTABLISH, 1);
 	if (result)

@@ -196,6 +196,14 @@ bool kdtls_trust_demands_psk(const struct kdtls_session *session)
 	return config->first_psk || (kdtls_is_server(session) && config->psk_lookup);
 }
 
+bool kdtls_trust_peer_is_authenticated(const struct kdtls_session *session)
+{
+	const struct kdtls_config *config = session->config;
+
+	return kdtls_psk_identity(session) ||
+	       (session->certificate_count && (!config->skip_verify || config->pin_count));
+}
+
 static bool checks_chains(const struct kdtls_config *config)
 {
 	return !config->skip_verify && (config->cas || !config->pin_count);

@@ -202,7 +202,7 @@ static int set_option(struct kdtls_sock *dsk, int name, sockptr_t value, unsigne
 	/* Only the verdict establishes, when the facts are there too. */
 	if (name == DTLS_ESTABLISH)
 		return kdtls_check_keyed(dsk);
-	if (kdtls_is_handshake_option(name) || name == DTLS_RETRANSMIT_MS)
+	if (kdtls_is_handshake_option(name) || name == DTLS_RETRANSMIT_MS || name == DTLS_FOLLOW)
 		return kdtls_set_option(dsk, name, value, len);
 	return kdtls_facts_set(dsk, name, value, len);
 }

@@ -399,9 +399,66 @@ static void wrong_settings_are_refused(void **state)
 	kdtls_config_free(config);
 }
 
+/* Returns the DTLS_FOLLOW that @end is left with when the other omits path checks. */
+static int follow_at(struct end *end, const char *name)
+{
+	set_lengths(4, 4);
+	set_number((end == &server ? client : server).config, KDTLS_INSECURE_SKIP_PATH_CHECKS, 1);
+	pair_start(name);
+	pair_finish();
+	assert_agreed(4, 4, 0);
+	return (end == &server ? far : near)->follow;
+}
+
+static void only_an_authenticated_peer_moves_without_a_check(void **state)
+{
+	struct kdtls_blob ticket;
+
+	pair_configure_usual();
+	assert_int_equal(follow_at(&server, "localhost"), DTLS_FOLLOW_CHECKED);
+	ticket = pair_copy_ticket();
+	pair_start_with_ticket("localhost", ticket);
+	free(ticket.data);
+	pair_finish();
+	assert_true(kdtls_session_resumed(server.session));
+	assert_int_equal(far->follow, DTLS_FOLLOW_CHECKED);
+
+	/* A certificate that nobody has checked */
+	pair_configure(make_config("client", "ca"), make_config("server", NULL));
+	set_number(server.config, KDTLS_INSECURE_SKIP_VERIFY, 1);
+	assert_int_equal(follow_at(&server, "localhost"), DTLS_FOLLOW_CHECKED);
+	pair_configure(make_config(NULL, NULL), make_config("server", NULL));
+	set_number(client.config, KDTLS_INSECURE_SKIP_VERIFY, 1);
+	assert_int_equal(follow_at(&client, NULL), DTLS_FOLLOW_CHECKED);
+
+	pair_configure_usual();
+	assert_int_equal(follow_at(&client, "localhost"), DTLS_FOLLOW_ALWAYS);
+	pair_configure(make_config("client", "ca"), make_config("server", "ca"));
+	assert_int_equal(follow_at(&server, "localhost"), DTLS_FOLLOW_ALWAYS);
+	pair_configure(make_config("client", "ca"), make_config("server", NULL));
+	add_fingerprint(server.config, "client");
+	assert_int_equal(follow_at(&server, "localhost"), DTLS_FOLLOW_ALWAYS);
+	pair_configure(make_config(NULL, NULL), make_config(NULL, NULL));
+	add_psk(client.config, "sensor");
+	add_psk(server.config, "sensor");
+	assert_int_equal(follow_at(&server, NULL), DTLS_FOLLOW_ALWAYS);
+}
+
+static void a_socket_that_never_follows_stays_so(void **state)
+{
+	configure(4, 4);
+	set_number(client.config, KDTLS_INSECURE_SKIP_PATH_CHECKS, 1);
+	pair_start("localhost");
+	far->follow = DTLS_FOLLOW_NEVER;
+	pair_finish();
+	assert_int_equal(far->follow, DTLS_FOLLOW_NEVER);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(only_an_authenticated_peer_moves_without_a_check),
+		cmocka_unit_test(a_socket_that_never_follows_stays_so),
 		cmocka_unit_test(each_end_has_its_own_length),
 		cmocka_unit_test(ids_need_both_ends_and_are_off_by_default),
 		cmocka_unit_test(either_end_may_decline_path_checks),

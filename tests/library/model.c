@@ -322,6 +322,8 @@ int kdtls_kernel_set(int fd, int option, const void *value, socklen_t len)
 		socket->validated = true;
 	else if (option == DTLS_RETRANSMIT_MS)
 		socket->retransmit_ms = *(const int *)value;
+	else if (option == DTLS_FOLLOW)
+		socket->follow = *(const int *)value;
 	else if (option == DTLS_ESTABLISH && socket->tx.version && socket->rx.version)
 		socket->established = true;
 	else
@@ -344,6 +346,8 @@ int kdtls_kernel_get(int fd, int option, void *value, socklen_t *len)
 		*(struct dtls_cid *)value = socket->rx_cid;
 	} else if (option == DTLS_PEER_VALIDATED) {
 		*(int *)value = socket->validated;
+	} else if (option == DTLS_FOLLOW) {
+		*(int *)value = socket->follow;
 	} else if (option == DTLS_MAX_PAYLOAD) {
 		*(int *)value = model_mtu;
 	} else {

@@ -35,6 +35,7 @@ struct model_socket {
 	bool validated;
 	bool established;
 	int retransmit_ms;
+	int follow;
 	size_t bytes_sent;
 	size_t bytes_received;
 	unsigned int datagrams_sent;
