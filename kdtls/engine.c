@@ -162,6 +162,17 @@ int kdtls_engines_prepare(const struct kdtls_cipher *cipher)
 	return err;
 }
 
+/* Looks for the driver that a first key would get, and loads its module if need be. */
+int kdtls_engine_probe(const struct kdtls_cipher *cipher)
+{
+	struct crypto_aead *aead = crypto_alloc_aead(aead_names[cipher->mode], 0, UNWANTED_DRIVERS);
+
+	if (IS_ERR(aead))
+		return PTR_ERR(aead);
+	crypto_free_aead(aead);
+	return 0;
+}
+
 const char *kdtls_engine_driver(const struct kdtls_cipher *cipher)
 {
 	return drivers[cipher->id];

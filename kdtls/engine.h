@@ -8,6 +8,7 @@
 struct kdtls_key;
 
 int kdtls_engines_prepare(const struct kdtls_cipher *cipher);
+int kdtls_engine_probe(const struct kdtls_cipher *cipher);
 const char *kdtls_engine_driver(const struct kdtls_cipher *cipher);
 void kdtls_engines_forget(const struct kdtls_key *key);
 void kdtls_engines_destroy(void);

@@ -27,6 +27,40 @@ static int hmac(void *shash, const u8 *secret, unsigned int secret_len, const u8
 	return err;
 }
 
+static int kdtls_key_probe_hash(const struct kdtls_cipher *cipher)
+{
+	struct crypto_shash *shash = hmac_alloc(cipher);
+
+	if (IS_ERR(shash))
+		return PTR_ERR(shash);
+	crypto_free_shash(shash);
+	return 0;
+}
+
+/* Asks anew each time, since a driver's module can come and go, and FIPS mode bans some. */
+int kdtls_key_list_ciphers(struct dtls_ciphers *ciphers)
+{
+	const struct kdtls_cipher *cipher;
+	unsigned int id;
+	int err;
+
+	*ciphers = (struct dtls_ciphers){};
+	for (id = DTLS_CIPHER_AES_128_GCM; id < KDTLS_CIPHER_IDS; id++) {
+		cipher = kdtls_cipher_find(id, DTLS_PROTOCOL_1_2);
+		err = kdtls_engine_probe(cipher);
+		if (!err)
+			ciphers->dtls_1_2 |= BIT(id);
+		if (!err && cipher->hash_len) {
+			err = kdtls_key_probe_hash(cipher);
+			ciphers->dtls_1_3 |= err ? 0 : BIT(id);
+		}
+		/* These say nothing about the cipher. */
+		if (err == -ENOMEM || err == -EINTR)
+			return err;
+	}
+	return 0;
+}
+
 static struct kdtls_key *blank_key(const struct kdtls_cipher *cipher, u64 epoch, bool opens)
 {
 	struct kdtls_key *key = kzalloc(struct_size(key, opened, opens), KDTLS_GFP_PEER);

@@ -53,6 +53,7 @@ struct kdtls_key {
 	struct kdtls_opened opened[];
 };
 
+int kdtls_key_list_ciphers(struct dtls_ciphers *ciphers);
 struct kdtls_key *kdtls_key_new(const struct kdtls_cipher *cipher, u64 epoch, const u8 *secret,
 				unsigned int secret_len, bool opens);
 struct kdtls_key *kdtls_key_next(struct kdtls_key *key);

@@ -363,13 +363,14 @@ int kdtls_read_option(struct kdtls_sock *dsk, int name, sockptr_t value, int *le
 {
 	union {
 		struct dtls_key_limits limits;
+		struct dtls_ciphers ciphers;
 		struct kdtls_stats stats;
 		struct dtls_info info;
 		struct dtls_path path;
 		struct dtls_cid cid;
 		int number;
 	} result;
-	int size;
+	int size, err;
 
 	if (kdtls_is_agent_option(name))
 		return get_agent_option(dsk, name, value, len);
@@ -387,6 +388,12 @@ int kdtls_read_option(struct kdtls_sock *dsk, int name, sockptr_t value, int *le
 		result.limits.blocks = READ_ONCE(dsk->options.limits.blocks);
 		result.limits.forgeries = READ_ONCE(dsk->options.limits.forgeries);
 		size = sizeof(result.limits);
+		break;
+	case DTLS_CIPHERS:
+		err = kdtls_key_list_ciphers(&result.ciphers);
+		if (err)
+			return err;
+		size = sizeof(result.ciphers);
 		break;
 	case DTLS_RX_CID:
 		kdtls_get_rx_cid(dsk, &result.cid);

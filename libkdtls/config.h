@@ -59,6 +59,7 @@ struct kdtls_ticket_seeds {
  * @cid_hook_arg: for it
  * @policy: a digest of whom this end trusts, who it is and its suites, which tickets are tied to
  * @suites: those wanted; once frozen, those offered
+ * @kernel_suites: a bit for each of those that the kernel can do; 0 until a socket was asked
  * @peer_name: KDTLS_PEER_NAME, or NULL
  * @alpn: in wire format, or NULL
  * @alpn_len: its length
@@ -106,6 +107,7 @@ struct kdtls_config {
 	void *cid_hook_arg;
 	u8 policy[KDTLS_DIGEST_LEN];
 	struct kdtls_suite_list suites;
+	atomic_uint kernel_suites;
 	char *peer_name;
 	u8 *alpn;
 	size_t alpn_len;
@@ -150,6 +152,13 @@ int kdtls_policy_add(u8 policy[KDTLS_DIGEST_LEN], const char *tag, const void *d
 /* context.c: freezes @config, or makes the default one, and returns a reference to free. */
 struct kdtls_config *kdtls_config_use(struct kdtls_config *config, enum dtls_role role,
 				      struct kdtls_error *err);
+
+/* Learns from @fd which suites the kernel can do, and fails if there is none. */
+int kdtls_config_ask_kernel(struct kdtls_config *config, int fd, struct kdtls_error *err);
+/* After that, whether @cipher is a suite that both the configuration and the kernel have. */
+bool kdtls_config_offers(const struct kdtls_config *config, const SSL_CIPHER *cipher);
+/* Keeps a new @ssl from a version that has no such suite. */
+void kdtls_config_limit_versions(const struct kdtls_config *config, SSL *ssl);
 
 /* cid.c */
 int kdtls_cids_attach(struct kdtls_config *config, struct kdtls_error *err);

@@ -82,14 +82,70 @@ static int apply_suites(struct kdtls_config *config, struct kdtls_error *err)
 			  kdtls_openssl_reason());
 }
 
-/* Lets a CCM_8 suite that was named through, without lowering the level for all else. */
+/* Threads that ask at once get the same answer, so there is no lock. */
+int kdtls_config_ask_kernel(struct kdtls_config *config, int fd, struct kdtls_error *err)
+{
+	socklen_t len = sizeof(struct dtls_ciphers);
+	struct dtls_ciphers ciphers;
+	unsigned int usable = 0;
+
+	if (config->kernel_suites)
+		return 0;
+	if (kdtls_kernel_get(fd, DTLS_CIPHERS, &ciphers, &len))
+		return kdtls_fail_errno(err, "ask the kernel for its ciphers");
+	for (unsigned int i = 0; i < config->suites.count; i++) {
+		const struct kdtls_suite *suite = config->suites.suites[i];
+		u32 known = suite->kind == KDTLS_SUITE_1_3 ? ciphers.dtls_1_3 : ciphers.dtls_1_2;
+
+		usable |= (known >> suite->cipher & 1) << i;
+	}
+	config->kernel_suites = usable;
+	if (usable)
+		return 0;
+	return kdtls_fail(
+		err, KDTLS_ERROR_MODULE, EOPNOTSUPP,
+		"the kernel can do none of the cipher suites, such as %s; name others, or run 'kdtls doctor'",
+		config->suites.suites[0]->name);
+}
+
+/* Whether @suite is offered, or if that is NULL, any suite of @version. */
+static bool offers(const struct kdtls_config *config, const struct kdtls_suite *suite, int version)
+{
+	unsigned int usable = config->kernel_suites;
+
+	for (unsigned int i = 0; i < config->suites.count; i++) {
+		const struct kdtls_suite *each = config->suites.suites[i];
+
+		if ((usable >> i & 1) && (each == suite || kdtls_suite_version(each) == version))
+			return true;
+	}
+	return false;
+}
+
+bool kdtls_config_offers(const struct kdtls_config *config, const SSL_CIPHER *cipher)
+{
+	return offers(config, kdtls_suite_of(cipher), 0);
+}
+
+void kdtls_config_limit_versions(const struct kdtls_config *config, SSL *ssl)
+{
+	if (!offers(config, NULL, DTLS_PROTOCOL_1_3))
+		SSL_set_max_proto_version(ssl, DTLS_PROTOCOL_1_2);
+	else if (!offers(config, NULL, DTLS_PROTOCOL_1_2))
+		SSL_set_min_proto_version(ssl, DTLS_PROTOCOL_1_3);
+}
+
+/*
+ * Leaves out what the kernel cannot do, which is not known yet when the lists are set. It
+ * also lets a CCM_8 suite that was named through, without lowering the level for all else.
+ */
 static int check_security(const SSL *ssl, const SSL_CTX *ctx, int op, int bits, int nid,
 			  void *other, void *arg)
 {
 	const struct kdtls_config *config = arg;
 
-	if ((op & SSL_SECOP_OTHER_TYPE) == SSL_SECOP_OTHER_CIPHER && kdtls_suite_of(other))
-		return 1;
+	if ((op & SSL_SECOP_OTHER_TYPE) == SSL_SECOP_OTHER_CIPHER)
+		return kdtls_config_offers(config, other);
 	return config->default_security(ssl, ctx, op, bits, nid, other, NULL);
 }
 

@@ -30,6 +30,8 @@ int kdtls_gate_open(struct kdtls_gate *gate, struct kdtls_error *err)
 {
 	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
 
+	if (kdtls_config_ask_kernel(gate->config, gate->socket, err))
+		return -1;
 	gate->pool = kdtls_reassembly_new();
 	if (!gate->pool)
 		return kdtls_fail_memory(err);
@@ -49,6 +51,8 @@ int kdtls_gate_set_config(struct kdtls_gate *gate, struct kdtls_config *config,
 	struct kdtls_queued *queued __restore_queue = kdtls_queue_take();
 	u8 key[sizeof(gate->key)];
 
+	if (gate->socket >= 0 && kdtls_config_ask_kernel(config, gate->socket, err))
+		return -1;
 	if (RAND_priv_bytes(key, sizeof(key)) != 1)
 		return kdtls_fail_random(err);
 	forget_former(gate);
@@ -208,6 +212,7 @@ static bool take_first_hello(struct kdtls_gate *gate, struct caller *caller)
 	if (!session)
 		return false;
 	session->state = KDTLS_STATE_RUNNING;
+	kdtls_config_limit_versions(gate->config, session->ssl);
 	make_cookie_key(gate->key, peer_of(caller), caller->origin.peer_len, 0,
 			session->cookie_key);
 	if (kdtls_input_record(session, caller->record, caller->record_len))

@@ -89,8 +89,10 @@ static int prepare_socket(struct kdtls_session *session, struct kdtls_error *err
 	socklen_t len = sizeof(size);
 	struct dtls_info info;
 
-	if (kdtls_kernel_inspect(fd, &info, err))
+	if (kdtls_kernel_inspect(fd, &info, err) ||
+	    kdtls_config_ask_kernel(session->config, fd, err))
 		return -1;
+	kdtls_config_limit_versions(session->config, session->ssl);
 	if (info.state == DTLS_STATE_UNCONNECTED || info.state == DTLS_STATE_LISTENING)
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, ENOTCONN,
 				  "the socket has no peer; call connect() or accept() first");

@@ -50,6 +50,7 @@ static int offer(struct kdtls_session *session, const u8 *der, const u8 *end,
 	else if (!saved || !read_issuers(issuers, der, end))
 		failed = fail_ticket(err);
 	else if (time(NULL) < kdtls_lifetime_end(saved) &&
+		 kdtls_config_offers(session->config, SSL_SESSION_get0_cipher(saved)) &&
 		 kdtls_trust_still_holds(session, saved, issuers))
 		failed = SSL_set_session(session->ssl, saved) ? 0 : kdtls_fail_memory(err);
 	kdtls_certs_free(issuers);

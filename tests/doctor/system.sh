@@ -74,4 +74,6 @@ make_system() {
 	use_own_modprobe
 }
 
+# The system will have no module but kdtls, and the doctor asks for every cipher.
+kdtls doctor >/dev/null
 make_system

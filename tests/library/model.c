@@ -7,6 +7,7 @@
 
 struct model model;
 int model_mtu = 1472;
+struct dtls_ciphers model_ciphers[2] = { MODEL_ALL_CIPHERS, MODEL_ALL_CIPHERS };
 
 void model_reset(void)
 {
@@ -277,8 +278,11 @@ int64_t model_work(void)
 static void install(struct model_socket *socket, struct dtls_key *slot, const struct dtls_key *key)
 {
 	const struct kdtls_cipher *cipher = kdtls_cipher_find(key->cipher, key->version);
+	const struct dtls_ciphers *ciphers = &model_ciphers[socket - model.sockets];
 
 	assert_non_null(cipher);
+	assert_true((key->version == DTLS_PROTOCOL_1_3 ? ciphers->dtls_1_3 : ciphers->dtls_1_2) &
+		    1U << key->cipher);
 	assert_int_equal(key->secret_len, kdtls_cipher_secret_len(cipher, key->version));
 	if (key->epoch == KDTLS_EPOCH_HANDSHAKE) {
 		assert_true(slot == &socket->rx && slot->version && !socket->peer_epoch_2.cipher);
@@ -340,6 +344,8 @@ int kdtls_kernel_get(int fd, int option, void *value, socklen_t *len)
 			.state = socket->established ? DTLS_STATE_ESTABLISHED :
 						       DTLS_STATE_HANDSHAKE,
 		};
+	} else if (option == DTLS_CIPHERS) {
+		*(struct dtls_ciphers *)value = model_ciphers[fd];
 	} else if (option == DTLS_STATS) {
 		((u64 *)value)[DTLS_STAT_RX_FORGERIES] = count_forgeries(fd);
 	} else if (option == DTLS_RX_CID) {

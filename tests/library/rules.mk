@@ -52,5 +52,5 @@ system-openssl-build:
 HOST_TESTS += $(LIBRARY_HOST_TESTS) $(addprefix tests/library/,usage.test install.test \
 	system-openssl.test)
 SLOW_HOST_TESTS += tests/library/fleet.test
-GUEST_TESTS += $(LIBRARY_GUEST_TESTS) tests/library/command.test
+GUEST_TESTS += $(LIBRARY_GUEST_TESTS) tests/library/command.test tests/library/ciphers.test
 TEST_HELPERS += $(PKI)/made system-openssl-build

@@ -53,12 +53,23 @@ TEST(a_socket_says_what_it_is, ONCE | EACH_FAMILY)
 	RETURNS(get_int(fd, SOL_SOCKET, SO_DOMAIN), family->domain);
 }
 
+TEST(a_kernel_with_all_ciphers_lists_them, ONCE)
+{
+	struct dtls_ciphers ciphers;
+	socklen_t len = sizeof(ciphers);
+
+	OK(getsockopt(dtls_socket(), SOL_DTLS, DTLS_CIPHERS, &ciphers, &len));
+	RETURNS(ciphers.dtls_1_2, 0xfe);
+	RETURNS(ciphers.dtls_1_3, 0x1e);
+}
+
 TEST(a_get_fills_what_fits, ONCE)
 {
 	const int options[][2] = {
 		{ DTLS_INFO, sizeof(struct dtls_info) },
 		{ DTLS_STATS, __DTLS_STAT_COUNT * sizeof(u64) },
 		{ DTLS_KEY_LIMITS, sizeof(struct dtls_key_limits) },
+		{ DTLS_CIPHERS, sizeof(struct dtls_ciphers) },
 		{ DTLS_RX_CID, sizeof(struct dtls_cid) },
 		{ DTLS_TX_CID, sizeof(struct dtls_cid) },
 	};

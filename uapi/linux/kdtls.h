@@ -35,6 +35,7 @@
 #define DTLS_MOVE_PEER 18 /* set: the peer's new struct sockaddr */
 #define DTLS_NEW_CID 19 /* set: struct dtls_cid, for a NewConnectionId */
 #define DTLS_REQUEST_CIDS 20 /* set: how many a RequestConnectionId asks for */
+#define DTLS_CIPHERS 21 /* get: struct dtls_ciphers */
 
 /* For the library that runs the handshake */
 #define DTLS_HANDSHAKE 32 /* control message: __u32, DTLS_HANDSHAKE_* */
@@ -71,7 +72,7 @@
 
 #define DTLS_ABI_MAGIC 0x4b440000
 #define DTLS_ABI_MAGIC_MASK 0x7fff0000
-#define DTLS_ABI_REVISION 1
+#define DTLS_ABI_REVISION 2
 
 #define DTLS_MAX_RECORD 16384
 
@@ -104,6 +105,16 @@ enum dtls_cipher {
 	DTLS_CIPHER_AES_256_CCM,
 	DTLS_CIPHER_AES_128_CCM_8,
 	DTLS_CIPHER_AES_256_CCM_8,
+};
+
+/**
+ * struct dtls_ciphers - what the running kernel can do, as 1 << enum dtls_cipher
+ * @dtls_1_2: the ciphers that a DTLS 1.2 key can have
+ * @dtls_1_3: those of DTLS 1.3, which also need their suite's hash
+ */
+struct dtls_ciphers {
+	__u32 dtls_1_2;
+	__u32 dtls_1_3;
 };
 
 /**

@@ -13,11 +13,13 @@
 #define USUAL_MODPROBE "/sbin/modprobe"
 #define GRUB_SETTINGS "/etc/default/grub"
 
-/* The outcome of making a socket, and of asking it for DTLS_ABI. */
+/* The outcome of making a socket, and of asking it for DTLS_ABI and DTLS_CIPHERS. */
 struct probe {
 	int socket_errno;
 	int abi_errno;
 	int abi;
+	int ciphers_errno;
+	struct dtls_ciphers ciphers;
 	bool loaded;
 	const char *loaded_version;
 };
@@ -36,6 +38,7 @@ struct kernel {
 	bool sig_enforce;
 	bool locked_down;
 	bool secure_boot;
+	bool fips;
 };
 
 enum family {

@@ -16,6 +16,9 @@ void gather_probe(struct probe *probe)
 	} else {
 		if (getsockopt(fd, SOL_DTLS, DTLS_ABI, &probe->abi, &len))
 			probe->abi_errno = errno;
+		len = sizeof(probe->ciphers);
+		if (getsockopt(fd, SOL_DTLS, DTLS_CIPHERS, &probe->ciphers, &len))
+			probe->ciphers_errno = errno;
 		close(fd);
 	}
 	probe->loaded = exists("/sys/module/" MODULE_NAME);
@@ -82,6 +85,7 @@ void gather_kernel(struct kernel *kernel)
 	kernel->sig_enforce = is(read_text("/sys/module/module/parameters/sig_enforce"), "Y");
 	kernel->locked_down = lockdown && !contains(lockdown, "[none]");
 	kernel->secure_boot = secure_boot_is_on();
+	kernel->fips = is(read_text("/proc/sys/crypto/fips_enabled"), "1");
 	kernel->keys = read_keys();
 }
 

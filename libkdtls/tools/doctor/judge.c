@@ -9,29 +9,50 @@ static bool option_is_off(const struct kernel *kernel, const char *option)
 	return line_after(kernel->config, format("# %s is not set", option));
 }
 
+/* Each of these stands for all that need the same driver. */
+static const struct cipher_driver {
+	enum dtls_cipher id;
+	const char *name;
+	const char *option;
+	const char *module;
+} cipher_drivers[] = {
+	{ DTLS_CIPHER_AES_128_GCM, "AES-GCM", "CONFIG_CRYPTO_GCM", "gcm" },
+	{ DTLS_CIPHER_AES_256_GCM, "AES-256-GCM with SHA-384", "CONFIG_CRYPTO_SHA512",
+	  "crypto-sha384" },
+	{ DTLS_CIPHER_CHACHA20_POLY1305, "ChaCha20-Poly1305", "CONFIG_CRYPTO_CHACHA20POLY1305",
+	  "chacha20poly1305" },
+	{ DTLS_CIPHER_AES_128_CCM, "AES-CCM", "CONFIG_CRYPTO_CCM", "ccm" },
+};
+
+static void judge_missing_cipher(const struct facts *facts, const struct cipher_driver *cipher)
+{
+	const struct kernel *kernel = &facts->kernel;
+
+	problem("the module works, but the kernel lacks %s, so those suites are not offered",
+		cipher->name);
+	if (kernel->fips && cipher->id == DTLS_CIPHER_CHACHA20_POLY1305) {
+		note("FIPS mode forbids it; this matters only to a peer that has no AES suite");
+	} else if (option_is_off(kernel, cipher->option)) {
+		note("it needs %s, which is off, says %s", cipher->option, kernel->config_path);
+		remedy_kernel(facts);
+	} else {
+		note("this loads its driver, or says why not");
+		look("modprobe --verbose %s", cipher->module);
+	}
+}
+
 static void judge_ciphers(const struct facts *facts)
 {
-	static const struct {
-		const char *option;
-		const char *needed_for;
-	} ciphers[] = {
-		{ "CONFIG_CRYPTO_CCM", "the CCM suites" },
-		{ "CONFIG_CRYPTO_CHACHA20POLY1305", "the ChaCha20 suites" },
-		{ "CONFIG_CRYPTO_SHA512", "DTLS 1.3 with SHA-384" },
-	};
-	const char *lacking = NULL;
+	const struct probe *probe = &facts->probe;
 
-	for (size_t i = 0; i < ARRAY_SIZE(ciphers); i++) {
-		if (!option_is_off(&facts->kernel, ciphers[i].option))
-			continue;
-		if (!lacking)
-			problem("the module works, but ciphers are missing, says %s",
-				facts->kernel.config_path);
-		lacking = ciphers[i].option;
-		note("%s is needed for %s", lacking, ciphers[i].needed_for);
+	if (probe->ciphers_errno) {
+		problem("the module cannot list its ciphers: %s", strerror(probe->ciphers_errno));
+		return;
 	}
-	if (lacking)
-		remedy_kernel(facts);
+	for (size_t i = 0; i < ARRAY_SIZE(cipher_drivers); i++) {
+		if (!(probe->ciphers.dtls_1_3 & 1U << cipher_drivers[i].id))
+			judge_missing_cipher(facts, &cipher_drivers[i]);
+	}
 }
 
 /* A socket could be made. */

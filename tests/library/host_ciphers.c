@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+/* Kernels that lack ciphers. The model fails the test if a key for one of those is installed. */
+#include "pair.h"
+
+#define CHACHA (1U << DTLS_CIPHER_CHACHA20_POLY1305)
+#define AES_128_GCM (1U << DTLS_CIPHER_AES_128_GCM)
+
+static void take_away(int fd, u32 from_1_2, u32 from_1_3)
+{
+	model_ciphers[!fd] = (struct dtls_ciphers)MODEL_ALL_CIPHERS;
+	model_ciphers[fd] = (struct dtls_ciphers){ ~from_1_2, ~from_1_3 };
+}
+
+static void assert_suite_has(const char *words)
+{
+	assert_non_null(strstr(kdtls_session_fact(client.session, KDTLS_FACT_CIPHER), words));
+}
+
+static void default_settings_agree_on_what_both_kernels_have(void **state)
+{
+	for (int fd = CLIENT_FD; fd <= SERVER_FD; fd++) {
+		take_away(fd, CHACHA | AES_128_GCM, CHACHA | AES_128_GCM);
+		pair_configure_usual();
+		pair_connect();
+		assert_suite_has("AES_256_GCM");
+
+		take_away(fd, CHACHA, CHACHA);
+		pair_configure(make_config(NULL, NULL), make_config(NULL, NULL));
+		add_psk(client.config, "sensor");
+		add_psk(server.config, "sensor");
+		pair_start(NULL);
+		pair_finish();
+		assert_suite_has("AES_128_GCM");
+	}
+}
+
+static void a_list_that_the_kernel_cannot_do_fails_at_once(void **state)
+{
+	struct kdtls_config *config = make_config(NULL, "ca");
+	struct kdtls_error error;
+
+	take_away(CLIENT_FD, CHACHA, CHACHA);
+	set_text(config, KDTLS_CIPHERS,
+		 "TLS_CHACHA20_POLY1305_SHA256,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256");
+	model_reset();
+	assert_null(kdtls_session_new(config, CLIENT_FD, DTLS_ROLE_CLIENT, "localhost", &error));
+	assert_error(&error, KDTLS_ERROR_MODULE, "CHACHA20_POLY1305");
+	kdtls_config_free(config);
+}
+
+static void a_ticket_for_a_cipher_that_is_gone_leads_to_a_full_handshake(void **state)
+{
+	struct kdtls_blob ticket;
+
+	take_away(CLIENT_FD, 0, 0);
+	pair_configure_usual();
+	pair_connect();
+	assert_suite_has("AES_128_GCM");
+	ticket = pair_copy_ticket();
+
+	take_away(CLIENT_FD, AES_128_GCM, AES_128_GCM);
+	server.config->refs++;
+	pair_configure(make_config(NULL, "ca"), server.config);
+	pair_start_with_ticket("localhost", ticket);
+	free(ticket.data);
+	pair_finish();
+	assert_false(kdtls_session_resumed(client.session));
+}
+
+static void a_version_without_a_cipher_is_not_offered(void **state)
+{
+	protocol = 0;
+	for (int fd = CLIENT_FD; fd <= SERVER_FD; fd++) {
+		take_away(fd, 0, ~0U);
+		pair_configure_usual();
+		pair_connect();
+		assert_fact(client.session, KDTLS_FACT_PROTOCOL, "DTLS 1.2");
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(default_settings_agree_on_what_both_kernels_have),
+		cmocka_unit_test(a_list_that_the_kernel_cannot_do_fails_at_once),
+		cmocka_unit_test(a_ticket_for_a_cipher_that_is_gone_leads_to_a_full_handshake),
+	};
+	const struct CMUnitTest only_1_3[] = {
+		cmocka_unit_test(a_version_without_a_cipher_is_not_offered),
+	};
+
+	return !!run_per_protocol_and_1_3(tests, ARRAY_SIZE(tests), only_1_3, ARRAY_SIZE(only_1_3));
+}
