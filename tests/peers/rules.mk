@@ -18,6 +18,11 @@ PEERS_LINK = mkdir -p $(@D) && $(PEERS_CC) $(LDFLAGS) -o $@ $(filter %.c %.o,$^)
 $(PEERS_BUILD)/peer-openssl-4.1: tests/peers/programs/openssl.c $(PEERS_SERVE) $(OPENSSL_READY)
 	$(PEERS_LINK) $(OPENSSL_CFLAGS) $(OPENSSL_LIBS)
 
+# Its faults are the reason for several of the module's rules. Only check-all builds it.
+$(PEERS_BUILD)/peer-openssl-4.1.0: tests/peers/programs/openssl.c $(PEERS_SERVE)
+	prefix=$$(OPENSSL_SRC= OPENSSL_PIN=tests/peers/programs/openssl-4.1.0 libkdtls/openssl/build) && \
+	$(PEERS_LINK) -isystem "$$prefix/include" -L"$$prefix/lib" -lssl -lcrypto -ldl
+
 $(PEERS_BUILD)/peer-openssl-3.0: tests/peers/programs/openssl.c $(PEERS_SERVE)
 	$(PEERS_LINK) -lssl -lcrypto
 
@@ -54,6 +59,8 @@ $(PEERS_ALL_TESTS): %: %.o $(PEERS_SUPPORT) $(CORE_SOURCES) $(LIBKDTLS) | $(PEER
 
 GUEST_TESTS += $(PEERS_TESTS)
 SLOW_GUEST_TESTS += $(PEERS_SLOW_TESTS) tests/peers/loss-with-ids.test
+SLOW_GUEST_TESTS += tests/peers/openssl-4.1.0.test
+check-all: $(PEERS_BUILD)/peer-openssl-4.1.0
 TEST_HELPERS += $(PEERS_SLOW_TESTS)
 
 .PHONY: peers-setup interop-table loss-sweep

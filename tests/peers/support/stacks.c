@@ -56,6 +56,7 @@ static void start(enum stack stack)
 
 void stacks_start(void)
 {
+	stacks[OPENSSL_4_1].program = getenv("PEERS_OPENSSL") ?: stacks[OPENSSL_4_1].program;
 	for (enum stack stack = 0; stack < STACKS; stack++)
 		start(stack);
 }
