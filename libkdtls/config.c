@@ -133,7 +133,8 @@ static int set_alpn(struct kdtls_config *config, const char *list, struct kdtls_
 
 static bool apply_groups(SSL_CTX *ctx, const char *list)
 {
-	return SSL_CTX_set1_groups_list(ctx, list);
+	/* OpenSSL would skip an unknown name that has a '?' in front. */
+	return !strchr(list, '?') && SSL_CTX_set1_groups_list(ctx, list);
 }
 
 static bool apply_srtp_profiles(SSL_CTX *ctx, const char *list)

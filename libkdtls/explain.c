@@ -78,7 +78,7 @@ int kdtls_explain_alert(struct kdtls_session *session, u8 alert)
 	if (alert == SSL_AD_PROTOCOL_VERSION && !KDTLS_HAVE_1_3)
 		text = "refused the version, and " KDTLS_LACKS_1_3;
 	if (alert == SSL_AD_ILLEGAL_PARAMETER && awaits_answer_to_cookie(session))
-		text = "refused the second hello, as it does once its cookie has expired; try again, and see its log";
+		text = "refused the second hello, perhaps as its cookie has expired; try again";
 	if (!strcmp(name, "unknown"))
 		name = "";
 	kdtls_session_fail(session, KDTLS_ERROR_ALERT, ECONNRESET, "the peer %s (alert %u%s%s)",

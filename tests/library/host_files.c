@@ -321,6 +321,7 @@ static void wrong_settings_are_refused(void **state)
 		{ KDTLS_CIPHERS, "TLS_AES_128_CCM_8_SHA256", "not a supported cipher" },
 		{ KDTLS_CIPHERS, "TLS_PSK_WITH_AES_128_CCM:\33[2J", "'\\x1b[2J' is not" },
 		{ KDTLS_GROUPS, "X25519:nonsense", "nonsense" },
+		{ KDTLS_GROUPS, "?nonsense,X25519", "nonsense" },
 		{ KDTLS_ALPN, "coap,,webrtc", "1 to 255" },
 		{ KDTLS_SRTP_PROFILES, "SRTP_NONSENSE", "SRTP_NONSENSE" },
 		{ KDTLS_PEER_NAME, "", "empty" },
