@@ -297,6 +297,7 @@ static void path_worker(struct work_struct *work)
 void kdtls_control_init(struct kdtls_sock *dsk)
 {
 	mutex_init(&dsk->tx.lock);
+	INIT_LIST_HEAD(&dsk->tx.corks);
 	INIT_DELAYED_WORK(&dsk->tx.work, flush_worker);
 	dsk->tx.ip_id = get_random_u32();
 

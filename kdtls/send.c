@@ -7,8 +7,6 @@
 /* The most that one call cuts into records */
 #define CALL_BYTES 65536U
 #define CALL_RECORDS 128U
-/* How long a spliced tail waits for more; with the timer's slack, at most 200 ms */
-#define TAIL_DELAY msecs_to_jiffies(160)
 
 /**
  * struct send_request - one call's parameters
@@ -16,12 +14,20 @@
  * @spliced: whether it is a piece of a byte stream
  * @batched: whether sendmmsg() promises another message
  * @more: whether the last record is unfinished
+ * @overdraws: whether there is no room, so that it may only finish the record in @cork
+ * @continues: the kind of cork that it may continue
+ * @leaves: the kind that it makes
+ * @cork: the one that it continues or has made, or NULL
  */
 struct send_request {
 	struct kdtls_send_options options;
 	bool spliced;
 	bool batched;
 	bool more;
+	bool overdraws;
+	enum kdtls_cork_kind continues;
+	enum kdtls_cork_kind leaves;
+	struct kdtls_cork *cork;
 };
 
 static int parse_request(struct kdtls_sock *dsk, struct msghdr *msg, struct send_request *request)
@@ -36,6 +42,10 @@ static int parse_request(struct kdtls_sock *dsk, struct msghdr *msg, struct send
 	request->spliced = kdtls_msg_is_spliced(msg);
 	request->batched = msg->msg_flags & MSG_BATCH;
 	request->more = msg->msg_flags & MSG_MORE;
+	if (request->spliced) {
+		request->continues = kdtls_in_sendfile() ? KDTLS_CORK_PIECE : KDTLS_CORK_TAIL;
+		request->leaves = kdtls_msg_is_mid_call(msg) ? KDTLS_CORK_PIECE : KDTLS_CORK_TAIL;
+	}
 	if (!msg->msg_controllen)
 		return 0;
 	return kdtls_parse_cmsgs(dsk, msg, &dsk->tx.flow, &request->options);
@@ -51,6 +61,12 @@ static bool key_is_spent(struct kdtls_sock *dsk)
 bool kdtls_tx_may_seal(struct kdtls_sock *dsk)
 {
 	return !key_is_spent(dsk) || kdtls_test(dsk, KDTLS_LAST_KEY);
+}
+
+/* What POLLOUT means on a socket that can still send. */
+bool kdtls_tx_is_writable(struct kdtls_sock *dsk)
+{
+	return sock_writeable(&dsk->inet.sk) && kdtls_tx_may_seal(dsk);
 }
 
 static bool buffer_has_room(struct sock *sk)
@@ -102,13 +118,18 @@ static int check_send(struct kdtls_sock *dsk, const struct msghdr *msg,
 
 /* Drops tx.lock while it waits. */
 static int wait_to_send(struct kdtls_sock *dsk, const struct msghdr *msg,
-			const struct send_request *request)
+			struct send_request *request)
 {
 	struct sock *sk = &dsk->inet.sk;
 	unsigned long since = jiffies;
 	int err;
 
 	while (unlikely((err = check_send(dsk, msg, request)) == -EAGAIN)) {
+		/* A stream waits, or gives EAGAIN, only between records. */
+		if (request->spliced && kdtls_cork_find(dsk, request->continues)) {
+			request->overdraws = true;
+			return 0;
+		}
 		kdtls_batch_end(dsk);
 		kdtls_control_after_send(dsk);
 		sk_set_bit(SOCKWQ_ASYNC_NOSPACE, sk);
@@ -122,34 +143,24 @@ static int wait_to_send(struct kdtls_sock *dsk, const struct msghdr *msg,
 	return err;
 }
 
-static void cork_discard(struct kdtls_cork *cork)
+static unsigned int kdtls_send_corked(const struct send_request *request)
 {
-	kfree(cork->data);
-	cork->data = NULL;
-	cork->len = 0;
+	return unlikely(request->cork) ? request->cork->len : 0;
 }
 
-static int cork_append(struct kdtls_cork *cork, struct iov_iter *from, unsigned int len)
+/* Adds a record of @len bytes, which start with those in @cork unless that is NULL. */
+static int add_record(struct kdtls_sock *dsk, struct kdtls_cork *cork, struct iov_iter *from,
+		      unsigned int len, bool last)
 {
-	if (!cork->data)
-		cork->data = kmalloc(DTLS_MAX_RECORD, GFP_KERNEL_ACCOUNT);
-	if (!cork->data)
-		return -ENOMEM;
-	if (!copy_from_iter_full(cork->data + cork->len, len, from))
-		return -EFAULT;
-	cork->len += len;
-	cork->touched = jiffies;
-	return 0;
-}
+	unsigned int corked;
+	int err;
 
-/* Adds a record of @len bytes, which start with those in the cork. */
-static int add_record(struct kdtls_sock *dsk, struct iov_iter *from, unsigned int len, bool last)
-{
-	struct kdtls_cork *cork = &dsk->tx.cork;
-	unsigned int corked = min(cork->len, len);
-	int err = kdtls_batch_add(dsk, cork->data, corked, from, len, last);
+	if (likely(!cork || !cork->len))
+		return kdtls_batch_add(dsk, NULL, 0, from, len, last);
 
-	if (unlikely(corked) && !err) {
+	corked = min(cork->len, len);
+	err = kdtls_batch_add(dsk, cork->data, corked, from, len, last);
+	if (!err) {
 		cork->len -= corked;
 		memmove(cork->data, cork->data + corked, cork->len);
 	}
@@ -184,7 +195,10 @@ static int plan_records(struct kdtls_sock *dsk, struct send_request *request, si
 		return -EMSGSIZE;
 	if (request->spliced) {
 		/* Whole records, and at least one byte of this call's. */
-		most = dsk->tx.cork.len + min(size * CALL_RECORDS, CALL_BYTES);
+		if (request->overdraws)
+			most = roundup(kdtls_send_corked(request) + 1, size);
+		else
+			most = kdtls_send_corked(request) + min(size * CALL_RECORDS, CALL_BYTES);
 		if (*total > most) {
 			*total = rounddown(most, size);
 			request->more = true;
@@ -217,70 +231,52 @@ static int partly_sent(struct kdtls_sock *dsk, const struct send_request *reques
 /* Returns how many bytes it took from @from, or if none, an error. */
 static int add_records(struct kdtls_sock *dsk, struct iov_iter *from, struct send_request *request)
 {
-	struct kdtls_cork *cork = &dsk->tx.cork;
 	size_t offered = iov_iter_count(from);
-	size_t left = cork->len + offered;
+	size_t left = kdtls_send_corked(request) + offered;
 	int size, err = 0;
 	bool is_empty;
 
 	size = plan_records(dsk, request, &left);
 	if (unlikely(size < 0)) {
-		/* As in UDP, the pieces of a message that is too long go with it. */
-		if (!request->spliced)
-			cork_discard(cork);
+		request->more = false;
 		return size;
 	}
 
 	is_empty = !left && !request->spliced;
 	for (; left >= size && !err; left -= size)
-		err = add_record(dsk, from, size, false);
+		err = add_record(dsk, request->cork, from, size, false);
 
-	if (!err && request->more && left > cork->len) {
-		cork->spliced = request->spliced;
-		err = cork_append(cork, from, left - cork->len);
-	} else if (!err && !request->more && (left || is_empty)) {
-		err = add_record(dsk, from, left, !request->batched);
-	}
+	if (!err && request->more && left > kdtls_send_corked(request))
+		err = kdtls_cork_append(dsk, &request->cork, request->leaves, from,
+					left - kdtls_send_corked(request));
+	else if (!err && !request->more && (left || is_empty))
+		err = add_record(dsk, request->cork, from, left, !request->batched);
 
 	offered -= iov_iter_count(from);
 	if (unlikely(err)) {
-		if (!request->spliced)
-			cork_discard(cork);
 		request->more = false;
 		return offered ? partly_sent(dsk, request, offered, err) : err;
 	}
 	return offered;
 }
 
-/* Makes the cork a record as it stands. */
-static void uncork(struct kdtls_sock *dsk)
-{
-	struct kdtls_cork *cork = &dsk->tx.cork;
-	struct kdtls_marks marks;
-
-	kdtls_marks_init(dsk, &dsk->tx.flow, &marks);
-	if (cork->len && !kdtls_batch_begin(dsk, &marks)) {
-		kdtls_batch_add(dsk, cork->data, cork->len, NULL, cork->len, true);
-		kdtls_batch_end(dsk);
-	}
-	cork_discard(cork);
-}
-
 static int send_data(struct kdtls_sock *dsk, struct msghdr *msg, struct send_request *request)
 {
-	struct kdtls_cork *cork = &dsk->tx.cork;
 	int ret, err;
 
-	/* One send is one record, whatever a splice has left. */
-	if (unlikely(cork->len) && cork->spliced && !request->spliced)
-		uncork(dsk);
+	if (unlikely(!list_empty(&dsk->tx.corks))) {
+		request->cork = kdtls_cork_find(dsk, request->continues);
+		kdtls_corks_flush_earlier(dsk, request->cork);
+	}
 
 	ret = kdtls_batch_begin(dsk, &request->options.marks);
 	if (unlikely(ret))
 		return ret;
 	ret = add_records(dsk, &msg->msg_iter, request);
-	if (unlikely(cork->data) && !cork->len && !request->more)
-		cork_discard(cork);
+	/* As in UDP, the pieces of a message that has failed go with it. */
+	if (unlikely(request->cork) &&
+	    (!request->cork->len || (!request->spliced && !request->more)))
+		kdtls_cork_free(request->cork);
 
 	if (ret >= 0 && (request->batched || (request->spliced && request->more))) {
 		kdtls_batch_pause(dsk);
@@ -348,8 +344,7 @@ void kdtls_tx_flush(struct kdtls_sock *dsk)
 {
 	lockdep_assert_held(&dsk->tx.lock);
 
-	if (dsk->tx.cork.spliced)
-		uncork(dsk);
+	kdtls_corks_flush(dsk);
 	kdtls_batch_end(dsk);
 }
 
@@ -358,7 +353,8 @@ void kdtls_splice_eof(struct socket *sock)
 	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
 
 	kdtls_tx_lock(dsk);
-	kdtls_tx_flush(dsk);
+	kdtls_corks_flush_earlier(dsk, NULL);
+	kdtls_batch_end(dsk);
 	kdtls_tx_unlock(dsk);
 }
 
@@ -366,14 +362,14 @@ void kdtls_splice_eof(struct socket *sock)
 void kdtls_tx_flush_stale(struct kdtls_sock *dsk)
 {
 	struct kdtls_tx *tx = &dsk->tx;
+	bool is_corked;
 
 	lockdep_assert_held(&tx->lock);
 
-	if (tx->cork.spliced && time_after_eq(jiffies, tx->cork.touched + TAIL_DELAY))
-		uncork(dsk);
+	is_corked = kdtls_corks_flush_stale(dsk);
 	if (time_after_eq(jiffies, tx->batch.touched + KDTLS_BATCH_DELAY))
 		kdtls_batch_end(dsk);
-	if (tx->batch.skb || (tx->cork.spliced && tx->cork.len))
+	if (tx->batch.skb || is_corked)
 		queue_delayed_work(kdtls_workqueue, &tx->work, KDTLS_BATCH_DELAY);
 }
 
@@ -381,7 +377,7 @@ void kdtls_tx_purge(struct kdtls_sock *dsk)
 {
 	lockdep_assert_held(&dsk->tx.lock);
 
-	cork_discard(&dsk->tx.cork);
+	kdtls_corks_purge(dsk);
 	kdtls_batch_discard(dsk);
 	kdtls_set_tx_key(dsk, NULL);
 }

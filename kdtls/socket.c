@@ -131,7 +131,7 @@ static __poll_t connection_poll(struct kdtls_sock *dsk, bool exact)
 		events |= EPOLLPRI;
 
 	cannot_send = kdtls_failure(dsk) || kdtls_test(dsk, KDTLS_SHUT_WR);
-	if (cannot_send || (sock_writeable(sk) && kdtls_tx_may_seal(dsk)))
+	if (cannot_send || kdtls_tx_is_writable(dsk))
 		events |= EPOLLOUT | EPOLLWRNORM | EPOLLWRBAND;
 	else
 		sk_set_bit(SOCKWQ_ASYNC_NOSPACE, sk);

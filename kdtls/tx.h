@@ -6,6 +6,7 @@
 #include <linux/mutex.h>
 #include <linux/workqueue.h>
 
+#include "cork.h"
 #include "flow.h"
 #include "key.h"
 #include "route.h"
@@ -57,20 +58,6 @@ struct kdtls_slot {
 };
 
 /**
- * struct kdtls_cork - the plaintext of a record that MSG_MORE has left unfinished
- * @data: DTLS_MAX_RECORD bytes, or NULL
- * @len: how many are used
- * @spliced: whether it is the tail of spliced data, which may leave on its own
- * @touched: when it last grew, in jiffies
- */
-struct kdtls_cork {
-	u8 *data;
-	unsigned int len;
-	bool spliced;
-	unsigned long touched;
-};
-
-/**
  * struct kdtls_tx - all covered by @lock
  * @lock: until release, take it with kdtls_tx_lock() or kdtls_tx_trylock(), and drop it
  *	with kdtls_tx_unlock() only
@@ -88,7 +75,7 @@ struct kdtls_cork {
  * @dst_mark: likewise
  * @dst_cookie: validates that route; also read without the lock
  * @batch: see the struct
- * @cork: see the struct
+ * @corks: unfinished records, oldest first
  * @work: flushes those two when no send does, and runs leftover control events
  */
 struct kdtls_tx {
@@ -107,7 +94,7 @@ struct kdtls_tx {
 	u32 dst_mark;
 	u32 dst_cookie;
 	struct kdtls_batch batch;
-	struct kdtls_cork cork;
+	struct list_head corks;
 	struct delayed_work work;
 };
 
@@ -141,6 +128,7 @@ int kdtls_send(struct kdtls_sock *dsk, struct msghdr *msg, bool by_agent);
 int kdtls_sendmsg(struct socket *sock, struct msghdr *msg, size_t len);
 void kdtls_splice_eof(struct socket *sock);
 bool kdtls_tx_may_seal(struct kdtls_sock *dsk);
+bool kdtls_tx_is_writable(struct kdtls_sock *dsk);
 int kdtls_tx_check(struct kdtls_sock *dsk);
 void kdtls_tx_flush(struct kdtls_sock *dsk);
 void kdtls_tx_flush_stale(struct kdtls_sock *dsk);

@@ -90,19 +90,13 @@ TEST(sendfile_is_exact_through_eagain_with_a_tiny_buffer, EACH_VERSION)
 		if (sent > 0)
 			continue;
 		FAILS(sent, EAGAIN);
+		RETURNS((offset - start) % max_payload(peer->dtls), 0);
 		if (stalled)
 			release_loopback("8mbit");
 		stalled = false;
 		wait_for_event(peer->dtls, POLLOUT);
 	}
-	for (offset = start; offset < end;) {
-		struct record record = peer_receive(peer);
-
-		assert_in_range(record.len, 1, max_payload(peer->dtls));
-		assert_false(memcmp(record.content, pattern + offset, record.len));
-		offset += record.len;
-	}
-	RETURNS(offset, end);
+	peer_expect_segments(peer, start, end - start, max_payload(peer->dtls));
 	expect_file(file, pattern, PATTERN_LEN);
 }
 
@@ -133,6 +127,167 @@ TEST(a_spliced_tail_waits_for_more_but_not_for_ever, ONCE)
 	/* On a host that stalled for that long, the first half has rightly left alone. */
 	len = now_ms() - start < 100 ? 1000 : 500;
 	assert_in_range(peer_receive(peer).len, len, 1000);
+}
+
+/* Longer than a tail that is promised more data waits for it */
+#define STALL_US 300000
+#define FRAME 1316
+#define STALLED (30 * FRAME)
+
+static struct peer *peer_with_frames(void)
+{
+	struct peer *peer = peer_established();
+
+	set_int(peer->dtls, SOL_DTLS, DTLS_SEGMENT, FRAME);
+	set_int(peer->udp, SOL_SOCKET, SO_RCVBUFFORCE, 16 << 20);
+	return peer;
+}
+
+static pid_t child_sending_file(int fd, int file, size_t len, unsigned int cpu)
+{
+	pid_t child = start_child();
+
+	if (!child) {
+		use_cpu(cpu);
+		RETURNS(sendfile(fd, file, &(off_t){ 0 }, len), len);
+		_exit(0);
+	}
+	return child;
+}
+
+TEST(sendfile_keeps_the_size_while_the_link_stalls, ONCE)
+{
+	struct peer *peer;
+	pid_t child;
+
+	enter_new_namespace();
+	set_mtu("lo", 1500);
+	peer = peer_with_frames();
+	set_int(peer->dtls, SOL_SOCKET, SO_SNDBUF, 1);
+	stall_loopback();
+	child = child_sending_file(peer->dtls, file_of(pattern, PATTERN_LEN), PATTERN_LEN, 0);
+	WAIT_UNTIL(queued_bytes(peer->dtls, SIOCOUTQ));
+	wait_until_asleep(child);
+	usleep(STALL_US);
+	release_loopback("80mbit");
+	peer_expect_segments(peer, 0, PATTERN_LEN, FRAME);
+	expect_child_success(child);
+}
+
+/* The socket has room for a little more, but gives no POLLOUT. It holds a tail of 500 bytes. */
+static struct peer *peer_with_stalled_tail(void)
+{
+	struct peer *peer;
+
+	enter_new_namespace();
+	set_mtu("lo", 1500);
+	peer = peer_with_frames();
+	stall_loopback();
+	splice_pattern(peer->dtls, 0, STALLED, 0);
+	/* The kernel doubles this. */
+	set_int(peer->dtls, SOL_SOCKET, SO_SNDBUF, queued_bytes(peer->dtls, SIOCOUTQ) * 3 / 4);
+	splice_pattern(peer->dtls, STALLED, 500, SPLICE_F_MORE);
+	assert_false(events_of(peer->dtls) & POLLOUT);
+	return peer;
+}
+
+TEST(a_tail_waits_while_its_writer_waits_for_room, ONCE)
+{
+	struct peer *peer = peer_with_stalled_tail();
+
+	usleep(STALL_US);
+	splice_pattern(peer->dtls, STALLED + 500, FRAME - 500, 0);
+	release_loopback("80mbit");
+	peer_expect_segments(peer, 0, STALLED + FRAME, FRAME);
+}
+
+/* A task of higher priority stands in for a slow disk: both hold the call up between pieces. */
+TEST(sendfile_keeps_the_size_while_its_task_is_held_up, ONCE)
+{
+	struct peer *peer = peer_with_frames();
+	pid_t hog = start_child();
+
+	if (!hog) {
+		OK(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
+		for (int i = 0; i < 3; i++) {
+			u64 sent = counter(peer->dtls, DTLS_STAT_TX_RECORDS);
+
+			WAIT_UNTIL(counter(peer->dtls, DTLS_STAT_TX_RECORDS) > sent || i);
+			for (long end = now_ms() + STALL_US / 1000; now_ms() < end;)
+				;
+			usleep(2000);
+		}
+		_exit(0);
+	}
+	wait_until_asleep(hog);
+	RETURNS(sendfile(peer->dtls, file_of(pattern, PATTERN_LEN), NULL, PATTERN_LEN),
+		PATTERN_LEN);
+	peer_expect_segments(peer, 0, PATTERN_LEN, FRAME);
+	expect_child_success(hog);
+}
+
+TEST(other_writers_go_between_whole_records, ONCE)
+{
+	const size_t frames = PATTERN_LEN / FRAME;
+	size_t from_file = 0, from_zeros = 0, beats = 0;
+	u8 *zeros = scratch(PATTERN_LEN);
+	struct peer *peer = peer_with_frames();
+	pid_t children[] = {
+		child_sending_file(peer->dtls, file_of(pattern, PATTERN_LEN), frames * FRAME, 1),
+		child_sending_file(peer->dtls, file_of(zeros, PATTERN_LEN), frames * FRAME, 1),
+	};
+
+	while (counter(peer->dtls, DTLS_STAT_TX_RECORDS) < 2 * frames + beats && beats < 2000) {
+		RETURNS(send(peer->dtls, "be", 2, MSG_MORE), 2);
+		send_text(peer->dtls, "at");
+		beats++;
+		usleep(500);
+	}
+	while (from_file < frames || from_zeros < frames || beats) {
+		struct record record = peer_receive(peer);
+
+		if (record.len == 4 && !memcmp(record.content, "beat", 4)) {
+			beats--;
+			continue;
+		}
+		RETURNS(record.len, FRAME);
+		if (!memcmp(record.content, zeros, FRAME))
+			from_zeros++;
+		else
+			assert_false(memcmp(record.content, pattern + FRAME * from_file++, FRAME));
+	}
+	expect_child_success(children[0]);
+	expect_child_success(children[1]);
+}
+
+TEST(a_send_passes_the_tail_of_a_live_writer_but_not_of_one_that_ended, ONCE)
+{
+	struct peer *peer = peer_with_stalled_tail();
+	pid_t child = start_child();
+
+	if (!child) {
+		send_text(peer->dtls, "passes");
+		splice_pattern(peer->dtls, STALLED + 500, FRAME, SPLICE_F_MORE);
+		_exit(0);
+	}
+	expect_child_success(child);
+	send_text(peer->dtls, "follows");
+	release_loopback("80mbit");
+	peer_expect_segments(peer, 0, STALLED, FRAME);
+	peer_expect_text(peer, "passes");
+	peer_expect_segments(peer, STALLED, FRAME + 500, FRAME);
+	peer_expect_text(peer, "follows");
+}
+
+TEST(sendfile_finishes_a_message_of_its_own_task, ONCE)
+{
+	struct peer *peer = peer_with_frames();
+
+	RETURNS(send(peer->dtls, pattern, 10, MSG_MORE), 10);
+	RETURNS(sendfile(peer->dtls, file_of(pattern + 10, 4096), NULL, 1 << 20), 4096);
+	/* The end of the file sends the tail, without a timer. */
+	RETURNS(counter(peer->dtls, DTLS_STAT_TX_BYTES), 10 + 4096);
+	peer_expect_segments(peer, 0, 10 + 4096, FRAME);
 }
 
 TEST(close_sends_a_spliced_tail_first, ONCE)
