@@ -109,13 +109,18 @@ static __always_inline void kdtls_pool_add(struct kdtls_pool *pool, enum kdtls_s
 	preempt_enable();
 }
 
-/* The first of a queue fits even a full share, so one user or peer cannot silence the others. */
-bool kdtls_share_charge(struct kdtls_pool *pool, enum kdtls_share share, unsigned int bytes,
-			bool is_first)
+static bool kdtls_claim_suffices(enum kdtls_claim claim, unsigned int bytes)
 {
-	if (unlikely(atomic_long_read(&machine_bytes[share]) > machine_share) && !is_first)
+	return claim == KDTLS_CLAIM_WANTED || (claim == KDTLS_CLAIM_FIRST && bytes <= SMALL_PACKET);
+}
+
+bool kdtls_share_charge(struct kdtls_pool *pool, enum kdtls_share share, unsigned int bytes,
+			enum kdtls_claim claim)
+{
+	if (unlikely(atomic_long_read(&machine_bytes[share]) > machine_share) &&
+	    claim == KDTLS_CLAIM_MORE)
 		return false;
-	if (unlikely(pool) && !(is_first && bytes <= SMALL_PACKET) &&
+	if (unlikely(pool) && !kdtls_claim_suffices(claim, bytes) &&
 	    !kdtls_pool_has_room(pool, share))
 		return false;
 	kdtls_pool_add(pool, share, bytes);

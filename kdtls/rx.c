@@ -250,33 +250,36 @@ int kdtls_rx_open_data(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 }
 
 /* A full queue costs only this record: it has been authenticated and has moved the window. */
-void kdtls_rx_keep(struct kdtls_sock *dsk, const struct kdtls_record *record)
+void kdtls_rx_keep(struct kdtls_sock *dsk, const struct kdtls_record *record,
+		   enum kdtls_claim first)
 {
 	struct sock *sk = &dsk->inet.sk;
 
 	lockdep_assert_held(&dsk->rx.lock);
 
-	if (!kdtls_queue_copy(dsk, &dsk->rx.data, record, KDTLS_SHARE_RECORDS,
+	if (!kdtls_queue_copy(dsk, &dsk->rx.data, record, KDTLS_SHARE_RECORDS, first,
 			      READ_ONCE(sk->sk_rcvbuf)))
 		kdtls_drop(dsk, DTLS_STAT_RX_DATA_DROPS, record->len);
 }
 
-static int step_and_keep(struct kdtls_sock *dsk, struct kdtls_reader *reader)
+static int step_and_keep(struct kdtls_sock *dsk, struct kdtls_reader *reader,
+			 enum kdtls_claim first)
 {
 	int ret = step(dsk, reader);
 
 	if (ret > 0)
-		kdtls_rx_keep(dsk, &reader->record);
+		kdtls_rx_keep(dsk, &reader->record, first);
 	return min(ret, 0);
 }
 
 /* Opens records until @queue has one. */
 int kdtls_rx_fill(struct kdtls_sock *dsk, struct kdtls_reader *reader, struct kdtls_queue *queue)
 {
+	enum kdtls_claim first = queue == &dsk->rx.data ? KDTLS_CLAIM_WANTED : KDTLS_CLAIM_FIRST;
 	int err = 0;
 
 	while (!queue->count && !err)
-		err = step_and_keep(dsk, reader);
+		err = step_and_keep(dsk, reader, first);
 	return err;
 }
 
@@ -424,7 +427,7 @@ static long open_overdue(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 		if (!is_overdue(dsk, skb))
 			return max((long)(kdtls_skb_cb(skb)->arrival + KDTLS_OPEN_DELAY - jiffies),
 				   0L);
-		err = step_and_keep(dsk, reader);
+		err = step_and_keep(dsk, reader, KDTLS_CLAIM_FIRST);
 		/* With its budget spent it queues up behind the other connections. */
 		if (err)
 			return err == -EAGAIN ? 0 : KDTLS_OPEN_DELAY;

@@ -272,6 +272,16 @@ static long leave_records(struct peer *peer, int count)
 	return count - counter(peer->dtls, DTLS_STAT_RX_DATA_DROPS);
 }
 
+/* Whether a long record survives being peeked at. In a slow guest the worker may come first. */
+static bool peeks_in_time(struct peer *peer)
+{
+	peer_send(peer, pattern_record(0, AWKWARD));
+	if (try_receive(peer->dtls, MSG_PEEK | MSG_DONTWAIT) < 0)
+		return false;
+	expect_pattern(peer->dtls, 0, AWKWARD);
+	return true;
+}
+
 TEST(unread_records_take_an_eighth_of_the_limit, ONCE)
 {
 	int group = limited_group("kdtls-limited");
@@ -302,6 +312,7 @@ TEST(unread_records_take_an_eighth_of_the_limit, ONCE)
 		}
 		RETURNS(info_of(reader->dtls).tickets, 1);
 		expect_nothing_received(reader);
+		WAIT_UNTIL(peeks_in_time(reader));
 
 		/* What is read makes room again. */
 		for (int i = 0; i < 100; i++)
