@@ -398,11 +398,15 @@ TEST(packets_held_for_path_checks_take_an_eighth_of_the_limit, ONCE)
 TEST(an_empty_share_has_room_on_any_number_of_cpus, ONCE)
 {
 	int root = OK(mount_privately("cgroup2")), group = open_group(root, "kdtls-small", LIMIT);
-	struct peer *peer;
+	struct peer *peer = peer_on(loopback_udp_socket(), DTLS_ROLE_CLIENT);
+	int fd;
 
+	/* Only the socket is in the group, which has no room for this program's memory. */
 	write_file(group, "cgroup.procs", "0");
-	peer = peer_established();
+	fd = dtls_socket();
 	write_file(root, "cgroup.procs", "0");
+	peer_connect(peer, fd);
+	peer_establish(peer);
 	/* A share of 32 KiB is as small for two CPUs as some megabytes are for hundreds. */
 	open_group(root, "kdtls-small", 256 << 10);
 	for (int round = 0; round < 100; round++) {
@@ -412,7 +416,7 @@ TEST(an_empty_share_has_room_on_any_number_of_cpus, ONCE)
 		for (int i = 0; i < count; i++)
 			peer_send(peer, pattern_record(0, 1200));
 		use_cpu(1 + round % (get_nprocs() - 1 ?: 1));
-		RETURNS(counter(peer->dtls, DTLS_STAT_RX_QUEUE_DROPS), 0);
+		RETURNS(socket_memory(fd, SK_MEMINFO_DROPS), 0);
 		for (int i = 0; i < count; i++)
 			expect_pattern(peer->dtls, 0, 1200);
 	}

@@ -112,7 +112,7 @@ TEST(data_and_then_the_end_each_give_an_edge, EACH_VERSION)
 	peer_send_text(peer, "last words");
 	RETURNS(next_edge(epoll), EPOLLIN);
 	peer_send_alert(peer, WARNING, CLOSE_NOTIFY);
-	WAIT_UNTIL(next_edge(epoll) == (EPOLLIN | EPOLLRDHUP));
+	WAIT_UNTIL(next_edge(epoll) == (EPOLLIN | EPOLLRDHUP | (is_1_3() ? 0 : EPOLLHUP)));
 	expect_text(peer->dtls, "last words");
 	RETURNS(try_receive(peer->dtls, 0), 0);
 }
