@@ -16,7 +16,7 @@ static void hand_up(struct kdtls_sock *dsk, struct kdtls_reader *reader, unsigne
 	};
 
 	if (!kdtls_queue_copy(dsk, &dsk->rx.handshake, &whole, KDTLS_SHARE_PACKETS,
-			      KDTLS_CLAIM_FIRST, HANDSHAKE_BYTES))
+			      KDTLS_NEED_FIRST, HANDSHAKE_BYTES))
 		kdtls_drop(dsk, DTLS_STAT_RX_DATA_DROPS, len);
 }
 

@@ -109,18 +109,18 @@ static __always_inline void kdtls_pool_add(struct kdtls_pool *pool, enum kdtls_s
 	preempt_enable();
 }
 
-static bool kdtls_claim_suffices(enum kdtls_claim claim, unsigned int bytes)
+static bool kdtls_need_is_exempt(enum kdtls_need need, unsigned int bytes)
 {
-	return claim == KDTLS_CLAIM_WANTED || (claim == KDTLS_CLAIM_FIRST && bytes <= SMALL_PACKET);
+	return need == KDTLS_NEED_WANTED || (need == KDTLS_NEED_FIRST && bytes <= SMALL_PACKET);
 }
 
 bool kdtls_share_charge(struct kdtls_pool *pool, enum kdtls_share share, unsigned int bytes,
-			enum kdtls_claim claim)
+			enum kdtls_need need)
 {
 	if (unlikely(atomic_long_read(&machine_bytes[share]) > machine_share) &&
-	    claim == KDTLS_CLAIM_MORE)
+	    need == KDTLS_NEED_MORE)
 		return false;
-	if (unlikely(pool) && !kdtls_claim_suffices(claim, bytes) &&
+	if (unlikely(pool) && !kdtls_need_is_exempt(need, bytes) &&
 	    !kdtls_pool_has_room(pool, share))
 		return false;
 	kdtls_pool_add(pool, share, bytes);

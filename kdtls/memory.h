@@ -17,10 +17,10 @@ enum kdtls_share {
 };
 
 /* What still fits a full share, so that one user or peer cannot silence the others */
-enum kdtls_claim {
-	KDTLS_CLAIM_MORE, /* nothing */
-	KDTLS_CLAIM_FIRST, /* the first item of a queue, which in a cgroup has to be small */
-	KDTLS_CLAIM_WANTED, /* the same, of any size: the socket's owner has just asked for it */
+enum kdtls_need {
+	KDTLS_NEED_MORE, /* nothing */
+	KDTLS_NEED_FIRST, /* the first item of a queue, which in a cgroup has to be small */
+	KDTLS_NEED_WANTED, /* the same, of any size: the socket's owner has just asked for it */
 };
 
 /* A socket's is NULL unless it is under a cgroup's memory limit. */
@@ -29,7 +29,7 @@ struct kdtls_pool;
 struct kdtls_pool *kdtls_pool_get(const struct sock *sk);
 void kdtls_pool_put(struct kdtls_pool *pool);
 bool kdtls_share_charge(struct kdtls_pool *pool, enum kdtls_share share, unsigned int bytes,
-			enum kdtls_claim claim);
+			enum kdtls_need need);
 void kdtls_share_uncharge(struct kdtls_pool *pool, enum kdtls_share share, unsigned int bytes);
 void kdtls_pool_init(void);
 void kdtls_pool_destroy(void);
@@ -37,7 +37,7 @@ void kdtls_pool_destroy(void);
 static inline bool kdtls_pool_charge(struct kdtls_pool *pool, unsigned int bytes, bool is_first)
 {
 	return kdtls_share_charge(pool, KDTLS_SHARE_PACKETS, bytes,
-				  is_first ? KDTLS_CLAIM_FIRST : KDTLS_CLAIM_MORE);
+				  is_first ? KDTLS_NEED_FIRST : KDTLS_NEED_MORE);
 }
 
 static inline void kdtls_pool_uncharge(struct kdtls_pool *pool, unsigned int bytes)

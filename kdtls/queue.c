@@ -10,12 +10,12 @@ static unsigned int kdtls_record_footprint(unsigned int len)
 
 /* Gives -ENOBUFS if @share is full. The arguments are as for kdtls_share_charge(). */
 struct kdtls_record *kdtls_record_new(struct kdtls_sock *dsk, enum kdtls_share share,
-				      unsigned int len, enum kdtls_claim claim)
+				      unsigned int len, enum kdtls_need need)
 {
 	unsigned int footprint = kdtls_record_footprint(len);
 	struct kdtls_record *record;
 
-	if (!kdtls_share_charge(dsk->pool, share, footprint, claim))
+	if (!kdtls_share_charge(dsk->pool, share, footprint, need))
 		return ERR_PTR(-ENOBUFS);
 	record = kmalloc(sizeof(*record) + len, KDTLS_GFP_PEER);
 	if (!record) {
@@ -48,17 +48,17 @@ void kdtls_queue_add(struct kdtls_queue *queue, struct kdtls_record *record)
 
 /*
  * Adds a copy of @record, unless the queue already holds @limit bytes or @share is full.
- * @first is its claim on that share if the queue is empty.
+ * @first says whether it fits a full share when the queue is empty.
  */
 bool kdtls_queue_copy(struct kdtls_sock *dsk, struct kdtls_queue *queue,
 		      const struct kdtls_record *record, enum kdtls_share share,
-		      enum kdtls_claim first, unsigned int limit)
+		      enum kdtls_need first, unsigned int limit)
 {
 	struct kdtls_record *copy;
 
 	if (queue->bytes >= limit)
 		return false;
-	copy = kdtls_record_new(dsk, share, record->len, queue->count ? KDTLS_CLAIM_MORE : first);
+	copy = kdtls_record_new(dsk, share, record->len, queue->count ? KDTLS_NEED_MORE : first);
 	if (IS_ERR(copy))
 		return false;
 	copy->origin = record->origin;

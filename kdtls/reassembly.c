@@ -23,8 +23,8 @@ static bool begin(struct kdtls_sock *dsk, const struct kdtls_fragment *fragment)
 
 	if (len && len <= KDTLS_MAX_MESSAGE_LEN) {
 		record = kdtls_record_new(dsk, KDTLS_SHARE_RECORDS, len,
-					  is_ticket && dsk->rx.tickets.count ? KDTLS_CLAIM_MORE :
-									       KDTLS_CLAIM_FIRST);
+					  is_ticket && dsk->rx.tickets.count ? KDTLS_NEED_MORE :
+									       KDTLS_NEED_FIRST);
 		if (!IS_ERR(record))
 			message->record = record;
 		else if (!is_ticket || PTR_ERR(record) != -ENOBUFS)

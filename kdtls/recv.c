@@ -73,7 +73,7 @@ static int join_records(struct kdtls_sock *dsk, struct kdtls_reader *reader, str
 		    total + record->len > GRO_BYTES || record->origin.tos != first->tos ||
 		    record->origin.ttl != first->ttl || copy_record(msg, reader, record, 0) < 0) {
 			if (record == &reader->record)
-				kdtls_rx_keep(dsk, record, KDTLS_CLAIM_WANTED);
+				kdtls_rx_keep(dsk, record, KDTLS_NEED_WANTED);
 			break;
 		}
 		total += record->len;

@@ -250,8 +250,7 @@ int kdtls_rx_open_data(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 }
 
 /* A full queue costs only this record: it has been authenticated and has moved the window. */
-void kdtls_rx_keep(struct kdtls_sock *dsk, const struct kdtls_record *record,
-		   enum kdtls_claim first)
+void kdtls_rx_keep(struct kdtls_sock *dsk, const struct kdtls_record *record, enum kdtls_need first)
 {
 	struct sock *sk = &dsk->inet.sk;
 
@@ -262,8 +261,7 @@ void kdtls_rx_keep(struct kdtls_sock *dsk, const struct kdtls_record *record,
 		kdtls_drop(dsk, DTLS_STAT_RX_DATA_DROPS, record->len);
 }
 
-static int step_and_keep(struct kdtls_sock *dsk, struct kdtls_reader *reader,
-			 enum kdtls_claim first)
+static int step_and_keep(struct kdtls_sock *dsk, struct kdtls_reader *reader, enum kdtls_need first)
 {
 	int ret = step(dsk, reader);
 
@@ -275,7 +273,7 @@ static int step_and_keep(struct kdtls_sock *dsk, struct kdtls_reader *reader,
 /* Opens records until @queue has one. */
 int kdtls_rx_fill(struct kdtls_sock *dsk, struct kdtls_reader *reader, struct kdtls_queue *queue)
 {
-	enum kdtls_claim first = queue == &dsk->rx.data ? KDTLS_CLAIM_WANTED : KDTLS_CLAIM_FIRST;
+	enum kdtls_need first = queue == &dsk->rx.data ? KDTLS_NEED_WANTED : KDTLS_NEED_FIRST;
 	int err = 0;
 
 	while (!queue->count && !err)
@@ -427,7 +425,7 @@ static long open_overdue(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 		if (!is_overdue(dsk, skb))
 			return max((long)(kdtls_skb_cb(skb)->arrival + KDTLS_OPEN_DELAY - jiffies),
 				   0L);
-		err = step_and_keep(dsk, reader, KDTLS_CLAIM_FIRST);
+		err = step_and_keep(dsk, reader, KDTLS_NEED_FIRST);
 		/* With its budget spent it queues up behind the other connections. */
 		if (err)
 			return err == -EAGAIN ? 0 : KDTLS_OPEN_DELAY;

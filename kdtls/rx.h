@@ -188,13 +188,13 @@ static inline bool kdtls_rx_in_handshake_reach(const struct kdtls_rx *rx)
 
 /* queue.c */
 struct kdtls_record *kdtls_record_new(struct kdtls_sock *dsk, enum kdtls_share share,
-				      unsigned int len, enum kdtls_claim claim);
+				      unsigned int len, enum kdtls_need need);
 void kdtls_record_free(struct kdtls_sock *dsk, struct kdtls_record *record);
 void kdtls_queue_init(struct kdtls_queue *queue);
 void kdtls_queue_add(struct kdtls_queue *queue, struct kdtls_record *record);
 bool kdtls_queue_copy(struct kdtls_sock *dsk, struct kdtls_queue *queue,
 		      const struct kdtls_record *record, enum kdtls_share share,
-		      enum kdtls_claim first, unsigned int limit);
+		      enum kdtls_need first, unsigned int limit);
 void kdtls_queue_drop(struct kdtls_sock *dsk, struct kdtls_queue *queue,
 		      struct kdtls_record *record);
 void kdtls_queue_purge(struct kdtls_sock *dsk, struct kdtls_queue *queue);
@@ -220,7 +220,7 @@ void kdtls_reader_begin(struct kdtls_reader *reader);
 void kdtls_reader_end(struct kdtls_reader *reader);
 int kdtls_rx_open_data(struct kdtls_sock *dsk, struct kdtls_reader *reader);
 void kdtls_rx_keep(struct kdtls_sock *dsk, const struct kdtls_record *record,
-		   enum kdtls_claim first);
+		   enum kdtls_need first);
 int kdtls_rx_fill(struct kdtls_sock *dsk, struct kdtls_reader *reader, struct kdtls_queue *queue);
 void kdtls_rx_skip_datagram(struct kdtls_rx *rx, const struct kdtls_reader *reader);
 void kdtls_rx_drop(struct kdtls_sock *dsk, const struct kdtls_reader *reader,
