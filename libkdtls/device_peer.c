@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* A device's peers. uapi/kdtls-device.yaml describes the messages. */
+/* A device's peers, reserved prefixes and lock. uapi/kdtls-device.yaml describes the messages. */
 #include <net/ethernet.h>
 #include <netinet/in.h>
+#include <sys/param.h>
 
 #include "netlink.h"
 
@@ -25,17 +26,23 @@ static int address_len(const struct kdtls_prefix *prefix)
 	}
 }
 
+static int check_families(const struct kdtls_prefix *prefixes, size_t count,
+			  struct kdtls_error *err)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (!address_len(&prefixes[i]))
+			return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+					  "a prefix is of AF_INET, AF_INET6 or AF_PACKET");
+	}
+	return 0;
+}
+
 static int check_allowed(const struct kdtls_prefix *allowed, size_t count, struct kdtls_error *err)
 {
 	if (!allowed || !count || count > DTLS_LINK_MAX_ALLOWED)
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, allowed && count ? E2BIG : EINVAL,
 				  "a peer needs 1 to %d allowed prefixes", DTLS_LINK_MAX_ALLOWED);
-	for (size_t i = 0; i < count; i++) {
-		if (!address_len(&allowed[i]))
-			return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
-					  "a prefix is of AF_INET, AF_INET6 or AF_PACKET");
-	}
-	return 0;
+	return check_families(allowed, count, err);
 }
 
 /* A request has room for the longest list, so adding an attribute cannot fail. */
@@ -68,8 +75,8 @@ static int take_id(struct nl_msg *message, void *arg)
 	return READ(*(__s64 *)arg, id) ? NL_OK : -NLE_MISSING_ATTR;
 }
 
-__s64 kdtls_device_attach(int ifindex, int fd, const struct kdtls_prefix *allowed, size_t count,
-			  int data_type, struct kdtls_error *err)
+__s64 kdtls_device_replace(int ifindex, __s64 old_id, int fd, const struct kdtls_prefix *allowed,
+			   size_t count, int data_type, struct kdtls_error *err)
 {
 	__s64 id = 0;
 	struct kdtls_query query = { KDTLS_DEVICE_FAMILY_NAME, "attach the socket", take_id, &id };
@@ -85,7 +92,58 @@ __s64 kdtls_device_attach(int ifindex, int fd, const struct kdtls_prefix *allowe
 		nla_put_s32(request, KDTLS_DEVICE_A_PEER_FD, fd);
 	if (request && data_type >= 0)
 		nla_put_u8(request, KDTLS_DEVICE_A_PEER_DATA_TYPE, data_type);
+	if (request && old_id)
+		nla_put_u64(request, KDTLS_DEVICE_A_PEER_REPLACES, old_id);
 	return kdtls_netlink_ask(&query, request, err) ?: id;
+}
+
+__s64 kdtls_device_attach(int ifindex, int fd, const struct kdtls_prefix *allowed, size_t count,
+			  int data_type, struct kdtls_error *err)
+{
+	return kdtls_device_replace(ifindex, 0, fd, allowed, count, data_type, err);
+}
+
+int kdtls_device_reserve(int ifindex, const struct kdtls_prefix *reserved, size_t count,
+			 struct kdtls_error *err)
+{
+	struct kdtls_query query = { KDTLS_DEVICE_FAMILY_NAME, "reserve prefixes", NULL, NULL };
+	size_t done = 0;
+
+	if ((count && !reserved) || count > DTLS_LINK_MAX_RESERVED)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, reserved ? E2BIG : EINVAL,
+				  "a device takes 0 to %d reserved prefixes",
+				  DTLS_LINK_MAX_RESERVED);
+	if (check_families(reserved, count, err))
+		return -1;
+	do {
+		size_t part = MIN(count - done, DTLS_LINK_MAX_ALLOWED);
+		struct nl_msg *request = peer_request(KDTLS_DEVICE_CMD_RESERVE, 0, ifindex,
+						      part ? reserved + done : NULL, part);
+
+		if (request && done)
+			nla_put_flag(request, KDTLS_DEVICE_A_PEER_APPEND);
+		if (kdtls_netlink_ask(&query, request, err))
+			return -1;
+		done += part;
+	} while (done < count);
+	return 0;
+}
+
+static int take_fd(struct nl_msg *message, void *arg)
+{
+	struct nlattr *fd = nlmsg_find_attr(nlmsg_hdr(message), GENL_HDRLEN,
+					    KDTLS_DEVICE_A_PEER_FD);
+
+	return READ(*(int *)arg, fd) ? NL_OK : -NLE_MISSING_ATTR;
+}
+
+int kdtls_device_lock(int ifindex, struct kdtls_error *err)
+{
+	struct nl_msg *request = peer_request(KDTLS_DEVICE_CMD_LOCK, 0, ifindex, NULL, 0);
+	int fd = -1;
+	struct kdtls_query query = { KDTLS_DEVICE_FAMILY_NAME, "lock the device", take_fd, &fd };
+
+	return kdtls_netlink_ask(&query, request, err) ?: fd;
 }
 
 static int ask_about(__s64 id, const char *action, struct nl_msg *request, struct kdtls_error *err)
@@ -104,6 +162,23 @@ int kdtls_device_allow(int ifindex, __s64 id, const struct kdtls_prefix *allowed
 		return -1;
 	return ask_about(id, "change the peer",
 			 peer_request(KDTLS_DEVICE_CMD_PEER_SET, 0, ifindex, allowed, count), err);
+}
+
+int kdtls_device_set_path(int ifindex, __s64 id, unsigned int confirmed, unsigned int limit,
+			  struct kdtls_error *err)
+{
+	struct nl_msg *request;
+
+	if (confirmed < DTLS_LINK_MIN_PATH || confirmed > limit || limit > DTLS_MAX_RECORD)
+		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+				  "a path's confirmed size and limit rise from %d to %d at most",
+				  DTLS_LINK_MIN_PATH, DTLS_MAX_RECORD);
+	request = peer_request(KDTLS_DEVICE_CMD_PATH_SET, 0, ifindex, NULL, 0);
+	if (request) {
+		nla_put_u32(request, KDTLS_DEVICE_A_PEER_PATH_CONFIRMED, confirmed);
+		nla_put_u32(request, KDTLS_DEVICE_A_PEER_PATH_LIMIT, limit);
+	}
+	return ask_about(id, "set the peer's path", request, err);
 }
 
 int kdtls_device_detach(int ifindex, __s64 id, struct kdtls_error *err)

@@ -49,10 +49,23 @@ static bool shorten(struct kdtls_prefix *prefix, const char *digits)
 	return true;
 }
 
+/* To guess would give a peer either a whole network or too little. */
+static int fail_host_bits(const char *text, const char *host, const struct kdtls_prefix *network,
+			  struct kdtls_error *err)
+{
+	char address[INET6_ADDRSTRLEN] = "00:00:00:00:00:00";
+
+	if (network->family != AF_PACKET)
+		inet_ntop(network->family, network->address, address, sizeof(address));
+	return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
+			  "'%.64s' has host bits set; give %s for that one address, or %s/%u %s",
+			  text, host, address, network->len, "for the whole network");
+}
+
 int kdtls_prefix_parse(struct kdtls_prefix *prefix, const char *text, struct kdtls_error *err)
 {
 	char address[INET6_ADDRSTRLEN] = "";
-	struct kdtls_prefix parsed;
+	struct kdtls_prefix host, parsed;
 	size_t len;
 
 	if (!prefix || !text)
@@ -60,7 +73,8 @@ int kdtls_prefix_parse(struct kdtls_prefix *prefix, const char *text, struct kdt
 	len = strcspn(text, "/");
 	if (len < sizeof(address))
 		memcpy(address, text, len);
-	parsed = parse_address(address);
+	host = parse_address(address);
+	parsed = host;
 	if (!parsed.family)
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL, "'%.64s' is not a prefix; %s",
 				  text, "give one like 10.0.0.0/24, fd00::1 or 02:00:00:00:00:01");
@@ -68,6 +82,8 @@ int kdtls_prefix_parse(struct kdtls_prefix *prefix, const char *text, struct kdt
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL,
 				  "the length in '%.64s' must be 0 %s %u", text,
 				  parsed.family == AF_PACKET ? "or" : "to", parsed.len);
+	if (memcmp(parsed.address, host.address, sizeof(host.address)))
+		return fail_host_bits(text, address, &parsed, err);
 	*prefix = parsed;
 	return 0;
 }

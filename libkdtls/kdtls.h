@@ -463,6 +463,9 @@ int kdtls_device_create(const char *name, enum dtls_link_mode mode, struct kdtls
 /* Its peers' sockets stay open. */
 int kdtls_device_delete(int ifindex, struct kdtls_error *err);
 
+/* Returns a descriptor that holds the device's advisory lock until it is closed. */
+int kdtls_device_lock(int ifindex, struct kdtls_error *err);
+
 /**
  * struct kdtls_prefix - addresses inside a tunnel
  * @family: AF_INET, AF_INET6, or AF_PACKET for a MAC address
@@ -487,6 +490,18 @@ int kdtls_prefix_parse(struct kdtls_prefix *prefix, const char *text, struct kdt
  */
 __s64 kdtls_device_attach(int ifindex, int fd, const struct kdtls_prefix *allowed, size_t count,
 			  int data_type, struct kdtls_error *err);
+
+/* The same for a new connection of the peer @old_id, which can then be drained. */
+__s64 kdtls_device_replace(int ifindex, __s64 old_id, int fd, const struct kdtls_prefix *allowed,
+			   size_t count, int data_type, struct kdtls_error *err);
+
+/* Keeps these prefixes, in place of any others, for the peers that have exactly them. */
+int kdtls_device_reserve(int ifindex, const struct kdtls_prefix *reserved, size_t count,
+			 struct kdtls_error *err);
+
+/* Fragments a peer's records of over @confirmed bytes, and lowers its MTU to fit @limit. */
+int kdtls_device_set_path(int ifindex, __s64 id, unsigned int confirmed, unsigned int limit,
+			  struct kdtls_error *err);
 
 /* Replaces a peer's prefixes. */
 int kdtls_device_allow(int ifindex, __s64 id, const struct kdtls_prefix *allowed, size_t count,

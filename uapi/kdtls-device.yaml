@@ -13,7 +13,7 @@ attribute-sets:
         doc: AF_INET, AF_INET6, or AF_PACKET for a MAC address.
       - name: address
         type: binary
-        doc: 4, 16 or 6 bytes. Bits past the prefix are ignored.
+        doc: 4, 16 or 6 bytes. Bits past the prefix must be zero.
       - name: prefix-len
         type: u8
         doc: The whole address if absent. A MAC address has 48, or 0 for any.
@@ -29,7 +29,7 @@ attribute-sets:
         doc: Counts from 1 on each device, and is never used again.
       - name: fd
         type: s32
-        doc: The caller's descriptor for the peer's socket.
+        doc: The caller's descriptor for the peer's socket, or for the device's lock.
       - name: allowed
         type: nest
         nested-attributes: allowed
@@ -74,6 +74,18 @@ attribute-sets:
       - name: tx-dropped
         type: u64
         doc: For a full queue, or for want of memory, a route or a key.
+      - name: replaces
+        type: u64
+        doc: The ID of an earlier connection of the same peer, which may be detached already.
+      - name: path-confirmed
+        type: u32
+        doc: The most content in a record that is known to cross the path. More is fragmented.
+      - name: path-limit
+        type: u32
+        doc: The most that may cross it, and at least path-confirmed. It bounds the mtu.
+      - name: append
+        type: flag
+        doc: Keeps the prefixes that are reserved already.
 
 operations:
   list:
@@ -83,7 +95,7 @@ operations:
       flags: [uns-admin-perm]
       do:
         request:
-          attributes: [ifindex, fd, allowed, data-type]
+          attributes: [ifindex, fd, allowed, data-type, replaces]
         reply:
           attributes: [id]
     - name: peer-set
@@ -110,8 +122,32 @@ operations:
         reply: &peer
           attributes: [ifindex, id, allowed, data-type, inode, mtu, idle-ms, rx-packets,
                        rx-bytes, rx-empty, rx-malformed, rx-spoofed, rx-dropped,
-                       tx-packets, tx-bytes, tx-too-big, tx-looped, tx-dropped]
+                       tx-packets, tx-bytes, tx-too-big, tx-looped, tx-dropped,
+                       path-confirmed, path-limit]
       dump:
         request:
           attributes: [ifindex]
         reply: *peer
+    - name: path-set
+      doc: Tell what probes have shown of the path of the peer that either id or fd names.
+      attribute-set: peer
+      flags: [uns-admin-perm]
+      do:
+        request:
+          attributes: [ifindex, id, fd, path-confirmed, path-limit]
+    - name: reserve
+      doc: Replace the device's reserved prefixes, or add to them.
+      attribute-set: peer
+      flags: [uns-admin-perm]
+      do:
+        request:
+          attributes: [ifindex, allowed, append]
+    - name: lock
+      doc: Take the device's advisory lock, which lasts until the new descriptor is closed.
+      attribute-set: peer
+      flags: [uns-admin-perm]
+      do:
+        request:
+          attributes: [ifindex]
+        reply:
+          attributes: [fd]

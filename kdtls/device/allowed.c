@@ -13,8 +13,10 @@
  * struct kdtls_claim - a prefix that some list has
  * @node: in the table
  * @prefix: the key
- * @holders: their entries, the newest peer's first. Empty while a list is being added
+ * @holders: their entries, the newest peer's first and reservations last. Empty while a
+ *	list is being added
  * @users: entries that point here
+ * @reservations: how many of @holders are
  * @rcu: frees it
  */
 struct kdtls_claim {
@@ -22,6 +24,7 @@ struct kdtls_claim {
 	struct kdtls_prefix prefix;
 	struct list_head holders;
 	unsigned int users;
+	unsigned int reservations;
 	struct rcu_head rcu;
 };
 
@@ -139,10 +142,12 @@ static void hold(struct kdtls_allowed_entry *entry, struct kdtls_peer *peer)
 	struct kdtls_allowed_entry *other;
 
 	list_for_each_entry(other, &entry->claim->holders, node) {
-		if (other->peer->id <= peer->id)
+		if (!other->peer || (peer && other->peer->id <= peer->id))
 			break;
 		after = &other->node;
 	}
+	if (!peer)
+		WRITE_ONCE(entry->claim->reservations, entry->claim->reservations + 1);
 	entry->peer = peer;
 	list_add_rcu(&entry->node, after);
 }
@@ -172,10 +177,20 @@ static void remove_list(struct kdtls_allowed *table, struct kdtls_allowed_list *
 	unsigned int i;
 
 	for (i = 0; i < list->count; i++) {
-		list_del_rcu(&list->entries[i].node);
-		claim_put(table, list->entries[i].claim);
+		struct kdtls_allowed_entry *entry = &list->entries[i];
+
+		if (!entry->peer)
+			WRITE_ONCE(entry->claim->reservations, entry->claim->reservations - 1);
+		list_del_rcu(&entry->node);
+		claim_put(table, entry->claim);
 	}
 	kvfree_rcu(list, rcu);
+}
+
+static void kdtls_allowed_changed(struct kdtls_allowed *table)
+{
+	/* Pairs with may_use_ip(). */
+	smp_store_release(&table->version, table->version + 1);
 }
 
 /* Takes over @list if it succeeds. With NULL it leaves the peer none, and cannot fail. */
@@ -190,12 +205,48 @@ int kdtls_allowed_replace(struct kdtls_peer *peer, struct kdtls_allowed_list *li
 	list = rcu_replace_pointer(peer->allowed, list, lockdep_is_held(&kdtls_device_lock));
 	if (list)
 		remove_list(table, list);
-	/* Pairs with may_use_ip(). */
-	smp_store_release(&table->version, table->version + 1);
+	kdtls_allowed_changed(table);
 	return 0;
 }
 
-/* Returns the newest holder's entry for the longest prefix that has @address. Under RCU. */
+/* Takes over @list if it succeeds. With NULL it adds nothing, and cannot fail. */
+int kdtls_allowed_reserve(struct kdtls_allowed *table, struct kdtls_allowed_list *list, bool append)
+{
+	struct kdtls_allowed_list *old;
+
+	lockdep_assert_held(&kdtls_device_lock);
+
+	if (list && append && table->reserved_count + list->count > DTLS_LINK_MAX_RESERVED)
+		return -ENOSPC;
+	if (list && add_list(table, NULL, list))
+		return -ENOMEM;
+	WRITE_ONCE(table->reserves_ip, (append && table->reserves_ip) || (list && list->has_ip));
+	while (!append && table->reserved) {
+		old = table->reserved;
+		table->reserved = old->next;
+		table->reserved_count -= old->count;
+		remove_list(table, old);
+		cond_resched();
+	}
+	if (list) {
+		list->next = table->reserved;
+		table->reserved = list;
+		table->reserved_count += list->count;
+	}
+	kdtls_allowed_changed(table);
+	return 0;
+}
+
+/* Whether the prefix of @entry is reserved, whoever holds it now. Under RCU. */
+bool kdtls_allowed_is_reserved(const struct kdtls_allowed_entry *entry)
+{
+	return READ_ONCE(entry->claim->reservations);
+}
+
+/*
+ * Returns the newest holder's entry for the longest prefix that has @address. That has no
+ * peer if the prefix is reserved for one that is away. Under RCU.
+ */
 const struct kdtls_allowed_entry *kdtls_allowed_match(struct kdtls_allowed *table,
 						      enum kdtls_address_kind kind,
 						      const void *address)

@@ -33,7 +33,7 @@ struct kdtls_prefix {
 /**
  * struct kdtls_allowed_entry - one peer's hold on a prefix
  * @prefix: see the struct
- * @peer: the holder
+ * @peer: the holder, or NULL for a reservation
  * @claim: the prefix's node in the table
  * @node: among the holders of @claim
  */
@@ -47,6 +47,7 @@ struct kdtls_allowed_entry {
 /**
  * struct kdtls_allowed_list - a peer's; constant once it is in a table, and replaced as a whole
  * @rcu: frees it
+ * @next: in a table's reservations
  * @has_ip: whether any entry is an IP prefix
  * @has_mac: whether any is a MAC address
  * @count: of @entries
@@ -54,6 +55,7 @@ struct kdtls_allowed_entry {
  */
 struct kdtls_allowed_list {
 	struct rcu_head rcu;
+	struct kdtls_allowed_list *next;
 	bool has_ip;
 	bool has_mac;
 	unsigned int count;
@@ -64,12 +66,18 @@ struct kdtls_allowed_list {
  * struct kdtls_allowed - a device's table; written under kdtls_device_lock, read under RCU
  * @claims: by prefix
  * @version: grows after every change
+ * @reserved: lists that no peer has. They keep their prefixes from shorter ones' holders
+ * @reserved_count: of the entries in those
+ * @reserves_ip: whether any of them is an IP prefix
  * @lens: the prefix lengths that a lookup has to try
  * @len_users: how many claims have each
  */
 struct kdtls_allowed {
 	struct rhashtable claims;
 	unsigned long version;
+	struct kdtls_allowed_list *reserved;
+	unsigned int reserved_count;
+	bool reserves_ip;
 	unsigned long lens[KDTLS_ADDRESS_KINDS][BITS_TO_LONGS(KDTLS_PREFIX_LENS)];
 	u32 len_users[KDTLS_ADDRESS_KINDS][KDTLS_PREFIX_LENS];
 };
@@ -96,6 +104,9 @@ bool kdtls_allowed_lists_equal(const struct kdtls_allowed_list *a,
 int kdtls_allowed_init(struct kdtls_allowed *table);
 void kdtls_allowed_destroy(struct kdtls_allowed *table);
 int kdtls_allowed_replace(struct kdtls_peer *peer, struct kdtls_allowed_list *list);
+int kdtls_allowed_reserve(struct kdtls_allowed *table, struct kdtls_allowed_list *list,
+			  bool append);
+bool kdtls_allowed_is_reserved(const struct kdtls_allowed_entry *entry);
 const struct kdtls_allowed_entry *kdtls_allowed_match(struct kdtls_allowed *table,
 						      enum kdtls_address_kind kind,
 						      const void *address);

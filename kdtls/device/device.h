@@ -41,6 +41,8 @@ extern struct mutex kdtls_device_lock;
  * @dev: that
  * @ethernet: whether packets have Ethernet headers; constant
  * @closed: whether it is being deleted; kdtls_device_lock
+ * @lock_file: holds the advisory lock, or NULL. It and the device point at each other without
+ *	a reference, until either goes; kdtls_device_lock
  * @peers: by ID; written under kdtls_device_lock
  * @peer_count: how many that is; kdtls_device_lock
  * @last_id: the newest peer's; kdtls_device_lock
@@ -59,6 +61,7 @@ struct kdtls_device {
 	struct net_device *dev;
 	bool ethernet;
 	bool closed;
+	struct file *lock_file;
 	struct xarray peers;
 	unsigned int peer_count;
 	unsigned long last_id;
@@ -99,9 +102,14 @@ enum kdtls_peer_stat {
  * @type_len: 1 if each record begins with a type, or else 0; constant
  * @data_type: the type of those that hold packets; constant
  * @dead: whether it has been detached; set under @queue's lock
+ * @replaced: whether a newer connection has taken its place; set under learn_lock
  * @path_changed: whether @work is to look at the route even without a packet
  * @mtu: the largest IP packet that it takes, or 0 until that is known. Once it is
  *	attached, only @work writes this
+ * @max_payload: by the route that @work last took; only for @work
+ * @path_confirmed: the most in a record that probes have carried; written under
+ *	kdtls_device_lock
+ * @path_limit: the most that they have not ruled out; likewise
  * @allowed: NULL once it is @dead; written under kdtls_device_lock
  * @stations: the MAC addresses that were learnt from it; learn_lock
  * @station_count: how many that is; learn_lock
@@ -123,8 +131,12 @@ struct kdtls_peer {
 	u8 type_len;
 	u8 data_type;
 	bool dead;
+	bool replaced;
 	bool path_changed;
 	unsigned int mtu;
+	unsigned int max_payload;
+	unsigned int path_confirmed;
+	unsigned int path_limit;
 	struct kdtls_allowed_list __rcu *allowed;
 	struct list_head stations;
 	unsigned int station_count;
@@ -138,6 +150,20 @@ struct kdtls_peer {
 	unsigned long last_source_version;
 	atomic64_t stats[KDTLS_PEER_STATS];
 	struct rcu_head rcu;
+};
+
+/**
+ * struct kdtls_attachment - what makes a socket a peer
+ * @list: the peer takes it over
+ * @data_type: NULL if records have no type
+ * @replaces: the ID of the peer's earlier connection, or 0
+ * @max_payload: the socket's, or negative if that is not known
+ */
+struct kdtls_attachment {
+	struct kdtls_allowed_list *list;
+	const u8 *data_type;
+	u64 replaces;
+	int max_payload;
 };
 
 /**
@@ -177,6 +203,7 @@ static inline unsigned int kdtls_link_header_len(const struct kdtls_device *devi
 
 /* link.c */
 struct kdtls_device *kdtls_device_of(const struct net_device *dev);
+struct file *kdtls_link_lock(struct kdtls_device *device);
 
 /* netlink.c */
 int kdtls_device_netlink_register(void);
@@ -184,8 +211,8 @@ void kdtls_device_netlink_unregister(void);
 
 /* peer.c */
 struct kdtls_peer *kdtls_peer_attach(struct kdtls_device *device, struct kdtls_sock *dsk,
-				     struct kdtls_allowed_list *list, const u8 *data_type,
-				     int max_payload, struct netlink_ext_ack *extack);
+				     const struct kdtls_attachment *how,
+				     struct netlink_ext_ack *extack);
 void kdtls_peer_detach(struct kdtls_peer *peer);
 void kdtls_peer_drop(struct kdtls_peer *peer, enum kdtls_peer_stat reason, struct sk_buff *skb);
 
@@ -202,8 +229,10 @@ bool kdtls_source_is_allowed(struct kdtls_peer *peer, const struct sk_buff *skb,
 /* station.c */
 int kdtls_stations_init(struct kdtls_device *device);
 void kdtls_stations_destroy(struct kdtls_device *device);
+const struct kdtls_allowed_entry *kdtls_station_entry(struct kdtls_device *device, const u8 *mac);
 bool kdtls_station_learn(struct kdtls_peer *peer, const u8 *mac);
 struct kdtls_peer *kdtls_station_peer(struct kdtls_device *device, const u8 *mac);
+void kdtls_stations_hand_over(struct kdtls_peer *old, struct kdtls_peer *peer);
 void kdtls_stations_forget(struct kdtls_peer *peer);
 
 /* xmit.c */
@@ -234,7 +263,8 @@ int kdtls_mtu_change(struct net_device *dev, int mtu);
 void kdtls_mtu_review(struct kdtls_device *device);
 unsigned int kdtls_mtu_of(const struct kdtls_peer *peer, int max_payload, unsigned int link_len);
 void kdtls_mtu_watch(struct kdtls_peer *peer);
-void kdtls_mtu_note_route(struct kdtls_peer *peer, const struct kdtls_route *route);
+void kdtls_mtu_set_path(struct kdtls_peer *peer, unsigned int confirmed, unsigned int limit);
+void kdtls_mtu_note_route(struct kdtls_peer *peer, struct kdtls_route *route);
 bool kdtls_mtu_refuse(struct kdtls_peer *peer, const struct kdtls_route *route,
 		      struct sk_buff *skb);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The link type "dtls": a device's creation, its settings and its deletion. */
+/* The link type "dtls": a device's creation, settings, advisory lock and deletion. */
+#include <linux/anon_inodes.h>
 #include <linux/etherdevice.h>
 #include <linux/ethtool.h>
 #include <linux/if_arp.h>
@@ -59,6 +60,9 @@ static void device_uninit(struct net_device *dev)
 		kdtls_peer_detach(peer);
 		cond_resched();
 	}
+	kdtls_allowed_reserve(&device->allowed, NULL, false);
+	if (device->lock_file)
+		device->lock_file->private_data = NULL;
 	mutex_unlock(&kdtls_device_lock);
 	cancel_delayed_work_sync(&device->survey);
 	/* The device has been down for a grace period, so nothing enters them. */
@@ -102,6 +106,38 @@ static const struct device_type device_type = { .name = DTLS_LINK_KIND };
 struct kdtls_device *kdtls_device_of(const struct net_device *dev)
 {
 	return dev->netdev_ops == &device_ops ? netdev_priv(dev) : NULL;
+}
+
+static int kdtls_link_unlock(struct inode *inode, struct file *file)
+{
+	struct kdtls_device *device;
+
+	mutex_lock(&kdtls_device_lock);
+	device = file->private_data;
+	if (device)
+		device->lock_file = NULL;
+	mutex_unlock(&kdtls_device_lock);
+	return 0;
+}
+
+static const struct file_operations lock_ops = {
+	.owner = THIS_MODULE,
+	.release = kdtls_link_unlock,
+};
+
+/* Returns the file that holds the lock, or -EBUSY. */
+struct file *kdtls_link_lock(struct kdtls_device *device)
+{
+	struct file *file;
+
+	lockdep_assert_held(&kdtls_device_lock);
+
+	if (device->lock_file)
+		return ERR_PTR(-EBUSY);
+	file = anon_inode_getfile("[kdtls-device]", &lock_ops, device, O_RDONLY);
+	if (!IS_ERR(file))
+		device->lock_file = file;
+	return file;
 }
 
 /* The mode is not known yet, and the core needs room for an Ethernet address. */

@@ -2,6 +2,10 @@
 /*
  * Each peer has its path's MTU, and answers larger packets with ICMP. The device has the
  * largest of them, so that one narrow path does not slow down the others.
+ *
+ * Where ICMP is filtered the route overstates the path, and user space tells what its probes
+ * have found, as two bounds. Records between them leave in fragments, so that traffic flows
+ * during a search and no sender is told an MTU that is lower than the final one.
  */
 #include <linux/icmpv6.h>
 #include <linux/rtnetlink.h>
@@ -13,21 +17,24 @@
 
 /* Peers that look at their route each second. One with traffic does so for every batch. */
 #define SURVEY_PEERS 256
+/* IPv6 makes no fragment smaller than its minimum MTU. */
+#define MIN_ROOM_V6 (IPV6_MIN_MTU - sizeof(struct ipv6hdr) - sizeof(struct udphdr))
 #define ICMP_HEADROOM (ETH_HLEN + sizeof(struct ipv6hdr) + sizeof(struct icmp6hdr))
 
 /* Apart from the packets' workers, which must not queue up behind the RTNL */
 static struct workqueue_struct *mtu_queue __ro_after_init;
 
-/* The largest IP packet behind @link_len bytes. Below IPv6's minimum, the outside fragments. */
-unsigned int kdtls_mtu_of(const struct kdtls_peer *peer, int max_payload, unsigned int link_len)
+/* The largest IP packet behind @link_len bytes that needs no outer fragments */
+static int kdtls_mtu_unfragmented(const struct kdtls_peer *peer, unsigned int max_payload,
+				  unsigned int link_len)
 {
-	return max_t(int, max_payload - peer->type_len - link_len, IPV6_MIN_MTU);
+	return min(max_payload, READ_ONCE(peer->path_limit)) - peer->type_len - link_len;
 }
 
-static unsigned int path_mtu(const struct kdtls_peer *peer, const struct kdtls_route *route,
-			     unsigned int link_len)
+/* The same, but never below IPv6's minimum, for which the outside fragments. */
+unsigned int kdtls_mtu_of(const struct kdtls_peer *peer, int max_payload, unsigned int link_len)
 {
-	return kdtls_mtu_of(peer, kdtls_max_payload(peer->dsk, route), link_len);
+	return max(kdtls_mtu_unfragmented(peer, max_payload, link_len), IPV6_MIN_MTU);
 }
 
 /* Returns 0 to leave it as it is. */
@@ -86,10 +93,25 @@ int kdtls_mtu_change(struct net_device *dev, int mtu)
 	return 0;
 }
 
-void kdtls_mtu_note_route(struct kdtls_peer *peer, const struct kdtls_route *route)
+static void kdtls_mtu_narrow_route(struct kdtls_peer *peer, struct kdtls_route *route,
+				   unsigned int content)
 {
-	unsigned int mtu = path_mtu(peer, route, kdtls_link_header_len(peer->device));
+	unsigned int room = content + peer->dsk->tx.overhead;
 
+	if (!kdtls_flow_is_v4(route->flow))
+		room = max_t(unsigned int, room, MIN_ROOM_V6);
+	route->room = min(route->room, room);
+}
+
+/* Also lowers the room of @route to what is known to cross the path. */
+void kdtls_mtu_note_route(struct kdtls_peer *peer, struct kdtls_route *route)
+{
+	unsigned int confirmed = READ_ONCE(peer->path_confirmed), mtu;
+
+	peer->max_payload = kdtls_max_payload(peer->dsk, route);
+	if (unlikely(confirmed < peer->max_payload))
+		kdtls_mtu_narrow_route(peer, route, confirmed);
+	mtu = kdtls_mtu_of(peer, peer->max_payload, kdtls_link_header_len(peer->device));
 	if (likely(mtu == peer->mtu))
 		return;
 	WRITE_ONCE(peer->mtu, mtu);
@@ -100,6 +122,15 @@ static void look_at_path(struct kdtls_peer *peer)
 {
 	WRITE_ONCE(peer->path_changed, true);
 	kdtls_peer_wake(peer);
+}
+
+void kdtls_mtu_set_path(struct kdtls_peer *peer, unsigned int confirmed, unsigned int limit)
+{
+	lockdep_assert_held(&kdtls_device_lock);
+
+	WRITE_ONCE(peer->path_confirmed, confirmed);
+	WRITE_ONCE(peer->path_limit, limit);
+	look_at_path(peer);
 }
 
 void kdtls_device_path_changed(struct kdtls_sock *dsk)
@@ -202,22 +233,55 @@ static bool answer_as_destination(struct sk_buff *skb, struct dst_entry *outer, 
 	return ret;
 }
 
-static noinline bool refuse(struct kdtls_peer *peer, const struct kdtls_route *route,
-			    struct sk_buff *skb, unsigned int mtu)
+/* Returns whether the sender has been told, which consumes @skb. */
+static bool kdtls_mtu_answer(struct sk_buff *skb, const struct kdtls_route *route, unsigned int mtu)
 {
-	bool answered = false;
+	bool answered;
+
+	local_bh_disable();
+	rcu_read_lock();
+	answered = answer_as_router(skb, mtu) || answer_as_destination(skb, route->dst, mtu);
+	rcu_read_unlock();
+	local_bh_enable();
+	return answered;
+}
+
+/*
+ * The device's MTU promises to carry @skb, but some paths drop fragments. Unlike IPv6,
+ * IPv4 can go lower, and its TCP does so when asked.
+ */
+static void kdtls_mtu_advise(struct sk_buff *skb, const struct kdtls_route *route, int mtu)
+{
+	struct sk_buff *copy;
+
+	if (kdtls_queued(skb)->inner.protocol != htons(ETH_P_IP) ||
+	    ip_hdr(skb)->protocol != IPPROTO_TCP || mtu < IPV4_MIN_MTU)
+		return;
+	copy = skb_clone(skb, GFP_KERNEL);
+	if (copy && !kdtls_mtu_answer(copy, route, mtu))
+		consume_skb(copy);
+}
+
+static noinline bool kdtls_mtu_refuse_long(struct kdtls_peer *peer, const struct kdtls_route *route,
+					   struct sk_buff *skb, unsigned int len)
+{
+	unsigned int limit = min_t(unsigned int, peer->dsk->tx.record_limit, KDTLS_SAFE_RECORD);
+	unsigned int link_len = kdtls_queued(skb)->inner.offset;
+	unsigned int mtu = kdtls_mtu_of(peer, peer->max_payload, link_len);
 
 	if (!may_be_fragmented(skb)) {
-		local_bh_disable();
-		rcu_read_lock();
-		answered = answer_as_router(skb, mtu) ||
-			   answer_as_destination(skb, route->dst, mtu);
-		rcu_read_unlock();
-		local_bh_enable();
+		if (len <= link_len + mtu) {
+			kdtls_mtu_advise(skb, route,
+					 kdtls_mtu_unfragmented(peer, peer->max_payload, link_len));
+		} else if (kdtls_mtu_answer(skb, route, mtu)) {
+			kdtls_peer_drop(peer, KDTLS_PEER_TX_TOO_BIG, NULL);
+			return true;
+		}
 	}
-	if (answered)
-		kdtls_peer_drop(peer, KDTLS_PEER_TX_TOO_BIG, NULL);
-	return answered;
+	if (peer->type_len + len <= limit)
+		return false;
+	kdtls_peer_drop(peer, KDTLS_PEER_TX_TOO_BIG, skb);
+	return true;
 }
 
 /*
@@ -226,16 +290,10 @@ static noinline bool refuse(struct kdtls_peer *peer, const struct kdtls_route *r
  */
 bool kdtls_mtu_refuse(struct kdtls_peer *peer, const struct kdtls_route *route, struct sk_buff *skb)
 {
-	unsigned int link_len = kdtls_queued(skb)->inner.offset, len = kdtls_cut_longest(skb);
-	unsigned int limit = min_t(unsigned int, peer->dsk->tx.record_limit, KDTLS_SAFE_RECORD);
-	unsigned int mtu = path_mtu(peer, route, link_len);
+	unsigned int len = kdtls_cut_longest(skb);
 
-	if (unlikely(len > link_len + mtu) && refuse(peer, route, skb, mtu))
-		return true;
-	if (likely(peer->type_len + len <= limit))
-		return false;
-	kdtls_peer_drop(peer, KDTLS_PEER_TX_TOO_BIG, skb);
-	return true;
+	return unlikely((int)len > kdtls_mtu_unfragmented(peer, peer->max_payload, 0)) &&
+	       kdtls_mtu_refuse_long(peer, route, skb, len);
 }
 
 void kdtls_mtu_init(struct kdtls_device *device)

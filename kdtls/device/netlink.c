@@ -42,6 +42,7 @@ static const struct nla_policy add_policy[] = {
 	[KDTLS_DEVICE_A_PEER_FD] = { .type = NLA_S32 },
 	[KDTLS_DEVICE_A_PEER_ALLOWED] = NLA_POLICY_NESTED(allowed_policy),
 	[KDTLS_DEVICE_A_PEER_DATA_TYPE] = { .type = NLA_U8 },
+	[KDTLS_DEVICE_A_PEER_REPLACES] = { .type = NLA_U64 },
 };
 
 static const struct nla_policy set_policy[] = {
@@ -55,6 +56,26 @@ static const struct nla_policy name_policy[] = {
 	[KDTLS_DEVICE_A_PEER_IFINDEX] = { .type = NLA_U32 },
 	[KDTLS_DEVICE_A_PEER_ID] = { .type = NLA_U64 },
 	[KDTLS_DEVICE_A_PEER_FD] = { .type = NLA_S32 },
+};
+
+#define PATH_POLICY NLA_POLICY_RANGE(NLA_U32, DTLS_LINK_MIN_PATH, DTLS_MAX_RECORD)
+
+static const struct nla_policy path_policy[] = {
+	[KDTLS_DEVICE_A_PEER_IFINDEX] = { .type = NLA_U32 },
+	[KDTLS_DEVICE_A_PEER_ID] = { .type = NLA_U64 },
+	[KDTLS_DEVICE_A_PEER_FD] = { .type = NLA_S32 },
+	[KDTLS_DEVICE_A_PEER_PATH_CONFIRMED] = PATH_POLICY,
+	[KDTLS_DEVICE_A_PEER_PATH_LIMIT] = PATH_POLICY,
+};
+
+static const struct nla_policy reserve_policy[] = {
+	[KDTLS_DEVICE_A_PEER_IFINDEX] = { .type = NLA_U32 },
+	[KDTLS_DEVICE_A_PEER_ALLOWED] = NLA_POLICY_NESTED(allowed_policy),
+	[KDTLS_DEVICE_A_PEER_APPEND] = { .type = NLA_FLAG },
+};
+
+static const struct nla_policy lock_policy[] = {
+	[KDTLS_DEVICE_A_PEER_IFINDEX] = { .type = NLA_U32 },
 };
 
 static struct genl_family family;
@@ -113,6 +134,8 @@ static int read_prefix(const struct request *request, const struct nlattr *entry
 		return refuse_entry(info, entry,
 				    "A MAC entry is one unicast address, or /0 for any");
 	kdtls_prefix_set(prefix, kind, nla_data(address), len);
+	if (memcmp(prefix->address, nla_data(address), nla_len(address)))
+		return refuse_entry(info, address, "The address has bits set past the prefix");
 	return 0;
 }
 
@@ -130,7 +153,7 @@ static int read_list(struct request *request)
 		return -EINVAL;
 	}
 	if (count > DTLS_LINK_MAX_ALLOWED) {
-		GENL_SET_ERR_MSG(info, "A peer has at most " __stringify(
+		GENL_SET_ERR_MSG(info, "A list has at most " __stringify(
 					       DTLS_LINK_MAX_ALLOWED) " entries");
 		return -E2BIG;
 	}
@@ -210,6 +233,8 @@ static int put_attributes(struct sk_buff *skb, const struct kdtls_peer *peer, co
 	err = nla_put_u32(skb, KDTLS_DEVICE_A_PEER_IFINDEX, peer->device->dev->ifindex) ||
 	      put_u64(skb, KDTLS_DEVICE_A_PEER_ID, peer->id) ||
 	      nla_put_u32(skb, KDTLS_DEVICE_A_PEER_MTU, READ_ONCE(peer->mtu) ?: IPV6_MIN_MTU) ||
+	      nla_put_u32(skb, KDTLS_DEVICE_A_PEER_PATH_CONFIRMED, peer->path_confirmed) ||
+	      nla_put_u32(skb, KDTLS_DEVICE_A_PEER_PATH_LIMIT, peer->path_limit) ||
 	      put_u64(skb, KDTLS_DEVICE_A_PEER_IDLE_MS,
 		      jiffies64_to_msecs(jiffies - READ_ONCE(peer->last_heard)));
 	if (!err && peer->type_len)
@@ -268,14 +293,20 @@ static int attach(struct request *request, struct kdtls_sock *dsk, u64 *id)
 {
 	struct genl_info *info = request->info;
 	const struct nlattr *type = info->attrs[KDTLS_DEVICE_A_PEER_DATA_TYPE];
-	int max_payload = try_max_payload(dsk), err = lock_reader(dsk, info);
+	const struct nlattr *replaces = info->attrs[KDTLS_DEVICE_A_PEER_REPLACES];
+	struct kdtls_attachment how = {
+		.list = request->list,
+		.data_type = type ? nla_data(type) : NULL,
+		.replaces = replaces ? nla_get_u64(replaces) : 0,
+		.max_payload = try_max_payload(dsk),
+	};
+	int err = lock_reader(dsk, info);
 	struct kdtls_peer *peer;
 
 	if (err)
 		return err;
 	mutex_lock(&kdtls_device_lock);
-	peer = kdtls_peer_attach(request->device, dsk, request->list, type ? nla_data(type) : NULL,
-				 max_payload, info->extack);
+	peer = kdtls_peer_attach(request->device, dsk, &how, info->extack);
 	err = PTR_ERR_OR_ZERO(peer);
 	if (!err) {
 		request->list = NULL;
@@ -352,6 +383,19 @@ static int set_list(struct request *request, struct kdtls_peer *peer)
 	return 0;
 }
 
+static int kdtls_device_set_path(struct genl_info *info, struct kdtls_peer *peer)
+{
+	const struct nlattr *confirmed = info->attrs[KDTLS_DEVICE_A_PEER_PATH_CONFIRMED];
+	const struct nlattr *limit = info->attrs[KDTLS_DEVICE_A_PEER_PATH_LIMIT];
+
+	if (!confirmed || !limit || nla_get_u32(confirmed) > nla_get_u32(limit)) {
+		GENL_SET_ERR_MSG(info, "A path needs a confirmed size, and a limit no lower");
+		return -EINVAL;
+	}
+	kdtls_mtu_set_path(peer, nla_get_u32(confirmed), nla_get_u32(limit));
+	return 0;
+}
+
 static int describe(struct genl_info *info, const struct kdtls_peer *peer)
 {
 	struct sk_buff *reply = genlmsg_new(peer_size(list_of(peer)->count), GFP_KERNEL);
@@ -380,13 +424,84 @@ static int act_on_peer(struct sk_buff *skb, struct request *request)
 		return err;
 	if (info->genlhdr->cmd == KDTLS_DEVICE_CMD_PEER_SET)
 		return set_list(request, peer);
+	if (info->genlhdr->cmd == KDTLS_DEVICE_CMD_PATH_SET)
+		return kdtls_device_set_path(info, peer);
 	kdtls_peer_detach(peer);
 	return 0;
 }
 
+static int kdtls_device_reserve(struct request *request)
+{
+	struct genl_info *info = request->info;
+	int err = info->attrs[KDTLS_DEVICE_A_PEER_ALLOWED] ? read_list(request) : 0;
+
+	if (err)
+		return err;
+	err = kdtls_allowed_reserve(&request->device->allowed, request->list,
+				    nla_get_flag(info->attrs[KDTLS_DEVICE_A_PEER_APPEND]));
+	if (err == -ENOSPC)
+		GENL_SET_ERR_MSG(info, "The device has no room for more reserved prefixes");
+	if (!err)
+		request->list = NULL;
+	return err;
+}
+
+static int kdtls_device_reply_fd(struct genl_info *info, int fd)
+{
+	struct sk_buff *reply = genlmsg_new(nla_total_size(sizeof(s32)), GFP_KERNEL);
+	void *header;
+
+	if (!reply)
+		return -ENOMEM;
+	header = genlmsg_put_reply(reply, info, &family, 0, KDTLS_DEVICE_CMD_LOCK);
+	nla_put_s32(reply, KDTLS_DEVICE_A_PEER_FD, fd);
+	genlmsg_end(reply, header);
+	return genlmsg_reply(reply, info);
+}
+
+static int kdtls_device_give_lock(struct request *request)
+{
+	struct file *file = kdtls_link_lock(request->device);
+	int fd, err;
+
+	if (file == ERR_PTR(-EBUSY))
+		GENL_SET_ERR_MSG(request->info, "The device is locked already");
+	if (IS_ERR(file))
+		return PTR_ERR(file);
+	fd = get_unused_fd_flags(O_CLOEXEC);
+	err = fd < 0 ? fd : kdtls_device_reply_fd(request->info, fd);
+	if (!err) {
+		fd_install(fd, file);
+		return 0;
+	}
+	if (fd >= 0)
+		put_unused_fd(fd);
+	/* The release, which takes kdtls_device_lock, runs on the way back to user space. */
+	fput(file);
+	return err;
+}
+
+static int kdtls_device_act(struct sk_buff *skb, struct request *request)
+{
+	u8 command = request->info->genlhdr->cmd;
+
+	lockdep_assert_held(&kdtls_device_lock);
+
+	if (request->device->closed) {
+		GENL_SET_ERR_MSG(request->info, "The device is being deleted");
+		return -ENODEV;
+	}
+	if (command == KDTLS_DEVICE_CMD_RESERVE)
+		return kdtls_device_reserve(request);
+	if (command == KDTLS_DEVICE_CMD_LOCK)
+		return kdtls_device_give_lock(request);
+	return act_on_peer(skb, request);
+}
+
 static int run_command(struct sk_buff *skb, struct genl_info *info)
 {
-	const struct nlattr *fd = info->attrs[KDTLS_DEVICE_A_PEER_FD];
+	/* Not from info->attrs, which ends with the last attribute of the command's policy */
+	const struct nlattr *fd = nlmsg_find_attr(info->nlhdr, GENL_HDRLEN, KDTLS_DEVICE_A_PEER_FD);
 	struct request request = { .info = info };
 	int err;
 
@@ -400,7 +515,7 @@ static int run_command(struct sk_buff *skb, struct genl_info *info)
 		err = add_peer(skb, &request);
 	} else if (!err) {
 		mutex_lock(&kdtls_device_lock);
-		err = act_on_peer(skb, &request);
+		err = kdtls_device_act(skb, &request);
 		mutex_unlock(&kdtls_device_lock);
 	}
 
@@ -452,6 +567,9 @@ static const struct genl_ops ops[] = {
 	{ COMMAND(PEER_SET, set) },
 	{ COMMAND(PEER_DEL, name) },
 	{ COMMAND(PEER_GET, name), .start = start_dump, .dumpit = dump_peers },
+	{ COMMAND(PATH_SET, path) },
+	{ COMMAND(RESERVE, reserve) },
+	{ COMMAND(LOCK, lock) },
 };
 
 static struct genl_family family __ro_after_init = {

@@ -56,7 +56,7 @@ static int socket_woke(struct wait_queue_entry *wait, unsigned int mode, int fla
 }
 
 static struct kdtls_peer *peer_new(struct kdtls_device *device, struct kdtls_sock *dsk,
-				   const u8 *data_type)
+				   const u8 *data_type, const struct kdtls_peer *old)
 {
 	struct kdtls_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL_ACCOUNT);
 
@@ -67,6 +67,8 @@ static struct kdtls_peer *peer_new(struct kdtls_device *device, struct kdtls_soc
 	peer->id = device->last_id + 1;
 	peer->type_len = !!data_type;
 	peer->data_type = data_type ? *data_type : 0;
+	peer->path_confirmed = old ? old->path_confirmed : DTLS_MAX_RECORD;
+	peer->path_limit = old ? old->path_limit : DTLS_MAX_RECORD;
 	peer->last_heard = jiffies;
 	INIT_LIST_HEAD(&peer->stations);
 	skb_queue_head_init(&peer->queue);
@@ -77,8 +79,10 @@ static struct kdtls_peer *peer_new(struct kdtls_device *device, struct kdtls_soc
 }
 
 static int check_attach(const struct kdtls_device *device, const struct kdtls_sock *dsk,
-			bool has_type, struct netlink_ext_ack *extack)
+			const struct kdtls_attachment *how, struct netlink_ext_ack *extack)
 {
+	bool has_type = how->data_type;
+
 	if (device->closed) {
 		NL_SET_ERR_MSG(extack, "The device is being deleted");
 		return -ENODEV;
@@ -103,33 +107,34 @@ static int check_attach(const struct kdtls_device *device, const struct kdtls_so
 		NL_SET_ERR_MSG(extack, "The device has no room for another peer");
 		return -ENOSPC;
 	}
+	if (how->replaces > device->last_id) {
+		NL_SET_ERR_MSG(extack, "The device never had the peer that is to be replaced");
+		return -ENOENT;
+	}
 	return 0;
 }
 
-/*
- * Takes over @list if it succeeds. Without @data_type, records have no type.
- * @max_payload is the socket's, or negative if that is not known.
- */
 struct kdtls_peer *kdtls_peer_attach(struct kdtls_device *device, struct kdtls_sock *dsk,
-				     struct kdtls_allowed_list *list, const u8 *data_type,
-				     int max_payload, struct netlink_ext_ack *extack)
+				     const struct kdtls_attachment *how,
+				     struct netlink_ext_ack *extack)
 {
-	struct kdtls_peer *peer;
+	struct kdtls_peer *peer, *old;
 	int err;
 
 	lockdep_assert_held(&dsk->rx.lock);
 	lockdep_assert_held(&kdtls_device_lock);
 
-	err = check_attach(device, dsk, data_type, extack);
+	err = check_attach(device, dsk, how, extack);
 	if (err)
 		return ERR_PTR(err);
-	peer = peer_new(device, dsk, data_type);
+	old = xa_load(&device->peers, how->replaces);
+	peer = peer_new(device, dsk, how->data_type, old);
 	if (!peer)
 		return ERR_PTR(-ENOMEM);
-	if (max_payload >= 0)
-		peer->mtu = kdtls_mtu_of(peer, max_payload, kdtls_link_header_len(device));
+	if (how->max_payload >= 0)
+		peer->mtu = kdtls_mtu_of(peer, how->max_payload, kdtls_link_header_len(device));
 	if (xa_reserve(&device->peers, peer->id, GFP_KERNEL_ACCOUNT) ||
-	    kdtls_allowed_replace(peer, list)) {
+	    kdtls_allowed_replace(peer, how->list)) {
 		xa_release(&device->peers, peer->id);
 		kfree(peer);
 		return ERR_PTR(-ENOMEM);
@@ -140,6 +145,8 @@ struct kdtls_peer *kdtls_peer_attach(struct kdtls_device *device, struct kdtls_s
 	kdtls_loop_mark(&dsk->inet.sk);
 	add_wait_queue(sk_sleep(&dsk->inet.sk), &peer->wait);
 	rcu_assign_pointer(dsk->peer, peer);
+	if (old)
+		kdtls_stations_hand_over(old, peer);
 	if (!device->peer_count++)
 		netif_carrier_on(device->dev);
 	kdtls_mtu_watch(peer);

@@ -39,19 +39,31 @@ static bool holds(const struct check *check, const struct kdtls_allowed_entry *m
 	       (match->peer == check->peer || kdtls_allowed_list_has(check->list, &match->prefix));
 }
 
+/* A peer without IP entries may use any address that is not reserved. */
+static bool kdtls_source_has_ip(const struct check *check, const struct kdtls_allowed_entry *match)
+{
+	return holds(check, match) ||
+	       (!check->list->has_ip && !(match && kdtls_allowed_is_reserved(match)));
+}
+
+static bool kdtls_source_limits_ip(const struct check *check)
+{
+	return check->list->has_ip || READ_ONCE(check->peer->device->allowed.reserves_ip);
+}
+
 static __always_inline bool may_use_ip(const struct check *check, enum kdtls_address_kind kind,
 				       const void *address)
 {
 	unsigned int bytes = kdtls_address_bytes(kind);
 	struct kdtls_peer *peer = check->peer;
 	struct kdtls_allowed *table = &peer->device->allowed;
-	/* Pairs with kdtls_allowed_replace(). */
+	/* Pairs with kdtls_allowed_changed(). */
 	unsigned long version = smp_load_acquire(&table->version);
 
 	if (likely(peer->last_source_version == version && peer->last_source.kind == kind &&
 		   !memcmp(peer->last_source.address, address, bytes)))
 		return true;
-	if (!holds(check, kdtls_allowed_match(table, kind, address)))
+	if (!kdtls_source_has_ip(check, kdtls_allowed_match(table, kind, address)))
 		return false;
 	/* Not from a list that has been replaced, perhaps before the version was read. */
 	if (check->list == rcu_access_pointer(peer->allowed)) {
@@ -195,7 +207,8 @@ bool kdtls_source_is_allowed(struct kdtls_peer *peer, const struct sk_buff *skb,
 		return false;
 	if (peer->device->ethernet)
 		return may_use_mac(&check, eth_hdr(skb)->h_source) &&
-		       (!check.list->has_ip || may_send_in_frame(&check, inner->protocol)) &&
+		       (!kdtls_source_limits_ip(&check) ||
+			may_send_in_frame(&check, inner->protocol)) &&
 		       kdtls_station_learn(peer, eth_hdr(skb)->h_source);
 	if (inner->protocol == htons(ETH_P_IP))
 		return may_use_ip(&check, KDTLS_ADDRESS_IPV4, &ip_hdr(skb)->saddr);
@@ -208,10 +221,11 @@ bool kdtls_destination_is_allowed(struct kdtls_peer *peer, const struct sk_buff 
 	struct check check = { .peer = peer, .list = rcu_dereference(peer->allowed), .skb = skb };
 	const struct kdtls_allowed_entry *match;
 
-	if (!check.list || !check.list->has_ip || is_multicast_ether_addr(eth_hdr(skb)->h_dest))
+	if (!check.list || !kdtls_source_limits_ip(&check) ||
+	    is_multicast_ether_addr(eth_hdr(skb)->h_dest))
 		return true;
 	match = kdtls_destination_match(peer->device, skb);
-	return !match || holds(&check, match);
+	return !match || kdtls_source_has_ip(&check, match);
 }
 
 /* Returns NULL for a frame that has no IP packet. */

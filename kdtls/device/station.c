@@ -15,7 +15,7 @@
  * struct station - a learnt address; read under RCU
  * @node: in the device's table
  * @mac: the key
- * @peer: where it is; constant
+ * @peer: where it is; written under learn_lock
  * @seen: when it last sent, in jiffies
  * @sibling: in that peer's list; learn_lock
  * @rcu: frees it
@@ -98,13 +98,13 @@ static bool may_take(const struct kdtls_peer *peer, const struct station *statio
 	       (ours && kdtls_allowed_lists_equal(ours, theirs));
 }
 
-/* Returns the peer that an entry for this very address names. */
-static struct kdtls_peer *configured_peer(struct kdtls_device *device, const u8 *mac)
+/* Returns the entry for this very address, if a list or a reservation has one. Under RCU. */
+const struct kdtls_allowed_entry *kdtls_station_entry(struct kdtls_device *device, const u8 *mac)
 {
 	const struct kdtls_allowed_entry *match;
 
 	match = kdtls_allowed_match(&device->allowed, KDTLS_ADDRESS_MAC, mac);
-	return match && match->prefix.len ? match->peer : NULL;
+	return match && match->prefix.len ? match : NULL;
 }
 
 /* Under RCU. Returns false if the address is in use behind a peer that may keep it. */
@@ -114,11 +114,11 @@ bool kdtls_station_learn(struct kdtls_peer *peer, const u8 *mac)
 	struct station *station = rhashtable_lookup(&device->stations, mac, station_params);
 	bool allowed = true;
 
-	if (likely(station && station->peer == peer)) {
+	if (likely(station && READ_ONCE(station->peer) == peer)) {
 		WRITE_ONCE(station->seen, jiffies);
 		return true;
 	}
-	if (configured_peer(device, mac))
+	if (kdtls_station_entry(device, mac))
 		return true;
 
 	spin_lock_bh(&device->learn_lock);
@@ -126,7 +126,7 @@ bool kdtls_station_learn(struct kdtls_peer *peer, const u8 *mac)
 	if (station)
 		allowed = may_take(peer, station);
 	/* If the peer dies after this look, kdtls_stations_forget() is yet to come. */
-	if (allowed && !READ_ONCE(peer->dead)) {
+	if (allowed && !READ_ONCE(peer->dead) && !peer->replaced) {
 		if (station)
 			forget(station);
 		add(peer, mac);
@@ -138,13 +138,30 @@ bool kdtls_station_learn(struct kdtls_peer *peer, const u8 *mac)
 /* Under RCU. */
 struct kdtls_peer *kdtls_station_peer(struct kdtls_device *device, const u8 *mac)
 {
-	struct kdtls_peer *peer = configured_peer(device, mac);
+	const struct kdtls_allowed_entry *entry = kdtls_station_entry(device, mac);
 	const struct station *station;
 
-	if (peer)
-		return peer;
+	if (entry)
+		return entry->peer;
 	station = rhashtable_lookup(&device->stations, mac, station_params);
-	return station && seen_within(station, LIFETIME) ? station->peer : NULL;
+	return station && seen_within(station, LIFETIME) ? READ_ONCE(station->peer) : NULL;
+}
+
+/* Frames that still arrive from @old do not draw the addresses back to it. */
+void kdtls_stations_hand_over(struct kdtls_peer *old, struct kdtls_peer *peer)
+{
+	struct station *station;
+
+	lockdep_assert_held(&kdtls_device_lock);
+
+	spin_lock_bh(&peer->device->learn_lock);
+	WRITE_ONCE(old->replaced, true);
+	list_for_each_entry(station, &old->stations, sibling)
+		WRITE_ONCE(station->peer, peer);
+	list_splice_init(&old->stations, &peer->stations);
+	peer->station_count += old->station_count;
+	old->station_count = 0;
+	spin_unlock_bh(&peer->device->learn_lock);
 }
 
 void kdtls_stations_forget(struct kdtls_peer *peer)

@@ -78,7 +78,8 @@ static void flood(struct kdtls_device *device, struct sk_buff *skb, const struct
 	unsigned long id;
 
 	xa_for_each(&device->peers, id, peer) {
-		if (peer == origin || !kdtls_destination_is_allowed(peer, skb))
+		if (peer == origin || READ_ONCE(peer->replaced) ||
+		    !kdtls_destination_is_allowed(peer, skb))
 			continue;
 		clone = previous ? skb_clone(skb, GFP_ATOMIC) : NULL;
 		if (clone)
@@ -119,6 +120,14 @@ static void drop_looped(struct kdtls_device *device, struct kdtls_peer *peer, st
 	kfree_skb(skb);
 }
 
+/* For a frame that has found no peer */
+static bool kdtls_xmit_may_flood(struct kdtls_device *device, const struct sk_buff *skb)
+{
+	const struct kdtls_allowed_entry *entry = kdtls_station_entry(device, eth_hdr(skb)->h_dest);
+
+	return !entry || !kdtls_allowed_is_reserved(entry);
+}
+
 /* Returns false if a peer's queue was full. */
 static bool forward(struct kdtls_device *device, struct sk_buff *skb)
 {
@@ -133,7 +142,7 @@ static bool forward(struct kdtls_device *device, struct sk_buff *skb)
 
 	if (likely(peer && peer != origin))
 		return enqueue(peer, skb);
-	if (!peer && device->ethernet)
+	if (!peer && device->ethernet && kdtls_xmit_may_flood(device, skb))
 		flood(device, skb, origin);
 	else
 		drop(device->dev, skb);

@@ -55,6 +55,41 @@ TEST(a_peer_cannot_use_anothers_mac_address, ONCE)
 	expect_nothing_sent(eve);
 }
 
+TEST(nor_a_reserved_one, ONCE)
+{
+	struct device device = device_alone(DTLS_LINK_ETHERNET);
+	struct peer *bob = attached_peer(device, ANY_MAC), *eve = attached_peer(device, EVERYTHING);
+	struct buffer *unknown = frame(HOST, BOB);
+
+	expect_carried_from(device, bob, frame(ANN, HOST));
+	reserve(device, ANN, false);
+	expect_spoofed(device, bob, frame(ANN, HOST));
+	expect_spoofed(device, eve, frame(ANN, HOST));
+	send_into(device, frame(HOST, ANN));
+	expect_carried_to(device, bob, unknown);
+	peer_expect_packet(eve, unknown);
+	expect_carried_to(device, attached_peer(device, ANN), frame(HOST, ANN));
+}
+
+TEST(a_replaced_peer_is_heard_and_sent_nothing, ONCE)
+{
+	struct device device = device_alone(DTLS_LINK_ETHERNET);
+	struct peer *old = peer_established(), *new = peer_established();
+	struct peer *other = attached_peer(device, "10.8.0.3");
+	struct peer_command command = { .index = device.index, .fd = new->dtls };
+	struct buffer *broadcast = frame(HOST, ALL);
+
+	command.allowed = ANY_MAC;
+	command.replaces = attach(device, old->dtls, ANY_MAC, NO_TYPE);
+	expect_carried_from(device, old, frame(ANN, HOST));
+	OK(try_command(KDTLS_DEVICE_CMD_PEER_ADD, command));
+	expect_carried_from(device, old, frame(ANN, HOST));
+	expect_carried_to(device, new, frame(HOST, ANN));
+	expect_carried_to(device, new, broadcast);
+	peer_expect_packet(other, broadcast);
+	expect_nothing_sent(old);
+}
+
 static struct buffer *arp_from(const char *address)
 {
 	struct buffer *arp = scratch(sizeof(*arp));
@@ -112,6 +147,20 @@ TEST(whoever_has_the_mac_address_a_packet_goes_only_to_its_holder, ONCE)
 	expect_carried_from(device, bob, frame(ANN, HOST));
 	expect_carried_to(device, ann, for_ann);
 	expect_nothing_sent(bob);
+}
+
+TEST(a_peer_without_prefixes_keeps_off_reserved_ones, ONCE)
+{
+	struct device device = device_alone(DTLS_LINK_ETHERNET);
+	struct peer *peer = attached_peer(device, ANN);
+
+	reserve(device, "10.8.0.3", false);
+	expect_carried_from(device, peer, arp_from("10.8.0.2"));
+	expect_spoofed(device, peer, arp_from("10.8.0.3"));
+	expect_spoofed(device, peer, ip_frame(packet_between("10.8.0.3", HERE)));
+	send_into(device, frame_of(HOST, ANN, ETHERTYPE_IP, packet_between(HERE, "10.8.0.3")));
+	expect_carried_to(device, peer,
+			  frame_of(HOST, ANN, ETHERTYPE_IP, packet_between(HERE, "10.8.0.2")));
 }
 
 static struct buffer *discovery(const char *from, u8 type, const char *target)

@@ -86,6 +86,32 @@ TEST(of_two_holders_the_newer_is_sent_to_and_both_are_heard, ONCE)
 	expect_carried_to(device, older, packet_between(HERE, THERE));
 }
 
+TEST(a_reserved_prefix_is_only_for_its_holder, ONCE)
+{
+	struct device device = device_alone(DTLS_LINK_IP);
+	struct peer *wide = attached_peer(device, EVERYTHING), *owner;
+
+	expect_carried_from(device, wide, packet_between(THERE, HERE));
+	reserve(device, THERE, false);
+	reserve(device, "fd08::/64", true);
+	expect_spoofed(device, wide, packet_between(THERE, HERE));
+	expect_spoofed(device, wide, packet_between(THERE6, HERE6));
+
+	owner = attached_peer(device, THERE);
+	expect_carried_to(device, owner, packet_between(HERE, THERE));
+	expect_carried_from(device, owner, packet_between(THERE, HERE));
+	close(owner->dtls);
+	send_into(device, packet_between(HERE, THERE));
+	send_into(device, packet_between(HERE6, THERE6));
+	RETURNS(link_stats(device).tx_dropped, 2);
+	expect_carried_to(device, wide, packet_between(HERE, "10.8.0.3"));
+
+	reserve(device, "10.8.0.3", false);
+	expect_carried_to(device, wide, packet_between(HERE, THERE));
+	reserve(device, NULL, false);
+	expect_carried_from(device, wide, packet_between("10.8.0.3", HERE));
+}
+
 TEST(a_new_list_takes_effect_at_once, ONCE)
 {
 	struct device device = device_alone(DTLS_LINK_IP);

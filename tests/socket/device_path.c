@@ -66,6 +66,48 @@ TEST(a_routers_icmp_lowers_the_mtu, ONCE | EACH_FAMILY)
 			  udp_packet((struct ip_fields){ .from = HERE, .to = THERE }, mtu - 100));
 }
 
+static long try_set_path(struct device device, struct peer *peer, u32 confirmed, u32 limit)
+{
+	struct peer_command command = { .index = device.index, .fd = peer->dtls };
+
+	command.confirmed = confirmed;
+	command.limit = limit;
+	return try_command(KDTLS_DEVICE_CMD_PATH_SET, command);
+}
+
+/* Returns the size of the first IP packet of its record. */
+static size_t outer_len(struct device device, struct peer *peer, size_t len)
+{
+	struct ip_fields ip = { .from = HERE6, .to = THERE6 };
+	int wire = tap_on(if_nametoindex("lo"));
+
+	expect_carried_to(device, peer, udp_packet(ip, len));
+	return receive_message(wire, 2000, 0)->len - ETH_HLEN;
+}
+
+TEST(probes_bound_the_mtu_and_the_size_of_fragments, EACH_VERSION | EACH_FAMILY)
+{
+	struct device device = device_alone(DTLS_LINK_IP);
+	struct peer *peer = attached_peer(device, EVERYTHING);
+	size_t fitting = outer_len(device, peer, 1300);
+
+	FAILS(try_set_path(device, peer, 1300, 0), EINVAL);
+	FAILS(try_set_path(device, peer, 1300, 1299), EINVAL);
+	FAILS(try_set_path(device, peer, DTLS_LINK_MIN_PATH - 1, 1300), ERANGE);
+	OK(try_set_path(device, peer, 1300, 1400));
+	RETURNS(peer_figure(device, peer->dtls, KDTLS_DEVICE_A_PEER_PATH_CONFIRMED), 1300);
+	WAIT_UNTIL(device_mtu() == 1400);
+	RETURNS(outer_len(device, peer, 1300), fitting);
+	assert_in_range(outer_len(device, peer, 1301), fitting - 7, fitting);
+	assert_in_range(outer_len(device, peer, 1400), fitting - 7, fitting);
+	/* The next probe must not be fragmented. */
+	assert_true(max_payload(peer->dtls) > 1400);
+
+	OK(try_set_path(device, peer, 1100, 1100));
+	WAIT_UNTIL(device_mtu() == 1280);
+	assert_true(outer_len(device, peer, 1280) <= 1280);
+}
+
 /* A peer on a wide path keeps the device's own MTU out of the way. */
 static struct peer *narrow_peer(struct device *device, enum dtls_link_mode mode,
 				const char *allowed)

@@ -94,6 +94,8 @@ TEST(bad_requests_attach_nothing, ONCE)
 
 	FAILS(try_attach(device, peer->dtls, NULL, NO_TYPE), EINVAL);
 	FAILS(try_attach(device, peer->dtls, "10.0.0.0/33", NO_TYPE), EINVAL);
+	FAILS(try_attach(device, peer->dtls, "10.0.0.2/24", NO_TYPE), EINVAL);
+	FAILS(try_attach(device, peer->dtls, "fd08::1/127", NO_TYPE), EINVAL);
 	FAILS(try_attach(device, peer->dtls, "02:00:00:00:00:01", NO_TYPE), EINVAL);
 	for (int i = 0; i <= DTLS_LINK_MAX_ALLOWED; i++)
 		end += sprintf(end, "%sfd00::%x", i ? " " : "", i);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The library's calls for devices, in a network namespace of this program's own. */
 #include <errno.h>
+#include <fcntl.h>
+#include <net/ethernet.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <setjmp.h>
@@ -18,6 +20,7 @@
 
 #define LOOPBACK_INDEX 1
 #define DISCARD_PORT 9
+#define NOBODY 65534
 
 #define assert_fails(call, expected)                      \
 	do {                                              \
@@ -87,13 +90,16 @@ static void prefixes_are_parsed(void **state)
 		"::/-1",
 		"02-00-00-00-00-01",
 		"02:00:00:00:00:01/24",
+		"02:00:00:00:00:01/0",
+		"10.1.224.0/18",
+		"::1/127",
 	};
 	struct kdtls_prefix prefix;
 
 	check_prefix("10.1.2.3", (struct kdtls_prefix){ AF_INET, 32, 0, { 10, 1, 2, 3 } });
-	check_prefix("10.1.255.3/18", (struct kdtls_prefix){ AF_INET, 18, 0, { 10, 1, 192 } });
+	check_prefix("10.1.192.0/18", (struct kdtls_prefix){ AF_INET, 18, 0, { 10, 1, 192 } });
 	check_prefix("FD00::1", (struct kdtls_prefix){ AF_INET6, 128, 0, { 0xfd, [15] = 1 } });
-	check_prefix("::1/0", (struct kdtls_prefix){ AF_INET6, 0, 0, {} });
+	check_prefix("::/0", (struct kdtls_prefix){ AF_INET6, 0, 0, {} });
 	check_prefix("02:00:00:00:0A:ff",
 		     (struct kdtls_prefix){ AF_PACKET, 48, 0, { 2, 0, 0, 0, 10, 255 } });
 	assert_fails(kdtls_prefix_parse(NULL, "::", &error), EINVAL);
@@ -167,6 +173,56 @@ static void the_longest_lists_fit(void **state)
 	assert_int_equal(count_peers(), 0);
 }
 
+static void a_peer_is_replaced_and_keeps_its_path(void **state)
+{
+	int fds[] = { established_socket(), established_socket() };
+	__s64 id = kdtls_device_attach(device, fds[0], &one, 1, -1, &error);
+
+	assert_fails(kdtls_device_set_path(device, id, 1400, 1399, &error), EINVAL);
+	assert_int_equal(kdtls_device_set_path(device, id, 1300, 1400, &error), 0);
+	assert_fails(kdtls_device_replace(device, id + 1, fds[1], &one, 1, -1, &error), ENOENT);
+	assert_int_equal(kdtls_device_replace(device, id, fds[1], &one, 1, -1, &error), id + 1);
+	assert_int_equal(count_peers(), 2);
+	assert_int_equal(seen.mtu, 1400 - ETH_HLEN);
+	close(fds[0]);
+	close(fds[1]);
+}
+
+/* The wrong one is found only if the last of several messages is sent. */
+static void many_prefixes_are_reserved(void **state)
+{
+	struct kdtls_prefix many[3 * DTLS_LINK_MAX_ALLOWED + 1];
+	size_t count = sizeof(many) / sizeof(many[0]);
+
+	for (size_t i = 0; i < count; i++)
+		many[i] = (struct kdtls_prefix){ AF_INET6, 128, 0, { 0xfd, i >> 8, i } };
+	assert_int_equal(kdtls_device_reserve(device, many, count, &error), 0);
+	many[count - 1].len = 8;
+	assert_fails(kdtls_device_reserve(device, many, count, &error), EINVAL);
+	assert_non_null(strstr(error.text, "past the prefix"));
+	assert_fails(kdtls_device_reserve(device, NULL, 1, &error), EINVAL);
+	assert_fails(kdtls_device_reserve(device, many, DTLS_LINK_MAX_RESERVED + 1, &error), E2BIG);
+	assert_int_equal(kdtls_device_reserve(device, NULL, 0, &error), 0);
+}
+
+static void the_lock_has_one_holder(void **state)
+{
+	int lock = must(kdtls_device_lock(device, &error), "lock");
+
+	assert_int_equal(fcntl(lock, F_GETFD), FD_CLOEXEC);
+	assert_fails(kdtls_device_lock(device, &error), EBUSY);
+	close(lock);
+	must(seteuid(NOBODY), "seteuid");
+	lock = kdtls_device_lock(device, &error);
+	must(seteuid(0), "seteuid");
+	assert_fails(lock, EPERM);
+
+	lock = must(kdtls_device_lock(device, &error), "lock");
+	assert_int_equal(kdtls_device_delete(device, &error), 0);
+	assert_fails(kdtls_device_lock(device, &error), ENODEV);
+	close(lock);
+}
+
 static void refusals_keep_their_cause(void **state)
 {
 	int fd = established_socket(), fresh = kdtls_socket(AF_INET, NULL);
@@ -193,6 +249,9 @@ int main(void)
 		cmocka_unit_test_setup(only_a_dtls_device_is_deleted, make_device),
 		cmocka_unit_test_setup(a_peer_is_attached_changed_and_detached, make_device),
 		cmocka_unit_test_setup(the_longest_lists_fit, make_device),
+		cmocka_unit_test_setup(a_peer_is_replaced_and_keeps_its_path, make_device),
+		cmocka_unit_test_setup(many_prefixes_are_reserved, make_device),
+		cmocka_unit_test_setup(the_lock_has_one_holder, make_device),
 		cmocka_unit_test_setup(refusals_keep_their_cause, make_device),
 	};
 

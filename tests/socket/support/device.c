@@ -136,6 +136,14 @@ static struct nlmsghdr *ask(u8 command, struct peer_command arguments)
 		nla_put_s32(message, KDTLS_DEVICE_A_PEER_FD, arguments.fd);
 	if (arguments.type)
 		nla_put_u8(message, KDTLS_DEVICE_A_PEER_DATA_TYPE, arguments.type - 1);
+	if (arguments.replaces)
+		nla_put_u64(message, KDTLS_DEVICE_A_PEER_REPLACES, arguments.replaces);
+	if (arguments.confirmed)
+		nla_put_u32(message, KDTLS_DEVICE_A_PEER_PATH_CONFIRMED, arguments.confirmed);
+	if (arguments.limit)
+		nla_put_u32(message, KDTLS_DEVICE_A_PEER_PATH_LIMIT, arguments.limit);
+	if (arguments.append)
+		nla_put_flag(message, KDTLS_DEVICE_A_PEER_APPEND);
 	while (allowed)
 		put_entry(message, strsep(&allowed, " "));
 	if (arguments.odd_family || arguments.odd_len)
@@ -191,6 +199,13 @@ struct peer *attached_peer(struct device device, const char *allowed)
 
 	attach(device, peer->dtls, allowed, NO_TYPE);
 	return peer;
+}
+
+void reserve(struct device device, const char *prefixes, bool append)
+{
+	struct peer_command command = { device.index, .allowed = prefixes, .append = append };
+
+	OK(try_command(KDTLS_DEVICE_CMD_RESERVE, command));
 }
 
 static struct nlmsghdr *describe(struct device device, int fd)

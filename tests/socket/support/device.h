@@ -30,6 +30,10 @@ struct device {
  * @type: one more than the data type
  * @odd_family: of one more entry
  * @odd_len: of that entry's address
+ * @replaces: the ID of an earlier peer
+ * @confirmed: of the peer's path
+ * @limit: likewise
+ * @append: to the reserved prefixes
  */
 struct peer_command {
 	int index;
@@ -39,6 +43,9 @@ struct peer_command {
 	int type;
 	u16 odd_family;
 	int odd_len;
+	u64 replaces;
+	u32 confirmed, limit;
+	bool append;
 };
 
 int try_create_link(u8 mode);
@@ -53,6 +60,7 @@ long try_attach(struct device device, int fd, const char *allowed, int type);
 /* These return when the device can send. */
 u64 attach(struct device device, int fd, const char *allowed, int type);
 struct peer *attached_peer(struct device device, const char *allowed);
+void reserve(struct device device, const char *prefixes, bool append);
 bool is_attached(struct device device, int fd);
 bool has_carrier(void);
 
