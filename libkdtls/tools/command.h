@@ -109,6 +109,8 @@ struct kdtls_listener *start_listening(const struct options *options);
 int accept_next(struct kdtls_listener *listener, struct kdtls_session **session);
 /* Allows as many descriptors as the hard limit does, and returns how many those are. */
 size_t raise_file_limit(void);
+/* Whether @errnum tells of a lack of descriptors or memory, which may pass. */
+bool is_shortage(int errnum);
 /* The same, but returns how many clients may have one. */
 size_t most_clients(int newest_fd);
 

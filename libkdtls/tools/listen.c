@@ -69,7 +69,7 @@ struct kdtls_listener *start_listening(const struct options *options)
 	return listener;
 }
 
-static bool is_shortage(int errnum)
+bool is_shortage(int errnum)
 {
 	return errnum == ENOMEM || errnum == ENOBUFS || errnum == EMFILE || errnum == ENFILE;
 }

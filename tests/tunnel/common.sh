@@ -184,3 +184,72 @@ watch() {
 # A ping full of this word
 secret=SECRET
 secret_ping=(-p 534543524554)
+
+# narrow NAMESPACE LINK MTU [MATCH...]: drops what arrives and is larger, or matches, in silence.
+narrow() {
+	local match
+
+	{
+		echo "table inet $2"
+		echo "delete table inet $2"
+		# Before fragments are put together
+		echo "table inet $2 { chain path { type filter hook prerouting priority -450;"
+		for match in "meta length > $3" "${@:4}"; do
+			echo "iifname $2 $match drop"
+		done
+		echo "}; }"
+	} | inside "$1" nft -f -
+}
+
+# narrow_path CLIENT MTU [MATCH...]: both ways. A veth pair would pass GSO packets on whole.
+narrow_path() {
+	ip -n hub link set "$1" gso_max_segs 1 && ip -n "$1" link set wire gso_max_segs 1 &&
+		narrow hub "$1" "${@:2}" && narrow "$1" wire "${@:2}"
+}
+
+mtu_of() {
+	local link
+
+	link=$(ip -n "$1" link show dtls0) && [[ $link =~ mtu\ ([0-9]+) ]] && echo "${BASH_REMATCH[1]}"
+}
+
+is_mtu() {
+	(($(mtu_of "$1") == $2))
+}
+
+# gets_mtu NAMESPACE MTU
+gets_mtu() {
+	await is_mtu "$@" || { mtu_of "$1" && show "$1" && false; }
+}
+
+# carries_tcp_both_ways ADDRESS
+carries_tcp_both_ways() {
+	start_iperf "$1" --bidir --bytes 512K --window 32K &&
+		iperf_shows '[.sum_received, .sum_received_bidir_reverse] | all(.bytes > 65536)'
+}
+
+# The options of a client with the certificate NAME, for an unquoted expansion
+holder_of() {
+	echo --ca "$pki/ca.pem" --name localhost --cert "$pki/$1.pem" --key "$pki/$1.key"
+}
+
+# connect_holder NAMESPACE NAME
+connect_holder() {
+	# shellcheck disable=SC2046 # these are words
+	connect "$1" $(holder_of "$2")
+}
+
+# is_refused NAMESPACE WORDS OPTION...
+is_refused() {
+	local before
+
+	before=$(times_up hub)
+	start_client "$1" "${@:3}" && prints "$1" "$2" && equal "$(times_up "$1")" 0 &&
+		equal "$(times_up hub)" "$before" && lacks_carrier "$1"
+}
+
+# refuses_holder NAMESPACE WORDS NAME
+refuses_holder() {
+	# shellcheck disable=SC2046 # these are words
+	is_refused "$1" "$2" $(holder_of "$3")
+}

@@ -27,7 +27,9 @@ enum stage {
  * @probe: what each probe says
  * @unconfirmed: the server has not yet answered the latest @probe
  * @wants_new: the current connection should be replaced
- * @route_changed: it may have to move
+ * @route_changed: it may have to move, or the device's addresses may have changed
+ * @replaced_at: when the REPLACED connection became that
+ * @drained: how many records it had carried at the last look
  * @looping: the user knows that the route to the server leads into the device
  * @has_connected: so the options are good
  * @dialed_at: the start of the last attempt
@@ -44,6 +46,8 @@ struct client {
 	bool unconfirmed;
 	bool wants_new;
 	bool route_changed;
+	int64_t replaced_at;
+	uint64_t drained;
 	bool looping;
 	bool has_connected;
 	int64_t dialed_at;
@@ -73,10 +77,12 @@ static void back_off(struct client *client, int64_t longest)
 
 static void discard(struct client *client, enum stage stage)
 {
-	if (!client->connections[stage])
+	struct connection *connection = client->connections[stage];
+
+	if (!connection)
 		return;
-	connection_close(client->connections[stage], REASON_LEAVING);
-	free(client->connections[stage]);
+	connection_close(connection, connection->reason);
+	free(connection);
 	client->connections[stage] = NULL;
 }
 
@@ -91,7 +97,24 @@ static bool needs_connection(const struct client *client)
 	const struct connection *current = client->connections[CURRENT];
 
 	return !client->dialer.busy && !client->connections[OFFERED] &&
-	       (!current || client->wants_new || current->expiring || current->refused);
+	       (!current || client->wants_new || current->wants_renewal || current->expiring ||
+		current->refused);
+}
+
+static void offer(struct client *client, int fd, const struct kdtls_session *session)
+{
+	struct connection *connection = malloc(sizeof(*connection));
+
+	if (!connection) {
+		close(fd);
+		complain(client, "out of memory");
+		back_off(client, LONGEST_PAUSE);
+		return;
+	}
+	connection_open(connection, client->settings, client->device, fd, session);
+	client->connections[OFFERED] = connection;
+	client->has_connected = true;
+	send_probe(client, OFFERED);
 }
 
 static void finish_dialing(struct client *client)
@@ -101,12 +124,8 @@ static void finish_dialing(struct client *client)
 
 	dialer_finish(dialer);
 	if (dialer->socket >= 0) {
-		client->connections[OFFERED] = allocated(malloc(sizeof(struct connection)));
-		connection_open(client->connections[OFFERED], client->settings, dialer->socket,
-				dialer->session);
+		offer(client, dialer->socket, dialer->session);
 		kdtls_session_free(dialer->session);
-		client->has_connected = true;
-		send_probe(client, OFFERED);
 		return;
 	}
 	/* Waiting does not mend these. */
@@ -128,11 +147,13 @@ static void attach_offered(struct client *client)
 
 	for (size_t i = 0; i < settings->rule_count; i++)
 		allowed[i] = settings->rules[i].prefix;
-	if (!connection_allow(connections[OFFERED], client->device, allowed, settings->rule_count))
+	if (!connection_attach(connections[OFFERED], connections[CURRENT], allowed,
+			       settings->rule_count))
 		return;
 	discard(client, REPLACED);
+	client->replaced_at = now_us();
 	if (connections[CURRENT])
-		connections[CURRENT]->close_at = now_us() + LINGER / 2;
+		connections[CURRENT]->close_at = client->replaced_at + SHORTEST_DRAIN;
 	connections[REPLACED] = connections[CURRENT];
 	connections[CURRENT] = connections[OFFERED];
 	connections[OFFERED] = NULL;
@@ -192,14 +213,28 @@ static void discard_ended(struct client *client)
 		discard(client, REPLACED);
 }
 
+/* Keeps the replaced connection while packets still use it, but ends before the server does. */
+static void drain(struct client *client, struct connection *replaced)
+{
+	uint64_t records = connection_counter(replaced, DTLS_STAT_TX_RECORDS) +
+			   connection_counter(replaced, DTLS_STAT_RX_RECORDS);
+
+	connection_tick(replaced);
+	if (records != client->drained)
+		replaced->close_at = MIN(now_us(), client->replaced_at + LONGEST_DRAIN / 2) +
+				     SHORTEST_DRAIN;
+	client->drained = records;
+}
+
 static void update_claims(struct client *client)
 {
 	struct notice *probe = &client->probe;
 	struct in6_addr claims[MAX_CLAIMS];
-	size_t count = device_addresses(client->device, claims, MAX_CLAIMS);
+	int count = device_addresses(client->device, claims, MAX_CLAIMS);
 
-	if (count == probe->claim_count &&
-	    !memcmp(claims, probe->claims, count * sizeof(claims[0])))
+	client->route_changed |= count < 0;
+	if (count < 0 || (count == probe->claim_count &&
+			  !memcmp(claims, probe->claims, count * sizeof(claims[0]))))
 		return;
 	memcpy(probe->claims, claims, count * sizeof(claims[0]));
 	probe->claim_count = count;
@@ -256,21 +291,27 @@ static void follow_route(struct client *client)
 	struct in6_addr local, source;
 	struct kdtls_error error;
 
-	client->route_changed = false;
-	if (!current || !read_local_address(current->socket, &local) ||
-	    !find_source(current->socket, &source) || note_loop(client, &source) ||
-	    IN6_ARE_ADDR_EQUAL(&local, &source))
+	if (!current || !read_local_address(current->socket, &local))
 		return;
-	if (!kdtls_move(current->socket, NULL, NULL, &error))
+	if (!find_source(current->socket, &source)) {
+		client->route_changed |= is_shortage(errno);
+		return;
+	}
+	if (note_loop(client, &source) || IN6_ARE_ADDR_EQUAL(&local, &source))
+		return;
+	if (!kdtls_move(current->socket, NULL, NULL, &error)) {
 		warnx("%s: moved the connection to this machine's new address", current->peer);
-	else if (error.kind == KDTLS_ERROR_AGAIN)
+		connection_note_urgent(current);
+	} else if (error.kind == KDTLS_ERROR_AGAIN || is_shortage(error.errnum)) {
 		client->route_changed = true;
-	else
+	} else {
 		client->wants_new = true;
+	}
 }
 
 static void note_changes(struct client *client)
 {
+	client->route_changed = false;
 	device_check(client->device);
 	update_claims(client);
 	follow_route(client);
@@ -282,8 +323,7 @@ static void tick(struct client *client)
 	struct connection *current = client->connections[CURRENT];
 
 	client->tick_at = now_us() + tick_interval(client->settings);
-	/* No change is reported from another namespace. */
-	if (client->device->abroad || client->route_changed)
+	if (client->device->needs_polling || client->route_changed)
 		note_changes(client);
 	if (offered) {
 		connection_tick(offered);
@@ -291,30 +331,32 @@ static void tick(struct client *client)
 	}
 	if (current && (connection_tick(current) || client->unconfirmed))
 		send_probe(client, CURRENT);
+	if (client->connections[REPLACED])
+		drain(client, client->connections[REPLACED]);
 }
 
-/* Starts an attempt if one is due, and returns the milliseconds that the loop may sleep. */
-static int run_timers(struct client *client)
+/* Starts an attempt if one is due, and returns the time until which the loop may sleep. */
+static int64_t run_timers(struct client *client)
 {
-	int64_t until;
-
 	if (now_us() >= client->tick_at)
 		tick(client);
 	discard_ended(client);
 	if (needs_connection(client) && now_us() >= client->dialed_at + client->pause) {
 		client->dialed_at = now_us();
-		dialer_start(&client->dialer);
+		if (!dialer_start(&client->dialer)) {
+			complain(client, "cannot start a thread");
+			back_off(client, LONGEST_PAUSE);
+		}
 	}
-	until = client->tick_at;
 	if (needs_connection(client))
-		until = MIN(until, client->dialed_at + client->pause);
-	return MAX(until - now_us(), 0) / MICROSECONDS_A_MS + 1;
+		return MIN(client->tick_at, client->dialed_at + client->pause);
+	return client->tick_at;
 }
 
 /* Returns false after a signal. */
 static bool take_turn(struct client *client, int signals)
 {
-	int timeout_ms = run_timers(client);
+	int64_t until = run_timers(client);
 	struct pollfd fds[] = {
 		[STAGES] = { signals, POLLIN, 0 },
 		{ client->device->changes, POLLIN, 0 },
@@ -327,8 +369,7 @@ static bool take_turn(struct client *client, int signals)
 		fds[stage].fd = connection ? connection->socket : -1;
 		fds[stage].events = POLLIN | (connection && connection->expiring ? 0 : POLLPRI);
 	}
-	if (poll(fds, ARRAY_SIZE(fds), timeout_ms) < 0 && errno != EINTR)
-		err(EXIT_FAILURE, "poll");
+	poll_until(fds, ARRAY_SIZE(fds), until);
 
 	/* The oldest first, as attaching the offered one moves the others on. */
 	for (int stage = STAGES - 1; stage >= 0; stage--) {
@@ -358,6 +399,7 @@ int run_tunnel_client(const struct options *options)
 		err(EXIT_FAILURE, "cannot get random numbers");
 	memcpy(&seed, client.probe.instance, sizeof(seed));
 	srandom(seed);
+	connection_configure(options->config);
 	dialer_init(&client.dialer, options);
 	client.device = device_open(client.settings);
 	warnx("connecting %s to %s port %s", client.device->name, options->host, options->port);

@@ -16,93 +16,150 @@
 
 static struct device the_device;
 
-ino_t namespace_inode(int namespace)
+enum place {
+	FOUND,
+	ELSEWHERE,
+	UNKNOWN, /* because of a shortage */
+};
+
+static ino_t namespace_inode(int namespace)
 {
 	struct stat status;
 
 	return fstat(namespace, &status) ? 0 : status.st_ino;
 }
 
+/* Returns 0 and sets errno if it fails. */
 static ino_t owner_of(int namespace)
 {
 	int owner = ioctl(namespace, NS_GET_USERNS);
-	ino_t inode = namespace_inode(owner);
+	ino_t inode;
 
-	if (owner >= 0)
-		close(owner);
+	if (owner < 0)
+		return 0;
+	inode = namespace_inode(owner);
+	close(owner);
 	return inode;
 }
 
 /*
- * Returns the namespace's inode, or 0. It never enters one of another user namespace:
+ * Gives the namespace's *@inode. It never enters one of another user namespace:
  * anybody can make such, and give a device there the alias of ours.
  */
-static ino_t enter_path(const struct device *device, const char *path)
+static enum place enter_path(const struct device *device, const char *path, ino_t *inode)
 {
 	int namespace = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	ino_t inode = 0;
+	enum place place = FOUND;
 
 	if (namespace < 0)
-		return 0;
-	if (owner_of(namespace) == owner_of(device->home) && !setns(namespace, CLONE_NEWNET))
-		inode = namespace_inode(namespace);
+		return is_shortage(errno) ? UNKNOWN : ELSEWHERE;
+	errno = 0;
+	if (owner_of(namespace) != device->home_owner || setns(namespace, CLONE_NEWNET))
+		place = is_shortage(errno) ? UNKNOWN : ELSEWHERE;
+	*inode = namespace_inode(namespace);
 	close(namespace);
-	return inode;
+	return place;
 }
 
 static void go_home(const struct device *device)
 {
-	if (setns(device->home, CLONE_NEWNET))
-		err(EXIT_FAILURE, "cannot return to the process's network namespace");
+	while (setns(device->home, CLONE_NEWNET)) {
+		if (!is_shortage(errno))
+			err(EXIT_FAILURE, "cannot return to the process's network namespace");
+		usleep(10 * MICROSECONDS_A_MS);
+	}
 }
 
-static bool enter_last_place(struct device *device)
+static enum place read_name(struct device *device)
 {
-	return (!device->abroad || enter_path(device, device->abroad) == device->abroad_inode) &&
-	       if_indextoname(device->ifindex, device->name);
+	/* It needs a socket, and does not say why it has got none. */
+	if (!if_indextoname(device->ifindex, device->name))
+		return errno == ENXIO ? ELSEWHERE : UNKNOWN;
+	return FOUND;
 }
 
-/* Looks in each namespace that has a name or a process, and stays in the one that has it. */
-static bool search(struct device *device)
+static enum place enter_last_place(struct device *device)
+{
+	ino_t inode = device->abroad_inode;
+	enum place place = device->abroad ? enter_path(device, device->abroad, &inode) : FOUND;
+
+	if (place == FOUND)
+		place = inode == device->abroad_inode ? read_name(device) : ELSEWHERE;
+	if (place != FOUND)
+		device_leave(device);
+	return place;
+}
+
+/* For the namespace that the thread has entered by @path */
+static enum place look_here(struct device *device, const char *path, ino_t inode)
+{
+	int ifindex = owner_find(device->alias);
+	char *abroad = NULL;
+
+	if (ifindex <= 0)
+		return ifindex ? UNKNOWN : ELSEWHERE;
+	if (inode != namespace_inode(device->home)) {
+		abroad = strdup(path);
+		if (!abroad)
+			return UNKNOWN;
+	}
+	free(device->abroad);
+	device->abroad = abroad;
+	device->abroad_inode = inode;
+	device->ifindex = ifindex;
+	return read_name(device) == FOUND ? FOUND : UNKNOWN;
+}
+
+static int stop_at_shortage(const char *path, int errnum)
+{
+	return is_shortage(errnum);
+}
+
+/* Stays in the namespace that has the device, if one of those that match @pattern does. */
+static enum place search(struct device *device, const char *pattern)
 {
 	glob_t paths = {};
-	ino_t last = 0;
+	int code = glob(pattern, 0, stop_at_shortage, &paths);
+	enum place place = code && code != GLOB_NOMATCH ? UNKNOWN : ELSEWHERE;
+	ino_t inode, last = 0;
 
-	free(device->abroad);
-	device->abroad = NULL;
-	device->ifindex = 0;
-	glob("/run/netns/*", 0, NULL, &paths);
-	glob("/proc/[0-9]*/ns/net", paths.gl_pathc ? GLOB_APPEND : 0, NULL, &paths);
-	for (size_t i = 0; i < paths.gl_pathc && !device->ifindex; i++) {
-		ino_t inode = enter_path(device, paths.gl_pathv[i]);
-
-		if (!inode || inode == last)
+	for (size_t i = 0; i < paths.gl_pathc && place == ELSEWHERE; i++) {
+		place = enter_path(device, paths.gl_pathv[i], &inode);
+		if (place != FOUND)
 			continue;
+		place = inode == last ? ELSEWHERE : look_here(device, paths.gl_pathv[i], inode);
 		last = inode;
-		device->ifindex = owner_find(device->alias);
-		if (device->ifindex && inode != namespace_inode(device->home))
-			device->abroad = allocated(strdup(paths.gl_pathv[i]));
 		/* The process's own entry in /proc shows where it is. */
-		if (!device->ifindex)
+		if (place != FOUND)
 			go_home(device);
 	}
 	globfree(&paths);
-	device->abroad_inode = last;
-	return device->ifindex && if_indextoname(device->ifindex, device->name);
+	return place;
 }
 
-static bool enter(struct device *device)
+/* Looks in each namespace that has a name or a process. */
+static enum place enter(struct device *device)
 {
-	if (enter_last_place(device))
-		return true;
-	device_leave(device);
-	return search(device);
+	enum place place = enter_last_place(device);
+
+	if (place == ELSEWHERE)
+		place = search(device, "/run/netns/*");
+	if (place == ELSEWHERE)
+		place = search(device, "/proc/[0-9]*/ns/net");
+	if (place == ELSEWHERE)
+		device->ifindex = 0;
+	/* No change is reported from another namespace. */
+	device->needs_polling = device->abroad || place == UNKNOWN;
+	return place;
 }
 
-void device_enter(struct device *device)
+bool device_enter(struct device *device)
 {
-	if (!enter(device))
+	enum place place = enter(device);
+
+	if (place == ELSEWHERE)
 		errx(EXIT_FAILURE, "the device %s is gone", device->name);
+	return place == FOUND;
 }
 
 void device_leave(struct device *device)
@@ -117,19 +174,38 @@ void device_check(struct device *device)
 
 	while (recv(device->changes, &ignored, sizeof(ignored), 0) >= 0 || errno == ENOBUFS)
 		;
-	device_enter(device);
-	device_leave(device);
+	if (device_enter(device))
+		device_leave(device);
 }
 
 void device_close(void)
 {
 	struct device *device = &the_device;
+	enum place place = device->ifindex && !device->keep ? enter(device) : ELSEWHERE;
 	struct kdtls_error error;
 
-	if (device->ifindex && !device->keep && enter(device) &&
-	    kdtls_device_delete(device->ifindex, &error))
+	if (place == UNKNOWN)
+		warnx("cannot delete the device %s, for lack of files or memory", device->name);
+	if (place == FOUND && kdtls_device_delete(device->ifindex, &error))
 		warnx("%s: %s", device->name, error.text);
 	device->ifindex = 0;
+}
+
+/* So that an identity's prefixes go to nobody else while it is away. */
+static void reserve_prefixes(const struct device *device, const struct tunnel_settings *settings)
+{
+	struct kdtls_prefix *owned = allocated(calloc(settings->rule_count, sizeof(*owned)));
+	struct kdtls_error error;
+	size_t count = 0;
+
+	for (size_t i = 0; i < settings->rule_count; i++) {
+		if (rule_is_exclusive(&settings->rules[i]))
+			owned[count++] = settings->rules[i].prefix;
+	}
+	/* Also without any, as an earlier run may have left some. */
+	if (kdtls_device_reserve(device->ifindex, owned, count, &error))
+		fail(&error);
+	free(owned);
 }
 
 static int watch_changes(void)
@@ -155,9 +231,11 @@ struct device *device_open(const struct tunnel_settings *settings)
 	device->home = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
 	if (device->home < 0)
 		err(EXIT_FAILURE, "cannot open " OWN_NAMESPACE);
+	device->home_owner = owner_of(device->home);
 	device->changes = watch_changes();
 	atexit(device_close);
 	owner_acquire(device, settings);
+	reserve_prefixes(device, settings);
 	return device;
 }
 
@@ -180,15 +258,18 @@ static bool is_address_of(const struct ifaddrs *entry, const char *name)
 	       !strncmp(entry->ifa_name, name, strlen(name));
 }
 
-size_t device_addresses(struct device *device, struct in6_addr *addresses, size_t room)
+int device_addresses(struct device *device, struct in6_addr *addresses, size_t room)
 {
 	struct ifaddrs *all;
 	size_t count = 0;
+	int failed;
 
-	device_enter(device);
-	if (getifaddrs(&all))
-		all = NULL;
+	if (!device_enter(device))
+		return -1;
+	failed = getifaddrs(&all);
 	device_leave(device);
+	if (failed)
+		return -1;
 	for (struct ifaddrs *each = all; each && count < room; each = each->ifa_next) {
 		if (!is_address_of(each, device->name))
 			continue;

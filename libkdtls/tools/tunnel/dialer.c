@@ -37,12 +37,10 @@ static void *attempt(void *arg)
 	return NULL;
 }
 
-void dialer_start(struct dialer *dialer)
+bool dialer_start(struct dialer *dialer)
 {
-	dialer->busy = true;
-	errno = pthread_create(&dialer->thread, NULL, attempt, dialer);
-	if (errno)
-		err(EXIT_FAILURE, "cannot start a thread");
+	dialer->busy = !pthread_create(&dialer->thread, NULL, attempt, dialer);
+	return dialer->busy;
 }
 
 void dialer_finish(struct dialer *dialer)

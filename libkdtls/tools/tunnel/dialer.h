@@ -30,7 +30,8 @@ struct dialer {
 };
 
 void dialer_init(struct dialer *dialer, const struct options *options);
-void dialer_start(struct dialer *dialer);
+/* Returns false if there is no thread to be had. */
+bool dialer_start(struct dialer *dialer);
 void dialer_finish(struct dialer *dialer);
 
 #endif /* KDTLS_TUNNEL_DIALER_H */

@@ -17,10 +17,11 @@ enum record_type {
 
 /* Tells our notices from those of other programs, whose content means nothing to us. */
 #define NOTICE_MAGIC "kdt\1"
+#define MTU_PROBE_MAGIC "kdtM"
 #define MAX_CLAIMS 32
 
 #define FLAG_ETHERNET 0x1
-#define FLAG_RENEW 0x2 /* the server's key is wearing out */
+#define FLAG_RENEW 0x2 /* the server wants a new connection */
 
 enum reason {
 	REASON_LEAVING,
@@ -29,6 +30,8 @@ enum reason {
 	REASON_REPLACED,
 	REASON_FAULT,
 	REASON_FULL,
+	REASON_EXPIRED,
+	REASON_TOO_OLD,
 };
 
 /**
@@ -51,6 +54,22 @@ struct notice {
 	uint32_t serial;
 	uint8_t instance[8];
 	struct in6_addr claims[MAX_CLAIMS];
+};
+
+/**
+ * struct mtu_probe - as on the wire, where zeros follow. An answer may leave those out
+ * @type: TYPE_PROBE or TYPE_ANSWER
+ * @magic: MTU_PROBE_MAGIC
+ * @zero: reserved
+ * @size: big-endian; of the whole probe
+ * @round: big-endian; tells the sender which probe is answered
+ */
+struct mtu_probe {
+	uint8_t type;
+	char magic[4];
+	uint8_t zero;
+	uint16_t size;
+	uint32_t round;
 };
 
 #endif /* KDTLS_TUNNEL_NOTICE_H */

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * Whose a device is. Its alias has the name of an abstract socket, which its owner keeps
- * bound. So whoever can bind that knows that the owner has died, and is the only heir.
+ * Whose a device is. Its alias marks it as a tunnel's, and the running tunnel holds its lock.
+ * The kernel frees that when the process ends, and gives it only to CAP_NET_ADMIN.
  */
 #include <inttypes.h>
 #include <sys/random.h>
-#include <sys/un.h>
 
 #include "../command.h"
 #include "device.h"
@@ -14,7 +13,7 @@
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 
-#define MARK "kdtls tunnel v1 "
+#define MARK "kdtls tunnel v2 "
 
 struct link {
 	const char *name;
@@ -40,16 +39,19 @@ static int match_link(struct nl_msg *message, void *arg)
 	return NL_STOP;
 }
 
+/* Returns NULL and sets errno if it fails. */
 static struct nl_sock *open_rtnetlink(void)
 {
-	struct nl_sock *netlink = allocated(nl_socket_alloc());
+	struct nl_sock *netlink = nl_socket_alloc();
 
-	if (nl_connect(netlink, NETLINK_ROUTE))
-		err(EXIT_FAILURE, "cannot open a netlink socket");
-	return netlink;
+	if (netlink && !nl_connect(netlink, NETLINK_ROUTE))
+		return netlink;
+	nl_socket_free(netlink);
+	return NULL;
 }
 
-static void find_link(struct link *link)
+/* Returns false if it cannot tell whether there is such a link. */
+static bool find_link(struct link *link)
 {
 	int code;
 
@@ -57,12 +59,15 @@ static void find_link(struct link *link)
 		struct nl_sock *netlink = open_rtnetlink();
 		struct ifinfomsg all = {};
 
+		if (!netlink)
+			return false;
 		nl_socket_modify_cb(netlink, NL_CB_VALID, NL_CB_CUSTOM, match_link, link);
 		code = nl_send_simple(netlink, RTM_GETLINK, NLM_F_DUMP, &all, sizeof(all));
 		if (code >= 0)
 			code = nl_recvmsgs_default(netlink);
 		nl_socket_free(netlink);
 	} while (code == -NLE_DUMP_INTR);
+	return code >= 0;
 }
 
 int owner_find(const char *alias)
@@ -70,8 +75,7 @@ int owner_find(const char *alias)
 	struct link link = {};
 
 	strcpy(link.alias, alias);
-	find_link(&link);
-	return link.ifindex;
+	return find_link(&link) ? link.ifindex : -1;
 }
 
 static void set_alias(const struct device *device)
@@ -81,6 +85,8 @@ static void set_alias(const struct device *device)
 	struct nl_sock *netlink = open_rtnetlink();
 	int code;
 
+	if (!netlink)
+		err(EXIT_FAILURE, "cannot open a netlink socket");
 	nlmsg_append(request, &info, sizeof(info), NLMSG_ALIGNTO);
 	nla_put(request, IFLA_IFALIAS, strlen(device->alias), device->alias);
 	code = nl_send_sync(netlink, request);
@@ -90,43 +96,36 @@ static void set_alias(const struct device *device)
 	nl_socket_free(netlink);
 }
 
-/* The lock lasts as long as the process. */
-static bool take_lock(const char *alias)
+/* The descriptor stays open, so the lock lasts as long as the process. */
+static void take_lock(int ifindex, const char *name)
 {
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	int lock = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	struct kdtls_error error;
 
-	strcpy(address.sun_path + 1, alias);
-	if (!bind(lock, (struct sockaddr *)&address,
-		  offsetof(struct sockaddr_un, sun_path) + 1 + strlen(alias)))
-		return true;
-	if (errno != EADDRINUSE)
-		err(EXIT_FAILURE, "cannot lock the device");
-	close(lock);
-	return false;
+	if (kdtls_device_lock(ifindex, &error) >= 0)
+		return;
+	if (error.errnum != EBUSY)
+		fail(&error);
+	errx(EXIT_FAILURE, "the device %s is already in use by a running tunnel; %s", name,
+	     "give another --dev");
 }
 
-/* The alias of a device that was moved names its owner's namespace, where the lock is. */
-static void describe(char alias[ALIAS_SIZE], const struct device *device, bool ethernet)
+static const char *mark_for(bool ethernet)
 {
-	snprintf(alias, ALIAS_SIZE, MARK "%s %ju ", ethernet ? "ethernet" : "ip",
-		 (uintmax_t)namespace_inode(device->home));
+	return ethernet ? MARK "ethernet " : MARK "ip ";
+}
+
+static bool has_mark(const struct link *link, const char *mark)
+{
+	return !strncmp(link->alias, mark, strlen(mark));
 }
 
 static void inherit(struct device *device, const struct link *link, bool ethernet)
 {
-	char same[ALIAS_SIZE], other_mode[ALIAS_SIZE];
-
-	describe(same, device, ethernet);
-	describe(other_mode, device, !ethernet);
-	if (strncmp(link->alias, same, strlen(same)) &&
-	    strncmp(link->alias, other_mode, strlen(other_mode)))
+	if (!has_mark(link, MARK))
 		errx(EXIT_FAILURE, "there is already a device %s; delete it, or give another --dev",
 		     link->name);
-	if (!take_lock(link->alias))
-		errx(EXIT_FAILURE, "the device %s is already in use by a running tunnel; %s",
-		     link->name, "give another --dev");
-	if (strncmp(link->alias, same, strlen(same)))
+	take_lock(link->ifindex, link->name);
+	if (!has_mark(link, mark_for(ethernet)))
 		errx(EXIT_FAILURE,
 		     "there is already a device %s, left by a tunnel %s --ethernet; %s", link->name,
 		     ethernet ? "without" : "with", "delete it, or give another --dev");
@@ -143,16 +142,15 @@ static void create(struct device *device, const struct tunnel_settings *settings
 	uint64_t token;
 	int ifindex;
 
-	do {
-		if (getrandom(&token, sizeof(token), 0) < 0)
-			err(EXIT_FAILURE, "cannot get random numbers");
-		describe(device->alias, device, settings->ethernet);
-		sprintf(strchr(device->alias, '\0'), "%016" PRIx64, token);
-	} while (!take_lock(device->alias));
+	if (getrandom(&token, sizeof(token), 0) < 0)
+		err(EXIT_FAILURE, "cannot get random numbers");
+	snprintf(device->alias, ALIAS_SIZE, "%s%016" PRIx64, mark_for(settings->ethernet), token);
 	ifindex = kdtls_device_create(settings->device, mode, &error);
 	if (ifindex < 0)
 		fail(&error);
 	device->ifindex = ifindex;
+	/* Before the mark, which invites other tunnels to try the lock. */
+	take_lock(ifindex, device->name);
 	set_alias(device);
 }
 
@@ -161,7 +159,8 @@ void owner_acquire(struct device *device, const struct tunnel_settings *settings
 	struct link link = { .name = settings->device };
 
 	snprintf(device->name, sizeof(device->name), "%s", settings->device);
-	find_link(&link);
+	if (!find_link(&link))
+		err(EXIT_FAILURE, "cannot list the network devices");
 	if (link.ifindex)
 		inherit(device, &link, settings->ethernet);
 	else

@@ -7,42 +7,56 @@
 
 #include "roster.h"
 
-static void identify(struct member *member, const struct kdtls_session *session)
+/* Returns false for lack of memory. */
+static bool identify(struct member *member, const struct kdtls_session *session)
 {
 	const char *psk = kdtls_session_fact(session, KDTLS_FACT_PSK_IDENTITY);
 	const char *fingerprint = kdtls_session_fact(session, KDTLS_FACT_PEER_FINGERPRINT);
+	const struct tunnel_settings *settings = member->connection.settings;
+	const struct rule **rules;
 
 	member->kind = psk ? BY_PSK : fingerprint ? BY_FINGERPRINT : ANYONE;
-	member->identity = allocated(strdup(psk ?: fingerprint ?: ""));
+	member->identity = strdup(psk ?: fingerprint ?: "");
+	for (size_t i = 0; i < settings->rule_count; i++) {
+		if (!rule_applies(&settings->rules[i], session))
+			continue;
+		rules = reallocarray(member->rules, member->rule_count + 1, sizeof(rules[0]));
+		if (!rules)
+			return false;
+		member->rules = rules;
+		member->rules[member->rule_count++] = &settings->rules[i];
+	}
+	return member->identity;
 }
 
 struct member *roster_add(struct roster *roster, int fd, const struct kdtls_session *session)
 {
-	const struct tunnel_settings *settings = roster->settings;
-	struct member *member = allocated(calloc(1, sizeof(*member)));
+	struct member *member = calloc(1, sizeof(*member));
+	struct connection *connection;
 
-	connection_open(&member->connection, settings, fd, session);
-	identify(member, session);
-	TAILQ_INSERT_TAIL(&roster->members, member, link);
-	if (++roster->count > roster->most) {
-		connection_end(&member->connection, REASON_FULL);
-		warnx("%s: %s", member->connection.peer, member->connection.ended);
-		roster_remove(roster, member, REASON_FULL);
+	if (!member) {
+		warn("cannot take a client");
+		close(fd);
 		return NULL;
 	}
-	for (size_t i = 0; i < settings->rule_count; i++) {
-		if (!rule_applies(&settings->rules[i], session))
-			continue;
-		member->rules = allocated(reallocarray(member->rules, member->rule_count + 1,
-						       sizeof(member->rules[0])));
-		member->rules[member->rule_count++] = &settings->rules[i];
-	}
-	if (member->rule_count)
+	connection = &member->connection;
+	connection_open(connection, roster->settings, roster->device, fd, session);
+	TAILQ_INSERT_TAIL(&roster->members, member, link);
+	if (++roster->count > roster->max_count) {
+		connection_end(connection, REASON_FULL);
+		warnx("%s: %s", connection->peer, connection->ended);
+	} else if (!identify(member, session)) {
+		connection_end(connection, REASON_FAULT);
+		warnx("%s: refused for lack of memory", connection->peer);
+	} else if (!member->rule_count) {
+		connection_end(connection, REASON_NO_PREFIX);
+		warnx("%s: refused, as no --allow gives it a prefix: %s%s%s", connection->peer,
+		      connection->summary, member->kind == BY_FINGERPRINT ? ", sha256:" : "",
+		      member->kind == BY_FINGERPRINT ? member->identity : "");
+	} else {
 		return member;
-	warnx("%s: refused, as no --allow gives it a prefix: %s%s%s", member->connection.peer,
-	      member->connection.summary, member->kind == BY_FINGERPRINT ? ", sha256:" : "",
-	      member->kind == BY_FINGERPRINT ? member->identity : "");
-	roster_remove(roster, member, REASON_NO_PREFIX);
+	}
+	roster_remove(roster, member, connection->reason);
 	return NULL;
 }
 
@@ -61,6 +75,12 @@ static bool have_one_identity(const struct member *one, const struct member *oth
 	return one->kind == other->kind && !strcmp(one->identity, other->identity);
 }
 
+static bool are_one_process(const struct member *one, const struct member *other)
+{
+	return have_one_identity(one, other) && one->has_probed && other->has_probed &&
+	       !memcmp(one->probe.instance, other->probe.instance, sizeof(one->probe.instance));
+}
+
 /* Machines may share a key that has no prefix of its own, and then replace only themselves. */
 static bool are_one_client(const struct member *one, const struct member *other)
 {
@@ -70,13 +90,7 @@ static bool are_one_client(const struct member *one, const struct member *other)
 				return true;
 		}
 	}
-	return have_one_identity(one, other) && one->has_probed && other->has_probed &&
-	       !memcmp(one->probe.instance, other->probe.instance, sizeof(one->probe.instance));
-}
-
-static bool is_in_use(const struct member *member)
-{
-	return member->connection.id && !member->connection.close_at && !member->connection.ended;
+	return are_one_process(one, other);
 }
 
 static bool is_taken(const struct roster *roster, const struct member *claimant,
@@ -88,8 +102,8 @@ static bool is_taken(const struct roster *roster, const struct member *claimant,
 		for (int i = 0; i < other->probe.claim_count; i++) {
 			if (other->holds[i] &&
 			    IN6_ARE_ADDR_EQUAL(&other->probe.claims[i], address) &&
-			    is_in_use(other) && !have_one_identity(claimant, other) &&
-			    !are_one_client(claimant, other))
+			    connection_is_in_use(&other->connection) &&
+			    !have_one_identity(claimant, other) && !are_one_client(claimant, other))
 				return true;
 		}
 	}
@@ -133,19 +147,49 @@ static size_t judge_claims(const struct roster *roster, struct member *member,
 	return count;
 }
 
+static bool replaces(const struct member *member, const struct member *other)
+{
+	return other != member && connection_is_in_use(&other->connection) &&
+	       are_one_client(member, other);
+}
+
+static void admit(struct roster *roster, struct member *member, const struct kdtls_prefix *allowed,
+		  size_t count)
+{
+	const struct connection *old = NULL;
+	struct member *other;
+	size_t clients = 0;
+
+	TAILQ_FOREACH(other, &roster->members, link) {
+		if (replaces(member, other))
+			old = &other->connection;
+		else
+			clients += connection_is_in_use(&other->connection);
+	}
+	if (clients >= roster->max_clients) {
+		connection_end(&member->connection, REASON_FULL);
+		return;
+	}
+	if (!connection_attach(&member->connection, old, allowed, count))
+		return;
+	/* A client that renews its own connection says goodbye when it has drained the old. */
+	TAILQ_FOREACH(other, &roster->members, link) {
+		int64_t drain = are_one_process(member, other) ? LONGEST_DRAIN : SHORTEST_DRAIN;
+
+		if (replaces(member, other))
+			other->connection.close_at = now_us() + drain;
+	}
+}
+
 void roster_grant(struct roster *roster, struct member *member)
 {
 	struct kdtls_prefix allowed[DTLS_LINK_MAX_ALLOWED];
 	size_t count = judge_claims(roster, member, allowed);
-	bool is_new = !member->connection.id;
-	struct member *other;
 
 	for (size_t i = 0; i < member->rule_count && count < ARRAY_SIZE(allowed); i++)
 		allowed[count++] = member->rules[i]->prefix;
-	if (!connection_allow(&member->connection, roster->device, allowed, count) || !is_new)
-		return;
-	TAILQ_FOREACH(other, &roster->members, link) {
-		if (other != member && is_in_use(other) && are_one_client(member, other))
-			other->connection.close_at = now_us() + LINGER;
-	}
+	if (member->connection.id)
+		member->is_behind = !connection_allow(&member->connection, allowed, count);
+	else
+		admit(roster, member, allowed, count);
 }

@@ -19,6 +19,7 @@
  * @probe: the newest that it has sent
  * @holds: which of that one's claims were granted
  * @waits: another was denied only because somebody else holds it
+ * @is_behind: the device lacks the latest grant, because of a shortage
  */
 struct member {
 	TAILQ_ENTRY(member) link;
@@ -31,15 +32,27 @@ struct member {
 	struct notice probe;
 	bool holds[MAX_CLAIMS];
 	bool waits;
+	bool is_behind;
 };
 
 TAILQ_HEAD(member_list, member);
 
+/**
+ * struct roster - all of a server's connections
+ * @settings: as given
+ * @device: its own
+ * @members: oldest first
+ * @count: how many those are
+ * @max_count: how many they may be
+ * @max_clients: how many may be in use. The others let the clients of a full server renew theirs
+ */
 struct roster {
 	const struct tunnel_settings *settings;
 	struct device *device;
 	struct member_list members;
-	size_t count, most;
+	size_t count;
+	size_t max_count;
+	size_t max_clients;
 };
 
 /* Takes @fd. Returns NULL if the client was refused, for want of room or of a prefix. */

@@ -2,6 +2,7 @@
 /* --allow: which peer may use which addresses. */
 #include "../command.h"
 #include "hex.h"
+#include "identity.h"
 #include "notice.h"
 
 #define SHA256_LEN 32
@@ -12,6 +13,7 @@ static const struct {
 	const char *label;
 	const char *needs;
 } kinds[IDENTITY_KINDS] = {
+	[ANYONE] = { "any client", NULL },
 	[BY_PSK] = { "psk:", "--psk or --psk-file" },
 	[BY_NAME] = { "name:", "--ca, without --insecure" },
 	[BY_FINGERPRINT] = { "sha256:", "--ca, --fingerprint or --insecure" },
@@ -46,6 +48,16 @@ static enum identity_kind infer_kind(const struct tunnel_settings *settings, con
 	return BY_PSK;
 }
 
+static char *read_psk_identity(const char *text)
+{
+	char identity[KDTLS_IDENTITY_SIZE];
+	const char *fault = kdtls_identity_parse(text, identity);
+
+	if (fault)
+		usage_error("--allow: %s", fault);
+	return strdup(identity);
+}
+
 static void read_identity(const struct tunnel_settings *settings, const char *text,
 			  struct rule *rule)
 {
@@ -62,7 +74,8 @@ static void read_identity(const struct tunnel_settings *settings, const char *te
 		usage_error("--allow: no client can prove %s%s; that needs %s",
 			    kinds[rule->kind].label, text, kinds[rule->kind].needs);
 	if (rule->kind != BY_FINGERPRINT) {
-		rule->identity = allocated(strdup(text));
+		rule->identity = allocated(rule->kind == BY_PSK ? read_psk_identity(text) :
+								  strdup(text));
 		return;
 	}
 	rule->identity = read_fingerprint(text);
@@ -70,20 +83,50 @@ static void read_identity(const struct tunnel_settings *settings, const char *te
 		usage_error("--allow: '%s' is not the 64 hex digits of a SHA-256", text);
 }
 
+static bool have_one_holder(const struct rule *one, const struct rule *other)
+{
+	if (one->kind != other->kind || one->kind == ANYONE)
+		return one->kind == other->kind;
+	return !(one->kind == BY_NAME ? strcasecmp : strcmp)(one->identity, other->identity);
+}
+
 static bool could_meet(const struct rule *one, const struct rule *other)
 {
-	return !one->kind || !other->kind ||
-	       (one->kind == other->kind && !strcmp(one->identity, other->identity));
+	return !one->kind || !other->kind || have_one_holder(one, other);
+}
+
+bool rule_is_exclusive(const struct rule *rule)
+{
+	/* The MAC prefix of length 0 stands for the addresses that nobody was given. */
+	return rule->kind != ANYONE && (rule->prefix.family != AF_PACKET || rule->prefix.len);
+}
+
+/* The newer of the two clients would get the other's packets. */
+static void refuse_second_holder(const struct tunnel_settings *settings, const struct rule *rule,
+				 const char *prefix)
+{
+	for (size_t i = 0; i < settings->rule_count; i++) {
+		const struct rule *other = &settings->rules[i];
+
+		if (memcmp(&rule->prefix, &other->prefix, sizeof(rule->prefix)) ||
+		    have_one_holder(rule, other) ||
+		    !(rule_is_exclusive(rule) || rule_is_exclusive(other)))
+			continue;
+		usage_error("--allow: %s is given both to %s%s and to %s%s; %s", prefix,
+			    kinds[other->kind].label, other->identity ?: "",
+			    kinds[rule->kind].label, rule->identity ?: "",
+			    "give it to one identity, or share it by naming none");
+	}
 }
 
 void rules_add(struct tunnel_settings *settings, const char *text)
 {
 	/* An identity may have one too. */
-	const char *equals = strrchr(text, '=');
+	const char *equals = strrchr(text, '='), *prefix = equals ? equals + 1 : text;
 	struct kdtls_error error;
 	struct rule rule = {};
 
-	if (kdtls_prefix_parse(&rule.prefix, equals ? equals + 1 : text, &error))
+	if (kdtls_prefix_parse(&rule.prefix, prefix, &error))
 		usage_error("--allow: %s", error.text);
 	if (rule.prefix.family == AF_PACKET && !settings->ethernet)
 		usage_error("--allow: a MAC address needs --ethernet");
@@ -95,6 +138,7 @@ void rules_add(struct tunnel_settings *settings, const char *text)
 		read_identity(settings, identity, &rule);
 		free(identity);
 	}
+	refuse_second_holder(settings, &rule, prefix);
 	settings->rules =
 		allocated(reallocarray(settings->rules, settings->rule_count + 1, sizeof(rule)));
 	settings->rules[settings->rule_count++] = rule;

@@ -1,10 +1,20 @@
 // SPDX-License-Identifier: MIT
 /* kdtls tunnel server */
+#include <glob.h>
 #include <sys/epoll.h>
 
 #include "roster.h"
 
 #define EVENTS_A_TURN 64
+
+/* Descriptors: the listener's own, and those that a call to the device opens for a moment */
+#define LISTENER_FILES 4
+#define DEVICE_FILES 3
+/* Of the others, one in so many is for handshakes, and one for connections being replaced. */
+#define HANDSHAKE_SHARE 4
+#define RENEWAL_SHARE 16
+/* Each holds about 100 KB. */
+#define MAX_HANDSHAKES 2048
 
 /* @epoll watches the members' sockets, and nothing else. */
 struct server {
@@ -30,7 +40,7 @@ static void send_probe(struct connection *connection)
 	struct notice probe = { .type = TYPE_PROBE };
 
 	/* Only a client can start a handshake. */
-	if (connection->expiring)
+	if (connection->expiring || connection->wants_renewal)
 		probe.flags = FLAG_RENEW;
 	connection_send(connection, &probe);
 }
@@ -117,20 +127,48 @@ static void tick(struct server *server)
 	struct member *member, *next;
 
 	server->tick_at = now_us() + tick_interval(roster->settings);
-	/* No change is reported from another namespace. */
-	if (roster->device->abroad)
+	if (roster->device->needs_polling)
 		device_check(roster->device);
 	for (member = TAILQ_FIRST(&roster->members); member; member = next) {
 		struct connection *connection = &member->connection;
 		bool is_suspect = connection_tick(connection);
 
 		next = TAILQ_NEXT(member, link);
-		if (connection->id && (is_suspect || connection->expiring))
+		if (connection_is_in_use(connection) &&
+		    (is_suspect || connection->expiring || connection->wants_renewal))
 			send_probe(connection);
-		if (member->waits && !connection->ended)
+		if ((member->waits || member->is_behind) && !connection->ended)
 			roster_grant(roster, member);
 		remove_if_over(server, member);
 	}
+}
+
+static long count_open_files(void)
+{
+	glob_t files = {};
+	long count;
+
+	if (glob("/proc/self/fd/*", GLOB_NOSORT | GLOB_ERR, NULL, &files))
+		err(EXIT_FAILURE, "cannot count the open files");
+	/* One of them was the folder itself. */
+	count = files.gl_pathc - 1;
+	globfree(&files);
+	return count;
+}
+
+/* So that neither handshakes nor clients can take the descriptors that the others need. */
+static void divide_files(struct roster *roster, struct kdtls_config *config)
+{
+	long limit = raise_file_limit();
+	long spare = limit - count_open_files() - LISTENER_FILES - DEVICE_FILES;
+	long handshakes = MIN(MAX(spare / HANDSHAKE_SHARE, 1), MAX_HANDSHAKES);
+	long renewals = MAX(spare / RENEWAL_SHARE, 1);
+	struct kdtls_error error;
+
+	roster->max_clients = MAX(spare - handshakes - renewals, 1);
+	roster->max_count = roster->max_clients + renewals;
+	if (kdtls_config_set_number(config, KDTLS_MAX_HANDSHAKES, handshakes, &error))
+		fail(&error);
 }
 
 static void start(struct server *server, const struct options *options)
@@ -142,9 +180,10 @@ static void start(struct server *server, const struct options *options)
 		err(EXIT_FAILURE, "epoll_create1");
 	/* First, so that it is there for whoever waits for the word "listening". */
 	server->roster.device = device_open(&options->tunnel);
+	divide_files(&server->roster, options->config);
+	connection_configure(options->config);
 	server->listener = start_listening(options);
 	server->roster.device->keep = false;
-	server->roster.most = most_clients(kdtls_listener_fd(server->listener));
 }
 
 int run_tunnel_server(const struct options *options)
@@ -155,7 +194,6 @@ int run_tunnel_server(const struct options *options)
 
 	start(&server, options);
 	for (;;) {
-		int timeout_ms = MAX(server.tick_at - now_us(), 0) / MICROSECONDS_A_MS + 1;
 		struct pollfd fds[] = {
 			{ signals, POLLIN, 0 },
 			{ roster->device->changes, POLLIN, 0 },
@@ -163,8 +201,7 @@ int run_tunnel_server(const struct options *options)
 			{ kdtls_listener_fd(server.listener), POLLIN, 0 },
 		};
 
-		if (poll(fds, ARRAY_SIZE(fds), timeout_ms) < 0 && errno != EINTR)
-			err(EXIT_FAILURE, "poll");
+		poll_until(fds, ARRAY_SIZE(fds), server.tick_at);
 		if (fds[0].revents)
 			break;
 		if (fds[1].revents)

@@ -16,7 +16,7 @@ enum identity_kind {
 	IDENTITY_KINDS
 };
 
-/* One --allow. A fingerprint is in the form of KDTLS_FACT_PEER_FINGERPRINT. */
+/* One --allow. A fingerprint or a PSK identity is in the form that kdtls_session_fact() gives. */
 struct rule {
 	enum identity_kind kind;
 	char *identity;
@@ -49,6 +49,8 @@ struct tunnel_settings {
 void rules_add(struct tunnel_settings *settings, const char *text);
 void rules_finish(struct tunnel_settings *settings);
 
+/* Whether its prefix is one identity's alone */
+bool rule_is_exclusive(const struct rule *rule);
 bool rule_applies(const struct rule *rule, const struct kdtls_session *session);
 /* Whether the rule that fits @address most closely is one for anyone. */
 bool rules_share(const struct tunnel_settings *settings, const struct kdtls_prefix *address);
