@@ -36,7 +36,7 @@ static const char help[] =
 	"Usage: kdtlsd [OPTION...]\n"
 	"Runs the handshakes of this network namespace's DTLS sockets, in the foreground.\n"
 	"\n"
-	"  --ca FILE      trust these CAs, not the system's roots or those configured\n"
+	"  --ca FILE      read CAs and CRLs from FILE, in place of the system's roots\n"
 	"  --config FILE  read this in place of " DEFAULT_CONFIG_FILE "\n"
 	"  --check        only test the configuration\n"
 	"  --help         print this\n"
@@ -72,6 +72,10 @@ static bool parse_options(int argc, char **argv, struct policy_sources *sources)
 			sources->cas[sources->ca_count++] = optarg;
 			break;
 		case 'c':
+			if (sources->config) {
+				log_always("--config is given twice; only one file is read");
+				fail_usage();
+			}
 			sources->config = optarg;
 			break;
 		case 'k':

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "log.h"
 #include "policy.h"
@@ -20,6 +21,18 @@ static void report(void *path, unsigned int line, const char *text)
 		log_always("%s:%u: %s", (const char *)path, line, text);
 	else
 		log_always("%s", text);
+}
+
+/* A broken link, or a file that has vanished since, must not bring back the system's roots. */
+static bool has_no_file(const struct policy_sources *sources)
+{
+	static bool had_default;
+	struct stat unused;
+
+	if (sources->config)
+		return false;
+	had_default |= !lstat(DEFAULT_CONFIG_FILE, &unused) || errno != ENOENT;
+	return !had_default;
 }
 
 static int read_settings(struct settings *settings, const char *path, bool optional)
@@ -121,6 +134,11 @@ static int load_trust(struct policy *policy, const struct policy_sources *source
 	struct kdtls_error error;
 	int failed = 0;
 
+	if (sources->ca_count && settings->ca_count) {
+		report((void *)path, settings->cas[0].line,
+		       "--ca would override this CA file and its CRLs; name CAs in only one place");
+		return -1;
+	}
 	policy->has_cas = sources->ca_count || settings->ca_count;
 	policy->trust = kdtls_config_new(&error);
 	if (!policy->trust) {
@@ -133,7 +151,7 @@ static int load_trust(struct policy *policy, const struct policy_sources *source
 			failed = -1;
 		}
 	}
-	for (unsigned int i = 0; !sources->ca_count && i < settings->ca_count; i++)
+	for (unsigned int i = 0; i < settings->ca_count; i++)
 		failed |= add_listed_ca(policy, path, &settings->cas[i]);
 	return failed;
 }
@@ -175,7 +193,7 @@ struct policy *policy_load(const struct policy_sources *sources)
 	}
 	policy->refs = 1;
 	policy->generation = ++generations;
-	if (!read_settings(&policy->settings, path, !sources->config) &&
+	if (!read_settings(&policy->settings, path, has_no_file(sources)) &&
 	    !load_trust(policy, sources, path) && !try_rules(policy, path))
 		return policy;
 	policy_put(policy);
