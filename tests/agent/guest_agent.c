@@ -6,16 +6,8 @@
 
 #include "rig.h"
 
-#define LOCALHOST DTLS_PEER_NAME, "localhost"
-#define SERVER DTLS_IDENTITY, "server"
 #define ALERT_UNRECOGNIZED_NAME "alert 112"
 #define ALERT_NO_PROTOCOL "alert 120"
-
-static void fails(int fd, int peer, int errnum)
-{
-	assert_int_equal(connect_plainly(fd, peer), errnum);
-	close(fd);
-}
 
 static void is_refused(int fd, int errnum)
 {
@@ -114,6 +106,25 @@ static void no_certificate_stands_in_for_a_key(void **state)
 	listener = listening(socket_with(SERVER, 0), -1);
 	fails(socket_with(LOCALHOST, DTLS_IDENTITY, "psk", 0), listener, EKEYREJECTED);
 	reaches(socket_with(LOCALHOST, DTLS_IDENTITY, "psk", DTLS_TRUST, "ca", 0), listener);
+	close(listener);
+}
+
+/* A client can send a zero byte only in DTLS 1.3. */
+static void an_identity_reaches_the_listener_whole(void **state)
+{
+	bool has_zero = protocol != DTLS_PROTOCOL_1_2;
+	int listener, near, far;
+
+	agent_reset();
+	assert_true(key_from_text("odd", has_zero ? "version 2\n\"a\\x00b\":" KEY KEY "\na:" KEY :
+						    "version 2\n\"a\\x0ab\":" KEY KEY
+						    "\na:" KEY) > 0);
+	listener = listening(socket_with(DTLS_IDENTITY, "odd", 0), -1);
+	near = socket_with(LOCALHOST, DTLS_IDENTITY, "odd", 0);
+	assert_int_equal(connect_plainly(near, listener), 0);
+	far = accept_plainly(listener);
+	assert_text_fact(far, DTLS_PEER_PSK_IDENTITY, has_zero ? "\"a\\x00b\"" : "a\nb");
+	talk_and_close(near, far);
 	close(listener);
 }
 
@@ -294,6 +305,7 @@ int main(void)
 		cmocka_unit_test(only_handshakes_die_with_the_agent),
 		cmocka_unit_test(a_listener_lets_in_only_whom_it_trusts),
 		cmocka_unit_test(no_certificate_stands_in_for_a_key),
+		cmocka_unit_test(an_identity_reaches_the_listener_whole),
 		cmocka_unit_test(both_kinds_of_identity_need_trust),
 		cmocka_unit_test(the_closest_listener_gets_the_client),
 		cmocka_unit_test(equal_listeners_share_the_clients),

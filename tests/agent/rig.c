@@ -264,6 +264,12 @@ void reaches(int fd, int listener)
 	talk_and_close(fd, accept_plainly(listener));
 }
 
+void fails(int fd, int peer, int errnum)
+{
+	assert_int_equal(connect_plainly(fd, peer), errnum);
+	close(fd);
+}
+
 void assert_text_fact(int fd, int option, const char *value)
 {
 	char text[256];

@@ -22,6 +22,9 @@ void agent_logs(const char *words);
 int agent_count(const char *folder);
 void await_agent_count(const char *folder, int least, int most);
 
+#define LOCALHOST DTLS_PEER_NAME, "localhost"
+#define SERVER DTLS_IDENTITY, "server"
+
 /* A socket with the options that follow, as pairs of a number and a string, up to a 0. */
 int socket_with(int option, ...);
 /* These have the longest time-out, for an emulated CPU under load. */
@@ -40,6 +43,8 @@ bool is_readable(int fd, int timeout_ms);
 int accept_plainly(int listener);
 /* Connects @fd through the port of @listener, where it must arrive, then talks and closes. */
 void reaches(int fd, int listener);
+/* Connecting @fd to the port of @peer gives @errnum. Closes @fd. */
+void fails(int fd, int peer, int errnum);
 void assert_text_fact(int fd, int option, const char *value);
 
 /* A client of the library's that has sent its first hello to @listener. */
