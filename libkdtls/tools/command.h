@@ -78,6 +78,11 @@ struct options {
 	bool json;
 };
 
+/* A socket's counters, by enum dtls_stat. */
+struct link_stats {
+	uint64_t of[__DTLS_STAT_COUNT];
+};
+
 /* main.c */
 _Noreturn __printf(1, 2) void usage_error(const char *fmt, ...);
 /* Prints the sentence, and exits with the status that fits its kind. */
@@ -86,6 +91,8 @@ _Noreturn void fail(const struct kdtls_error *error);
 void *allocated(void *memory);
 /* Returns a signalfd of SIGINT and SIGTERM, which then no longer end the program. */
 int catch_signals(void);
+/* Takes one signal from that descriptor, which must be readable. */
+void take_signal(int signals);
 
 /* options.c: @argv starts with the command's name. */
 void options_parse(struct options *options, enum command command, int argc, char **argv);
@@ -140,17 +147,16 @@ void link_start(int fd, const char *peer, const struct kdtls_session *session);
  * as the key is wearing out; then stop polling for it, and call this at each other event.
  */
 bool link_note_move(int fd, char peer[ADDRESS_TEXT_SIZE]);
-/* Sends one record: all of @data, or as much as the path or the peer takes in one. */
-ssize_t link_send(int fd, const void *data, size_t len);
+/* DTLS_MAX_PAYLOAD, or 0 with errno set. */
+size_t link_max_payload(int fd);
 /* If the kernel does not tell, the state is DTLS_STATE_FAILED and the rest 0. */
 struct dtls_info link_info(int fd);
 /* Whether the connection has ended, and the error was not just an ICMP message. */
 bool link_is_dead(int fd);
 void link_report_error(int fd, const char *peer, int errnum);
+struct link_stats link_stats(int fd);
 /* The packets and records that the socket had no room for. */
 uint64_t link_overruns(int fd);
-/* Says so if records were dropped for lack of room, and closes @fd. */
-void link_close(int fd, const char *peer);
 
 /* output.c: a queue in front of standard output, so that a slow reader holds up nothing else. */
 bool output_has_room(void);
@@ -158,7 +164,10 @@ size_t output_pending(void);
 void output_add(const void *data, size_t len);
 /* Writes what can be written without blocking. */
 void output_flush(void);
-/* Waits for room, and writes. Returns false if none came within @timeout_ms. */
-bool output_wait(int timeout_ms);
+/*
+ * Writes the rest, or reports it as lost and returns false. It waits for a slow reader, but once
+ * @signalled not for one that has stalled. A further signal from @signals ends the wait.
+ */
+bool output_finish(int signals, bool signalled);
 
 #endif /* KDTLS_COMMAND_H */

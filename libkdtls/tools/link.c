@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include <fcntl.h>
-#include <inttypes.h>
 
 #include "command.h"
 #include "identity.h"
@@ -83,16 +82,12 @@ bool link_note_move(int fd, char peer[ADDRESS_TEXT_SIZE])
 	return true;
 }
 
-ssize_t link_send(int fd, const void *data, size_t len)
+size_t link_max_payload(int fd)
 {
-	ssize_t sent = send(fd, data, len, 0);
-	socklen_t size = sizeof(int);
-	int fits;
+	socklen_t len = sizeof(int);
+	int size;
 
-	if (sent >= 0 || errno != EMSGSIZE ||
-	    getsockopt(fd, SOL_DTLS, DTLS_MAX_PAYLOAD, &fits, &size))
-		return sent;
-	return send(fd, data, MIN(len, (size_t)fits), 0);
+	return getsockopt(fd, SOL_DTLS, DTLS_MAX_PAYLOAD, &size, &len) ? 0 : size;
 }
 
 bool link_is_dead(int fd)
@@ -115,21 +110,18 @@ void link_report_error(int fd, const char *peer, int errnum)
 		warnx("%s: %s", peer, strerror(errnum));
 }
 
-uint64_t link_overruns(int fd)
+struct link_stats link_stats(int fd)
 {
-	uint64_t stats[__DTLS_STAT_COUNT] = {};
-	socklen_t len = sizeof(stats);
+	struct link_stats stats = {};
+	socklen_t len = sizeof(stats.of);
 
-	getsockopt(fd, SOL_DTLS, DTLS_STATS, stats, &len);
-	return stats[DTLS_STAT_RX_QUEUE_DROPS] + stats[DTLS_STAT_RX_DATA_DROPS];
+	getsockopt(fd, SOL_DTLS, DTLS_STATS, stats.of, &len);
+	return stats;
 }
 
-void link_close(int fd, const char *peer)
+uint64_t link_overruns(int fd)
 {
-	uint64_t dropped = link_overruns(fd);
+	struct link_stats stats = link_stats(fd);
 
-	if (dropped)
-		warnx("%s: lost at least %" PRIu64 " records that came too fast; slow the sender",
-		      peer, dropped);
-	close(fd);
+	return stats.of[DTLS_STAT_RX_QUEUE_DROPS] + stats.of[DTLS_STAT_RX_DATA_DROPS];
 }

@@ -69,6 +69,14 @@ int catch_signals(void)
 	return fd;
 }
 
+void take_signal(int signals)
+{
+	struct signalfd_siginfo signal;
+
+	if (read(signals, &signal, sizeof(signal)) < 0)
+		err(EXIT_FAILURE, "cannot read a signal");
+}
+
 /*
  * A socket must never get the number of a closed standard stream. Reading from the
  * stand-in gives the end of input, and writing to it fails.

@@ -5,6 +5,8 @@
 #include "command.h"
 
 #define CAPACITY (8 << 20)
+/* After a signal, a reader that takes nothing for so long has stalled. */
+#define STALL_TIME (2 * MICROSECONDS_A_SECOND)
 
 /* A ring: @pending bytes wait, from @start on. */
 static char queue[CAPACITY];
@@ -45,13 +47,14 @@ static size_t largest_write(void)
 	return largest;
 }
 
-bool output_wait(int timeout_ms)
+/* Returns false if there is no room. */
+static bool write_some(void)
 {
 	struct pollfd out = { .fd = STDOUT_FILENO, .events = POLLOUT };
 	size_t len = MIN(pending, CAPACITY - start);
 	ssize_t written;
 
-	if (poll(&out, 1, timeout_ms) <= 0)
+	if (poll(&out, 1, 0) <= 0)
 		return false;
 	written = write(STDOUT_FILENO, queue + start, MIN(len, largest_write()));
 	if (written < 0 && errno != EAGAIN && errno != EINTR)
@@ -66,6 +69,28 @@ bool output_wait(int timeout_ms)
 
 void output_flush(void)
 {
-	while (pending && output_wait(0))
+	while (pending && write_some())
 		;
+}
+
+bool output_finish(int signals, bool signalled)
+{
+	struct pollfd fds[] = { { STDOUT_FILENO, POLLOUT, 0 }, { signals, POLLIN, 0 } };
+
+	while (pending) {
+		poll_until(fds, ARRAY_SIZE(fds), signalled ? now_us() + STALL_TIME : INT64_MAX);
+		output_flush();
+		if (signalled && (fds[1].revents || !fds[0].revents))
+			break;
+		if (fds[1].revents) {
+			take_signal(signals);
+			signalled = true;
+		}
+	}
+	if (pending)
+		warnx("%zu bytes are lost, as standard output did not take them", pending);
+	/* A network file system may report a failed write only now. */
+	if (close(STDOUT_FILENO))
+		err(EXIT_FAILURE, "cannot write to standard output");
+	return !pending;
 }

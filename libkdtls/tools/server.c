@@ -1,102 +1,144 @@
 // SPDX-License-Identifier: MIT
 /* kdtls server */
+#include <inttypes.h>
 #include <sys/epoll.h>
 #include <sys/queue.h>
 
-#include "command.h"
+#include "transfer.h"
 
 #define EVENTS_A_TURN 64
 #define RECORDS_A_TURN 32
-/* After a signal: how long to go on writing what has arrived. */
-#define PARTING_TIME (2 * MICROSECONDS_A_SECOND)
-
-/* While @reply waits for room in the socket, nothing more is read from the client. */
-struct client {
-	TAILQ_ENTRY(client) link;
-	int socket;
-	char peer[ADDRESS_TEXT_SIZE];
-	int64_t last_heard;
-	char *reply;
-	size_t reply_len;
-	bool key_expiring;
-};
 
 TAILQ_HEAD(client_list, client);
 
-/* @clients has the longest silent first. @epoll watches their sockets, and nothing else. */
+/**
+ * struct client - a connection that the server holds
+ * @link: in @list
+ * @list: one of the server's
+ * @transfer: the connection
+ * @last_heard: when its last record was read, or it joined @list
+ * @reply: an echo that waits for room in the socket, or NULL. Nothing is read meanwhile
+ * @reply_len: its length
+ * @unechoed: the bytes that could not be sent back
+ * @key_expiring: POLLPRI is up for good
+ */
+struct client {
+	TAILQ_ENTRY(client) link;
+	struct client_list *list;
+	struct transfer transfer;
+	int64_t last_heard;
+	char *reply;
+	size_t reply_len;
+	uint64_t unechoed;
+	bool key_expiring;
+};
+
+/**
+ * struct server - the state of the loop. Each list has the longest silent client first
+ * @options: as given
+ * @listener: NULL once a signal has come
+ * @signals: the descriptor of catch_signals()
+ * @epoll: watches the clients' sockets, and nothing else
+ * @open: the clients that have not been sent close_notify
+ * @closing: those that have, and owe the answer
+ * @closed: those whose close_notify has come while records are missing; they are not in @epoll
+ * @count: of all three lists
+ * @max_count: how many the descriptor limit allows
+ * @lossy: how many connections have ended with a loss
+ * @stalled: the user knows that the output is full, and it has not been empty since
+ */
 struct server {
 	const struct options *options;
 	struct kdtls_listener *listener;
+	int signals;
 	int epoll;
-	struct client_list clients;
+	struct client_list open;
+	struct client_list closing;
+	struct client_list closed;
 	size_t count;
 	size_t max_count;
+	uint64_t lossy;
+	bool stalled;
 };
 
-static void watch(struct server *server, int operation, struct client *client)
+static int watch(struct server *server, int operation, struct client *client)
 {
 	struct epoll_event event = { client->reply ? EPOLLOUT : EPOLLIN, { .ptr = client } };
 
 	if (!client->key_expiring)
 		event.events |= EPOLLPRI;
-	if (epoll_ctl(server->epoll, operation, client->socket, &event))
-		warn("%s: cannot poll the socket", client->peer);
+	return epoll_ctl(server->epoll, operation, client->transfer.socket, &event);
 }
 
 static void drop(struct server *server, struct client *client, const char *why)
 {
+	uint64_t unechoed = client->unechoed + (client->reply ? client->reply_len : 0);
+	const char *peer = client->transfer.peer;
+
+	if (unechoed)
+		warnx("%s: %" PRIu64 " bytes of echo are lost, as they could not be sent", peer,
+		      unechoed);
+	if (!transfer_end(&client->transfer) || unechoed)
+		server->lossy++;
 	if (why)
-		warnx("%s: %s", client->peer, why);
-	link_close(client->socket, client->peer);
-	TAILQ_REMOVE(&server->clients, client, link);
+		warnx("%s: %s", peer, why);
+	TAILQ_REMOVE(client->list, client, link);
 	server->count--;
 	free(client->reply);
 	free(client);
 }
 
-static void note_heard(struct server *server, struct client *client)
+static void move_to_end(struct client *client, struct client_list *list)
 {
+	if (client->list)
+		TAILQ_REMOVE(client->list, client, link);
+	TAILQ_INSERT_TAIL(list, client, link);
+	client->list = list;
 	client->last_heard = now_us();
-	TAILQ_REMOVE(&server->clients, client, link);
-	TAILQ_INSERT_TAIL(&server->clients, client, link);
 }
 
-/* ICMP errors can be forged, and end nothing. Returns false if @client is gone. */
-static bool survives_error(struct server *server, struct client *client)
+static void start_closing(struct server *server, struct client *client, const char *why)
 {
-	int errnum = errno;
-
-	if (errnum == EAGAIN || (errnum != EKEYEXPIRED && !link_is_dead(client->socket)))
-		return true;
-	link_report_error(client->socket, client->peer, errnum);
-	drop(server, client, NULL);
-	return false;
+	warnx("%s: %s", client->transfer.peer, why);
+	transfer_shut_down(&client->transfer);
+	move_to_end(client, &server->closing);
 }
 
-/* Sends @data, or keeps what finds no room. Returns false if @client is gone. */
-static bool reply(struct server *server, struct client *client, const char *data, size_t len)
+/* Sends one record: all of @data, or as much as the path or the peer takes in one. */
+static ssize_t send_record(int fd, const char *data, size_t len)
+{
+	ssize_t sent = send(fd, data, len, 0);
+
+	if (sent >= 0 || errno == EAGAIN)
+		return sent;
+	if (errno == EMSGSIZE)
+		len = MIN(len, link_max_payload(fd) ?: len);
+	/* The first failure may only report an ICMP message about an earlier record. */
+	return send(fd, data, len, 0);
+}
+
+/* Sends @data, or keeps what finds no room. The client's records are still read after an error. */
+static void reply(struct server *server, struct client *client, const char *data, size_t len)
 {
 	ssize_t sent = 0;
 
-	while (len && sent >= 0) {
-		sent = link_send(client->socket, data, len);
-		/* The first failure may only report an ICMP message about an earlier record. */
-		if (sent < 0 && errno != EAGAIN)
-			sent = link_send(client->socket, data, len);
-		data += MAX(sent, 0);
-		len -= MAX(sent, 0);
+	while (len && (sent = send_record(client->transfer.socket, data, len)) > 0) {
+		data += sent;
+		len -= sent;
 	}
-	if (!len || errno != EAGAIN)
-		return !len || survives_error(server, client);
-	client->reply = malloc(len);
+	if (!len)
+		return;
+	if (errno == EAGAIN)
+		client->reply = malloc(len);
+	else if (errno == EKEYEXPIRED && client->list == &server->open)
+		start_closing(server, client, "closing, as the key is used up");
 	if (!client->reply) {
-		drop(server, client, "out of memory");
-		return false;
+		client->unechoed += len;
+		return;
 	}
 	memcpy(client->reply, data, len);
 	client->reply_len = len;
 	watch(server, EPOLL_CTL_MOD, client);
-	return true;
 }
 
 static void resume_reply(struct server *server, struct client *client)
@@ -109,29 +151,53 @@ static void resume_reply(struct server *server, struct client *client)
 	free(waiting);
 }
 
-static void receive_some(struct server *server, struct client *client)
+/* ICMP errors can be forged, and end nothing. Returns false if @client is gone. */
+static bool survives_error(struct server *server, struct client *client, int errnum)
+{
+	if (errnum == EAGAIN || !link_is_dead(client->transfer.socket))
+		return true;
+	link_report_error(client->transfer.socket, client->transfer.peer, errnum);
+	drop(server, client, NULL);
+	return false;
+}
+
+/* Returns false if @client is gone. */
+static bool survives_close(struct server *server, struct client *client)
+{
+	if (client->list == &server->closed || !transfer_has_gaps(&client->transfer)) {
+		drop(server, client, "closed");
+		return false;
+	}
+	/* It is readable for good now. */
+	watch(server, EPOLL_CTL_DEL, client);
+	move_to_end(client, &server->closed);
+	return true;
+}
+
+/* Returns false if @client is gone. */
+static bool receive_some(struct server *server, struct client *client)
 {
 	char record[DTLS_MAX_RECORD];
 
 	for (int i = 0; i < RECORDS_A_TURN && !client->reply && output_has_room(); i++) {
-		ssize_t len = recv(client->socket, record, sizeof(record), 0);
+		ssize_t len = recv(client->transfer.socket, record, sizeof(record), 0);
 
+		if (len < 0)
+			return survives_error(server, client, errno);
 		if (!len)
-			drop(server, client, "closed");
-		else if (len < 0)
-			survives_error(server, client);
-		if (len <= 0)
-			return;
-		note_heard(server, client);
+			return survives_close(server, client);
+		if (client->list != &server->closed)
+			move_to_end(client, client->list);
 		output_add(record, len);
-		if (server->options->echo && !reply(server, client, record, len))
-			return;
+		if (server->options->echo)
+			reply(server, client, record, len);
 	}
+	return true;
 }
 
 static void note_move(struct server *server, struct client *client)
 {
-	bool expiring = !link_note_move(client->socket, client->peer);
+	bool expiring = !link_note_move(client->transfer.socket, client->transfer.peer);
 
 	if (expiring == client->key_expiring)
 		return;
@@ -139,8 +205,7 @@ static void note_move(struct server *server, struct client *client)
 	watch(server, EPOLL_CTL_MOD, client);
 }
 
-/* Returns how many clients had an event. */
-static int serve_clients(struct server *server)
+static void serve_clients(struct server *server)
 {
 	struct epoll_event events[EVENTS_A_TURN];
 	int count = epoll_wait(server->epoll, events, EVENTS_A_TURN, 0);
@@ -155,7 +220,13 @@ static int serve_clients(struct server *server)
 		else
 			receive_some(server, client);
 	}
-	return count;
+}
+
+static struct client *least_alive(struct server *server)
+{
+	if (!TAILQ_EMPTY(&server->closed))
+		return TAILQ_FIRST(&server->closed);
+	return TAILQ_FIRST(&server->closing) ?: TAILQ_FIRST(&server->open);
 }
 
 static void add_client(struct server *server, int fd, const struct kdtls_session *session)
@@ -163,23 +234,25 @@ static void add_client(struct server *server, int fd, const struct kdtls_session
 	struct client *client = calloc(1, sizeof(*client));
 
 	if (!client) {
-		warn("cannot take a client");
+		warn("cannot take a client, whose data is lost");
+		server->lossy++;
 		close(fd);
 		return;
 	}
 	if (server->count == server->max_count)
-		drop(server, TAILQ_FIRST(&server->clients),
+		drop(server, least_alive(server),
 		     "dropped for a new client, as descriptors are short; raise ulimit -n");
-	format_peer(fd, client->peer);
-	client->socket = fd;
-	client->last_heard = now_us();
-	TAILQ_INSERT_TAIL(&server->clients, client, link);
+	transfer_start(&client->transfer, fd, session);
+	move_to_end(client, &server->open);
 	server->count++;
-	link_start(fd, client->peer, session);
-	watch(server, EPOLL_CTL_ADD, client);
+	if (watch(server, EPOLL_CTL_ADD, client)) {
+		warn("%s: cannot poll the socket", client->transfer.peer);
+		drop(server, client, NULL);
+	}
 }
 
-static void accept_client(struct server *server)
+/* Returns false if no client was ready. */
+static bool accept_client(struct server *server)
 {
 	struct kdtls_session *session;
 	int fd = accept_next(server->listener, &session);
@@ -187,32 +260,76 @@ static void accept_client(struct server *server)
 	if (fd >= 0)
 		add_client(server, fd, session);
 	kdtls_session_free(session);
+	return fd >= 0;
 }
 
-/* Returns the milliseconds until the next client is due, or -1. */
-static int drop_idle_clients(struct server *server)
+/* Deals with the clients of @list that were silent for @limit, and returns when the next is due. */
+static int64_t expire(struct server *server, struct client_list *list, int64_t limit)
 {
 	struct client *client;
 
 	/* While the output is stalled nobody is read, so nobody counts as silent. */
-	while (server->options->idle && output_has_room() &&
-	       (client = TAILQ_FIRST(&server->clients))) {
-		int64_t left = client->last_heard + server->options->idle - now_us();
+	while (limit && output_has_room() && (client = TAILQ_FIRST(list))) {
 		char byte;
 
-		if (left > 0)
-			return MIN(left / MICROSECONDS_A_MS + 1, INT32_MAX);
-		if (!client->reply && recv(client->socket, &byte, 1, MSG_PEEK) > 0)
-			note_heard(server, client);
+		if (client->last_heard + limit > now_us())
+			return client->last_heard + limit;
+		if (!client->reply && recv(client->transfer.socket, &byte, 1, MSG_PEEK) >= 0)
+			receive_some(server, client);
+		else if (list == &server->open)
+			start_closing(server, client, "idle for too long");
 		else
-			drop(server, client, "idle for too long");
+			drop(server, client, NULL);
 	}
-	return -1;
+	return INT64_MAX;
+}
+
+/* The sockets drop records from now on, and their counts come only when they close. */
+static void note_stall(struct server *server)
+{
+	if (!server->stalled && !output_has_room())
+		warnx("standard output has stalled, so no client is read until it has room");
+	server->stalled = !output_has_room() || (server->stalled && output_pending());
+}
+
+/* Waits no longer than @until. Returns false if nothing is left to serve, or a signal waits. */
+static bool take_turn(struct server *server, int64_t until)
+{
+	enum {
+		SIGNALS,
+		LISTENER,
+		CLIENTS,
+		OUTPUT
+	};
+	int64_t idle_at = expire(server, &server->open, server->options->idle);
+	int64_t unanswered_at = expire(server, &server->closing, CLOSE_WAIT);
+	int64_t closed_at = expire(server, &server->closed, LATE_WAIT);
+	struct pollfd fds[] = {
+		[SIGNALS] = { server->signals, POLLIN, 0 },
+		[LISTENER] = { server->listener ? kdtls_listener_fd(server->listener) : -1, POLLIN,
+			       0 },
+		[CLIENTS] = { output_has_room() ? server->epoll : -1, POLLIN, 0 },
+		[OUTPUT] = { output_pending() ? STDOUT_FILENO : -1, POLLOUT, 0 },
+	};
+
+	if (!server->listener && !server->count)
+		return false;
+	note_stall(server);
+	poll_until(fds, ARRAY_SIZE(fds), MIN(MIN(until, idle_at), MIN(unanswered_at, closed_at)));
+	output_flush();
+	if (fds[CLIENTS].revents)
+		serve_clients(server);
+	if (fds[LISTENER].revents)
+		accept_client(server);
+	return !fds[SIGNALS].revents;
 }
 
 static void start(struct server *server)
 {
-	TAILQ_INIT(&server->clients);
+	TAILQ_INIT(&server->open);
+	TAILQ_INIT(&server->closing);
+	TAILQ_INIT(&server->closed);
+	server->signals = catch_signals();
 	server->listener = start_listening(server->options);
 	server->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (server->epoll < 0)
@@ -220,46 +337,46 @@ static void start(struct server *server)
 	server->max_count = most_clients(server->epoll);
 }
 
-static void stop(struct server *server)
+/* A client whose handshake is complete may have sent data, although it is not yet accepted. */
+static void stop_listening(struct server *server)
 {
-	int64_t deadline = now_us() + PARTING_TIME;
+	int64_t deadline = now_us() + MICROSECONDS_A_SECOND;
 
+	while (accept_client(server) && now_us() < deadline)
+		;
 	kdtls_listener_free(server->listener);
-	while (now_us() < deadline && (serve_clients(server) > 0 || output_pending())) {
-		if (output_pending())
-			output_wait(100);
+	server->listener = NULL;
+}
+
+/* A second signal ends the wait for the answers. */
+static void close_all(struct server *server)
+{
+	struct client *client;
+	int64_t deadline;
+
+	while ((client = TAILQ_FIRST(&server->open))) {
+		if (receive_some(server, client) && client->list == &server->open)
+			start_closing(server, client, "closing, as the server stops");
 	}
+	deadline = now_us() + CLOSE_WAIT;
+	while (now_us() < deadline && take_turn(server, deadline))
+		;
 	while (server->count)
-		drop(server, TAILQ_FIRST(&server->clients), NULL);
-	if (output_pending())
-		warnx("%zu bytes are lost, as standard output did not take them", output_pending());
+		drop(server, least_alive(server), NULL);
 }
 
 int run_server(const struct options *options)
 {
 	struct server server = { .options = options };
-	int signals = catch_signals();
 
 	start(&server);
-	for (;;) {
-		int timeout_ms = drop_idle_clients(&server);
-		struct pollfd fds[] = {
-			{ signals, POLLIN, 0 },
-			{ kdtls_listener_fd(server.listener), POLLIN, 0 },
-			{ output_has_room() ? server.epoll : -1, POLLIN, 0 },
-			{ output_pending() ? STDOUT_FILENO : -1, POLLOUT, 0 },
-		};
-
-		if (poll(fds, ARRAY_SIZE(fds), timeout_ms) < 0 && errno != EINTR)
-			err(EXIT_FAILURE, "poll");
-		if (fds[0].revents)
-			break;
-		output_flush();
-		if (fds[2].revents)
-			serve_clients(&server);
-		if (fds[1].revents)
-			accept_client(&server);
-	}
-	stop(&server);
-	return EXIT_SUCCESS;
+	while (take_turn(&server, INT64_MAX))
+		;
+	take_signal(server.signals);
+	stop_listening(&server);
+	close_all(&server);
+	if (server.lossy)
+		warnx("data was or may have been lost on %" PRIu64 " connection%s", server.lossy,
+		      server.lossy > 1 ? "s" : "");
+	return output_finish(server.signals, true) && !server.lossy ? EXIT_SUCCESS : EXIT_FAILURE;
 }

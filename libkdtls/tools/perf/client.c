@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* kdtls perf: asks a server for one test, and runs it. */
 #include <inttypes.h>
-#include <sys/signalfd.h>
 
 #include "test.h"
 #include "traffic.h"
@@ -79,11 +78,11 @@ static void ask(int fd, const char *peer, const struct options *options)
 static void run_test(struct test *test, int signals)
 {
 	struct pollfd fds[2] = { { signals, POLLIN, 0 } };
-	struct signalfd_siginfo signal;
 
 	while (!test->is_over) {
 		poll_until(fds, ARRAY_SIZE(fds), test_wait_for(test, &fds[1]));
-		if (fds[0].revents && read(signals, &signal, sizeof(signal)) > 0) {
+		if (fds[0].revents) {
+			take_signal(signals);
 			if (test->totals.own.flags & STATUS_STOP)
 				test_end(test, "interrupted");
 			test_stop(test);

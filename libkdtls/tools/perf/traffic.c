@@ -36,7 +36,7 @@ static void lay_out(struct mmsghdr *messages, struct iovec *parts, char *buffer,
 
 bool traffic_is_loss(int errnum)
 {
-	return errnum != EAGAIN && errnum != EINTR && errnum != EMSGSIZE;
+	return errnum != EAGAIN && errnum != EINTR && errnum != EMSGSIZE && errnum != EPIPE;
 }
 
 unsigned int traffic_lost(const struct plan *plan, unsigned int count)
