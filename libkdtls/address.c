@@ -64,3 +64,16 @@ int kdtls_open_socket(const struct kdtls_config *config, int family, struct kdtl
 	}
 	return fd;
 }
+
+bool kdtls_same_host(const struct sockaddr *one, const struct sockaddr *other)
+{
+	const struct in6_addr *a = &((const struct sockaddr_in6 *)one)->sin6_addr;
+	const struct in6_addr *b = &((const struct sockaddr_in6 *)other)->sin6_addr;
+
+	if (one->sa_family != other->sa_family)
+		return false;
+	if (one->sa_family == AF_INET)
+		return ((const struct sockaddr_in *)one)->sin_addr.s_addr ==
+		       ((const struct sockaddr_in *)other)->sin_addr.s_addr;
+	return !memcmp(a, b, IN6_IS_ADDR_V4MAPPED(a) || IN6_IS_ADDR_V4MAPPED(b) ? 16 : 8);
+}

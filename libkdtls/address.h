@@ -17,4 +17,7 @@ int kdtls_open_socket(const struct kdtls_config *config, int family, struct kdtl
 /* Closes @fd unless it is negative, and keeps errno. */
 void kdtls_close(int fd);
 
+/* Whether two addresses are the same, or in IPv6 share the /64 that a host may own. */
+bool kdtls_same_host(const struct sockaddr *one, const struct sockaddr *other);
+
 #endif /* LIBKDTLS_ADDRESS_H */

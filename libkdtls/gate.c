@@ -187,7 +187,7 @@ static bool challenge(struct kdtls_gate *gate, const struct caller *caller,
 	const struct kdtls_piece *piece = session->flight.pieces;
 
 	if (needs_state(caller, session->version == DTLS_PROTOCOL_1_3))
-		return gate->may_keep_state(gate->arg, session->client_random) &&
+		return gate->may_admit(gate->arg, peer_of(caller), session->client_random) &&
 		       admit(gate, caller, DTLS_HANDSHAKE_ADMIT_UNPROVED);
 	if (session->has_cookie && piece)
 		answer(caller, piece->type, piece->version, piece->content, piece->len);
@@ -198,7 +198,8 @@ static bool challenge(struct kdtls_gate *gate, const struct caller *caller,
 static bool take_second_hello(struct kdtls_gate *gate, const struct caller *caller)
 {
 	if (!needs_state(caller, !kdtls_hello_has_cookie_1_2(&caller->hello)))
-		return admit(gate, caller, DTLS_HANDSHAKE_ADMIT);
+		return gate->may_admit(gate->arg, peer_of(caller), NULL) &&
+		       admit(gate, caller, DTLS_HANDSHAKE_ADMIT);
 	send_alert(caller, SSL_AD_INTERNAL_ERROR);
 	return false;
 }

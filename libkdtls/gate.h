@@ -16,7 +16,7 @@
  * @socket: the listener's, with DTLS_LISTEN_VALIDATE
  * @key: for cookies; the children of a fork share it, as they do OpenSSL's
  * @pool: see reassembly.h
- * @may_keep_state: asks for room for the hello with that random, which cannot do without state
+ * @may_admit: asks for a place for a peer. If its address is unproved, also gives its random
  * @report: tells of a hello that was refused
  * @arg: for these and @route
  * @route: chooses the gate that deals with a hello, or else sets an alert; may be NULL
@@ -29,7 +29,7 @@ struct kdtls_gate {
 	int socket;
 	u8 key[KDTLS_DIGEST_LEN];
 	struct kdtls_reassembly *pool;
-	bool (*may_keep_state)(void *arg, const u8 *random);
+	bool (*may_admit)(void *arg, const struct sockaddr *peer, const u8 *random);
 	kdtls_failure_fn *report;
 	void *arg;
 	struct kdtls_gate *(*route)(void *arg, const struct kdtls_offer *offer, int *alert);

@@ -18,6 +18,8 @@
 #define SHORTAGE_MS 100
 /* With cookies, one in this many handshakes may be with an address that is not proved. */
 #define UNPROVED_SHARE 4
+/* One host may hold this many places for each that is still free, so the last are for others. */
+#define HOST_SHARE 16
 #define EVENTS_A_ROUND 64
 #define NEVER INT64_MAX
 
@@ -101,6 +103,22 @@ static void pause_until(struct kdtls_listener *listener, int64_t until)
 		watch(listener, EPOLL_CTL_MOD, listener->socket, EPOLLPRI | (until ? 0 : EPOLLIN),
 		      listener);
 	listener->paused_until = until;
+}
+
+/* Setting the timer also takes back an expiry, so it is never read. */
+static void set_timer(struct kdtls_listener *listener)
+{
+	int64_t next = MIN(listener->paused_until ?: NEVER, listener->next_due);
+	struct itimerspec when = {};
+
+	if (!TAILQ_EMPTY(&listener->ready))
+		next = 0;
+	if (next != NEVER) {
+		when.it_value.tv_sec = next / 1000;
+		/* A time of zero would stop it. */
+		when.it_value.tv_nsec = next % 1000 * 1000000 + 1;
+	}
+	timerfd_settime(listener->timer, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
 static void set_ready(struct kdtls_listener *listener, struct pending *pending, bool ready)
@@ -219,9 +237,8 @@ static bool evict_if_stalled(struct kdtls_listener *listener, struct pending *vi
 }
 
 /* Such a hello can be forged and replayed, so they have a share, and each random one place. */
-static bool may_keep_state(void *arg, const u8 *random)
+static bool has_unproved_place(struct kdtls_listener *listener, const u8 *random)
 {
-	struct kdtls_listener *listener = arg;
 	int room = MAX(listener->capacity / UNPROVED_SHARE, 1);
 	struct pending *oldest = NULL, *each;
 
@@ -236,6 +253,36 @@ static bool may_keep_state(void *arg, const u8 *random)
 		room--;
 	}
 	return room > 0 || evict_if_stalled(listener, oldest);
+}
+
+/* With every place taken, a host that has none still waits its turn in the kernel. */
+static bool has_place_for(struct kdtls_listener *listener, const struct sockaddr *peer)
+{
+	int share = HOST_SHARE * MAX(listener->capacity - listener->count, 1);
+	struct pending *oldest = NULL, *each;
+
+	if (listener->count <= share)
+		return true;
+	TAILQ_FOREACH(each, &listener->pending, link) {
+		if (!kdtls_same_host((struct sockaddr *)&each->peer, peer))
+			continue;
+		oldest = oldest ?: each;
+		if (share-- <= 0)
+			return evict_if_stalled(listener, oldest);
+	}
+	return true;
+}
+
+static bool may_admit(void *arg, const struct sockaddr *peer, const u8 *random)
+{
+	struct kdtls_listener *listener = arg;
+
+	if (random ? has_unproved_place(listener, random) : has_place_for(listener, peer))
+		return true;
+	/* A handshake may now be ready, and with a router this is another listener's round. */
+	if (!TAILQ_EMPTY(&listener->ready))
+		set_timer(listener);
+	return false;
 }
 
 /* Evicts a handshake only if it has stalled. Otherwise new peers wait, until @latest at most. */
@@ -369,22 +416,6 @@ static void find_due(struct kdtls_listener *listener, int64_t now)
 		else
 			listener->next_due = MIN(listener->next_due, pending->due);
 	}
-}
-
-/* Setting the timer also takes back an expiry, so it is never read. */
-static void set_timer(struct kdtls_listener *listener)
-{
-	int64_t next = MIN(listener->paused_until ?: NEVER, listener->next_due);
-	struct itimerspec when = {};
-
-	if (!TAILQ_EMPTY(&listener->ready))
-		next = 0;
-	if (next != NEVER) {
-		when.it_value.tv_sec = next / 1000;
-		/* A time of zero would stop it. */
-		when.it_value.tv_nsec = next % 1000 * 1000000 + 1;
-	}
-	timerfd_settime(listener->timer, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
 /* Makes handshakes ready, and among them at most one that is new. */
@@ -538,7 +569,7 @@ static int set_up(struct kdtls_listener *listener, struct kdtls_error *err)
 	listener->gate = (struct kdtls_gate){
 		.config = listener->config,
 		.socket = listener->socket,
-		.may_keep_state = may_keep_state,
+		.may_admit = may_admit,
 		.report = report_peer,
 		.arg = listener,
 	};

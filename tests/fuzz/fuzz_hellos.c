@@ -49,9 +49,9 @@ int kdtls_kernel_send_on(int fd, const struct dtls_path *path, u32 kind, const v
 	return 0;
 }
 
-static bool may_keep_state(void *arg, const u8 *random)
+static bool may_admit(void *arg, const struct sockaddr *peer, const u8 *random)
 {
-	return offered.path.peer_port % 2;
+	return !random || offered.path.peer_port % 2;
 }
 
 static void report(void *arg, const struct sockaddr *from, socklen_t len,
@@ -100,8 +100,7 @@ static void check_datagram(const u8 *datagram, size_t len)
 
 static void set_up(void)
 {
-	gate = (struct kdtls_gate){ make_config("server", NULL), .may_keep_state = may_keep_state,
-				    report };
+	gate = (struct kdtls_gate){ make_config("server", NULL), .may_admit = may_admit, report };
 	add_psk(gate.config, "device");
 	set_text(gate.config, KDTLS_ALPN, "coap");
 	set_number(gate.config, KDTLS_CID_LENGTH, 4);

@@ -125,6 +125,42 @@ static void run_until_idle(struct kdtls_listener *listener)
 		assert_int_equal(kdtls_accept(listener, 0, NULL, NULL), -1);
 }
 
+/* Each client proves its address, and then says no more. */
+static void one_host_cannot_take_the_last_places(void **state)
+{
+	struct kdtls_config *own = make_config("server", NULL), *config = make_config(NULL, "ca");
+	struct failures failures = {};
+	struct kdtls_listener *listener;
+	int fds[20], timeout_ms;
+
+	set_number(own, KDTLS_MAX_HANDSHAKES, 20);
+	set_number(own, KDTLS_TIMEOUT_MS, 10 * PATIENCE_MS);
+	set_text(config, KDTLS_GROUPS, "X25519:P-256");
+	listener = listen_with(own, "::");
+	kdtls_listener_on_failure(listener, note_failure, &failures);
+	for (int i = 0; i < 20; i++) {
+		struct pollfd answer = { .fd = kdtls_socket(AF_INET6, NULL) };
+		struct kdtls_session *session;
+
+		fds[i] = answer.fd;
+		connect_to(answer.fd, kdtls_listener_socket(listener));
+		session = kdtls_session_new(config, fds[i], DTLS_ROLE_CLIENT, "localhost", &error);
+		assert_int_equal(kdtls_session_step(session, &answer.events, &timeout_ms, NULL), 0);
+		while (!poll(&answer, 1, 0))
+			assert_int_equal(kdtls_accept(listener, 10, NULL, NULL), -1);
+		assert_int_equal(kdtls_session_step(session, &answer.events, &timeout_ms, NULL), 0);
+		kdtls_session_free(session);
+	}
+	assert_int_equal(kdtls_accept(listener, 500, NULL, NULL), -1);
+	serve_one_call(listener, "127.0.0.1");
+	assert_int_equal(kdtls_listener_handshakes(listener), 19);
+	assert_int_equal(failures.count, 0);
+	for (int i = 0; i < 20; i++)
+		close(fds[i]);
+	kdtls_config_free(config);
+	kdtls_listener_free(listener);
+}
+
 /* Sends one hello in one datagram, and returns the socket. */
 static int send_hello(struct kdtls_config *config, int to)
 {
@@ -395,6 +431,7 @@ int main(void)
 		cmocka_unit_test(a_listener_works_on_both_sides_of_a_fork),
 		cmocka_unit_test(stalled_peers_delay_nobody_and_make_way),
 		cmocka_unit_test(a_hello_without_a_cookie_takes_no_place),
+		cmocka_unit_test(one_host_cannot_take_the_last_places),
 		cmocka_unit_test(only_session_ids_take_places_and_a_replay_one),
 		cmocka_unit_test(without_cookies_the_first_hello_starts_the_handshake),
 		cmocka_unit_test(the_listeners_descriptor_covers_timers),

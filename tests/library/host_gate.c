@@ -50,10 +50,10 @@ int kdtls_kernel_send_on(int fd, const struct dtls_path *path, u32 kind, const v
 	return 0;
 }
 
-static bool may_keep_state(void *arg, const u8 *random)
+static bool may_admit(void *arg, const struct sockaddr *from, const u8 *random)
 {
-	asked_for_room = true;
-	return has_room;
+	asked_for_room |= !!random;
+	return !random || has_room;
 }
 
 static void report(void *arg, const struct sockaddr *from, socklen_t len,
@@ -65,7 +65,7 @@ static void report(void *arg, const struct sockaddr *from, socklen_t len,
 static void open_gate(bool room)
 {
 	kdtls_gate_close(&gate);
-	gate = (struct kdtls_gate){ server.config, .may_keep_state = may_keep_state, report };
+	gate = (struct kdtls_gate){ server.config, .may_admit = may_admit, report };
 	assert_int_equal(kdtls_gate_open(&gate, NULL), 0);
 	has_room = room;
 	asked_for_room = false;
