@@ -175,7 +175,8 @@ static bool looks_joined(size_t digits, char next, size_t key_digits)
 {
 	/* A field may be a UUID, or a digest as long as the key. */
 	if (next == ':')
-		return digits > USUAL_KEY_DIGITS && digits != key_digits;
+		return digits != key_digits && digits != USUAL_KEY_DIGITS &&
+		       digits > MAX(MIN(key_digits, USUAL_KEY_DIGITS), USUAL_KEY_DIGITS / 2);
 	return digits >=
 	       (is_letter(next) ? MIN(key_digits, USUAL_KEY_DIGITS / 2) : USUAL_KEY_DIGITS);
 }

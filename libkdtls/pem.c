@@ -338,15 +338,19 @@ static long take_pem(struct kdtls_objects *objects, size_t offset, struct kdtls_
 	return failed ?: (long)block.len;
 }
 
-/* No text has a '0' before a long length, or before a short one and these control characters. */
+/* No text has a '0' before a long length and a tag, or a short one and these control characters. */
 static bool starts_der(const struct kdtls_file *file, size_t offset)
 {
 	const u8 *at = (const u8 *)file->data + offset;
-	size_t left = file->len - offset;
+	size_t left = file->len - offset, header;
 
-	return left > 1 && at[0] == DER_SEQUENCE &&
-	       ((at[1] >= 0x80 && at[1] <= 0x84) || at[2] == V_ASN1_INTEGER ||
-		(left > 4 && at[2] == DER_SEQUENCE && at[4] == V_ASN1_OBJECT));
+	if (left < 2 || at[0] != DER_SEQUENCE)
+		return false;
+	header = at[1] > 0x80 && at[1] <= 0x84 ? 2 + (at[1] & 0x7f) : 2;
+	if (header > 2)
+		return left <= header || at[header] == DER_SEQUENCE || at[header] == V_ASN1_INTEGER;
+	return at[2] == V_ASN1_INTEGER ||
+	       (left > 4 && at[2] == DER_SEQUENCE && at[4] == V_ASN1_OBJECT);
 }
 
 static bool starts_pem(const struct kdtls_file *file, size_t offset)
@@ -363,11 +367,20 @@ static bool starts_remnant(const char *at, size_t left)
 	       (left > strlen(DASHES) && left < strlen(BEGIN) && !memcmp(at, BEGIN, left));
 }
 
-/* A last byte may also end a C string or a DOS file. */
-static bool is_text(u8 byte, bool is_last)
+/* Also the end of a DOS file, and a terminal's escape. */
+static bool is_text(u8 byte)
 {
-	return byte >= ' ' || (byte >= '\t' && byte <= '\r') ||
-	       (is_last && (!byte || byte == 0x1a));
+	return byte >= ' ' || (byte >= '\t' && byte <= '\r') || byte == 0x1a || byte == 0x1b;
+}
+
+/* The length of @file without the zeros that may end a C string or pad a block. */
+static size_t unpadded_len(const struct kdtls_file *file)
+{
+	size_t len = file->len;
+
+	while (len && !file->data[len - 1])
+		len--;
+	return len;
 }
 
 /* Takes what comes before the next object. Beside a PEM block, that may be any text. */
@@ -376,6 +389,7 @@ static long take_gap(const struct kdtls_objects *objects, size_t start, struct k
 	const struct kdtls_file *file = objects->file;
 	struct kdtls_object place = { .file = file, .offset = start };
 	size_t end, blank = start + strspn(file->data + start, SPACES);
+	size_t unpadded = unpadded_len(file);
 
 	for (end = blank; end < file->len && !starts_pem(file, end) && !starts_der(file, end);
 	     end++) {
@@ -383,7 +397,7 @@ static long take_gap(const struct kdtls_objects *objects, size_t start, struct k
 		place.is_pem = starts_remnant(file->data + end, file->len - end);
 		if (place.is_pem)
 			return fail_damaged(&place, "PEM block", err);
-		if (!is_text(file->data[end], end + 1 == file->len))
+		if (end < unpadded && !is_text(file->data[end]))
 			return kdtls_object_fail(&place, "binary data that is not DER",
 						 "remove it, or copy the file again", err);
 	}

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What a session remembers of the peer's verified chain. */
+#include <strings.h>
 #include <sys/param.h>
 
 #include <openssl/x509v3.h>
@@ -22,14 +23,54 @@ int64_t kdtls_date(const ASN1_TIME *date)
 	return (int64_t)days * DAY_SECONDS + seconds;
 }
 
-/* OpenSSL 4.1 applies name constraints only to the subjectAltName. */
+/* Whether @name is the DNS name @base or lies below it: RFC 5280 4.2.1.10. */
+static bool is_within(const char *name, size_t len, const ASN1_IA5STRING *base)
+{
+	const char *suffix = (const char *)ASN1_STRING_get0_data(base);
+	size_t suffix_len = ASN1_STRING_length(base);
+
+	if (!suffix_len)
+		return true;
+	if (len < suffix_len || strncasecmp(name + len - suffix_len, suffix, suffix_len))
+		return false;
+	return len == suffix_len || *suffix == '.' || name[len - suffix_len - 1] == '.';
+}
+
+/* Returns 1 if one of the DNS names in @subtrees covers @name, 0 if not, and -1 if there is none. */
+static int covers(const struct stack_st_GENERAL_SUBTREE *subtrees, const char *name, size_t len)
+{
+	int result = -1;
+
+	for (int i = 0; i < sk_GENERAL_SUBTREE_num(subtrees) && result < 1; i++) {
+		const GENERAL_NAME *base = sk_GENERAL_SUBTREE_value(subtrees, i)->base;
+
+		if (base->type == GEN_DNS)
+			result = is_within(name, len, base->d.dNSName);
+	}
+	return result;
+}
+
+/*
+ * OpenSSL 4.1 applies name constraints only to the subjectAltName. NAME_CONSTRAINTS_check_CN()
+ * would pass whatever does not look like a host name, such as "ann", which a rule can match.
+ */
 static bool bars_common_name(X509 *ca, X509 *leaf)
 {
-	int found;
+	const X509_NAME *subject = X509_get_subject_name(leaf);
+	int found, at = -1;
 	NAME_CONSTRAINTS *constraints = X509_get_ext_d2i(ca, NID_name_constraints, &found, NULL);
-	bool bars = constraints ? NAME_CONSTRAINTS_check_CN(leaf, constraints) != X509_V_OK :
-				  found != -1;
+	bool bars = !constraints && found != -1;
 
+	while (constraints && (at = X509_NAME_get_index_by_NID(subject, NID_commonName, at)) >= 0) {
+		char *name = NULL;
+		int len = ASN1_STRING_to_UTF8((u8 **)&name,
+					      X509_NAME_ENTRY_get_data(
+						      X509_NAME_get_entry(subject, at)));
+
+		bars |= len < 0 || !covers(constraints->permittedSubtrees, name, len) ||
+			covers(constraints->excludedSubtrees, name, len) > 0;
+		OPENSSL_free(name);
+	}
 	NAME_CONSTRAINTS_free(constraints);
 	return bars;
 }

@@ -4,7 +4,7 @@
  * ignore what they cannot read, which would lose a CRL, so it only finds CAs in folders.
  */
 #include <limits.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include "config.h"
 
@@ -13,9 +13,12 @@ static const char *location(const char *variable, const char *usual)
 	return secure_getenv(variable) ?: usual;
 }
 
+/* A link that leads nowhere is not missing: somebody meant a file to be there. */
 static bool is_missing(const char *path)
 {
-	return access(path, F_OK) && (errno == ENOENT || errno == ENOTDIR);
+	struct stat status;
+
+	return lstat(path, &status) && (errno == ENOENT || errno == ENOTDIR);
 }
 
 /* Without @roots, the file is one for CRLs. */

@@ -78,11 +78,17 @@ static void pem_in_every_dress(void **state)
 	};
 	char *key_first = join("long.key", "\nand now the chain:\n", "long.pem");
 	char *glued = join("long.pem", "", "long.key");
+	size_t len = strlen(glued);
+	char *padded = memcpy(calloc(1, len + 8), glued, len);
 
 	for (size_t i = 0; i < ARRAY_SIZE(dresses); i++)
 		serve_with(rewrite(key_first, dresses[i][0], dresses[i][1], false), NULL,
 			   "CN=long");
 	serve_with(rewrite(glued, "", "\n", false), NULL, "CN=long");
+	serve_with(rewrite(glued, "# 10\x80 a year, \033[1mpaid\033[0m\n\032", "\n", false), NULL,
+		   "CN=long");
+	serve_with(scratch_file(padded, len + 8), NULL, "CN=long");
+	free(padded);
 	serve_with(rewrite(glued, "", "\r\n", true), NULL, "CN=long");
 	free(key_first);
 	free(glued);

@@ -105,6 +105,7 @@ static void faulty_psk_files_name_the_line_and_add_nothing(void **state)
 		{ "ann:" HEX_16 "# lab: 1:" HEX_16, "line 2: the identity seems to hold a key" },
 		{ "a:1: 0x0011 2233 4455 6677 sue:" HEX_16, "line 2: the identity seems to hold" },
 		{ "ann:00112233bob:44556677", "line 2: the identity seems to hold a key" },
+		{ "ann:001122334455667742:8899aabbccddeeff", "line 2: the identity seems to hold" },
 		{ "ann:" HEX_16 "version 1", "line 2: the key has a character" },
 		{ "version 2\nann:00112233ab:44556677", "line 3: there are several colons" },
 		{ "version 2\n\"ann\":00112233ab:44556677", "line 3: the key has a colon" },

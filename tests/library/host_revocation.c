@@ -157,6 +157,9 @@ static void no_crl_among_the_systems_roots_is_skipped(void **state)
 	setenv("SSL_CERT_DIR", pki("none:" PKI "/roots-with-cut-crl", ""), 1);
 	pair_start("localhost");
 	pair_expect_failure(&client, KDTLS_ERROR_FILE, ".r0 has a CRL that is damaged");
+	setenv("SSL_CERT_DIR", pki("roots-with-lost-crl", ""), 1);
+	pair_start("localhost");
+	pair_expect_failure(&client, KDTLS_ERROR_FILE, ".r0");
 	unsetenv("SSL_CERT_DIR");
 }
 

@@ -158,9 +158,12 @@ static void the_common_name_counts_without_dns_names(void **state)
 	assert_true(server_finds_name("wild-subject", "*.WILD.test"));
 	assert_false(kdtls_session_peer_named(server.session, "any.wild.test"));
 	assert_true(server_finds_name("ann.inside.test", "ann.inside.test"));
-	/* Older versions refuse this certificate altogether. */
-	if (OPENSSL_VERSION_PREREQ(4, 1))
+	/* Older versions refuse these certificates altogether. */
+	if (OPENSSL_VERSION_PREREQ(4, 1)) {
 		assert_false(server_finds_name("ann.outside.test", "ann.outside.test"));
+		assert_false(server_finds_name("notinside.test", "notinside.test"));
+	}
+	assert_false(server_finds_name("ann", "ann"));
 	assert_true(server_finds_name("localhost", "localhost"));
 
 	/* The openssl command cannot issue this one. */
