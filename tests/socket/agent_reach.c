@@ -127,5 +127,10 @@ TEST(a_sandbox_has_only_the_keyrings_that_it_was_given, ONCE)
 	/* As systemd's KeyringMode=shared does. */
 	OK(keyctl(KEYCTL_LINK, KEY_SPEC_USER_KEYRING, KEY_SPEC_SESSION_KEYRING));
 	expect_in_sandbox("of the user", 0);
+	/* The default session links the user keyring too, but nobody chose that. */
+	RETURNS(keyctl(KEYCTL_JOIN_SESSION_KEYRING, "_uid_ses.0"),
+		keyctl(KEYCTL_GET_KEYRING_ID, KEY_SPEC_USER_SESSION_KEYRING, 0));
+	expect_in_sandbox("of the user", EACCES);
+	join_new_keyring();
 	OK(keyctl(KEYCTL_UNLINK, in_user, KEY_SPEC_USER_KEYRING));
 }
