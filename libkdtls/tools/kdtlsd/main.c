@@ -36,7 +36,7 @@ static const char help[] =
 	"Usage: kdtlsd [OPTION...]\n"
 	"Runs the handshakes of this network namespace's DTLS sockets, in the foreground.\n"
 	"\n"
-	"  --ca FILE      read CAs and CRLs from FILE, in place of the system's roots\n"
+	"  --ca FILE      use these CAs and CRLs, not the roots or those configured\n"
 	"  --config FILE  read this in place of " DEFAULT_CONFIG_FILE "\n"
 	"  --check        only test the configuration\n"
 	"  --help         print this\n"

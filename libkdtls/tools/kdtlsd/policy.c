@@ -134,11 +134,6 @@ static int load_trust(struct policy *policy, const struct policy_sources *source
 	struct kdtls_error error;
 	int failed = 0;
 
-	if (sources->ca_count && settings->ca_count) {
-		report((void *)path, settings->cas[0].line,
-		       "--ca would override this CA file and its CRLs; name CAs in only one place");
-		return -1;
-	}
 	policy->has_cas = sources->ca_count || settings->ca_count;
 	policy->trust = kdtls_config_new(&error);
 	if (!policy->trust) {
@@ -151,8 +146,13 @@ static int load_trust(struct policy *policy, const struct policy_sources *source
 			failed = -1;
 		}
 	}
-	for (unsigned int i = 0; i < settings->ca_count; i++)
-		failed |= add_listed_ca(policy, path, &settings->cas[i]);
+	for (unsigned int i = 0; i < settings->ca_count; i++) {
+		if (sources->ca_count)
+			report((void *)path, settings->cas[i].line,
+			       "--ca overrides this line, so its CAs and CRLs are not used");
+		else
+			failed |= add_listed_ca(policy, path, &settings->cas[i]);
+	}
 	return failed;
 }
 
