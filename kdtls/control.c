@@ -394,14 +394,18 @@ void kdtls_control_close(struct kdtls_sock *dsk)
  * DTLS 1.2 has no half close: a peer that has sent close_notify reads no more (RFC 5246
  * 7.2.1). Sends fail from now on, even if the answer has to wait for tx.lock.
  */
-void kdtls_control_answer_close(struct kdtls_sock *dsk)
+void kdtls_control_peer_closed(struct kdtls_sock *dsk)
 {
+	bool ends_sending = !kdtls_is_1_3(dsk) && kdtls_is_established(dsk);
+
 	lockdep_assert_held(&dsk->rx.lock);
 
-	if (kdtls_is_1_3(dsk) || !kdtls_is_established(dsk))
-		return;
-	set_bit(KDTLS_SHUT_WR, &dsk->flags);
-	kdtls_control_post(dsk, KDTLS_EVENT_CLOSE);
+	if (ends_sending)
+		set_bit(KDTLS_SHUT_WR, &dsk->flags);
+	set_bit(KDTLS_PEER_CLOSED, &dsk->flags);
+	/* Last, since the ICMP error that the answer may draw has to find both flags. */
+	if (ends_sending)
+		kdtls_control_post(dsk, KDTLS_EVENT_CLOSE);
 }
 
 /* Frees all that the sending side holds, its key included. */

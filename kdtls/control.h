@@ -80,7 +80,7 @@ int kdtls_control_seal_ack(struct kdtls_sock *dsk, struct sk_buff *skb);
 void kdtls_control_abort(struct kdtls_sock *dsk, int error, enum kdtls_alert alert);
 bool kdtls_control_refuse(struct kdtls_sock *dsk, enum kdtls_alert alert);
 void kdtls_control_close(struct kdtls_sock *dsk);
-void kdtls_control_answer_close(struct kdtls_sock *dsk);
+void kdtls_control_peer_closed(struct kdtls_sock *dsk);
 void kdtls_control_purge(struct kdtls_sock *dsk);
 
 /* flight.c */

@@ -85,8 +85,7 @@ static void receive_alert(struct kdtls_sock *dsk, const struct kdtls_reader *rea
 	if (!kdtls_test(dsk, KDTLS_PEER_CLOSED))
 		kdtls_loss_note_close(dsk, reader);
 	dsk->rx.closed_at = reader->number;
-	kdtls_control_answer_close(dsk);
-	set_bit(KDTLS_PEER_CLOSED, &dsk->flags);
+	kdtls_control_peer_closed(dsk);
 	sk->sk_state_change(sk);
 	sk_wake_async(sk, SOCK_WAKE_WAITD, POLL_HUP);
 	kdtls_monitor_review(dsk);

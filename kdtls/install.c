@@ -229,7 +229,7 @@ int kdtls_establish(struct kdtls_sock *dsk)
 		else if (!kdtls_is_1_3(dsk))
 			set_bit(KDTLS_CONFIRMED, &dsk->flags);
 		if (kdtls_test(dsk, KDTLS_PEER_CLOSED))
-			kdtls_control_answer_close(dsk);
+			kdtls_control_peer_closed(dsk);
 		kdtls_count(dsk, DTLS_STAT_HANDSHAKES, 1);
 		kdtls_control_post(dsk, KDTLS_EVENT_REVIEW);
 		kdtls_control_post(dsk, KDTLS_EVENT_PATH);
