@@ -1,126 +1,161 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Spliced data reaches the socket in pieces that end anywhere, and tx.lock is free between
- * them. If the end of a piece left on its own, every later record would be shifted. So it
- * waits for its writer, and other writers' records pass it.
+ * them. If the end of a piece left on its own, every later record would be shifted. So while
+ * the system call runs, its cork is its own, and other writers' records pass it. Once the
+ * call has returned, its bytes count as sent, and nothing may overtake them.
  */
-#include <linux/pid.h>
+#include <linux/anon_inodes.h>
+#include <linux/file.h>
+#include <linux/module.h>
 
 #include "sock.h"
 
 /* With the timer's slack, at most 200 ms */
 #define TAIL_DELAY msecs_to_jiffies(160)
-/* The file may be slow to read. The socket is not told if a signal or an error ends the call. */
-#define PIECE_DELAY (5 * HZ)
+/* A running call may be reading a slow file, but another module's may never return. */
+#define CALL_DELAY (5 * HZ)
+
+static void kdtls_cork_put(struct kdtls_cork *cork)
+{
+	if (refcount_dec_and_test(&cork->refs))
+		kfree(cork);
+}
+
+static int kdtls_cork_call_returns(struct inode *inode, struct file *file)
+{
+	struct kdtls_cork *cork = file->private_data;
+
+	WRITE_ONCE(cork->caller, NULL);
+	kdtls_cork_put(cork);
+	return 0;
+}
+
+static const struct file_operations kdtls_call_ops = {
+	.owner = THIS_MODULE,
+	.release = kdtls_cork_call_returns,
+};
+
+/*
+ * No socket operation marks the end of a splice, and modules cannot add task work. But fput()
+ * releases a file as the task returns to user space. A cork that is not reserved keeps the
+ * order all the same, and only its record can be cut short.
+ */
+static void kdtls_cork_reserve(struct kdtls_cork *cork)
+{
+	struct file *file;
+
+	if (READ_ONCE(cork->caller) || current->flags & (PF_KTHREAD | PF_IO_WORKER))
+		return;
+	file = anon_inode_getfile("[kdtls-splice]", &kdtls_call_ops, cork, O_RDONLY);
+	if (IS_ERR(file))
+		return;
+	refcount_inc(&cork->refs);
+	WRITE_ONCE(cork->caller, current);
+	fput(file);
+}
 
 /* Returns the cork that a send by the current task continues, or NULL. */
-struct kdtls_cork *kdtls_cork_find(struct kdtls_sock *dsk, enum kdtls_cork_kind kind)
+struct kdtls_cork *kdtls_cork_find(struct kdtls_sock *dsk, bool is_spliced)
 {
-	struct kdtls_cork *cork, *found = NULL;
+	struct kdtls_cork *cork, *message = NULL, *tail = NULL;
+	const struct task_struct *caller;
 
 	lockdep_assert_held(&dsk->tx.lock);
 
 	list_for_each_entry(cork, &dsk->tx.corks, list) {
-		if (kind == KDTLS_CORK_MESSAGE) {
-			if (cork->kind == KDTLS_CORK_MESSAGE)
-				return cork;
-		} else if (cork->writer == task_pid(current)) {
+		caller = READ_ONCE(cork->caller);
+		if (!cork->is_spliced)
+			message = cork;
+		else if (is_spliced && caller == current)
 			return cork;
-		} else if (kind == KDTLS_CORK_TAIL && cork->kind != KDTLS_CORK_PIECE) {
-			found = cork;
-		}
+		else if (is_spliced && !caller && cork->len)
+			tail = cork;
 	}
-	return found;
+	return tail ?: message;
 }
 
-static struct kdtls_cork *kdtls_cork_new(struct kdtls_sock *dsk)
-{
-	struct kdtls_cork *cork = kzalloc(sizeof(*cork), GFP_KERNEL_ACCOUNT);
-
-	if (!cork)
-		return NULL;
-	cork->data = kmalloc(DTLS_MAX_RECORD, GFP_KERNEL_ACCOUNT);
-	if (!cork->data) {
-		kfree(cork);
-		return NULL;
-	}
-	list_add_tail(&cork->list, &dsk->tx.corks);
-	return cork;
-}
-
-/* Makes a cork if *@cork is NULL. After a failure that may be empty, and the caller frees it. */
-int kdtls_cork_append(struct kdtls_sock *dsk, struct kdtls_cork **cork, enum kdtls_cork_kind kind,
+/* Makes a cork if *@cork is NULL. After a failure that may be empty, and the caller removes it. */
+int kdtls_cork_append(struct kdtls_sock *dsk, struct kdtls_cork **cork, bool is_spliced,
 		      struct iov_iter *from, unsigned int len)
 {
-	struct kdtls_cork *to = *cork ?: kdtls_cork_new(dsk);
+	struct kdtls_cork *to = *cork;
 
 	lockdep_assert_held(&dsk->tx.lock);
 
-	*cork = to;
-	if (!to)
-		return -ENOMEM;
-	if (!copy_from_iter_full(to->data + to->len, len, from))
-		return -EFAULT;
-	if (to->writer != task_pid(current)) {
-		put_pid(to->writer);
-		to->writer = get_pid(task_pid(current));
+	if (!to) {
+		to = kzalloc(sizeof(*to), GFP_KERNEL_ACCOUNT);
+		if (!to)
+			return -ENOMEM;
+		refcount_set(&to->refs, 1);
+		list_add_tail(&to->list, &dsk->tx.corks);
+		*cork = to;
 	}
-	to->kind = kind;
-	to->len += len;
+	if (len) {
+		if (!to->data)
+			to->data = kmalloc(DTLS_MAX_RECORD, GFP_KERNEL_ACCOUNT);
+		if (!to->data)
+			return -ENOMEM;
+		if (!copy_from_iter_full(to->data + to->len, len, from))
+			return -EFAULT;
+		to->len += len;
+	}
+	to->is_spliced = is_spliced;
 	to->touched = jiffies;
+	if (is_spliced)
+		kdtls_cork_reserve(to);
 	return 0;
 }
 
-void kdtls_cork_free(struct kdtls_cork *cork)
+void kdtls_cork_remove(struct kdtls_cork *cork)
 {
 	list_del(&cork->list);
-	put_pid(cork->writer);
 	kfree(cork->data);
-	kfree(cork);
+	kdtls_cork_put(cork);
+}
+
+static int kdtls_cork_send(struct kdtls_sock *dsk, const struct kdtls_cork *cork)
+{
+	struct kdtls_marks marks;
+	int err;
+
+	kdtls_marks_init(dsk, &dsk->tx.flow, &marks);
+	err = kdtls_batch_begin(dsk, &marks) ?:
+		      kdtls_batch_add(dsk, cork->data, cork->len, NULL, cork->len, true);
+	if (err)
+		kdtls_drop(dsk, DTLS_STAT_TX_ERRORS, cork->len);
+	return kdtls_batch_end(dsk) ?: err;
 }
 
 /* Sends spliced data as a record of its own, but never half of a message. */
 static void kdtls_cork_flush(struct kdtls_sock *dsk, struct kdtls_cork *cork)
 {
-	struct kdtls_marks marks;
+	int err;
 
 	lockdep_assert_held(&dsk->tx.lock);
 
-	if (cork->kind == KDTLS_CORK_MESSAGE)
+	if (!cork->is_spliced)
 		return;
-	kdtls_marks_init(dsk, &dsk->tx.flow, &marks);
-	if (!kdtls_batch_begin(dsk, &marks)) {
-		kdtls_batch_add(dsk, cork->data, cork->len, NULL, cork->len, true);
-		kdtls_batch_end(dsk);
-	}
-	kdtls_cork_free(cork);
+	err = cork->len ? kdtls_cork_send(dsk, cork) : 0;
+	if (err)
+		kdtls_tx_report_later(dsk, err);
+	kdtls_cork_remove(cork);
 }
 
-static bool kdtls_cork_is_orphan(const struct kdtls_cork *cork)
-{
-	const struct task_struct *task;
-	bool has_ended;
-
-	rcu_read_lock();
-	task = pid_task(cork->writer, PIDTYPE_PID);
-	has_ended = !task || READ_ONCE(task->flags) & PF_EXITING;
-	rcu_read_unlock();
-	return has_ended;
-}
-
-/* Sends what the current task's next record must not overtake: its own, or an ended task's. */
+/* Sends what the current task's next record must not overtake. */
 void kdtls_corks_flush_earlier(struct kdtls_sock *dsk, const struct kdtls_cork *continued)
 {
+	const struct task_struct *caller;
 	struct kdtls_cork *cork, *next;
 
 	list_for_each_entry_safe(cork, next, &dsk->tx.corks, list) {
-		if (cork != continued &&
-		    (cork->writer == task_pid(current) || kdtls_cork_is_orphan(cork)))
+		caller = READ_ONCE(cork->caller);
+		if (cork != continued && (!caller || caller == current))
 			kdtls_cork_flush(dsk, cork);
 	}
 }
 
-/* Sends what has waited too long, and returns whether anything is left to wait. */
+/* Sends what has waited too long, and returns whether any bytes are left to wait. */
 bool kdtls_corks_flush_stale(struct kdtls_sock *dsk)
 {
 	struct kdtls_cork *cork, *next;
@@ -131,10 +166,10 @@ bool kdtls_corks_flush_stale(struct kdtls_sock *dsk)
 		/* A writer that waits for POLLOUT has not broken its promise. */
 		if (!kdtls_tx_is_writable(dsk))
 			cork->touched = jiffies;
-		delay = cork->kind == KDTLS_CORK_PIECE ? PIECE_DELAY : TAIL_DELAY;
+		delay = READ_ONCE(cork->caller) ? CALL_DELAY : TAIL_DELAY;
 		if (time_after_eq(jiffies, cork->touched + delay))
 			kdtls_cork_flush(dsk, cork);
-		else if (cork->kind != KDTLS_CORK_MESSAGE)
+		else if (cork->is_spliced && cork->len)
 			waiting = true;
 	}
 	return waiting;
@@ -153,5 +188,5 @@ void kdtls_corks_purge(struct kdtls_sock *dsk)
 	struct kdtls_cork *cork, *next;
 
 	list_for_each_entry_safe(cork, next, &dsk->tx.corks, list)
-		kdtls_cork_free(cork);
+		kdtls_cork_remove(cork);
 }

@@ -4,38 +4,36 @@
 #define _KDTLS_CORK_H
 
 #include <linux/list.h>
+#include <linux/refcount.h>
 #include <linux/uio.h>
 
 struct kdtls_sock;
 
-enum kdtls_cork_kind {
-	KDTLS_CORK_MESSAGE = 0, /* from MSG_MORE; dropped unless it is finished */
-	KDTLS_CORK_TAIL, /* from SPLICE_F_MORE; the next splice of any task continues it */
-	KDTLS_CORK_PIECE, /* from a system call that is still running, and only for its task */
-};
-
 /**
- * struct kdtls_cork - one unfinished record; covered by tx.lock, and empty only during a send
- * @list: in tx.corks, which has one message at most, and one other cork for each task
- * @writer: a reference to the task that last added to it
- * @kind: who may continue it, and whether it may leave unfinished
+ * struct kdtls_cork - one unfinished record; covered by tx.lock, but for @refs and @caller
+ * @list: in tx.corks, of which at most one is not spliced
+ * @refs: one for @list, and one until @caller's system call returns
+ * @caller: the task whose splice or sendfile is still running, and which alone may use the
+ *	cork. It clears this itself, without the lock, before it is back in user space
+ * @is_spliced: whether it may leave unfinished. Otherwise it is a message from MSG_MORE
  * @len: how much of @data is used
  * @touched: when its writer was last seen to add to it or to be held up, in jiffies
- * @data: DTLS_MAX_RECORD bytes
+ * @data: DTLS_MAX_RECORD bytes, or NULL
  */
 struct kdtls_cork {
 	struct list_head list;
-	struct pid *writer;
-	enum kdtls_cork_kind kind;
+	refcount_t refs;
+	const struct task_struct *caller;
+	bool is_spliced;
 	unsigned int len;
 	unsigned long touched;
 	u8 *data;
 };
 
-struct kdtls_cork *kdtls_cork_find(struct kdtls_sock *dsk, enum kdtls_cork_kind kind);
-int kdtls_cork_append(struct kdtls_sock *dsk, struct kdtls_cork **cork, enum kdtls_cork_kind kind,
+struct kdtls_cork *kdtls_cork_find(struct kdtls_sock *dsk, bool is_spliced);
+int kdtls_cork_append(struct kdtls_sock *dsk, struct kdtls_cork **cork, bool is_spliced,
 		      struct iov_iter *from, unsigned int len);
-void kdtls_cork_free(struct kdtls_cork *cork);
+void kdtls_cork_remove(struct kdtls_cork *cork);
 void kdtls_corks_flush_earlier(struct kdtls_sock *dsk, const struct kdtls_cork *continued);
 bool kdtls_corks_flush_stale(struct kdtls_sock *dsk);
 void kdtls_corks_flush(struct kdtls_sock *dsk);

@@ -15,9 +15,7 @@
  * @batched: whether sendmmsg() promises another message
  * @more: whether the last record is unfinished
  * @overdraws: whether there is no room, so that it may only finish the record in @cork
- * @continues: the kind of cork that it may continue
- * @leaves: the kind that it makes
- * @cork: the one that it continues or has made, or NULL
+ * @cork: the unfinished record that it continues or has left, or NULL
  */
 struct send_request {
 	struct kdtls_send_options options;
@@ -25,8 +23,6 @@ struct send_request {
 	bool batched;
 	bool more;
 	bool overdraws;
-	enum kdtls_cork_kind continues;
-	enum kdtls_cork_kind leaves;
 	struct kdtls_cork *cork;
 };
 
@@ -42,10 +38,6 @@ static int parse_request(struct kdtls_sock *dsk, struct msghdr *msg, struct send
 	request->spliced = kdtls_msg_is_spliced(msg);
 	request->batched = msg->msg_flags & MSG_BATCH;
 	request->more = msg->msg_flags & MSG_MORE;
-	if (request->spliced) {
-		request->continues = kdtls_in_sendfile() ? KDTLS_CORK_PIECE : KDTLS_CORK_TAIL;
-		request->leaves = kdtls_msg_is_mid_call(msg) ? KDTLS_CORK_PIECE : KDTLS_CORK_TAIL;
-	}
 	if (!msg->msg_controllen)
 		return 0;
 	return kdtls_parse_cmsgs(dsk, msg, &dsk->tx.flow, &request->options);
@@ -116,6 +108,13 @@ static int check_send(struct kdtls_sock *dsk, const struct msghdr *msg,
 	return check_room(dsk);
 }
 
+static bool kdtls_send_is_mid_record(struct kdtls_sock *dsk)
+{
+	const struct kdtls_cork *cork = kdtls_cork_find(dsk, true);
+
+	return cork && cork->len;
+}
+
 /* Drops tx.lock while it waits. */
 static int wait_to_send(struct kdtls_sock *dsk, const struct msghdr *msg,
 			struct send_request *request)
@@ -126,7 +125,7 @@ static int wait_to_send(struct kdtls_sock *dsk, const struct msghdr *msg,
 
 	while (unlikely((err = check_send(dsk, msg, request)) == -EAGAIN)) {
 		/* A stream waits, or gives EAGAIN, only between records. */
-		if (request->spliced && kdtls_cork_find(dsk, request->continues)) {
+		if (request->spliced && kdtls_send_is_mid_record(dsk)) {
 			request->overdraws = true;
 			return 0;
 		}
@@ -211,20 +210,26 @@ static int plan_records(struct kdtls_sock *dsk, struct send_request *request, si
 	return size;
 }
 
+/* For spliced bytes that count as sent: the next call gives @err. */
+void kdtls_tx_report_later(struct kdtls_sock *dsk, int err)
+{
+	struct sock *sk = &dsk->inet.sk;
+
+	WRITE_ONCE(sk->sk_err, -err);
+	sk_error_report(sk);
+}
+
 /* The result of a call that has sealed @taken bytes and then met @err. */
 static int partly_sent(struct kdtls_sock *dsk, const struct send_request *request, int taken,
 		       int err)
 {
-	struct sock *sk = &dsk->inet.sk;
-
 	/* These concern the next record, which the caller will try again. */
 	if (err == -EFAULT || err == -ENOMEM)
 		return taken;
 	if (!request->spliced)
 		return err;
 	/* A stream's offset counts what was sealed, or a retry would repeat it. */
-	WRITE_ONCE(sk->sk_err, -err);
-	sk_error_report(sk);
+	kdtls_tx_report_later(dsk, err);
 	return taken;
 }
 
@@ -246,8 +251,8 @@ static int add_records(struct kdtls_sock *dsk, struct iov_iter *from, struct sen
 	for (; left >= size && !err; left -= size)
 		err = add_record(dsk, request->cork, from, size, false);
 
-	if (!err && request->more && left > kdtls_send_corked(request))
-		err = kdtls_cork_append(dsk, &request->cork, request->leaves, from,
+	if (!err && request->more && (left || request->spliced))
+		err = kdtls_cork_append(dsk, &request->cork, request->spliced, from,
 					left - kdtls_send_corked(request));
 	else if (!err && !request->more && (left || is_empty))
 		err = add_record(dsk, request->cork, from, left, !request->batched);
@@ -265,7 +270,7 @@ static int send_data(struct kdtls_sock *dsk, struct msghdr *msg, struct send_req
 	int ret, err;
 
 	if (unlikely(!list_empty(&dsk->tx.corks))) {
-		request->cork = kdtls_cork_find(dsk, request->continues);
+		request->cork = kdtls_cork_find(dsk, request->spliced);
 		kdtls_corks_flush_earlier(dsk, request->cork);
 	}
 
@@ -274,9 +279,8 @@ static int send_data(struct kdtls_sock *dsk, struct msghdr *msg, struct send_req
 		return ret;
 	ret = add_records(dsk, &msg->msg_iter, request);
 	/* As in UDP, the pieces of a message that has failed go with it. */
-	if (unlikely(request->cork) &&
-	    (!request->cork->len || (!request->spliced && !request->more)))
-		kdtls_cork_free(request->cork);
+	if (unlikely(request->cork) && !request->more && (!request->cork->len || !request->spliced))
+		kdtls_cork_remove(request->cork);
 
 	if (ret >= 0 && (request->batched || (request->spliced && request->more))) {
 		kdtls_batch_pause(dsk);

@@ -130,6 +130,7 @@ void kdtls_splice_eof(struct socket *sock);
 bool kdtls_tx_may_seal(struct kdtls_sock *dsk);
 bool kdtls_tx_is_writable(struct kdtls_sock *dsk);
 int kdtls_tx_check(struct kdtls_sock *dsk);
+void kdtls_tx_report_later(struct kdtls_sock *dsk, int err);
 void kdtls_tx_flush(struct kdtls_sock *dsk);
 void kdtls_tx_flush_stale(struct kdtls_sock *dsk);
 void kdtls_tx_purge(struct kdtls_sock *dsk);

@@ -3,8 +3,6 @@
 #ifndef _KDTLS_COMPAT_COMPAT_H
 #define _KDTLS_COMPAT_COMPAT_H
 
-#include <linux/pagemap.h>
-#include <linux/pipe_fs_i.h>
 #include <net/inet_sock.h>
 #include <net/ipv6.h>
 #include <net/sock.h>
@@ -97,31 +95,10 @@ static inline int kdtls_handle_accept_op(struct socket *sock, struct socket *new
 #define KDTLS_MARKS_SHARED_PAGES true
 #endif
 
-/* No flag says so, but sendfile() goes through the task's own pipe, which is otherwise empty. */
-static inline bool kdtls_in_sendfile(void)
-{
-	const struct pipe_inode_info *pipe = current->splice_pipe;
-
-	return pipe && pipe->head != pipe->tail;
-}
-
 /* Spliced data always reaches sendmsg, marked with KDTLS_MSG_SPLICED. */
 #ifdef KDTLS_HAVE_SENDPAGE
 #define KDTLS_MSG_SPLICED MSG_SENDPAGE_NOPOLICY
 #define KDTLS_SENDPAGE_OP .sendpage = kdtls_sendpage,
-
-/* How much of its file follows @vec, or -1 unless sendfile() has it from the page cache. */
-static inline loff_t kdtls_left_in_file(const struct bio_vec *vec)
-{
-	struct folio *folio = page_folio(vec->bv_page);
-	struct address_space *mapping = kdtls_in_sendfile() ? folio_mapping(folio) : NULL;
-	loff_t page_pos = folio_pos(folio) + folio_page_idx(folio, vec->bv_page) * PAGE_SIZE;
-
-	if (!mapping || !mapping->host)
-		return -1;
-	return max_t(loff_t, i_size_read(mapping->host) - page_pos - vec->bv_offset - vec->bv_len,
-		     0);
-}
 
 static inline ssize_t kdtls_sendpage(struct socket *sock, struct page *page, int offset,
 				     size_t size, int flags)
@@ -131,9 +108,6 @@ static inline ssize_t kdtls_sendpage(struct socket *sock, struct page *page, int
 
 	if (flags & MSG_SENDPAGE_NOTLAST)
 		msg.msg_flags |= MSG_MORE;
-	/* sendfile() promises more at the end of a file too, and has no splice_eof to retract it. */
-	else if (!kdtls_left_in_file(&vec))
-		msg.msg_flags &= ~MSG_MORE;
 	iov_iter_bvec(&msg.msg_iter, WRITE, &vec, 1, size);
 	return sock->ops->sendmsg(sock, &msg, size);
 }
@@ -143,23 +117,12 @@ static inline bool kdtls_msg_is_spliced(const struct msghdr *msg)
 {
 	return (msg->msg_flags & KDTLS_MSG_SPLICED) && iov_iter_is_bvec(&msg->msg_iter);
 }
-
-/* Of a spliced message: whether the same system call will send the rest, or report the end. */
-static inline bool kdtls_msg_is_mid_call(const struct msghdr *msg)
-{
-	return msg->msg_flags & MSG_SENDPAGE_NOTLAST || kdtls_left_in_file(msg->msg_iter.bvec) > 0;
-}
 #else
 #define KDTLS_SENDPAGE_OP
 
 static inline bool kdtls_msg_is_spliced(const struct msghdr *msg)
 {
 	return msg->msg_flags & MSG_SPLICE_PAGES;
-}
-
-static inline bool kdtls_msg_is_mid_call(const struct msghdr *msg)
-{
-	return kdtls_in_sendfile();
 }
 #endif
 

@@ -157,6 +157,7 @@ static pid_t child_sending_file(int fd, int file, size_t len, unsigned int cpu)
 
 TEST(sendfile_keeps_the_size_while_the_link_stalls, ONCE)
 {
+	const size_t frames = PATTERN_LEN / FRAME;
 	struct peer *peer;
 	pid_t child;
 
@@ -165,13 +166,19 @@ TEST(sendfile_keeps_the_size_while_the_link_stalls, ONCE)
 	peer = peer_with_frames();
 	set_int(peer->dtls, SOL_SOCKET, SO_SNDBUF, 1);
 	stall_loopback();
-	child = child_sending_file(peer->dtls, file_of(pattern, PATTERN_LEN), PATTERN_LEN, 0);
+	child = child_sending_file(peer->dtls, file_of(pattern, PATTERN_LEN), frames * FRAME, 0);
 	WAIT_UNTIL(queued_bytes(peer->dtls, SIOCOUTQ));
 	wait_until_asleep(child);
 	usleep(STALL_US);
+
+	/* The running call does not take up another thread's half of a message either. */
+	set_int(peer->dtls, SOL_SOCKET, SO_SNDBUFFORCE, 1 << 20);
+	RETURNS(send(peer->dtls, "be", 2, MSG_MORE), 2);
 	release_loopback("80mbit");
-	peer_expect_segments(peer, 0, PATTERN_LEN, FRAME);
+	peer_expect_segments(peer, 0, frames * FRAME, FRAME);
 	expect_child_success(child);
+	send_text(peer->dtls, "at");
+	peer_expect_text(peer, "beat");
 }
 
 /* The socket has room for a little more, but gives no POLLOUT. It holds a tail of 500 bytes. */
@@ -226,6 +233,22 @@ TEST(sendfile_keeps_the_size_while_its_task_is_held_up, ONCE)
 	expect_child_success(hog);
 }
 
+/* In one call, of more pipe buffers than the kernel hands to a socket at once */
+static pid_t child_splicing(int fd, const u8 *bytes, size_t len)
+{
+	pid_t child = start_child();
+	int ends[2];
+
+	if (!child) {
+		OK(pipe(ends));
+		OK(fcntl(ends[1], F_SETPIPE_SZ, 2 * PATTERN_LEN));
+		RETURNS(write(ends[1], bytes, len), len);
+		RETURNS(splice(ends[0], NULL, fd, NULL, len, 0), len);
+		_exit(0);
+	}
+	return child;
+}
+
 TEST(other_writers_go_between_whole_records, ONCE)
 {
 	const size_t frames = PATTERN_LEN / FRAME;
@@ -234,12 +257,11 @@ TEST(other_writers_go_between_whole_records, ONCE)
 	struct peer *peer = peer_with_frames();
 	pid_t children[] = {
 		child_sending_file(peer->dtls, file_of(pattern, PATTERN_LEN), frames * FRAME, 1),
-		child_sending_file(peer->dtls, file_of(zeros, PATTERN_LEN), frames * FRAME, 1),
+		child_splicing(peer->dtls, zeros, frames * FRAME),
 	};
 
 	while (counter(peer->dtls, DTLS_STAT_TX_RECORDS) < 2 * frames + beats && beats < 2000) {
-		RETURNS(send(peer->dtls, "be", 2, MSG_MORE), 2);
-		send_text(peer->dtls, "at");
+		send_text(peer->dtls, "beat");
 		beats++;
 		usleep(500);
 	}
@@ -260,34 +282,49 @@ TEST(other_writers_go_between_whole_records, ONCE)
 	expect_child_success(children[1]);
 }
 
-TEST(a_send_passes_the_tail_of_a_live_writer_but_not_of_one_that_ended, ONCE)
+TEST(no_thread_overtakes_the_tail_of_a_call_that_has_returned, ONCE)
 {
 	struct peer *peer = peer_with_stalled_tail();
 	pid_t child = start_child();
 
 	if (!child) {
-		send_text(peer->dtls, "passes");
-		splice_pattern(peer->dtls, STALLED + 500, FRAME, SPLICE_F_MORE);
+		RETURNS(sendfile(peer->dtls, file_of(pattern + STALLED + 500, FRAME - 500), NULL,
+				 FRAME - 500),
+			FRAME - 500);
 		_exit(0);
 	}
 	expect_child_success(child);
-	send_text(peer->dtls, "follows");
+	splice_pattern(peer->dtls, STALLED + FRAME, 500, SPLICE_F_MORE);
+	child = start_child();
+	if (!child) {
+		send_text(peer->dtls, "follows");
+		_exit(0);
+	}
+	expect_child_success(child);
 	release_loopback("80mbit");
-	peer_expect_segments(peer, 0, STALLED, FRAME);
-	peer_expect_text(peer, "passes");
-	peer_expect_segments(peer, STALLED, FRAME + 500, FRAME);
+	peer_expect_segments(peer, 0, STALLED + FRAME + 500, FRAME);
 	peer_expect_text(peer, "follows");
 }
 
-TEST(sendfile_finishes_a_message_of_its_own_task, ONCE)
+TEST(sendfile_finishes_a_message_that_another_thread_began, ONCE)
 {
 	struct peer *peer = peer_with_frames();
 
 	RETURNS(send(peer->dtls, pattern, 10, MSG_MORE), 10);
-	RETURNS(sendfile(peer->dtls, file_of(pattern + 10, 4096), NULL, 1 << 20), 4096);
-	/* The end of the file sends the tail, without a timer. */
-	RETURNS(counter(peer->dtls, DTLS_STAT_TX_BYTES), 10 + 4096);
-	peer_expect_segments(peer, 0, 10 + 4096, FRAME);
+	expect_child_success(child_sending_file(peer->dtls, file_of(pattern + 10, 9000), 9000, 0));
+	peer_expect_segments(peer, 0, 10 + 9000, FRAME);
+}
+
+TEST(a_tail_that_has_no_route_is_counted_and_reported, ONCE)
+{
+	struct peer *peer = peer_with_stalled_tail();
+
+	run("ip address flush dev lo");
+	OK(shutdown(peer->dtls, SHUT_WR));
+	RETURNS(get_int(peer->dtls, SOL_SOCKET, SO_ERROR), ENETUNREACH);
+	/* The other is close_notify. */
+	RETURNS(counter(peer->dtls, DTLS_STAT_TX_ERRORS), 2);
+	run("tc qdisc del dev lo root");
 }
 
 TEST(close_sends_a_spliced_tail_first, ONCE)
