@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <sys/queue.h>
 #include <sys/resource.h>
+#include <sys/sysinfo.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -14,6 +15,8 @@
 
 #define BACKLOG 1024
 #define DEFAULT_MAX_HANDSHAKES 2048
+/* What one adds to the process, at most, when thousands are under way */
+#define HANDSHAKE_BYTES 200000
 /* How long to leave new peers waiting when descriptors or memory have run out. */
 #define SHORTAGE_MS 100
 /* With cookies, one in this many handshakes may be with an address that is not proved. */
@@ -553,14 +556,17 @@ static struct kdtls_config *use_config(struct kdtls_config *config, struct kdtls
 	return NULL;
 }
 
-/* By default, handshakes leave the application half of its descriptors. */
+/* By default, handshakes leave half of the descriptors, and of a small machine's memory. */
 static int capacity_of(const struct kdtls_config *config)
 {
 	struct rlimit files = { .rlim_cur = RLIM_INFINITY };
+	u64 fit;
 
+	if (config->max_handshakes)
+		return config->max_handshakes;
 	getrlimit(RLIMIT_NOFILE, &files);
-	return config->max_handshakes ?:
-					(int)MIN(DEFAULT_MAX_HANDSHAKES, MAX(files.rlim_cur / 2, 1));
+	fit = MIN(files.rlim_cur, (u64)get_phys_pages() * getpagesize() / HANDSHAKE_BYTES);
+	return MAX(MIN(fit / 2, DEFAULT_MAX_HANDSHAKES), 1);
 }
 
 static int set_up(struct kdtls_listener *listener, struct kdtls_error *err)
