@@ -71,13 +71,17 @@ const char *kdtls_counter_name(unsigned int counter)
 	return counter < ARRAY_SIZE(counter_names) ? counter_names[counter] : NULL;
 }
 
+/* A module that is not loaded has no answers, which is no failure. */
 static int send_query(int command, int flags, nl_recvmsg_msg_cb_t take, void *arg,
 		      struct kdtls_error *err)
 {
 	struct kdtls_query query = { KDTLS_FAMILY_NAME, "ask the kdtls module", take, arg };
+	struct nl_msg *request = kdtls_netlink_request(command, KDTLS_FAMILY_VERSION, flags);
+	struct kdtls_error error;
 
-	return kdtls_netlink_ask(&query,
-				 kdtls_netlink_request(command, KDTLS_FAMILY_VERSION, flags), err);
+	if (!kdtls_netlink_ask(&query, request, &error) || error.kind == KDTLS_ERROR_MODULE)
+		return 0;
+	return kdtls_fail_as(err, &error);
 }
 
 /* Returns the address's length, or 0 if there is none. */
@@ -165,12 +169,9 @@ static int take_totals(struct nl_msg *message, void *arg)
 	if (totals->sockets)
 		READ(*totals->sockets, attrs[KDTLS_A_STATS_SOCKETS]);
 	totals->known = nla_len(counters) / sizeof(__u64);
-	for (size_t i = 0; i < totals->count; i++) {
-		totals->counters[i] = 0;
-		if (i < (size_t)totals->known)
-			memcpy(&totals->counters[i], (u8 *)nla_data(counters) + i * sizeof(__u64),
-			       sizeof(__u64));
-	}
+	for (size_t i = 0; i < totals->count && i < (size_t)totals->known; i++)
+		memcpy(&totals->counters[i], (u8 *)nla_data(counters) + i * sizeof(__u64),
+		       sizeof(__u64));
 	return NL_OK;
 }
 
@@ -181,5 +182,9 @@ int kdtls_inspect_counters(__u64 *counters, size_t count, unsigned int *sockets,
 
 	if (count && !counters)
 		return kdtls_fail(err, KDTLS_ERROR_USAGE, EINVAL, "the counters need an array");
+	for (size_t i = 0; i < count; i++)
+		counters[i] = 0;
+	if (sockets)
+		*sockets = 0;
 	return send_query(KDTLS_CMD_STATS_GET, 0, take_totals, &totals, err) ?: totals.known;
 }

@@ -91,9 +91,8 @@ static int address_to_family(struct nl_sock *netlink, const char *name, struct n
 	family = genl_ctrl_search_by_name(families, name);
 	nl_cache_free(families);
 	if (!family)
-		return kdtls_fail(err, KDTLS_ERROR_MODULE, EPROTONOSUPPORT, "%s; %s",
-				  "the kdtls kernel module is not loaded, so no DTLS socket exists",
-				  "making one loads it, and 'kdtls doctor' tells if that works");
+		return kdtls_fail(err, KDTLS_ERROR_MODULE, EPROTONOSUPPORT,
+				  "the kdtls kernel module is not loaded, so it has no device");
 	nlmsg_hdr(request)->nlmsg_type = genl_family_get_id(family);
 	genl_family_put(family);
 	return 0;

@@ -29,7 +29,8 @@ struct nl_msg *kdtls_netlink_request(int command, int version, int flags);
 
 /*
  * Sends and frees @request; NULL stands for a lack of memory. A refusal keeps its errno.
- * A request to a generic netlink family never loads the module.
+ * A request to a generic netlink family never loads the module, and gives
+ * KDTLS_ERROR_MODULE without it.
  */
 int kdtls_netlink_ask(const struct kdtls_query *query, struct nl_msg *request,
 		      struct kdtls_error *err);

@@ -109,6 +109,9 @@ int run_perf_server(const struct options *options);
 int run_tunnel_client(const struct options *options);
 int run_tunnel_server(const struct options *options);
 
+/* stats.c: says so if the module is not loaded, which explains an empty result. */
+void note_missing_module(void);
+
 /* listen.c */
 /* Listens as @options say, frees their configuration, and reports failed handshakes. */
 struct kdtls_listener *start_listening(const struct options *options);

@@ -255,6 +255,7 @@ int run_list(const struct options *options)
 
 	if (kdtls_inspect_sockets(print_entry, &listing, &error) < 0)
 		fail(&error);
+	note_missing_module();
 	start(&listing);
 	if (listing.json)
 		json_end();

@@ -83,6 +83,13 @@ static void print_text(unsigned int sockets, const __u64 *counters)
 	}
 }
 
+void note_missing_module(void)
+{
+	if (!kdtls_inspect_counters(NULL, 0, NULL, NULL))
+		warnx("the kdtls kernel module is not loaded, so no DTLS socket exists; %s",
+		      "making one loads it, and 'kdtls doctor' tells if that works");
+}
+
 int run_stats(const struct options *options)
 {
 	__u64 counters[__DTLS_STAT_COUNT];
@@ -91,6 +98,7 @@ int run_stats(const struct options *options)
 
 	if (kdtls_inspect_counters(counters, ARRAY_SIZE(counters), &sockets, &error) < 0)
 		fail(&error);
+	note_missing_module();
 	if (options->json)
 		print_json(sockets, counters);
 	else
