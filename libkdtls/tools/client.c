@@ -22,6 +22,7 @@
  * @options: as given
  * @transfer: the connection
  * @signals: the descriptor of catch_signals()
+ * @signal_count: as take_signal() last gave it
  * @file: that of --send-file, or -1
  * @input: what was read and not yet sent, from @input_start to @input_end
  * @input_start: see @input
@@ -33,7 +34,7 @@
  * @quiet_since: the last record, the end of input or the start of closing, whichever is latest
  * @close_wait: how long to wait for the answer to close_notify
  * @give_up_at: the deadline that a signal has set, or INT64_MAX
- * @queued: the bytes in the send buffer when the wait for that answer last started
+ * @queued: the bytes in the send buffer when the input ended, or a wait last started again
  * @refused_sends: in a row, with what may have been an ICMP error
  * @key_expiring: POLLPRI is up for good
  * @closing: this end has sent close_notify
@@ -46,6 +47,7 @@ struct client {
 	const struct options *options;
 	struct transfer transfer;
 	int signals;
+	unsigned int signal_count;
 	int file;
 	char input[4 * DTLS_MAX_RECORD];
 	size_t input_start;
@@ -84,11 +86,6 @@ static bool file_is_over(int fd)
 	char next;
 
 	return !pread(fd, &next, 1, lseek(fd, 0, SEEK_CUR));
-}
-
-static bool is_signalled(const struct client *client)
-{
-	return client->give_up_at != INT64_MAX;
 }
 
 static int queued_bytes(const struct client *client)
@@ -274,13 +271,9 @@ static bool receive_some(struct client *client)
 /* The first signal closes the connection, and the second gives up waiting for the answer. */
 static void note_signal(struct client *client)
 {
-	if (is_signalled(client)) {
-		/* It stays pending, and ends the wait for standard output too. */
-		client->over = true;
-		return;
-	}
-	take_signal(client->signals);
-	client->give_up_at = now_us() + client->close_wait;
+	client->signal_count = take_signal(client->signals);
+	client->give_up_at = MIN(client->give_up_at, now_us() + client->close_wait);
+	client->over |= client->signal_count > 1;
 	start_closing(client);
 }
 
@@ -303,12 +296,12 @@ static void note_silence(struct client *client)
 	if (client->refused) {
 		report_error(client, ECONNREFUSED);
 		client->over = true;
-	} else if (!client->closing) {
-		start_closing(client);
 	} else if (queued < client->queued) {
-		/* On a slow link, close_notify waits behind the data. */
+		/* On a slow link, the server has not yet had all that it is to answer. */
 		client->queued = queued;
 		client->quiet_since = now_us();
+	} else if (!client->closing) {
+		start_closing(client);
 	} else {
 		client->over = true;
 	}
@@ -348,6 +341,8 @@ static void take_turn(struct client *client)
 	if (fds[SOCKET].revents & POLLOUT && may_send(client))
 		send_some(client);
 
+	if (has_more && has_sent_all(client))
+		client->queued = queued_bytes(client);
 	if (heard || has_more)
 		client->quiet_since = now_us();
 	else if (now >= silence_end && !client->over)
@@ -365,22 +360,37 @@ static void converse(struct client *client)
 		take_turn(client);
 }
 
+/* The writer of a pipe may only be pausing. Nobody waits for a person at a terminal. */
+static void look_for_input(struct client *client)
+{
+	struct pollfd fds[] = { { STDIN_FILENO, POLLIN, 0 }, { client->signals, POLLIN, 0 } };
+	bool waits = client->peer_closed && !client->closing && !isatty(STDIN_FILENO);
+
+	poll_until(fds, ARRAY_SIZE(fds),
+		   waits ? now_us() + MIN(client->options->wait, CLOSE_WAIT) : 0);
+	if (fds[0].revents)
+		read_input(client);
+}
+
 /*
  * Input that nobody has written yet is no loss when the server closes, but a signal cuts
- * it off. Returns false after a report.
+ * it off. Returns false after reporting a loss.
  */
 static bool check_input(struct client *client)
 {
-	struct pollfd input = { STDIN_FILENO, POLLIN, 0 };
 	const char *cause = "the connection failed";
 
-	if (client->file < 0 && !client->input_over && client->input_start == client->input_end &&
-	    poll(&input, 1, 0) > 0)
-		read_input(client);
-	if (client->input_start == client->input_end && !has_data(client) &&
-	    (client->input_over || !is_signalled(client)))
+	if (client->file < 0 && !client->input_over && client->input_start == client->input_end)
+		look_for_input(client);
+	if (has_sent_all(client))
 		return true;
-	if (is_signalled(client))
+	if (client->file < 0 && client->input_start == client->input_end && !client->signal_count) {
+		if (client->peer_closed && !client->closing)
+			warnx("%s: the server closed the connection before the end of input",
+			      client->transfer.peer);
+		return true;
+	}
+	if (client->signal_count)
 		cause = "a signal came";
 	else if (client->peer_closed && !client->closing)
 		cause = "the server closed the connection";
@@ -456,6 +466,6 @@ int run_client(const struct options *options)
 	}
 	ok &= check_input(&client);
 	ok &= transfer_end(&client.transfer);
-	ok &= output_finish(client.signals, is_signalled(&client));
+	ok &= output_finish(client.signals, client.signal_count);
 	return ok && !client.failed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -91,8 +91,8 @@ _Noreturn void fail(const struct kdtls_error *error);
 void *allocated(void *memory);
 /* Returns a signalfd of SIGINT and SIGTERM, which then no longer end the program. */
 int catch_signals(void);
-/* Takes one signal from that descriptor, which must be readable. */
-void take_signal(int signals);
+/* Reads that descriptor, which must be readable. Returns how many signals have come so far. */
+unsigned int take_signal(int signals);
 
 /* options.c: @argv starts with the command's name. */
 void options_parse(struct options *options, enum command command, int argc, char **argv);
@@ -168,9 +168,9 @@ void output_add(const void *data, size_t len);
 /* Writes what can be written without blocking. */
 void output_flush(void);
 /*
- * Writes the rest, or reports it as lost and returns false. It waits for a slow reader, but once
- * @signalled not for one that has stalled. A further signal from @signals ends the wait.
+ * Writes the rest, or reports it as lost and returns false. It waits for a slow reader, but after
+ * one signal not for one that has stalled, and after two not at all.
  */
-bool output_finish(int signals, bool signalled);
+bool output_finish(int signals, unsigned int signal_count);
 
 #endif /* KDTLS_COMMAND_H */

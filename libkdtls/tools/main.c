@@ -6,6 +6,8 @@
 
 #include "arguments.h"
 
+#define SAME_SIGNAL_TIME (200 * MICROSECONDS_A_MS)
+
 static int run_perf(const struct options *options)
 {
 	return options->listen ? run_perf_server(options) : run_perf_client(options);
@@ -69,12 +71,20 @@ int catch_signals(void)
 	return fd;
 }
 
-void take_signal(int signals)
+/* timeout(1) signals its child and then the process group, which is meant as one signal. */
+unsigned int take_signal(int signals)
 {
-	struct signalfd_siginfo signal;
+	struct signalfd_siginfo pending[2];
+	static unsigned int count;
+	static int64_t counted_at;
 
-	if (read(signals, &signal, sizeof(signal)) < 0)
+	if (read(signals, pending, sizeof(pending)) < 0)
 		err(EXIT_FAILURE, "cannot read a signal");
+	if (!count || now_us() - counted_at > SAME_SIGNAL_TIME) {
+		counted_at = now_us();
+		count++;
+	}
+	return count;
 }
 
 /*

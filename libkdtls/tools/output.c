@@ -73,19 +73,18 @@ void output_flush(void)
 		;
 }
 
-bool output_finish(int signals, bool signalled)
+bool output_finish(int signals, unsigned int signal_count)
 {
 	struct pollfd fds[] = { { STDOUT_FILENO, POLLOUT, 0 }, { signals, POLLIN, 0 } };
 
-	while (pending) {
-		poll_until(fds, ARRAY_SIZE(fds), signalled ? now_us() + STALL_TIME : INT64_MAX);
+	output_flush();
+	while (pending && signal_count < 2) {
+		poll_until(fds, ARRAY_SIZE(fds), signal_count ? now_us() + STALL_TIME : INT64_MAX);
 		output_flush();
-		if (signalled && (fds[1].revents || !fds[0].revents))
+		if (fds[1].revents)
+			signal_count = take_signal(signals);
+		else if (signal_count && !fds[0].revents)
 			break;
-		if (fds[1].revents) {
-			take_signal(signals);
-			signalled = true;
-		}
 	}
 	if (pending)
 		warnx("%zu bytes are lost, as standard output did not take them", pending);

@@ -38,7 +38,9 @@ struct client {
  * @options: as given
  * @listener: NULL once a signal has come
  * @signals: the descriptor of catch_signals()
+ * @signal_count: as take_signal() last gave it
  * @epoll: watches the clients' sockets, and nothing else
+ * @hangups: an epoll that reports each one's close_notify once; empty with --echo
  * @open: the clients that have not been sent close_notify
  * @closing: those that have, and owe the answer
  * @closed: those whose close_notify has come while records are missing; they are not in @epoll
@@ -51,7 +53,9 @@ struct server {
 	const struct options *options;
 	struct kdtls_listener *listener;
 	int signals;
+	unsigned int signal_count;
 	int epoll;
+	int hangups;
 	struct client_list open;
 	struct client_list closing;
 	struct client_list closed;
@@ -222,6 +226,26 @@ static void serve_clients(struct server *server)
 	}
 }
 
+/* A client waits only so long for the answer, and its data can still be read afterwards. */
+static void answer_hangups(struct server *server)
+{
+	struct epoll_event events[EVENTS_A_TURN];
+	int count = epoll_wait(server->hangups, events, EVENTS_A_TURN, 0);
+
+	for (int i = 0; i < count; i++)
+		transfer_shut_down(events[i].data.ptr);
+}
+
+/* No echo could follow the answer, so an echo server gives it only after reading all. */
+static int watch_for_hangup(struct server *server, struct client *client)
+{
+	struct epoll_event event = { EPOLLRDHUP | EPOLLONESHOT, { .ptr = &client->transfer } };
+
+	if (server->options->echo)
+		return 0;
+	return epoll_ctl(server->hangups, EPOLL_CTL_ADD, client->transfer.socket, &event);
+}
+
 static struct client *least_alive(struct server *server)
 {
 	if (!TAILQ_EMPTY(&server->closed))
@@ -245,7 +269,7 @@ static void add_client(struct server *server, int fd, const struct kdtls_session
 	transfer_start(&client->transfer, fd, session);
 	move_to_end(client, &server->open);
 	server->count++;
-	if (watch(server, EPOLL_CTL_ADD, client)) {
+	if (watch(server, EPOLL_CTL_ADD, client) || watch_for_hangup(server, client)) {
 		warn("%s: cannot poll the socket", client->transfer.peer);
 		drop(server, client, NULL);
 	}
@@ -292,13 +316,14 @@ static void note_stall(struct server *server)
 	server->stalled = !output_has_room() || (server->stalled && output_pending());
 }
 
-/* Waits no longer than @until. Returns false if nothing is left to serve, or a signal waits. */
+/* Waits no longer than @until. Returns false if nothing is left to serve. */
 static bool take_turn(struct server *server, int64_t until)
 {
 	enum {
 		SIGNALS,
 		LISTENER,
 		CLIENTS,
+		HANGUPS,
 		OUTPUT
 	};
 	int64_t idle_at = expire(server, &server->open, server->options->idle);
@@ -309,6 +334,7 @@ static bool take_turn(struct server *server, int64_t until)
 		[LISTENER] = { server->listener ? kdtls_listener_fd(server->listener) : -1, POLLIN,
 			       0 },
 		[CLIENTS] = { output_has_room() ? server->epoll : -1, POLLIN, 0 },
+		[HANGUPS] = { output_has_room() ? -1 : server->hangups, POLLIN, 0 },
 		[OUTPUT] = { output_pending() ? STDOUT_FILENO : -1, POLLOUT, 0 },
 	};
 
@@ -319,9 +345,13 @@ static bool take_turn(struct server *server, int64_t until)
 	output_flush();
 	if (fds[CLIENTS].revents)
 		serve_clients(server);
+	if (fds[HANGUPS].revents)
+		answer_hangups(server);
 	if (fds[LISTENER].revents)
 		accept_client(server);
-	return !fds[SIGNALS].revents;
+	if (fds[SIGNALS].revents)
+		server->signal_count = take_signal(server->signals);
+	return true;
 }
 
 static void start(struct server *server)
@@ -332,9 +362,10 @@ static void start(struct server *server)
 	server->signals = catch_signals();
 	server->listener = start_listening(server->options);
 	server->epoll = epoll_create1(EPOLL_CLOEXEC);
-	if (server->epoll < 0)
+	server->hangups = epoll_create1(EPOLL_CLOEXEC);
+	if (server->epoll < 0 || server->hangups < 0)
 		err(EXIT_FAILURE, "epoll_create1");
-	server->max_count = most_clients(server->epoll);
+	server->max_count = most_clients(server->hangups);
 }
 
 /* A client whose handshake is complete may have sent data, although it is not yet accepted. */
@@ -359,7 +390,7 @@ static void close_all(struct server *server)
 			start_closing(server, client, "closing, as the server stops");
 	}
 	deadline = now_us() + CLOSE_WAIT;
-	while (now_us() < deadline && take_turn(server, deadline))
+	while (server->signal_count < 2 && now_us() < deadline && take_turn(server, deadline))
 		;
 	while (server->count)
 		drop(server, least_alive(server), NULL);
@@ -368,15 +399,16 @@ static void close_all(struct server *server)
 int run_server(const struct options *options)
 {
 	struct server server = { .options = options };
+	bool written;
 
 	start(&server);
-	while (take_turn(&server, INT64_MAX))
-		;
-	take_signal(server.signals);
+	while (!server.signal_count)
+		take_turn(&server, INT64_MAX);
 	stop_listening(&server);
 	close_all(&server);
 	if (server.lossy)
 		warnx("data was or may have been lost on %" PRIu64 " connection%s", server.lossy,
 		      server.lossy > 1 ? "s" : "");
-	return output_finish(server.signals, true) && !server.lossy ? EXIT_SUCCESS : EXIT_FAILURE;
+	written = output_finish(server.signals, server.signal_count);
+	return written && !server.lossy ? EXIT_SUCCESS : EXIT_FAILURE;
 }

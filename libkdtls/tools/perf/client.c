@@ -82,8 +82,7 @@ static void run_test(struct test *test, int signals)
 	while (!test->is_over) {
 		poll_until(fds, ARRAY_SIZE(fds), test_wait_for(test, &fds[1]));
 		if (fds[0].revents) {
-			take_signal(signals);
-			if (test->totals.own.flags & STATUS_STOP)
+			if (take_signal(signals) > 1)
 				test_end(test, "interrupted");
 			test_stop(test);
 		}
