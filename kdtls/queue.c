@@ -18,6 +18,12 @@ struct kdtls_record *kdtls_record_new(struct kdtls_sock *dsk, enum kdtls_share s
 	if (!kdtls_share_charge(dsk->pool, share, footprint, need))
 		return ERR_PTR(-ENOBUFS);
 	record = kmalloc(sizeof(*record) + len, KDTLS_GFP_PEER);
+	/*
+	 * A small cgroup can look full only because other CPUs have charged ahead. Its share
+	 * bounds the record all the same, as it does the packets that are never charged.
+	 */
+	if (!record && dsk->pool)
+		record = kmalloc(sizeof(*record) + len, KDTLS_GFP_PEER & ~__GFP_ACCOUNT);
 	if (!record) {
 		kdtls_share_uncharge(dsk->pool, share, footprint);
 		return ERR_PTR(-ENOMEM);

@@ -337,7 +337,7 @@ TEST(unread_records_take_an_eighth_of_the_machine, ONCE)
 			fitting + fitting / 8);
 }
 
-TEST(a_cgroup_without_room_drops_records_and_kills_nobody, ONCE)
+TEST(a_cgroup_without_room_keeps_its_share_and_kills_nobody, ONCE)
 {
 	int group = limited_group("kdtls-shrunk"), root = OK(mount_privately("cgroup2"));
 	int events = OK(openat(group, "memory.events", O_RDONLY));
@@ -352,7 +352,7 @@ TEST(a_cgroup_without_room_drops_records_and_kills_nobody, ONCE)
 	write_file(root, "cgroup.procs", "0");
 
 	OK(pread(events, before, sizeof(before) - 1, 0));
-	assert_in_range(leave_records(peer, 192), 1, 191);
+	assert_in_range(leave_records(peer, 320) * 2 * AWKWARD, SHARE, SHARE + SHARE / 8);
 	OK(pread(events, after, sizeof(after) - 1, 0));
 	assert_string_equal(strstr(after, "oom "), strstr(before, "oom "));
 }
@@ -409,13 +409,17 @@ TEST(an_empty_share_has_room_on_any_number_of_cpus, ONCE)
 	peer_establish(peer);
 	/* A share of 32 KiB is as small for two CPUs as some megabytes are for hundreds. */
 	open_group(root, "kdtls-small", 256 << 10);
-	for (int round = 0; round < 100; round++) {
+	for (int round = 0, sent = 0; round < 100; round++) {
 		int count = 1 + pattern[round] % 4;
 
 		use_cpu(0);
 		for (int i = 0; i < count; i++)
 			peer_send(peer, pattern_record(0, 1200));
 		use_cpu(1 + round % (get_nprocs() - 1 ?: 1));
+		sent += count;
+		/* The worker's allocations meet the cgroup's own batches for each CPU. */
+		if (round % 2)
+			expect_counter(fd, DTLS_STAT_RX_RECORDS, sent);
 		RETURNS(socket_memory(fd, SK_MEMINFO_DROPS), 0);
 		for (int i = 0; i < count; i++)
 			expect_pattern(peer->dtls, 0, 1200);
