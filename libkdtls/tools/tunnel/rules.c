@@ -101,6 +101,18 @@ bool rule_is_exclusive(const struct rule *rule)
 	return rule->kind != ANYONE && (rule->prefix.family != AF_PACKET || rule->prefix.len);
 }
 
+/* Frames go by their MAC address, so on an Ethernet several identities can be in one network. */
+static bool may_share(const struct tunnel_settings *settings, const struct rule *one,
+		      const struct rule *other)
+{
+	const struct kdtls_prefix *prefix = &one->prefix;
+
+	if (!rule_is_exclusive(one) && !rule_is_exclusive(other))
+		return true;
+	return settings->ethernet && one->kind != ANYONE && other->kind != ANYONE &&
+	       prefix->family != AF_PACKET && prefix->len < (prefix->family == AF_INET ? 32 : 128);
+}
+
 /* The newer of the two clients would get the other's packets. */
 static void refuse_second_holder(const struct tunnel_settings *settings, const struct rule *rule,
 				 const char *prefix)
@@ -109,13 +121,12 @@ static void refuse_second_holder(const struct tunnel_settings *settings, const s
 		const struct rule *other = &settings->rules[i];
 
 		if (memcmp(&rule->prefix, &other->prefix, sizeof(rule->prefix)) ||
-		    have_one_holder(rule, other) ||
-		    !(rule_is_exclusive(rule) || rule_is_exclusive(other)))
+		    have_one_holder(rule, other) || may_share(settings, rule, other))
 			continue;
 		usage_error("--allow: %s is given both to %s%s and to %s%s; %s", prefix,
 			    kinds[other->kind].label, other->identity ?: "",
 			    kinds[rule->kind].label, rule->identity ?: "",
-			    "give it to one identity, or share it by naming none");
+			    "give each a prefix of its own");
 	}
 }
 

@@ -49,7 +49,7 @@ struct tunnel_settings {
 void rules_add(struct tunnel_settings *settings, const char *text);
 void rules_finish(struct tunnel_settings *settings);
 
-/* Whether its prefix is one identity's alone */
+/* Whether its prefix is kept from all clients that were not given it */
 bool rule_is_exclusive(const struct rule *rule);
 bool rule_applies(const struct rule *rule, const struct kdtls_session *session);
 /* Whether the rule that fits @address most closely is one for anyone. */
