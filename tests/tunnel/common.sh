@@ -222,10 +222,14 @@ gets_mtu() {
 	await is_mtu "$@" || { mtu_of "$1" && show "$1" && false; }
 }
 
-# carries_tcp_both_ways ADDRESS
+# carries_tcp_both_ways ADDRESS: in turn, as iperf3's --bidir ends when either way has its bytes.
 carries_tcp_both_ways() {
-	start_iperf "$1" --bidir --bytes 512K --window 32K &&
-		iperf_shows '[.sum_received, .sum_received_bidir_reverse] | all(.bytes > 65536)'
+	local way
+
+	for way in "" --reverse; do
+		start_iperf "$1" --bytes 512K --window 32K $way &&
+			iperf_shows '.sum_received.bytes > 262144' || return
+	done
 }
 
 # The options of a client with the certificate NAME, for an unquoted expansion

@@ -102,7 +102,7 @@ bool connection_allow(struct connection *connection, const struct kdtls_prefix *
 		      size_t count);
 uint64_t connection_counter(const struct connection *connection, enum dtls_stat counter);
 
-/* Returns false if the socket has not taken it. */
+/* Returns false, and sets errno, if the socket has not taken it. */
 bool connection_send_record(struct connection *connection, const void *record, size_t len);
 /* Adds the magic and the mode to @notice. It may be lost. */
 void connection_send(struct connection *connection, struct notice *notice);

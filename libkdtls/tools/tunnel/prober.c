@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * Each probe is followed by a witness of PMTU_BASE bytes. If only the witness is answered,
- * the probe is lost, so a round takes one round trip and an outage never counts as a
- * narrow path. The witness is that large so that a full queue drops it as readily.
+ * Each probe is followed by a witness, of a size that is known to arrive. If only the witness
+ * is answered, the probe is lost, so a round takes one round trip and an outage never counts
+ * as a narrow path. The witness is as large as it can be, so that a full queue drops it as
+ * readily as the probe.
  */
 #include <net/ethernet.h>
 
@@ -10,8 +11,10 @@
 
 #define FIRST_TIMEOUT MICROSECONDS_A_SECOND
 #define LONGEST_TIMEOUT (8 * MICROSECONDS_A_SECOND)
-/* Between two checks of a path that carries large packets, unless keepalives are closer */
+/* Between two checks of a busy path, unless keepalives are closer */
 #define BUSY_INTERVAL (3 * MICROSECONDS_A_SECOND)
+/* So many bytes in that time dwarf the probes. */
+#define BUSY_BYTES 16384
 /* Of keepalive intervals, between two checks of any other */
 #define IDLE_INTERVALS 10
 
@@ -62,12 +65,35 @@ static bool send_padded(struct connection *connection, unsigned int size)
 	return connection_send_record(connection, &padded, size);
 }
 
+/* Returns false if the socket has no room, so that no answer is to be expected. */
+static bool send_round(struct connection *connection)
+{
+	const struct prober *prober = &connection->prober;
+
+	/* This host's firewall may refuse it, which is a loss like any other. */
+	if (!send_padded(connection, prober->size) && (errno == EAGAIN || is_shortage(errno)))
+		return false;
+	return send_padded(connection, prober->pmtu.in_doubt ? PMTU_BASE : prober->pmtu.confirmed);
+}
+
+/* The socket does not count large records, so their average has to tell. */
+static bool is_busy(const struct connection *connection)
+{
+	const struct prober *prober = &connection->prober;
+	uint64_t bytes = connection_counter(connection, DTLS_STAT_TX_BYTES) - prober->sent_bytes;
+	uint64_t records = connection_counter(connection, DTLS_STAT_TX_RECORDS) -
+			   prober->sent_records;
+
+	return bytes >= BUSY_BYTES || (bytes > PMTU_BASE && bytes >= records * PMTU_BASE / 2);
+}
+
 static void schedule_check(struct connection *connection)
 {
 	struct prober *prober = &connection->prober;
 
 	prober->due_at = now_us() + MIN(connection->settings->keepalive, BUSY_INTERVAL);
 	prober->sent_bytes = connection_counter(connection, DTLS_STAT_TX_BYTES);
+	prober->sent_records = connection_counter(connection, DTLS_STAT_TX_RECORDS);
 }
 
 /* Sends the probe that the search wants now, or ends the search. */
@@ -90,7 +116,7 @@ static void probe(struct connection *connection)
 	if (!size) {
 		prober->checked_at = now_us();
 		schedule_check(connection);
-	} else if (send_padded(connection, size) && send_padded(connection, PMTU_BASE)) {
+	} else if (send_round(connection)) {
 		prober->due_at = now_us() + prober->timeout;
 		prober->timeout = MIN(2 * prober->timeout, LONGEST_TIMEOUT);
 	}
@@ -141,10 +167,12 @@ void prober_tick(struct connection *connection)
 	if (now < prober->due_at)
 		return;
 	if (prober->size) {
+		/* The path may have shrunk below the witness. */
+		if (prober->timeout == LONGEST_TIMEOUT)
+			pmtu_recheck(&prober->pmtu);
 		probe(connection);
 	} else if (now >= prober->checked_at + IDLE_INTERVALS * connection->settings->keepalive ||
-		   connection_counter(connection, DTLS_STAT_TX_BYTES) >
-			   prober->sent_bytes + PMTU_BASE) {
+		   is_busy(connection)) {
 		pmtu_recheck(&prober->pmtu);
 		begin_search(connection);
 	} else {
@@ -161,11 +189,10 @@ void prober_note_answer(struct connection *connection, const struct mtu_probe *a
 
 	if (round < prober->first_round || round > prober->round || size > DTLS_MAX_RECORD)
 		return;
-	/* An answer that its witness has overtaken still counts. */
-	if (size > PMTU_BASE)
-		pmtu_arrived(&prober->pmtu, size);
-	else if (is_awaited)
+	if (is_awaited && size < prober->size)
 		pmtu_lost(&prober->pmtu, prober->size);
+	else /* It counts even if its witness has overtaken it. */
+		pmtu_arrived(&prober->pmtu, size);
 	if (is_awaited || prober->pmtu.confirmed != confirmed)
 		next_round(connection);
 }

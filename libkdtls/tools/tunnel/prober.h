@@ -21,6 +21,7 @@ struct connection;
  * @due_at: when that is, or else the next look at the traffic
  * @checked_at: the end of the last search
  * @sent_bytes: the socket's count at that time, or at the last look
+ * @sent_records: likewise
  */
 struct prober {
 	struct pmtu pmtu;
@@ -32,6 +33,7 @@ struct prober {
 	int64_t due_at;
 	int64_t checked_at;
 	uint64_t sent_bytes;
+	uint64_t sent_records;
 };
 
 /* For a connection that was just attached. Unless @old is NULL, it starts from that one's MTU. */
