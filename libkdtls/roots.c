@@ -3,8 +3,9 @@
  * The system's roots, from the file and folders where OpenSSL looks. Its own loaders
  * ignore what they cannot read, which would lose a CRL, so it only finds CAs in folders.
  */
+#include <fcntl.h>
 #include <limits.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include "config.h"
 
@@ -13,12 +14,9 @@ static const char *location(const char *variable, const char *usual)
 	return secure_getenv(variable) ?: usual;
 }
 
-/* A link that leads nowhere is not missing: somebody meant a file to be there. */
-static bool is_missing(const char *path)
+static bool is_missing(const char *path, int flags)
 {
-	struct stat status;
-
-	return lstat(path, &status) && (errno == ENOENT || errno == ENOTDIR);
+	return faccessat(AT_FDCWD, path, F_OK, flags) && (errno == ENOENT || errno == ENOTDIR);
 }
 
 /* Without @roots, the file is one for CRLs. */
@@ -52,7 +50,8 @@ static int fill(X509_STORE *roots, struct stack_st_X509_CRL **crls, struct kdtls
 		return kdtls_fail_memory(err);
 	/* This fails if the variable is empty, which means no folder. */
 	X509_LOOKUP_add_dir(folders, NULL, X509_FILETYPE_DEFAULT);
-	return is_missing(path) ? 0 : load(path, roots, crls, err);
+	/* On a system without CA certificates, this is a link that leads nowhere. */
+	return is_missing(path, 0) ? 0 : load(path, roots, crls, err);
 }
 
 int kdtls_roots_load(struct kdtls_config *config, struct kdtls_error *err)
@@ -80,7 +79,8 @@ static int load_folder(const char *folder, int len, unsigned long hash,
 		size_t needed = snprintf(path, sizeof(path), "%.*s/%08lx.r%u", len, folder, hash,
 					 i);
 
-		if (needed >= sizeof(path) || is_missing(path))
+		/* A link whose CRL is gone must fail, and not end the list. */
+		if (needed >= sizeof(path) || is_missing(path, AT_SYMLINK_NOFOLLOW))
 			return 0;
 		if (load(path, NULL, crls, err))
 			return -1;
