@@ -121,6 +121,8 @@ static bool loses_its_address(struct test_case *test)
 		relay_expire(&first->relay);
 		old = native_accept(first, listener);
 	}
+	/* The client is anonymous, and wolfSSL has no path checks. */
+	setsockopt(old, SOL_DTLS, DTLS_FOLLOW, &(int){ DTLS_FOLLOW_ALWAYS }, sizeof(int));
 	if (converse(first, old, "at first"))
 		new = take_over(test, second, first, listener);
 	if (new >= 0 && converse(second, new, "from the same address") &&
