@@ -36,7 +36,7 @@ static bool is_within(const char *name, size_t len, const ASN1_IA5STRING *base)
 	return len == suffix_len || *suffix == '.' || name[len - suffix_len - 1] == '.';
 }
 
-/* Returns 1 if one of the DNS names in @subtrees covers @name, 0 if not, and -1 if there is none. */
+/* Returns 1 if a DNS name in @subtrees covers @name, 0 if none does, and -1 if there is none. */
 static int covers(const struct stack_st_GENERAL_SUBTREE *subtrees, const char *name, size_t len)
 {
 	int result = -1;

@@ -7,7 +7,7 @@
 
 static void take_away(int fd, u32 from_1_2, u32 from_1_3)
 {
-	model_ciphers[!fd] = (struct dtls_ciphers)MODEL_ALL_CIPHERS;
+	model_ciphers[!fd] = (struct dtls_ciphers){ ~0U, ~0U };
 	model_ciphers[fd] = (struct dtls_ciphers){ ~from_1_2, ~from_1_3 };
 }
 

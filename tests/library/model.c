@@ -7,7 +7,7 @@
 
 struct model model;
 int model_mtu = 1472;
-struct dtls_ciphers model_ciphers[2] = { MODEL_ALL_CIPHERS, MODEL_ALL_CIPHERS };
+struct dtls_ciphers model_ciphers[2] = { { ~0U, ~0U }, { ~0U, ~0U } };
 
 void model_reset(void)
 {

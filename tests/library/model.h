@@ -69,7 +69,6 @@ extern struct model model;
 extern int model_mtu;
 /* What each end's kernel can do, which a configuration asks once. */
 extern struct dtls_ciphers model_ciphers[2];
-#define MODEL_ALL_CIPHERS { ~0U, ~0U }
 
 /* Makes two new sockets and a faultless path. */
 void model_reset(void);
