@@ -15,7 +15,7 @@ LIBRARY_GUEST_TESTS := $(call library_programs,guest)
 
 MODEL_SOURCES := $(addprefix tests/library/,model.c pair.c support.c) \
 	$(filter-out $(addprefix libkdtls/,kernel.c address.c dial.c gate.c inspect.c listener.c \
-		move.c netlink.c device%.c),$(LIBKDTLS_SOURCES))
+		move.c netlink.c pending.c device%.c),$(LIBKDTLS_SOURCES))
 MODEL_OBJECTS := $(MODEL_SOURCES:%.c=$(LIBRARY_BUILD)/sanitized/%.o)
 
 # Unoptimized, which compiles several times faster under the sanitizers.
