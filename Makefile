@@ -24,7 +24,7 @@ all:
 
 include libkdtls/openssl/rules.mk
 include libkdtls/man/rules.mk libkdtls/completion/rules.mk
-include kdtls/rules.mk libkdtls/rules.mk $(wildcard tests/*/rules.mk) tests/rules.mk
+include kdtls/rules.mk libkdtls/rules.mk tests/rules.mk
 
 all: $(PRODUCTS)
 

@@ -4,6 +4,8 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 O ?= ../build/module/host
+# Tests ask for single objects.
+GOALS ?= modules
 
 # Kbuild has its own meaning for O, so the variable must not reach it.
 override MAKEOVERRIDES := $(filter-out O=%,$(MAKEOVERRIDES))
@@ -20,4 +22,4 @@ all:
 	@mkdir -p $(out)
 	@find $(out) -xtype l -delete
 	@cp -rsf $(addprefix $(CURDIR)/,Kbuild $(patsubst %/,%,$(wildcard *.[ch] */))) $(out)
-	$(MAKE) -C $(KDIR) M=$(out) KDTLS_UAPI=$(abspath ../uapi) $(no_btf) modules
+	$(MAKE) -C $(KDIR) M=$(out) KDTLS_UAPI=$(abspath ../uapi) $(no_btf) $(GOALS)

@@ -1,46 +1,95 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Loading and unloading, and the set-up of each network namespace. */
 #include <linux/module.h>
 
-#include "device/hooks.h"
-#include "memory.h"
-#include "scratch.h"
-#include "sock.h"
-#include "space.h"
-#include "watch.h"
+#include "agent/agent.h"
+#include "base/scratch.h"
+#include "base/state.h"
+#include "crypto/backend.h"
+#include "device/device.h"
+#include "rx/idle_timer.h"
+#include "socket/netlink.h"
+#include "socket/proto.h"
+#include "tx/page_ring.h"
+#include "udp/cid_table.h"
+#include "udp/flow_table.h"
 
-struct workqueue_struct *kdtls_workqueue __read_mostly;
+static int __net_init kdtls_net_init(struct net *net)
+{
+	struct kdtls_net *knet = kdtls_net(net);
+
+	xa_init_flags(&knet->sockets, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
+	mutex_init(&knet->port_lock);
+	INIT_LIST_HEAD(&knet->joinable_ports);
+	kdtls_agent_init(&knet->agent, net);
+	knet->stats = alloc_percpu(struct kdtls_stats);
+	return knet->stats ? 0 : -ENOMEM;
+}
+
+static void __net_exit kdtls_net_exit(struct net *net)
+{
+	struct kdtls_net *knet = kdtls_net(net);
+
+	WARN_ON_ONCE(!xa_empty(&knet->sockets) || !list_empty(&knet->joinable_ports));
+	xa_destroy(&knet->sockets);
+	free_percpu(knet->stats);
+}
+
+static struct pernet_operations net_ops = {
+	.init = kdtls_net_init,
+	.exit = kdtls_net_exit,
+	.id = &kdtls_net_id,
+	.size = sizeof(struct kdtls_net),
+};
 
 static int __init kdtls_init(void)
 {
 	int err;
 
-	/* Unbound, so that opening a backlog does not compete with the CPU that receives it. */
+	/* Unbound, so that decrypting a backlog does not compete with the CPU that receives it. */
 	kdtls_workqueue = alloc_workqueue("kdtls", WQ_UNBOUND, 0);
-	if (!kdtls_workqueue)
+	if (!kdtls_workqueue) {
+		pr_err("cannot create the workqueue\n");
 		return -ENOMEM;
+	}
 	kdtls_pool_init();
-	err = kdtls_flow_tables_init();
-	if (err)
+	err = kdtls_backends_init();
+	if (err) {
+		pr_err("cannot set up the ciphers: %pe\n", ERR_PTR(err));
 		goto destroy_workqueue;
+	}
+	err = kdtls_flow_tables_init();
+	if (err) {
+		pr_err("cannot create the flow tables: %pe\n", ERR_PTR(err));
+		goto destroy_backends;
+	}
 	err = kdtls_cid_table_init();
-	if (err)
+	if (err) {
+		pr_err("cannot create the connection ID table: %pe\n", ERR_PTR(err));
 		goto destroy_tables;
-	kdtls_watches_init();
-	err = kdtls_net_register();
-	if (err)
+	}
+	kdtls_idle_timers_init();
+	err = register_pernet_subsys(&net_ops);
+	if (err) {
+		pr_err("cannot set up the network namespaces: %pe\n", ERR_PTR(err));
 		goto destroy_cid_table;
-	err = kdtls_agents_init();
+	}
+	err = kdtls_agents_init(&kdtls_family);
 	if (err)
 		goto unregister_net;
 	err = kdtls_netlink_register();
-	if (err)
+	if (err) {
+		pr_err("cannot register the netlink family kdtls: %pe\n", ERR_PTR(err));
 		goto exit_agents;
+	}
 	err = kdtls_device_register();
 	if (err)
 		goto unregister_netlink;
 	err = kdtls_protocols_register();
-	if (err)
+	if (err) {
+		pr_err("cannot register the socket protocol: %pe\n", ERR_PTR(err));
 		goto unregister_device;
+	}
 	return 0;
 
 unregister_device:
@@ -50,33 +99,35 @@ unregister_netlink:
 exit_agents:
 	kdtls_agents_exit();
 unregister_net:
-	kdtls_net_unregister();
+	unregister_pernet_subsys(&net_ops);
 destroy_cid_table:
 	kdtls_cid_table_destroy();
 destroy_tables:
 	kdtls_flow_tables_destroy();
+destroy_backends:
+	kdtls_backends_destroy();
 destroy_workqueue:
 	destroy_workqueue(kdtls_workqueue);
-	/* Another module has one of our names. modprobe would take -EEXIST for success. */
+	/* Another module has one of our names. modprobe would report -EEXIST as success. */
 	return err == -EEXIST ? -EBUSY : err;
 }
 
 static void __exit kdtls_exit(void)
 {
-	/* This waits for a grace period, and so for the tunnels' last callbacks. */
+	/* This waits for an RCU grace period, and so for the last callbacks of the UDP sockets. */
 	kdtls_protocols_unregister();
 	kdtls_device_unregister();
 	kdtls_netlink_unregister();
 	kdtls_agents_exit();
-	kdtls_net_unregister();
-	kdtls_watches_destroy();
+	unregister_pernet_subsys(&net_ops);
+	kdtls_idle_timers_destroy();
 	kdtls_cid_table_destroy();
 	kdtls_flow_tables_destroy();
 	kdtls_pool_destroy();
 	destroy_workqueue(kdtls_workqueue);
 	kdtls_scratch_free_all();
-	kdtls_spaces_destroy();
-	kdtls_engines_destroy();
+	kdtls_page_rings_destroy();
+	kdtls_backends_destroy();
 }
 
 module_init(kdtls_init);

@@ -150,7 +150,7 @@ struct kdtls_offer {
 typedef struct kdtls_listener *kdtls_route_fn(void *arg, const struct kdtls_offer *offer,
 					      int *alert);
 
-/* Has kdtls_accept() ask @route who serves each hello. Both of a peer's must go the same way. */
+/* Has kdtls_accept() ask @route who serves each hello. A peer's two hellos must get one answer. */
 int kdtls_listener_set_router(struct kdtls_listener *listener, kdtls_route_fn *route, void *arg,
 			      struct kdtls_error *err);
 
@@ -170,7 +170,7 @@ void kdtls_listener_free(struct kdtls_listener *listener);
 
 struct kdtls_config *kdtls_config_new(struct kdtls_error *err);
 
-/* Sessions and listeners keep what they need, so this may come first. Takes NULL. */
+/* Sessions and listeners hold references, so this may be called before they end. Takes NULL. */
 void kdtls_config_free(struct kdtls_config *config);
 
 /*
@@ -292,6 +292,12 @@ int kdtls_config_set_number(struct kdtls_config *config, enum kdtls_number_optio
 			    long value, struct kdtls_error *err);
 
 /*
+ * Freezes @config, and reports the errors that its first use in @role would. It needs
+ * no socket and no module, and so cannot tell whether the kernel has the ciphers.
+ */
+int kdtls_config_check(struct kdtls_config *config, enum dtls_role role, struct kdtls_error *err);
+
+/*
  * Sessions: one handshake on the caller's own socket, and then what it agreed.
  * One thread at a time may use a session.
  */
@@ -301,7 +307,7 @@ int kdtls_socket(int family, struct kdtls_error *err);
 
 /*
  * Prepares a handshake on @fd, a connected or accepted DTLS socket, which stays
- * the caller's. @role is free of who connected. @peer_name is the host name or IP
+ * the caller's. @role need not match who connected. @peer_name is the host name or IP
  * address that the peer's certificate must have; NULL means KDTLS_PEER_NAME. A
  * client needs one if it checks the server's chain.
  */
@@ -376,8 +382,8 @@ const void *kdtls_session_ticket(struct kdtls_session *session, int timeout_ms, 
 				 struct kdtls_error *err);
 
 /*
- * Leaves the socket alone. A session holds secrets and about 100 KB, so free it as
- * soon as it has told you what you need. Takes NULL.
+ * Frees the session but not its socket. A session holds secrets and about 100 KB, so free it as
+ * soon as you have read what you need. Takes NULL.
  */
 void kdtls_session_free(struct kdtls_session *session);
 
@@ -408,9 +414,9 @@ size_t kdtls_escape(char *out, size_t size, const void *text, size_t len, const 
  * @address_len: of @local and of @peer
  * @uid: the owner
  * @ifindex: the device that it is bound to, or 0
- * @rx_sealed: bytes of memory in packets that wait to be opened
- * @rx_opened: in records that wait to be read
- * @tx_queued: in packets that have not yet left
+ * @rx_sealed: bytes of memory in packets that wait to be decrypted
+ * @rx_opened: the same for decrypted records that wait to be read
+ * @tx_queued: the same for packets that have not yet been sent
  * @waiting: a listener's peers that wait for accept()
  * @backlog: how many may wait
  */
@@ -460,7 +466,7 @@ const char *kdtls_suite_name(unsigned int suite);
 /* Makes a device that is up and has no address, and returns its index. */
 int kdtls_device_create(const char *name, enum dtls_link_mode mode, struct kdtls_error *err);
 
-/* Its peers' sockets stay open. */
+/* Deletes the device. Its peers' sockets stay open. */
 int kdtls_device_delete(int ifindex, struct kdtls_error *err);
 
 /* Returns a descriptor that holds the device's advisory lock until it is closed. */
@@ -495,7 +501,7 @@ __s64 kdtls_device_attach(int ifindex, int fd, const struct kdtls_prefix *allowe
 __s64 kdtls_device_replace(int ifindex, __s64 old_id, int fd, const struct kdtls_prefix *allowed,
 			   size_t count, int data_type, struct kdtls_error *err);
 
-/* Keeps these prefixes, in place of any others, for the peers that have exactly them. */
+/* Reserves these prefixes for the peers that have exactly them, replacing any earlier list. */
 int kdtls_device_reserve(int ifindex, const struct kdtls_prefix *reserved, size_t count,
 			 struct kdtls_error *err);
 
@@ -507,7 +513,7 @@ int kdtls_device_set_path(int ifindex, __s64 id, unsigned int confirmed, unsigne
 int kdtls_device_allow(int ifindex, __s64 id, const struct kdtls_prefix *allowed, size_t count,
 		       struct kdtls_error *err);
 
-/* Its socket stays open. */
+/* Removes a peer from the device. Its socket stays open. */
 int kdtls_device_detach(int ifindex, __s64 id, struct kdtls_error *err);
 
 /**
@@ -516,21 +522,21 @@ int kdtls_device_detach(int ifindex, __s64 id, struct kdtls_error *err);
  * @allowed: its prefixes
  * @allowed_count: how many those are
  * @data_type: the byte before each packet, or -1
- * @mtu: of its path
+ * @mtu: the MTU of its path
  * @id: as kdtls_device_attach() returned it
  * @inode: of its socket, or 0 if that is in another namespace
  * @idle_ms: since its last application record
  * @rx_packets: given to the device
- * @rx_bytes: in those
+ * @rx_bytes: the bytes in those packets
  * @rx_empty: records without a packet
  * @rx_malformed: packets dropped as malformed
- * @rx_spoofed: for their source
- * @rx_dropped: for another reason
+ * @rx_spoofed: packets dropped because their source address is not allowed
+ * @rx_dropped: received packets dropped for any other reason
  * @tx_packets: sent to the peer
- * @tx_bytes: in those
+ * @tx_bytes: the bytes in those packets
  * @tx_too_big: packets dropped as too large for the path
- * @tx_looped: because the route to the peer leads into a dtls device
- * @tx_dropped: for another reason
+ * @tx_looped: packets dropped because the route to the peer leads into a dtls device
+ * @tx_dropped: outgoing packets dropped for any other reason
  */
 struct kdtls_peer {
 	size_t size;

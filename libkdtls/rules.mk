@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 #
-# The library, the command and the examples. A program under $(BUILD) that uses
+# The library and the examples. A program under $(BUILD) that uses
 # the library depends on $(LIBKDTLS), and takes LIBKDTLS_CFLAGS and LIBKDTLS_LIBS.
 
 PREFIX ?= /usr/local
@@ -11,17 +11,20 @@ INCLUDEDIR ?= $(PREFIX)/include
 INSTALL_RPATH ?= $(if $(filter /usr,$(PREFIX)),,$(LIBDIR))
 
 LIBKDTLS := $(BUILD)/lib/libkdtls.so.0
-LIBKDTLS_CFLAGS := -Ilibkdtls -Iuapi
-# From one or two folders below $(BUILD), wherever the tree is.
-LIBKDTLS_LIBS := $(LIBKDTLS) -Wl,-rpath,'$$ORIGIN/../lib:$$ORIGIN/../../lib'
+# kdtls/ is for core/timeouts.h, which src/util/limits.h includes.
+LIBKDTLS_CFLAGS := -Ilibkdtls -Ilibkdtls/src -Iuapi -Ikdtls
+# From up to four folders below $(BUILD), wherever the tree is.
+LIBKDTLS_LIBS := $(LIBKDTLS) -Wl,-rpath,'$$ORIGIN/../lib:$$ORIGIN/../../lib:$$ORIGIN/../../../lib:$$ORIGIN/../../../../lib'
 
-LIBKDTLS_SOURCES := $(wildcard libkdtls/*.c) $(CORE_SOURCES)
+LIBKDTLS_SOURCES := $(wildcard libkdtls/src/*/*.c) $(CORE_SOURCES)
 LIBKDTLS_OBJECTS := $(LIBKDTLS_SOURCES:%.c=$(BUILD)/obj/library/%.o)
 NETLINK_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libnl-genl-3.0))
 NETLINK_LIBS = $(shell $(PKG_CONFIG) --libs libnl-genl-3.0)
+COUNTER_NAMES := $(shell sed -n 's/^\tDTLS_STAT_\([A-Z_]*\),.*/"\L\1",/p' uapi/linux/kdtls.h)
 # Callbacks have the parameters that OpenSSL gives them, used or not.
 LIBKDTLS_COMPILE = $(CC) $(BASE_CPPFLAGS) $(LIBKDTLS_CFLAGS) $(OPENSSL_CFLAGS) $(NETLINK_CFLAGS) \
 	-DOPENSSL_API_COMPAT=30000 -DKDTLS_VERSION='"$(VERSION)"' \
+	$(if $(filter %/inspect.c,$<),-DKDTLS_COUNTER_NAMES='$(COUNTER_NAMES)') \
 	$(if $(filter pinned,$(OPENSSL)),-DKDTLS_PRIVATE_OPENSSL) \
 	$(CPPFLAGS) $(WARNINGS) -Wno-unused-parameter $(CFLAGS) -pthread -MMD -MP
 
@@ -37,22 +40,6 @@ $(LIBKDTLS): $(LIBKDTLS_OBJECTS) libkdtls/libkdtls.map
 		$(NETLINK_LIBS)
 	ln -sf $(@F) $(@D)/libkdtls.so
 
-COMMAND_SOURCES := $(filter-out libkdtls/tools/kdtlsd/%, \
-	$(wildcard libkdtls/tools/*.c libkdtls/tools/*/*.c)) libkdtls/hex.c libkdtls/identity.c
-COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/obj/command/%.o)
-COMMAND_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libkmod libkeyutils libnl-3.0))
-COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs libkmod libkeyutils libnl-3.0) -pthread
-COMMAND_LINK = $(CC) $(CFLAGS) $(LDFLAGS) $(COMMAND_OBJECTS) $(COMMAND_LIBS)
-
-$(BUILD)/obj/command/%.o: %.c
-	@mkdir -p $(@D)
-	$(CC) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(LIBKDTLS_CFLAGS) $(COMMAND_CFLAGS) $(CPPFLAGS) \
-		$(WARNINGS) -Wno-unused-parameter $(CFLAGS) -MMD -MP -c -o $@ $<
-
-$(BUILD)/bin/kdtls: $(COMMAND_OBJECTS) $(LIBKDTLS)
-	@mkdir -p $(@D)
-	$(COMMAND_LINK) -o $@ $(LIBKDTLS_LIBS)
-
 EXAMPLES := $(patsubst libkdtls/%.c,$(BUILD)/%,$(wildcard libkdtls/examples/*.c))
 
 $(EXAMPLES): $(BUILD)/%: libkdtls/%.c $(LIBKDTLS)
@@ -60,16 +47,15 @@ $(EXAMPLES): $(BUILD)/%: libkdtls/%.c $(LIBKDTLS)
 	$(CC) $(LIBKDTLS_CFLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -o $@ $< \
 		$(if $(filter plain-%,$(@F)),,$(LIBKDTLS_LIBS))
 
-PRODUCTS += $(LIBKDTLS) $(BUILD)/bin/kdtls $(EXAMPLES)
+PRODUCTS += $(LIBKDTLS) $(EXAMPLES)
 
 # What a package builds: nothing that depends on the build machine's kernel.
 .PHONY: programs
-programs: $(LIBKDTLS) $(BUILD)/bin/kdtls
+programs: $(LIBKDTLS)
 
-# The command is linked again, since it must not look for the library beside itself.
 .PHONY: install
-install: $(LIBKDTLS) $(COMMAND_OBJECTS)
-	install -d '$(DESTDIR)$(BINDIR)' '$(DESTDIR)$(LIBDIR)/pkgconfig' '$(DESTDIR)$(INCLUDEDIR)/linux'
+install: $(LIBKDTLS)
+	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig' '$(DESTDIR)$(INCLUDEDIR)/linux'
 	install -m 644 libkdtls/kdtls.h '$(DESTDIR)$(INCLUDEDIR)'
 	install -m 644 uapi/linux/*.h '$(DESTDIR)$(INCLUDEDIR)/linux'
 	install -m 755 $(LIBKDTLS) '$(DESTDIR)$(LIBDIR)/libkdtls.so.$(VERSION)'
@@ -78,12 +64,9 @@ install: $(LIBKDTLS) $(COMMAND_OBJECTS)
 	sed -e '/^#/d' -e 's|@PREFIX@|$(PREFIX)|' -e 's|@LIBDIR@|$(LIBDIR)|' \
 		-e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' -e 's|@VERSION@|$(VERSION)|' \
 		libkdtls/kdtls.pc.in >'$(DESTDIR)$(LIBDIR)/pkgconfig/kdtls.pc'
-	$(COMMAND_LINK) -o '$(DESTDIR)$(BINDIR)/kdtls' $(LIBKDTLS) \
-		$(if $(INSTALL_RPATH),-Xlinker -rpath='$(INSTALL_RPATH)')
 	chmod 644 '$(DESTDIR)$(LIBDIR)/pkgconfig/kdtls.pc'
-	chmod 755 '$(DESTDIR)$(BINDIR)/kdtls'
 
-include libkdtls/tools/kdtlsd/rules.mk
+include libkdtls/cli/rules.mk libkdtls/kdtlsd/rules.mk
 
 # Removes whatever a trial installation makes, so that there is no second list.
 # The agent's settings stay if they were edited.
@@ -96,4 +79,4 @@ uninstall:
 	find $(BUILD)/uninstall ! -type d -printf '/%P\0' | xargs -0 -I{} rm -fv '$(DESTDIR)'{}
 	rm -rf $(BUILD)/uninstall
 
--include $(LIBKDTLS_OBJECTS:.o=.d) $(COMMAND_OBJECTS:.o=.d)
+-include $(LIBKDTLS_OBJECTS:.o=.d)

@@ -13,7 +13,7 @@ its records.}
 %if "%{_vendor}" == "debian"
 # Debian's rpm has no hardening flags of its own.
 %global set_build_flags eval "$(DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --export=sh)"
-# It makes no debuginfo package either, and so strips nothing.
+# Nor does it make a debuginfo package, so it strips nothing by itself.
 %global _build_id_links none
 %global strip_binaries 1
 %endif
@@ -58,7 +58,7 @@ Summary:        DTLS sockets for Linux: handshake library
 License:        MIT AND Apache-2.0
 Provides:       bundled(openssl) = %{openssl_version}
 Recommends:     ca-certificates
-# No more than a suggestion, since a container uses its host's module.
+# Only a suggestion, because a container uses its host's module.
 Suggests:       kdtls-dkms
 
 %description -n libkdtls %{common_description}
@@ -136,14 +136,15 @@ fi
 for folder in /lib/modules/*; do
     kernel=${folder##*/}
     if [ -d "$folder/build" ]; then
-        # DKMS says why it failed, and the other kernels may still do.
+        # DKMS reports why it failed, and the build may still succeed for the other kernels.
         dkms install -m kdtls -v %{version} -k "$kernel" || :
     elif [ -d "$folder/kernel" ]; then
         echo "kdtls: not built for $kernel, whose headers are missing" >&2
     fi
 done
 
-# Without systemd's macros, which Debian's rpm lacks. Only an agent that runs is restarted.
+# Debian's rpm lacks systemd's macros, so call systemctl directly. The agent is restarted only
+# if it is running.
 %preun -n kdtlsd
 if [ $1 -eq 0 ] && [ -d /run/systemd/system ]; then
     systemctl disable --now kdtlsd.service || :
@@ -161,7 +162,7 @@ fi
 
 %files dkms
 %license LICENSE
-%doc docs/install.md
+%doc docs/ciphers.md docs/install.md
 %{_usrsrc}/kdtls-%{version}/
 
 %files -n libkdtls

@@ -84,8 +84,11 @@ attribute-sets:
         type: u32
         doc: The most that may cross it, and at least path-confirmed. It bounds the mtu.
       - name: append
-        type: flag
-        doc: Keeps the prefixes that are reserved already.
+        type: u64
+        doc: Continues the list of reservations whose last message had this tag in more.
+      - name: more
+        type: u64
+        doc: Any tag. The list continues in another message, and takes no effect yet.
 
 operations:
   list:
@@ -136,12 +139,12 @@ operations:
         request:
           attributes: [ifindex, id, fd, path-confirmed, path-limit]
     - name: reserve
-      doc: Replace the device's reserved prefixes, or add to them.
+      doc: Replace the device's reserved prefixes.
       attribute-set: peer
       flags: [uns-admin-perm]
       do:
         request:
-          attributes: [ifindex, allowed, append]
+          attributes: [ifindex, allowed, append, more]
     - name: lock
       doc: Take the device's advisory lock, which lasts until the new descriptor is closed.
       attribute-set: peer

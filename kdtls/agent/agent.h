@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Handshakes that a process runs for other sockets: what the rest of the module sees of them. */
+/*
+ * The handshake agent is a process that runs handshakes for other processes' sockets. This is what
+ * the rest of the module sees of it.
+ */
 #ifndef _KDTLS_AGENT_AGENT_H
 #define _KDTLS_AGENT_AGENT_H
 
@@ -7,59 +10,38 @@
 #include <linux/poll.h>
 #include <linux/xarray.h>
 
-struct genl_info;
+struct kdtls_agent;
 struct kdtls_sock;
+
+struct genl_family;
+struct genl_info;
 struct net;
 struct sk_buff;
 struct sock;
 struct socket;
 
-/**
- * struct kdtls_agent - a network namespace's, whether or not a process has registered
- * @lock: covers all of this, and what ties requests to handles and to each other. Inside
- *	a socket's locks, and never held across anything that a user can stall
- * @net: the namespace
- * @portid: of the agent's netlink socket, or 0. While it is set, so is a reference to the module
- * @notified: whether the agent has been told of @waiting, and has not yet found it empty
- * @waiting: requests that have no handle, oldest first
- * @taken: those that have one. A listener's connections are in neither
- * @count: of both, and of the cancelled handles that they have left open
- * @counts: the same for each uid that has any
- */
-struct kdtls_agent {
-	struct mutex lock; /* see above */
-	struct net *net;
-	u32 portid;
-	bool notified;
-	struct list_head waiting;
-	struct list_head taken;
-	unsigned int count;
-	struct xarray counts;
-};
-
 /* request.c */
 void kdtls_agent_init(struct kdtls_agent *agent, struct net *net);
-void kdtls_request_withdraw(struct kdtls_sock *dsk, struct list_head *unaccepted);
-void kdtls_request_destroy(struct kdtls_sock *dsk);
+void kdtls_agent_request_cancel(struct kdtls_sock *dsk, struct list_head *unaccepted);
+void kdtls_agent_request_destroy(struct kdtls_sock *dsk);
 
 /* client.c */
-int kdtls_client_wants_agent(struct kdtls_sock *dsk);
-int kdtls_client_begin(struct kdtls_sock *dsk);
-int kdtls_client_wait(struct kdtls_sock *dsk, long timeout);
-int kdtls_client_finish_connect(struct socket *sock, int flags, int unfinished);
+int kdtls_agent_client_wanted(struct kdtls_sock *dsk);
+int kdtls_agent_client_begin(struct kdtls_sock *dsk);
+int kdtls_agent_client_wait(struct kdtls_sock *dsk, long timeout);
+int kdtls_agent_client_finish_connect(struct socket *sock, int flags, int unfinished);
 
 /* server.c */
-int kdtls_server_begin(struct kdtls_sock *dsk);
-int kdtls_server_accept(struct kdtls_sock *dsk, struct socket *new_sock, long timeout);
-__poll_t kdtls_server_poll(struct kdtls_sock *dsk);
-unsigned int kdtls_server_ready_count(struct kdtls_sock *dsk);
-void kdtls_server_close_all(struct list_head *unaccepted);
-void kdtls_server_inherit_cgroups(struct sock *child, const struct sock *sk);
+int kdtls_agent_server_begin(struct kdtls_sock *dsk);
+int kdtls_agent_server_accept(struct kdtls_sock *dsk, struct socket *new_sock, long timeout);
+__poll_t kdtls_agent_server_poll(struct kdtls_sock *dsk);
+unsigned int kdtls_agent_server_ready_count(struct kdtls_sock *dsk);
+void kdtls_agent_server_close_all(struct list_head *unaccepted);
 
 /* netlink.c */
 int kdtls_agent_register_doit(struct sk_buff *skb, struct genl_info *info);
-int kdtls_request_take_doit(struct sk_buff *skb, struct genl_info *info);
-int kdtls_agents_init(void);
+int kdtls_agent_request_take_doit(struct sk_buff *skb, struct genl_info *info);
+int kdtls_agents_init(const struct genl_family *module_family);
 void kdtls_agents_exit(void);
 
 #endif /* _KDTLS_AGENT_AGENT_H */

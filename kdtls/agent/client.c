@@ -1,21 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A connect that lasts until the agent's handshake is over. */
-#include "request.h"
+/* connect() on a socket whose handshake the agent runs. It completes when the handshake does. */
+#include "agent/agent.h"
+#include "agent/request.h"
+#include "base/state.h"
 
-/* Returns 1 or 0, or an error if the settings would be ignored. */
-int kdtls_client_wants_agent(struct kdtls_sock *dsk)
+/* Returns 1 if the socket has agent settings, 0 if not, or an error if they lack a peer name. */
+int kdtls_agent_client_wanted(struct kdtls_sock *dsk)
 {
 	sock_owned_by_me(&dsk->inet.sk);
 
-	if (!dsk->request || kdtls_settings_are_empty(&dsk->request->settings))
+	if (!dsk->request || kdtls_agent_settings_are_empty(&dsk->request->settings))
 		return 0;
 	return dsk->request->settings.peer_name ? 1 : -EDESTADDRREQ;
 }
 
-/* For a socket that has just been given its peer. Success is -EINPROGRESS. */
-int kdtls_client_begin(struct kdtls_sock *dsk)
+/* Submits the request once the socket has its peer address. Returns -EINPROGRESS on success. */
+int kdtls_agent_client_begin(struct kdtls_sock *dsk)
 {
-	int err = kdtls_request_submit(dsk->request, false);
+	int err = kdtls_agent_request_submit(dsk->request, false);
 
 	if (err)
 		return err;
@@ -24,30 +26,32 @@ int kdtls_client_begin(struct kdtls_sock *dsk)
 	return -EINPROGRESS;
 }
 
-static bool is_decided(struct kdtls_sock *dsk)
+static bool kdtls_agent_client_is_done(struct kdtls_sock *dsk)
 {
-	return !kdtls_is_delegated(dsk) || kdtls_failure(dsk);
+	return !kdtls_is_delegated(dsk) || kdtls_sk_failure(dsk);
 }
 
-/* Returns 0 once the socket has been established, whatever has become of it since. */
-int kdtls_client_wait(struct kdtls_sock *dsk, long timeout)
+/* Returns 0 once the socket has been established, even if it has failed since. */
+int kdtls_agent_client_wait(struct kdtls_sock *dsk, long timeout)
 {
-	int err = is_decided(dsk) ? 0 : kdtls_wait(dsk, is_decided, timeout, jiffies);
+	int err = kdtls_agent_client_is_done(dsk) ?
+			  0 :
+			  kdtls_sk_wait(dsk, kdtls_agent_client_is_done, timeout, jiffies);
 
 	if (err || !kdtls_is_delegated(dsk))
 		return err;
 	sock_error(&dsk->inet.sk);
-	return kdtls_failure(dsk);
+	return kdtls_sk_failure(dsk);
 }
 
-/* @unfinished is the result if the time runs out. As in TCP, one call reports success. */
-int kdtls_client_finish_connect(struct socket *sock, int flags, int unfinished)
+/* Returns @timeout_err if the wait times out. As in TCP, only one connect() reports success. */
+int kdtls_agent_client_finish_connect(struct socket *sock, int flags, int timeout_err)
 {
 	struct sock *sk = sock->sk;
-	int err = kdtls_client_wait(kdtls_sk(sk), sock_sndtimeo(sk, flags & O_NONBLOCK));
+	int err = kdtls_agent_client_wait(kdtls_sk(sk), sock_sndtimeo(sk, flags & O_NONBLOCK));
 
 	if (err)
-		return err == -EAGAIN ? unfinished : err;
+		return err == -EAGAIN ? timeout_err : err;
 	lock_sock(sk);
 	sock->state = SS_CONNECTED;
 	release_sock(sk);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The keyring's keys of type "dtls", whose payload only an agent can read. */
+/* The "dtls" key type of the kernel keyring. Only an agent can read a key's payload. */
 #ifndef _KDTLS_AGENT_KEYRING_H
 #define _KDTLS_AGENT_KEYRING_H
 
@@ -7,7 +7,7 @@
 
 struct net;
 
-/* What a payload holds: one of the first three, and perhaps CRLs. */
+/* What a payload contains: exactly one of the first three, and optionally CRLs. */
 #define KDTLS_HOLDS_PSKS BIT(0)
 #define KDTLS_HOLDS_PRIVATE_KEY BIT(1)
 #define KDTLS_HOLDS_CAS BIT(2)

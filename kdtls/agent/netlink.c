@@ -1,17 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The agent's part of the netlink family: coming, going, and taking requests. */
+/* The agent's netlink commands: registering, unregistering, and taking requests. */
 #include <linux/file.h>
 #include <linux/kdtls_netlink.h>
 #include <linux/module.h>
 #include <net/genetlink.h>
 
-#include "handle.h"
-#include "keyring.h"
+#include "agent/agent.h"
+#include "agent/handle.h"
+#include "agent/keyring.h"
+#include "agent/request.h"
 
-/* Room for a request's numbers, or for a key's */
-#define NUMBERS_SIZE 128
+/* Room for the fixed-size attributes of a request, or of one key. */
+#define FIXED_ATTRS_SIZE 128
 
-/* This fails only if the agent has other messages to wake it. */
+static const struct genl_family *kdtls_agent_family __ro_after_init;
+
+/* Sends REQUEST_READY. That fails only if the agent's queue is full, which wakes it anyway. */
 void kdtls_agent_notify(struct kdtls_agent *agent)
 {
 	struct sk_buff *skb;
@@ -21,9 +25,9 @@ void kdtls_agent_notify(struct kdtls_agent *agent)
 
 	if (!agent->portid || agent->notified || list_empty(&agent->waiting))
 		return;
-	/* Or the request would wait for its deadline. */
+	/* Must not fail: without the notification, the request would wait until it times out. */
 	skb = genlmsg_new(0, GFP_KERNEL | __GFP_NOFAIL);
-	header = genlmsg_put(skb, 0, 0, &kdtls_family, 0, KDTLS_CMD_REQUEST_READY);
+	header = genlmsg_put(skb, 0, 0, kdtls_agent_family, 0, KDTLS_CMD_REQUEST_READY);
 	genlmsg_end(skb, header);
 	agent->notified = !genlmsg_unicast(agent->net, skb, agent->portid);
 }
@@ -44,6 +48,7 @@ int kdtls_agent_register_doit(struct sk_buff *skb, struct genl_info *info)
 		err = -ENODEV;
 	} else {
 		agent->portid = info->snd_portid;
+		net_dbg_ratelimited("agent: registered with netlink port %u\n", agent->portid);
 		agent->notified = false;
 		kdtls_agent_notify(agent);
 	}
@@ -51,52 +56,55 @@ int kdtls_agent_register_doit(struct sk_buff *skb, struct genl_info *info)
 	return err;
 }
 
-static void end_handshakes(struct list_head *requests)
+static void kdtls_agent_end_handshakes(struct list_head *requests)
 {
-	struct kdtls_request *request, *next;
+	struct kdtls_agent_request *request, *next;
 
 	list_for_each_entry_safe(request, next, requests, node) {
-		if (request->listens)
-			end_handshakes(&request->server->shaking);
+		if (request->is_listener)
+			kdtls_agent_end_handshakes(&request->server->handshakes);
 		else
-			kdtls_request_end(request, EOWNERDEAD);
+			kdtls_agent_request_end(request, EOWNERDEAD);
 	}
 }
 
-static void unregister(struct kdtls_agent *agent)
+static void kdtls_agent_unregister(struct kdtls_agent *agent)
 {
-	struct kdtls_request *request, *next;
+	struct kdtls_agent_request *request, *next;
 
+	net_dbg_ratelimited("agent: netlink port %u has closed, ending its handshakes\n",
+			    agent->portid);
 	agent->portid = 0;
 	list_for_each_entry_safe(request, next, &agent->taken, node)
-		kdtls_request_abandon(request);
-	end_handshakes(&agent->waiting);
-	/* Unloading waits for the notifier to return. */
+		kdtls_agent_request_abandon(request);
+	kdtls_agent_end_handshakes(&agent->waiting);
+	/* Safe although it may be the last reference: unloading waits for the notifier. */
 	module_put(THIS_MODULE);
 }
 
-static int netlink_event(struct notifier_block *block, unsigned long event, void *data)
+static int kdtls_agent_netlink_event(struct notifier_block *block, unsigned long event, void *data)
 {
-	const struct netlink_notify *notice = data;
+	const struct netlink_notify *notify = data;
 	struct kdtls_agent *agent;
 
-	if (event != NETLINK_URELEASE || notice->protocol != NETLINK_GENERIC || !notice->portid)
+	if (event != NETLINK_URELEASE || notify->protocol != NETLINK_GENERIC || !notify->portid)
 		return NOTIFY_DONE;
 
-	agent = &kdtls_net(notice->net)->agent;
+	agent = &kdtls_net(notify->net)->agent;
 	mutex_lock(&agent->lock);
-	if (agent->portid == notice->portid)
-		unregister(agent);
+	if (agent->portid == notify->portid)
+		kdtls_agent_unregister(agent);
 	mutex_unlock(&agent->lock);
 	return NOTIFY_DONE;
 }
 
-static int put_text(struct sk_buff *skb, int type, const struct kdtls_text *text)
+static int kdtls_agent_nl_put_string(struct sk_buff *skb, int type,
+				     const struct kdtls_agent_value *text)
 {
 	return text ? nla_put_string(skb, type, text->bytes) : 0;
 }
 
-static int put_key(struct sk_buff *skb, int type, const struct key *key)
+static int kdtls_agent_nl_put_key(struct sk_buff *skb, int type, const struct key *key)
 {
 	struct nlattr *nest = nla_nest_start(skb, type);
 
@@ -109,81 +117,84 @@ static int put_key(struct sk_buff *skb, int type, const struct key *key)
 	return 0;
 }
 
-static int put_settings(struct sk_buff *skb, const struct kdtls_settings *settings, u32 valid)
+static int kdtls_agent_nl_put_settings(struct sk_buff *skb,
+				       const struct kdtls_agent_settings *settings, u32 valid)
 {
 	unsigned int i;
 	int type;
 
-	if (put_text(skb, KDTLS_A_REQUEST_PEER_NAME, settings->peer_name) ||
-	    put_text(skb, KDTLS_A_REQUEST_ALPN, settings->alpn) ||
-	    put_text(skb, KDTLS_A_REQUEST_SERVER_NAMES, settings->server_names))
+	if (kdtls_agent_nl_put_string(skb, KDTLS_A_REQUEST_PEER_NAME, settings->peer_name) ||
+	    kdtls_agent_nl_put_string(skb, KDTLS_A_REQUEST_ALPN, settings->alpn) ||
+	    kdtls_agent_nl_put_string(skb, KDTLS_A_REQUEST_SERVER_NAMES, settings->server_names))
 		return -EMSGSIZE;
 	for (i = 0; i < settings->key_count; i++) {
 		type = settings->trust_keys & BIT(i) ? KDTLS_A_REQUEST_TRUST :
 						       KDTLS_A_REQUEST_IDENTITY;
-		if ((valid & BIT(i)) && put_key(skb, type, settings->keys[i]))
+		if ((valid & BIT(i)) && kdtls_agent_nl_put_key(skb, type, settings->keys[i]))
 			return -EMSGSIZE;
 	}
 	return 0;
 }
 
-static u32 timeout_ms(const struct kdtls_request *request)
+static u32 kdtls_agent_request_timeout_ms(const struct kdtls_agent_request *request)
 {
-	u32 whole = kdtls_settings_timeout_ms(&request->settings);
+	u32 total = kdtls_agent_settings_timeout_ms(&request->settings);
 
-	if (request->listens)
-		return whole;
-	return clamp(jiffies_delta_to_msecs(request->deadline.expires - jiffies), 1U, whole);
+	if (request->is_listener)
+		return total;
+	return clamp(jiffies_delta_to_msecs(request->timer.expires - jiffies), 1U, total);
 }
 
-static int put_request(struct sk_buff *skb, const struct kdtls_request *request, int fd)
+static int kdtls_agent_nl_put_request(struct sk_buff *skb,
+				      const struct kdtls_agent_request *request, int fd)
 {
 	if (nla_put_s32(skb, KDTLS_A_REQUEST_FD, fd) ||
 	    nla_put_u8(skb, KDTLS_A_REQUEST_ROLE,
-		       request->listens ? DTLS_ROLE_SERVER : DTLS_ROLE_CLIENT) ||
+		       request->is_listener ? DTLS_ROLE_SERVER : DTLS_ROLE_CLIENT) ||
 	    nla_put_u32(skb, KDTLS_A_REQUEST_UID,
 			from_kuid_munged(current_user_ns(),
 					 READ_ONCE(request->dsk->inet.sk.sk_uid))) ||
-	    nla_put_u32(skb, KDTLS_A_REQUEST_TIMEOUT_MS, timeout_ms(request)))
+	    nla_put_u32(skb, KDTLS_A_REQUEST_TIMEOUT_MS, kdtls_agent_request_timeout_ms(request)))
 		return -EMSGSIZE;
-	if (request->listens && nla_put_u64_64bit(skb, KDTLS_A_REQUEST_PORT, request->server->port,
-						  KDTLS_A_REQUEST_PAD))
+	if (request->is_listener && nla_put_u64_64bit(skb, KDTLS_A_REQUEST_PORT,
+						      request->server->port, KDTLS_A_REQUEST_PAD))
 		return -EMSGSIZE;
-	return put_settings(skb, &request->settings, request->stamp.valid);
+	return kdtls_agent_nl_put_settings(skb, &request->settings, request->snapshot.valid);
 }
 
-static int describe(struct genl_info *info, const struct kdtls_request *request, int fd)
+static int kdtls_agent_nl_send_request(struct genl_info *info,
+				       const struct kdtls_agent_request *request, int fd)
 {
-	size_t each = NUMBERS_SIZE + nla_total_size(KDTLS_MAX_NAME + 1);
+	size_t entry_size = FIXED_ATTRS_SIZE + nla_total_size(KDTLS_MAX_NAME + 1);
 	struct sk_buff *reply;
 	void *header;
 
-	reply = genlmsg_new((1 + request->settings.key_count) * each +
+	reply = genlmsg_new((1 + request->settings.key_count) * entry_size +
 				    2 * nla_total_size(KDTLS_MAX_LIST + 1),
 			    GFP_KERNEL);
 	if (!reply)
 		return -ENOMEM;
-	header = genlmsg_put_reply(reply, info, &kdtls_family, 0, KDTLS_CMD_REQUEST_TAKE);
-	if (!header || put_request(reply, request, fd)) {
+	header = genlmsg_put_reply(reply, info, kdtls_agent_family, 0, KDTLS_CMD_REQUEST_TAKE);
+	if (!header || kdtls_agent_nl_put_request(reply, request, fd)) {
 		nlmsg_free(reply);
 		return -EMSGSIZE;
 	}
 	genlmsg_end(reply, header);
-	/* EAGAIN would say that nothing waits. */
+	/* Never return -EAGAIN here, which means that no request is waiting. */
 	return genlmsg_reply(reply, info) ? -ENOBUFS : 0;
 }
 
-/* The descriptor exists only if the agent has been told of it. */
-static int hand_out(struct genl_info *info, struct kdtls_request *request)
+/* Installs the handle's descriptor only after the reply that names it has been sent. */
+static int kdtls_agent_install_handle(struct genl_info *info, struct kdtls_agent_request *request)
 {
 	int fd = get_unused_fd_flags(O_CLOEXEC), err;
-	struct kdtls_handle *handle;
+	struct kdtls_agent_handle *handle;
 	struct file *file;
 
 	if (fd < 0)
 		return fd;
-	file = kdtls_handle_open(request, &handle);
-	err = PTR_ERR_OR_ZERO(file) ?: describe(info, request, fd);
+	file = kdtls_agent_handle_open(request, &handle);
+	err = PTR_ERR_OR_ZERO(file) ?: kdtls_agent_nl_send_request(info, request, fd);
 	if (err) {
 		if (!IS_ERR(file))
 			fput(file);
@@ -191,22 +202,22 @@ static int hand_out(struct genl_info *info, struct kdtls_request *request)
 		return err;
 	}
 
-	kdtls_handle_attach(handle, request);
+	kdtls_agent_handle_attach(handle, request);
 	list_move_tail(&request->node, &handle->agent->taken);
 	fd_install(fd, file);
 	return 0;
 }
 
-int kdtls_request_take_doit(struct sk_buff *skb, struct genl_info *info)
+int kdtls_agent_request_take_doit(struct sk_buff *skb, struct genl_info *info)
 {
 	struct kdtls_agent *agent = &kdtls_net(genl_info_net(info))->agent;
-	struct kdtls_request *request;
+	struct kdtls_agent_request *request;
 	int err = -EPERM;
 
 	mutex_lock(&agent->lock);
 	if (agent->portid && agent->portid == info->snd_portid) {
-		request = kdtls_request_next(agent);
-		err = request ? hand_out(info, request) : -EAGAIN;
+		request = kdtls_agent_request_next(agent);
+		err = request ? kdtls_agent_install_handle(info, request) : -EAGAIN;
 		if (!request)
 			agent->notified = false;
 	} else {
@@ -216,22 +227,30 @@ int kdtls_request_take_doit(struct sk_buff *skb, struct genl_info *info)
 	return err;
 }
 
-static struct notifier_block notifier = { .notifier_call = netlink_event };
+static struct notifier_block kdtls_agent_netlink_notifier = {
+	.notifier_call = kdtls_agent_netlink_event,
+};
 
-int __init kdtls_agents_init(void)
+int __init kdtls_agents_init(const struct genl_family *module_family)
 {
-	int err = kdtls_keyring_register();
+	int err;
 
-	if (err)
+	kdtls_agent_family = module_family;
+	err = kdtls_keyring_register();
+	if (err) {
+		pr_err("cannot register the key type: %pe\n", ERR_PTR(err));
 		return err;
-	err = netlink_register_notifier(&notifier);
-	if (err)
+	}
+	err = netlink_register_notifier(&kdtls_agent_netlink_notifier);
+	if (err) {
+		pr_err("cannot register the netlink notifier: %pe\n", ERR_PTR(err));
 		kdtls_keyring_unregister();
+	}
 	return err;
 }
 
 void kdtls_agents_exit(void)
 {
-	netlink_unregister_notifier(&notifier);
+	netlink_unregister_notifier(&kdtls_agent_netlink_notifier);
 	kdtls_keyring_unregister();
 }

@@ -2,65 +2,72 @@
 #include <linux/user_namespace.h>
 #include <net/sock.h>
 
-#include "quota.h"
+#include "agent/quota.h"
+#include "agent/types.h"
 
 #define USER_QUOTA 1024
 #define NAMESPACE_QUOTA 4096
 
-static unsigned long count_of(struct kdtls_agent *agent, kuid_t uid)
+static unsigned long kdtls_agent_quota_usage(struct kdtls_agent *agent, kuid_t uid)
 {
-	return xa_to_value(xa_load(&agent->counts, __kuid_val(uid)));
+	return xa_to_value(xa_load(&agent->uid_counts, __kuid_val(uid)));
 }
 
-/* Only a uid's first request needs memory. */
-static int add(struct kdtls_agent *agent, kuid_t uid, int amount)
+/* Only a uid's first charge allocates memory, so only that can fail. */
+static int kdtls_agent_quota_add(struct kdtls_agent *agent, kuid_t uid, int amount)
 {
-	unsigned long count = count_of(agent, uid) + amount;
+	unsigned long count = kdtls_agent_quota_usage(agent, uid) + amount;
 	int err;
 
 	lockdep_assert_held(&agent->lock);
 
-	err = xa_err(xa_store(&agent->counts, __kuid_val(uid), count ? xa_mk_value(count) : NULL,
-			      GFP_KERNEL));
+	err = xa_err(xa_store(&agent->uid_counts, __kuid_val(uid),
+			      count ? xa_mk_value(count) : NULL, GFP_KERNEL));
 	if (!err)
 		agent->count += amount;
 	return err;
 }
 
-static bool is_root(const struct kdtls_agent *agent, kuid_t uid)
+static bool kdtls_agent_quota_is_root(const struct kdtls_agent *agent, kuid_t uid)
 {
 	return uid_eq(uid, make_kuid(agent->net->user_ns, 0));
 }
 
-/* A user has many uids in a namespace of their own, and pays for them all. */
-static kuid_t payer_for(const struct kdtls_agent *agent, const struct sock *sk)
+/* A user can have many uids in a user namespace of their own, so charge its owner. */
+static kuid_t kdtls_agent_quota_uid(const struct kdtls_agent *agent, const struct sock *sk)
 {
 	const struct file *file = sk->sk_socket->file;
 	const struct user_namespace *ns = file ? file->f_cred->user_ns : NULL;
 
 	while (ns && ns->parent != agent->net->user_ns)
 		ns = ns->parent;
-	return ns && !is_root(agent, ns->owner) ? ns->owner : READ_ONCE(sk->sk_uid);
+	return ns && !kdtls_agent_quota_is_root(agent, ns->owner) ? ns->owner :
+								    READ_ONCE(sk->sk_uid);
 }
 
-int kdtls_quota_charge(struct kdtls_agent *agent, const struct sock *sk, kuid_t *payer)
+int kdtls_agent_quota_charge(struct kdtls_agent *agent, const struct sock *sk, kuid_t *quota_uid)
 {
-	kuid_t uid = payer_for(agent, sk);
-	bool is_system = sk->sk_kern_sock || is_root(agent, uid);
+	kuid_t uid = kdtls_agent_quota_uid(agent, sk);
+	bool is_system = sk->sk_kern_sock || kdtls_agent_quota_is_root(agent, uid);
 
-	if (count_of(agent, uid) >= USER_QUOTA || (agent->count >= NAMESPACE_QUOTA && !is_system))
+	if (kdtls_agent_quota_usage(agent, uid) >= USER_QUOTA ||
+	    (agent->count >= NAMESPACE_QUOTA && !is_system)) {
+		net_dbg_ratelimited(
+			"agent: request refused: over quota, uid %u has %lu and the namespace %u\n",
+			__kuid_val(uid), kdtls_agent_quota_usage(agent, uid), agent->count);
 		return -ENOBUFS;
-	*payer = uid;
-	return add(agent, uid, 1);
+	}
+	*quota_uid = uid;
+	return kdtls_agent_quota_add(agent, uid, 1);
 }
 
-/* For a payer who has a charge already. */
-void kdtls_quota_force(struct kdtls_agent *agent, kuid_t payer)
+/* Ignores the limits. @quota_uid must have a charge already, so that this cannot fail. */
+void kdtls_agent_quota_force_charge(struct kdtls_agent *agent, kuid_t quota_uid)
 {
-	WARN_ON_ONCE(add(agent, payer, 1));
+	WARN_ON_ONCE(kdtls_agent_quota_add(agent, quota_uid, 1));
 }
 
-void kdtls_quota_uncharge(struct kdtls_agent *agent, kuid_t payer)
+void kdtls_agent_quota_uncharge(struct kdtls_agent *agent, kuid_t quota_uid)
 {
-	add(agent, payer, -1);
+	kdtls_agent_quota_add(agent, quota_uid, -1);
 }

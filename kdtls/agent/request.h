@@ -1,98 +1,109 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A socket's dealings with the agent. */
+/* A socket's request for the agent to run its handshakes. */
 #ifndef _KDTLS_AGENT_REQUEST_H
 #define _KDTLS_AGENT_REQUEST_H
 
 #include <linux/timer.h>
 
-#include "settings.h"
+#include "agent/settings.h"
 #include "sock.h"
 
-struct kdtls_handle;
+struct kdtls_agent_handle;
 
 /*
- * A client's request waits, is taken, and ends with a verdict. A listener's goes back to
- * waiting whenever it loses its handle. Each connection that the agent accepts has one too,
- * which begins with a handle and ends in the listener's queue for accept.
+ * A client's request waits, is taken by the agent, and ends with a verdict. A listener's request
+ * goes back to waiting whenever it loses its handle. Each connection that the agent accepts has a
+ * request too, which starts with a handle and ends in the listener's accept queue.
  *
- * The agent never holds a socket's file, so the owner's close is prompt and final. It holds
- * a handle, which leads to the request while both exist. Release cuts that tie, and then
- * waits for the calls that came by it.
+ * The agent never holds the socket's file, so the owner's close() takes effect at once. It holds a
+ * handle, which points to the request while both exist. Releasing the socket clears that pointer,
+ * and then waits for the calls in progress on the handle.
  */
 
 /**
- * struct kdtls_server - a listener's connections that its owner has not accepted; the agent's lock
- * @port: names the port to the agent; constant while KDTLS_DELEGATED
- * @shaking: requests whose handshakes are under way
- * @ready: those that are established, oldest first
- * @shaking_count: how many the former are
+ * struct kdtls_agent_server - a listener's unaccepted connections; under the agent's lock
+ * @port: identifies the port to the agent; constant while KDTLS_DELEGATED is set
+ * @handshakes: requests whose handshakes are in progress
+ * @accept_queue: requests of established connections, oldest first
+ * @handshake_count: the length of @handshakes
  */
-struct kdtls_server {
+struct kdtls_agent_server {
 	u64 port;
-	struct list_head shaking;
-	struct list_head ready;
-	unsigned int shaking_count;
+	struct list_head handshakes;
+	struct list_head accept_queue;
+	unsigned int handshake_count;
 };
 
 /**
- * struct kdtls_request - made for a socket's first setting, and freed with the socket
- * @dsk: that socket
- * @settings: see the struct
- * @facts: each may be NULL; the socket lock. Constant once established
+ * struct kdtls_agent_request - allocated with a socket's first agent option, freed with it
+ * @dsk: the socket
+ * @settings: the owner's options for the handshake
+ * @conninfo: what the agent reports about the connection; each may be NULL. Written under the
+ *     socket lock, and constant once established
  * @server: NULL unless the socket has listened through the agent; set under the socket lock
- * @listens: whether it was last submitted as a listener's; constant while KDTLS_DELEGATED
- * @expired: set by @deadline, under no lock
- * @deadline: of a connection's handshake
- * @node: in one of the agent's lists or of @listener's. From here on, the agent's lock
- * @listener: that the connection came by, until it is accepted or either is closed
- * @handle: or NULL
- * @stamp: of the keys that @handle was given with
- * @payer: whose quota it counts against while in one of the agent's lists
- * @refusal: the errno for which a listener gets no more connections, or 0; also read without
- * @calls: that came by a handle and have not returned; also read without the lock
+ * @is_listener: it was last submitted by listen(); constant while KDTLS_DELEGATED is set
+ * @expired: set by @timer, under no lock
+ * @timer: the timeout of a connection's handshake
+ * @node: in one of the agent's lists, or one of @listener's
+ * @listener: the listener of an incoming connection, until the handshake ends or either closes
+ * @handle: the agent's handle, or NULL
+ * @snapshot: the state of the keys when the agent got @handle
+ * @quota_uid: the user who is charged while it is in one of the agent's lists
+ * @accept_error: the errno for which a listener gets no more connections, or 0
+ * @calls: the number of calls in progress through a handle
+ *
+ * The agent's lock protects the fields from @node on. @accept_error and @calls are also read
+ * without it.
  */
-struct kdtls_request {
+struct kdtls_agent_request {
 	struct kdtls_sock *dsk;
-	struct kdtls_settings settings;
-	struct kdtls_text *facts[KDTLS_FACTS];
-	struct kdtls_server *server;
-	bool listens;
+	struct kdtls_agent_settings settings;
+	struct kdtls_agent_value *conninfo[KDTLS_CONNINFO_COUNT];
+	struct kdtls_agent_server *server;
+	bool is_listener;
 	bool expired;
-	struct timer_list deadline;
+	struct timer_list timer;
 	struct list_head node;
-	struct kdtls_request *listener;
-	struct kdtls_handle *handle;
-	struct kdtls_key_stamp stamp;
-	kuid_t payer;
-	int refusal;
+	struct kdtls_agent_request *listener;
+	struct kdtls_agent_handle *handle;
+	struct kdtls_keyring_snapshot snapshot;
+	kuid_t quota_uid;
+	int accept_error;
 	unsigned int calls;
 };
 
-static inline struct kdtls_agent *kdtls_agent_of(const struct kdtls_request *request)
+/* Rate-limited, since any user or peer can make a request fail. */
+#define kdtls_agent_dbg(sk, fmt, ...) \
+	net_dbg_ratelimited("agent: port %u: " fmt, READ_ONCE((sk)->sk_num), ##__VA_ARGS__)
+
+static inline struct kdtls_agent *kdtls_agent_of(const struct kdtls_agent_request *request)
 {
 	return &request->dsk->net->agent;
 }
 
 /* request.c */
-int kdtls_request_create(struct kdtls_sock *dsk);
-int kdtls_request_submit(struct kdtls_request *request, bool listens);
-void kdtls_request_start_clock(struct kdtls_request *request,
-			       const struct kdtls_settings *settings);
-int kdtls_request_judge(struct kdtls_handle *handle, struct kdtls_request *request, int verdict);
+int kdtls_agent_request_create(struct kdtls_sock *dsk);
+int kdtls_agent_request_submit(struct kdtls_agent_request *request, bool is_listener);
+void kdtls_agent_request_start_timer(struct kdtls_agent_request *request,
+				     const struct kdtls_agent_settings *settings);
+int kdtls_agent_request_complete(struct kdtls_agent_handle *handle,
+				 struct kdtls_agent_request *request, int verdict);
 /* Under the agent's lock */
-struct kdtls_request *kdtls_request_next(struct kdtls_agent *agent);
-void kdtls_request_end(struct kdtls_request *request, int error);
-void kdtls_request_abandon(struct kdtls_request *request);
+struct kdtls_agent_request *kdtls_agent_request_next(struct kdtls_agent *agent);
+void kdtls_agent_request_end(struct kdtls_agent_request *request, int error);
+void kdtls_agent_request_abandon(struct kdtls_agent_request *request);
 
 /* server.c */
-int kdtls_server_check_keys(struct kdtls_handle *handle, struct kdtls_request *listener);
-int kdtls_server_take_in(struct kdtls_handle *handle, struct kdtls_request *listener,
-			 struct kdtls_handle *new_handle);
+int kdtls_agent_server_check_keys(struct kdtls_agent_handle *handle,
+				  struct kdtls_agent_request *listener);
+int kdtls_agent_server_accept_hello(struct kdtls_agent_handle *handle,
+				    struct kdtls_agent_request *listener,
+				    struct kdtls_agent_handle *new_handle);
 /* Under the agent's lock */
-bool kdtls_server_can_take_in(const struct kdtls_request *listener);
-void kdtls_server_deliver(struct kdtls_request *request);
-void kdtls_server_forget(struct kdtls_request *request);
-void kdtls_server_empty(struct kdtls_request *listener, struct list_head *unaccepted);
+bool kdtls_agent_server_can_accept_hello(const struct kdtls_agent_request *listener);
+void kdtls_agent_server_enqueue(struct kdtls_agent_request *request);
+void kdtls_agent_server_unlink(struct kdtls_agent_request *request);
+void kdtls_agent_server_purge(struct kdtls_agent_request *listener, struct list_head *unaccepted);
 
 /* netlink.c: under the agent's lock */
 void kdtls_agent_notify(struct kdtls_agent *agent);

@@ -1,108 +1,100 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A listener whose accept gives only what the agent has established. */
-#include <linux/cgroup.h>
-#include <linux/memcontrol.h>
+/* A listener whose handshakes the agent runs. Its accept() returns only established sockets. */
 #include <linux/module.h>
 
-#include "handle.h"
+#include "agent/agent.h"
+#include "agent/handle.h"
+#include "agent/request.h"
+#include "base/state.h"
+#include "compat/internals.h"
+#include "listen/backlog.h"
+#include "listen/validate.h"
+#include "udp/flow_table.h"
 
-#define MAX_SHAKING 4096
+#define MAX_HANDSHAKES 4096
 
-/* For a socket that is about to listen. It does nothing to one that has no settings. */
-int kdtls_server_begin(struct kdtls_sock *dsk)
+/* Called by listen(). Does nothing if the socket has no agent settings. */
+int kdtls_agent_server_begin(struct kdtls_sock *dsk)
 {
 	const struct kdtls_flow port_only = { .port = dsk->port };
-	struct kdtls_request *request = dsk->request;
-	bool validated = kdtls_validates(dsk);
+	struct kdtls_agent_request *request = dsk->request;
+	bool validated = kdtls_validation_is_enabled(dsk);
 	int err;
 
 	sock_owned_by_me(&dsk->inet.sk);
 
-	if (!request || kdtls_settings_are_empty(&request->settings))
+	if (!request || kdtls_agent_settings_are_empty(&request->settings))
 		return 0;
-	if (!kdtls_settings_have_identity(&request->settings))
+	if (!kdtls_agent_settings_have_identity(&request->settings))
 		return -ENOKEY;
 
 	if (!request->server) {
 		request->server = kzalloc(sizeof(*request->server), GFP_KERNEL_ACCOUNT);
 		if (!request->server)
 			return -ENOMEM;
-		INIT_LIST_HEAD(&request->server->shaking);
-		INIT_LIST_HEAD(&request->server->ready);
+		INIT_LIST_HEAD(&request->server->handshakes);
+		INIT_LIST_HEAD(&request->server->accept_queue);
 	}
 	request->server->port = kdtls_flow_hash(&port_only);
-	WRITE_ONCE(request->refusal, 0);
+	WRITE_ONCE(request->accept_error, 0);
 
-	err = kdtls_validation_set(dsk, 1) ?: kdtls_request_submit(request, true);
-	if (err && !validated && kdtls_validates(dsk))
+	err = kdtls_validation_set(dsk, 1) ?: kdtls_agent_request_submit(request, true);
+	if (err && !validated && kdtls_validation_is_enabled(dsk))
 		kdtls_validation_set(dsk, 0);
 	return err;
 }
 
-/* The socket's backlog counter is the length of the ready list. */
-unsigned int kdtls_server_ready_count(struct kdtls_sock *dsk)
+/* sk_ack_backlog is the length of the accept queue. */
+unsigned int kdtls_agent_server_ready_count(struct kdtls_sock *dsk)
 {
 	return READ_ONCE(dsk->inet.sk.sk_ack_backlog);
 }
 
-static bool has_room(const struct kdtls_request *listener)
+static bool kdtls_agent_server_has_room(const struct kdtls_agent_request *listener)
 {
 	const struct sock *sk = &listener->dsk->inet.sk;
 
 	lockdep_assert_held(&kdtls_agent_of(listener)->lock);
 
 	return sk->sk_ack_backlog < READ_ONCE(sk->sk_max_ack_backlog) &&
-	       listener->server->shaking_count < MAX_SHAKING;
+	       listener->server->handshake_count < MAX_HANDSHAKES;
 }
 
-/* Whether the agent's accept would find a hello, and room for its connection. */
-bool kdtls_server_can_take_in(const struct kdtls_request *listener)
+/* Whether the agent's accept() would find a ClientHello, and room for its connection. */
+bool kdtls_agent_server_can_accept_hello(const struct kdtls_agent_request *listener)
 {
-	return has_room(listener) && READ_ONCE(listener->dsk->listener.count);
+	return kdtls_agent_server_has_room(listener) && READ_ONCE(listener->dsk->listener.count);
 }
 
-/* In a call of @handle. If a key has changed, the agent has to take the listener anew. */
-int kdtls_server_check_keys(struct kdtls_handle *handle, struct kdtls_request *listener)
+/*
+ * Called inside a call on @handle. If a key has changed, cancels the handle, so that the agent
+ * takes the request again and reloads the keys.
+ */
+int kdtls_agent_server_check_keys(struct kdtls_agent_handle *handle,
+				  struct kdtls_agent_request *listener)
 {
-	struct kdtls_key_stamp now;
+	struct kdtls_keyring_snapshot now;
 	int err;
 
 	mutex_lock(&handle->agent->lock);
 	if (handle->request) {
-		err = kdtls_settings_stamp(&listener->settings, true, &now);
-		if (err)
-			kdtls_request_end(listener, -err);
-		else if (now.valid != listener->stamp.valid ||
-			 now.versions != listener->stamp.versions)
-			kdtls_request_abandon(listener);
+		err = kdtls_agent_settings_snapshot_keys(&listener->settings, true, &now);
+		if (err) {
+			kdtls_agent_request_end(listener, -err);
+		} else if (now.valid != listener->snapshot.valid ||
+			   now.versions != listener->snapshot.versions) {
+			kdtls_agent_dbg(&listener->dsk->inet.sk,
+					"a key has changed, so the listener is submitted again\n");
+			kdtls_agent_request_abandon(listener);
+		}
 	}
 	err = handle->request ? 0 : -ECANCELED;
 	mutex_unlock(&handle->agent->lock);
 	return err;
 }
 
-/* A socket is born into its maker's cgroups, but the agent's filters are not the owner's. */
-void kdtls_server_inherit_cgroups(struct sock *child, const struct sock *sk)
-{
-#ifdef CONFIG_SOCK_CGROUP_DATA
-	struct cgroup *agents = sock_cgroup_ptr(&child->sk_cgrp_data);
-
-	child->sk_cgrp_data = sk->sk_cgrp_data;
-	cgroup_get(sock_cgroup_ptr(&child->sk_cgrp_data));
-	cgroup_bpf_get(sock_cgroup_ptr(&child->sk_cgrp_data));
-	cgroup_bpf_put(agents);
-	cgroup_put(agents);
-#endif
-#ifdef CONFIG_MEMCG
-	mem_cgroup_put(child->sk_memcg);
-	child->sk_memcg = sk->sk_memcg;
-	if (child->sk_memcg)
-		css_get(&child->sk_memcg->css);
-#endif
-}
-
-/* Until its owner accepts it, a connection needs a struct socket of ours. */
-static int create_holder(const struct sock *sk, struct socket **holder)
+/* Allocates the temporary struct socket that holds a connection until its owner accepts it. */
+static int kdtls_agent_server_alloc_socket(const struct sock *sk, struct socket **holder)
 {
 	int err = sock_create_lite(sk->sk_family, SOCK_DGRAM, IPPROTO_DTLS, holder);
 
@@ -114,40 +106,43 @@ static int create_holder(const struct sock *sk, struct socket **holder)
 	return 0;
 }
 
-static int check_take_in(struct kdtls_handle *handle, struct kdtls_request *listener)
+static int kdtls_agent_server_check_accept_hello(struct kdtls_agent_handle *handle,
+						 struct kdtls_agent_request *listener)
 {
 	int err = -ECANCELED;
 
 	mutex_lock(&handle->agent->lock);
 	if (handle->request)
-		err = kdtls_server_can_take_in(listener) ? 0 : -EAGAIN;
+		err = kdtls_agent_server_can_accept_hello(listener) ? 0 : -EAGAIN;
 	mutex_unlock(&handle->agent->lock);
 	return err;
 }
 
-static int begin_handshake(struct kdtls_handle *handle, struct kdtls_request *listener,
-			   struct kdtls_handle *new_handle)
+static int kdtls_agent_server_begin_handshake(struct kdtls_agent_handle *handle,
+					      struct kdtls_agent_request *listener,
+					      struct kdtls_agent_handle *new_handle)
 {
-	struct kdtls_request *request = kdtls_sk(new_handle->connection->sk)->request;
+	struct kdtls_agent_request *request = kdtls_sk(new_handle->connection->sk)->request;
 	int err = -ECANCELED;
 
 	mutex_lock(&handle->agent->lock);
 	if (handle->request) {
 		request->listener = listener;
-		request->stamp = listener->stamp;
-		list_add_tail(&request->node, &listener->server->shaking);
-		listener->server->shaking_count++;
-		kdtls_handle_attach(new_handle, request);
-		kdtls_request_start_clock(request, &listener->settings);
+		request->snapshot = listener->snapshot;
+		list_add_tail(&request->node, &listener->server->handshakes);
+		listener->server->handshake_count++;
+		kdtls_agent_handle_attach(new_handle, request);
+		kdtls_agent_request_start_timer(request, &listener->settings);
 		err = 0;
 	}
 	mutex_unlock(&handle->agent->lock);
 	return err;
 }
 
-/* The agent's accept, in a call of @handle. After a failure, @new_handle's release cleans up. */
-int kdtls_server_take_in(struct kdtls_handle *handle, struct kdtls_request *listener,
-			 struct kdtls_handle *new_handle)
+/* The agent's accept(), inside a call on @handle. On failure, releasing @new_handle cleans up. */
+int kdtls_agent_server_accept_hello(struct kdtls_agent_handle *handle,
+				    struct kdtls_agent_request *listener,
+				    struct kdtls_agent_handle *new_handle)
 {
 	struct sock *sk = &listener->dsk->inet.sk;
 	int err;
@@ -156,58 +151,59 @@ int kdtls_server_take_in(struct kdtls_handle *handle, struct kdtls_request *list
 	err = kdtls_lock_sock_killable(sk);
 	if (err)
 		return err;
-	err = kdtls_server_check_keys(handle, listener) ?: check_take_in(handle, listener);
+	err = kdtls_agent_server_check_keys(handle, listener) ?:
+		      kdtls_agent_server_check_accept_hello(handle, listener);
 	if (!err)
-		err = create_holder(sk, &new_handle->connection);
+		err = kdtls_agent_server_alloc_socket(sk, &new_handle->connection);
 	if (!err)
-		err = kdtls_accept_hello(listener->dsk, new_handle->connection, sk->sk_kern_sock);
+		err = kdtls_backlog_accept(listener->dsk, new_handle->connection, sk->sk_kern_sock);
 	if (!err)
-		err = kdtls_request_create(kdtls_sk(new_handle->connection->sk));
+		err = kdtls_agent_request_create(kdtls_sk(new_handle->connection->sk));
 	if (!err)
-		err = begin_handshake(handle, listener, new_handle);
+		err = kdtls_agent_server_begin_handshake(handle, listener, new_handle);
 	release_sock(sk);
 	return err;
 }
 
-/* Takes a connection whose handshake is under way off its listener's books. */
-void kdtls_server_forget(struct kdtls_request *request)
+/* Removes a connection from its listener's list of handshakes in progress. */
+void kdtls_agent_server_unlink(struct kdtls_agent_request *request)
 {
-	struct kdtls_request *listener = request->listener;
+	struct kdtls_agent_request *listener = request->listener;
 
 	lockdep_assert_held(&kdtls_agent_of(request)->lock);
 
 	list_del_init(&request->node);
 	request->listener = NULL;
-	if (listener->server->shaking_count-- == MAX_SHAKING)
-		kdtls_wake(listener->dsk, EPOLLIN | EPOLLRDNORM);
+	if (listener->server->handshake_count-- == MAX_HANDSHAKES)
+		kdtls_sk_wake(listener->dsk, EPOLLIN | EPOLLRDNORM);
 }
 
-/* The connection passes from its handle to its listener. */
-void kdtls_server_deliver(struct kdtls_request *request)
+/* Moves an established connection from its handle to its listener's accept queue. */
+void kdtls_agent_server_enqueue(struct kdtls_agent_request *request)
 {
-	struct kdtls_request *listener = request->listener;
+	struct kdtls_agent_request *listener = request->listener;
 	struct sock *sk = &listener->dsk->inet.sk;
 
 	request->handle->connection = NULL;
-	kdtls_request_end(request, 0);
-	list_add_tail(&request->node, &listener->server->ready);
+	kdtls_agent_request_end(request, 0);
+	list_add_tail(&request->node, &listener->server->accept_queue);
 	sk_acceptq_added(sk);
 	sk->sk_data_ready(sk);
 }
 
-void kdtls_server_empty(struct kdtls_request *listener, struct list_head *unaccepted)
+void kdtls_agent_server_purge(struct kdtls_agent_request *listener, struct list_head *unaccepted)
 {
-	struct kdtls_request *request, *next;
+	struct kdtls_agent_request *request, *next;
 
-	list_for_each_entry_safe(request, next, &listener->server->shaking, node)
-		kdtls_request_end(request, ECONNRESET);
-	list_splice_init(&listener->server->ready, unaccepted);
+	list_for_each_entry_safe(request, next, &listener->server->handshakes, node)
+		kdtls_agent_request_end(request, ECONNRESET);
+	list_splice_init(&listener->server->accept_queue, unaccepted);
 	WRITE_ONCE(listener->dsk->inet.sk.sk_ack_backlog, 0);
 }
 
-void kdtls_server_close_all(struct list_head *unaccepted)
+void kdtls_agent_server_close_all(struct list_head *unaccepted)
 {
-	struct kdtls_request *request, *next;
+	struct kdtls_agent_request *request, *next;
 
 	list_for_each_entry_safe(request, next, unaccepted, node) {
 		struct sock *sk = &request->dsk->inet.sk;
@@ -219,51 +215,54 @@ void kdtls_server_close_all(struct list_head *unaccepted)
 	}
 }
 
-static struct kdtls_request *take_ready(struct kdtls_request *listener)
+static struct kdtls_agent_request *kdtls_agent_server_dequeue(struct kdtls_agent_request *listener)
 {
 	struct kdtls_agent *agent = kdtls_agent_of(listener);
-	struct kdtls_request *request;
+	struct kdtls_agent_request *request;
 	bool was_full;
 
-	if (!kdtls_server_ready_count(listener->dsk))
+	if (!kdtls_agent_server_ready_count(listener->dsk))
 		return NULL;
 	mutex_lock(&agent->lock);
-	request = list_first_entry_or_null(&listener->server->ready, struct kdtls_request, node);
+	request = list_first_entry_or_null(&listener->server->accept_queue,
+					   struct kdtls_agent_request, node);
 	if (request) {
-		was_full = !has_room(listener);
+		was_full = !kdtls_agent_server_has_room(listener);
 		list_del_init(&request->node);
 		sk_acceptq_removed(&listener->dsk->inet.sk);
 		if (was_full)
-			kdtls_wake(listener->dsk, EPOLLIN | EPOLLRDNORM);
+			kdtls_sk_wake(listener->dsk, EPOLLIN | EPOLLRDNORM);
 	}
 	mutex_unlock(&agent->lock);
 	return request;
 }
 
-/* Without the socket lock, it may have stopped listening and be anything by now. */
-static int accept_error(struct kdtls_sock *dsk)
+/* The socket lock is not held, so the socket may have stopped listening and be in any state. */
+static int kdtls_agent_server_accept_error(struct kdtls_sock *dsk)
 {
 	if (!kdtls_is_delegated(dsk) || READ_ONCE(dsk->state) != DTLS_STATE_LISTENING)
 		return -EINVAL;
-	return -READ_ONCE(dsk->request->refusal);
+	return -READ_ONCE(dsk->request->accept_error);
 }
 
-static bool accept_is_ready(struct kdtls_sock *dsk)
+static bool kdtls_agent_server_accept_is_ready(struct kdtls_sock *dsk)
 {
-	return kdtls_server_ready_count(dsk) || accept_error(dsk);
+	return kdtls_agent_server_ready_count(dsk) || kdtls_agent_server_accept_error(dsk);
 }
 
-/* The owner's accept. */
-int kdtls_server_accept(struct kdtls_sock *dsk, struct socket *new_sock, long timeout)
+/* The owner's accept(). */
+int kdtls_agent_server_accept(struct kdtls_sock *dsk, struct socket *new_sock, long timeout)
 {
 	unsigned long since = jiffies;
-	struct kdtls_request *request;
+	struct kdtls_agent_request *request;
 	struct socket *holder;
 	struct sock *sk;
 	int err;
 
-	while (!(request = take_ready(dsk->request))) {
-		err = accept_error(dsk) ?: kdtls_wait(dsk, accept_is_ready, timeout, since);
+	while (!(request = kdtls_agent_server_dequeue(dsk->request))) {
+		err = kdtls_agent_server_accept_error(dsk) ?:
+			      kdtls_sk_wait(dsk, kdtls_agent_server_accept_is_ready, timeout,
+					    since);
 		if (err)
 			return err;
 	}
@@ -277,8 +276,8 @@ int kdtls_server_accept(struct kdtls_sock *dsk, struct socket *new_sock, long ti
 	return 0;
 }
 
-__poll_t kdtls_server_poll(struct kdtls_sock *dsk)
+__poll_t kdtls_agent_server_poll(struct kdtls_sock *dsk)
 {
-	return (kdtls_server_ready_count(dsk) ? EPOLLIN | EPOLLRDNORM : 0) |
-	       (READ_ONCE(dsk->request->refusal) ? EPOLLERR : 0);
+	return (kdtls_agent_server_ready_count(dsk) ? EPOLLIN | EPOLLRDNORM : 0) |
+	       (READ_ONCE(dsk->request->accept_error) ? EPOLLERR : 0);
 }

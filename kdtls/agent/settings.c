@@ -1,21 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/ctype.h>
 
-#include "keyring.h"
-#include "request.h"
+#include "agent/keyring.h"
+#include "agent/request.h"
+#include "agent/settings.h"
+#include "base/optval.h"
+#include "core/timeouts.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
-#define MAX_TIMEOUT_MS 600000
-#define MAX_FACT SZ_16K
+#define MAX_CONNINFO_SIZE SZ_16K
 
-/* Returns NULL for no bytes. */
-static struct kdtls_text *text_new(sockptr_t value, unsigned int len, unsigned int most)
+/* Returns NULL if @len is 0. */
+static struct kdtls_agent_value *kdtls_agent_value_new(sockptr_t value, unsigned int len,
+						       unsigned int max_len)
 {
-	struct kdtls_text *text;
+	struct kdtls_agent_value *text;
 
 	if (!len)
 		return NULL;
-	if (len > most)
+	if (len > max_len)
 		return ERR_PTR(-EINVAL);
 	text = kmalloc(struct_size(text, bytes, len + 1), GFP_KERNEL_ACCOUNT);
 	if (!text)
@@ -29,44 +32,47 @@ static struct kdtls_text *text_new(sockptr_t value, unsigned int len, unsigned i
 	return text;
 }
 
-/* The same for a string, which may come with its NUL. */
-static struct kdtls_text *string_new(sockptr_t value, unsigned int len, unsigned int most)
+/* The same for a string, which may include its terminating NUL. */
+static struct kdtls_agent_value *kdtls_agent_value_new_string(sockptr_t value, unsigned int len,
+							      unsigned int max_len)
 {
-	struct kdtls_text *text = text_new(value, len, most + 1);
+	struct kdtls_agent_value *text = kdtls_agent_value_new(value, len, max_len + 1);
 	bool is_valid;
 
 	if (IS_ERR_OR_NULL(text))
 		return text;
 	text->len = strlen(text->bytes);
-	is_valid = text->len + 1 >= len && text->len <= most;
+	is_valid = text->len + 1 >= len && text->len <= max_len;
 	if (is_valid && text->len)
 		return text;
 	kfree(text);
 	return is_valid ? NULL : ERR_PTR(-EINVAL);
 }
 
-static bool holds_names(const struct kdtls_text *text, bool is_list)
+static bool kdtls_agent_settings_names_are_valid(const struct kdtls_agent_value *text, bool is_list)
 {
 	unsigned int name_len = 0;
-	const char *at;
+	const char *pos;
 
-	for (at = text->bytes; *at; at++) {
-		if (*at == ',' && is_list && name_len)
+	for (pos = text->bytes; *pos; pos++) {
+		if (*pos == ',' && is_list && name_len)
 			name_len = 0;
-		else if (*at == ',' || !isascii(*at) || !isgraph(*at) ||
+		else if (*pos == ',' || !isascii(*pos) || !isgraph(*pos) ||
 			 ++name_len > KDTLS_MAX_NAME)
 			return false;
 	}
 	return name_len;
 }
 
-static int set_names(struct kdtls_text **slot, sockptr_t value, unsigned int len, bool is_list)
+static int kdtls_agent_settings_set_names(struct kdtls_agent_value **slot, sockptr_t value,
+					  unsigned int len, bool is_list)
 {
-	struct kdtls_text *text = string_new(value, len, is_list ? KDTLS_MAX_LIST : KDTLS_MAX_NAME);
+	struct kdtls_agent_value *text =
+		kdtls_agent_value_new_string(value, len, is_list ? KDTLS_MAX_LIST : KDTLS_MAX_NAME);
 
 	if (IS_ERR(text))
 		return PTR_ERR(text);
-	if (text && !holds_names(text, is_list)) {
+	if (text && !kdtls_agent_settings_names_are_valid(text, is_list)) {
 		kfree(text);
 		return -EINVAL;
 	}
@@ -75,26 +81,28 @@ static int set_names(struct kdtls_text **slot, sockptr_t value, unsigned int len
 	return 0;
 }
 
-static int set_timeout(struct kdtls_settings *settings, sockptr_t value, unsigned int len)
+static int kdtls_agent_settings_set_timeout(struct kdtls_agent_settings *settings, sockptr_t value,
+					    unsigned int len)
 {
-	int ms, err = kdtls_copy_int(&ms, value, len);
+	int ms, err = kdtls_optval_copy_int(&ms, value, len);
 
 	if (err)
 		return err;
-	if (ms < 1 || ms > MAX_TIMEOUT_MS)
+	if (ms < 1 || ms > KDTLS_MAX_AGENT_TIMEOUT_MS)
 		return -EINVAL;
 	settings->timeout_ms = ms;
 	return 0;
 }
 
-static bool is_trust_key(const struct kdtls_settings *settings, unsigned int index)
+static bool kdtls_agent_settings_is_trust_key(const struct kdtls_agent_settings *settings,
+					      unsigned int index)
 {
 	return settings->trust_keys & BIT(index);
 }
 
-static int add_key(struct kdtls_sock *dsk, struct key *key, bool trust)
+static int kdtls_agent_settings_append_key(struct kdtls_sock *dsk, struct key *key, bool trust)
 {
-	struct kdtls_settings *settings = &dsk->request->settings;
+	struct kdtls_agent_settings *settings = &dsk->request->settings;
 	unsigned int i, count = settings->key_count;
 	int err = kdtls_keyring_check(key);
 	struct key **keys;
@@ -102,13 +110,14 @@ static int add_key(struct kdtls_sock *dsk, struct key *key, bool trust)
 	BUILD_BUG_ON(BITS_PER_TYPE(settings->trust_keys) < DTLS_MAX_NAMED_KEYS);
 	if (err)
 		return err;
-	/* The agent of the socket's namespace will read it. */
+	/* The reader will be the agent of the socket's network namespace. */
 	if (!kdtls_keyring_belongs_to(key, sock_net(&dsk->inet.sk)))
 		return -EXDEV;
 	if (strlen(key->description) > KDTLS_MAX_NAME)
 		return -EINVAL;
 	for (i = 0; i < count; i++) {
-		if (settings->keys[i] == key && is_trust_key(settings, i) == trust)
+		if (settings->keys[i] == key &&
+		    kdtls_agent_settings_is_trust_key(settings, i) == trust)
 			return 0;
 	}
 	if (count == DTLS_MAX_NAMED_KEYS)
@@ -125,12 +134,12 @@ static int add_key(struct kdtls_sock *dsk, struct key *key, bool trust)
 	return 0;
 }
 
-static void drop_keys(struct kdtls_settings *settings, bool trust)
+static void kdtls_agent_settings_drop_keys(struct kdtls_agent_settings *settings, bool trust)
 {
 	unsigned int i, kept = 0;
 
 	for (i = 0; i < settings->key_count; i++) {
-		if (is_trust_key(settings, i) == trust)
+		if (kdtls_agent_settings_is_trust_key(settings, i) == trust)
 			key_put(settings->keys[i]);
 		else
 			settings->keys[kept++] = settings->keys[i];
@@ -139,14 +148,15 @@ static void drop_keys(struct kdtls_settings *settings, bool trust)
 	settings->trust_keys = trust ? 0 : BIT_ULL(kept) - 1;
 }
 
-static int name_key(struct kdtls_sock *dsk, sockptr_t value, unsigned int len, bool trust)
+static int kdtls_agent_settings_add_key_by_name(struct kdtls_sock *dsk, sockptr_t value,
+						unsigned int len, bool trust)
 {
-	struct kdtls_text *name = string_new(value, len, KDTLS_MAX_NAME);
+	struct kdtls_agent_value *name = kdtls_agent_value_new_string(value, len, KDTLS_MAX_NAME);
 	struct key *key;
 	int err;
 
 	if (!name)
-		drop_keys(&dsk->request->settings, trust);
+		kdtls_agent_settings_drop_keys(&dsk->request->settings, trust);
 	if (IS_ERR_OR_NULL(name))
 		return PTR_ERR_OR_ZERO(name);
 
@@ -154,12 +164,12 @@ static int name_key(struct kdtls_sock *dsk, sockptr_t value, unsigned int len, b
 	kfree(name);
 	if (IS_ERR(key))
 		return PTR_ERR(key);
-	err = add_key(dsk, key, trust);
+	err = kdtls_agent_settings_append_key(dsk, key, trust);
 	key_put(key);
 	return err;
 }
 
-static struct kdtls_settings *writable_settings(struct kdtls_sock *dsk)
+static struct kdtls_agent_settings *kdtls_agent_settings_for_write(struct kdtls_sock *dsk)
 {
 	int err;
 
@@ -167,150 +177,152 @@ static struct kdtls_settings *writable_settings(struct kdtls_sock *dsk)
 
 	if (dsk->state != DTLS_STATE_UNCONNECTED)
 		return ERR_PTR(-EISCONN);
-	err = dsk->request ? 0 : kdtls_request_create(dsk);
+	err = dsk->request ? 0 : kdtls_agent_request_create(dsk);
 	return err ? ERR_PTR(err) : &dsk->request->settings;
 }
 
-/* @name is DTLS_IDENTITY or DTLS_TRUST. The caller vouches that the owner may use @key. */
-int kdtls_settings_add_key(struct kdtls_sock *dsk, int name, struct key *key)
+/* @name is DTLS_IDENTITY or DTLS_TRUST. The caller has checked that the owner may use @key. */
+int kdtls_agent_settings_add_key(struct kdtls_sock *dsk, int name, struct key *key)
 {
-	struct kdtls_settings *settings = writable_settings(dsk);
+	struct kdtls_agent_settings *settings = kdtls_agent_settings_for_write(dsk);
 
-	return PTR_ERR_OR_ZERO(settings) ?: add_key(dsk, key, name == DTLS_TRUST);
+	return PTR_ERR_OR_ZERO(settings) ?:
+		       kdtls_agent_settings_append_key(dsk, key, name == DTLS_TRUST);
 }
 
-int kdtls_settings_set(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len)
+int kdtls_agent_settings_set(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len)
 {
-	struct kdtls_settings *settings;
+	struct kdtls_agent_settings *settings;
 
 	if (name > DTLS_HANDSHAKE_TIMEOUT_MS)
 		return -ENOPROTOOPT;
-	settings = writable_settings(dsk);
+	settings = kdtls_agent_settings_for_write(dsk);
 	if (IS_ERR(settings))
 		return PTR_ERR(settings);
 
 	switch (name) {
 	case DTLS_PEER_NAME:
-		return set_names(&settings->peer_name, value, len, false);
+		return kdtls_agent_settings_set_names(&settings->peer_name, value, len, false);
 	case DTLS_ALPN:
-		return set_names(&settings->alpn, value, len, true);
+		return kdtls_agent_settings_set_names(&settings->alpn, value, len, true);
 	case DTLS_SERVER_NAME:
-		return set_names(&settings->server_names, value, len, true);
+		return kdtls_agent_settings_set_names(&settings->server_names, value, len, true);
 	case DTLS_HANDSHAKE_TIMEOUT_MS:
-		return set_timeout(settings, value, len);
+		return kdtls_agent_settings_set_timeout(settings, value, len);
 	default:
-		return name_key(dsk, value, len, name == DTLS_TRUST);
+		return kdtls_agent_settings_add_key_by_name(dsk, value, len, name == DTLS_TRUST);
 	}
 }
 
-static int fact_of(int name)
+static int kdtls_agent_conninfo_index(int name)
 {
 	switch (name) {
 	case DTLS_ALPN:
-		return KDTLS_FACT_ALPN;
+		return KDTLS_CONNINFO_ALPN;
 	case DTLS_SERVER_NAME:
-		return KDTLS_FACT_SERVER_NAME;
+		return KDTLS_CONNINFO_SERVER_NAME;
 	case DTLS_PEER_SUBJECT:
-		return KDTLS_FACT_SUBJECT;
+		return KDTLS_CONNINFO_SUBJECT;
 	case DTLS_PEER_FINGERPRINT:
-		return KDTLS_FACT_FINGERPRINT;
+		return KDTLS_CONNINFO_FINGERPRINT;
 	case DTLS_PEER_CERTIFICATE:
-		return KDTLS_FACT_CERTIFICATE;
+		return KDTLS_CONNINFO_CERTIFICATE;
 	case DTLS_PEER_PSK_IDENTITY:
-		return KDTLS_FACT_PSK_IDENTITY;
+		return KDTLS_CONNINFO_PSK_IDENTITY;
 	default:
 		return -ENOPROTOOPT;
 	}
 }
 
-/* For the agent alone, so that whoever is passed the socket can believe them. */
-int kdtls_facts_set(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len)
+/* Only the agent can set these, so a process that is passed the socket can trust them. */
+int kdtls_agent_conninfo_set(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len)
 {
-	int fact = fact_of(name);
-	struct kdtls_text *text;
+	int index = kdtls_agent_conninfo_index(name);
+	struct kdtls_agent_value *text;
 
 	sock_owned_by_me(&dsk->inet.sk);
 
-	if (fact < 0)
-		return fact;
-	text = text_new(value, len, MAX_FACT);
+	if (index < 0)
+		return index;
+	text = kdtls_agent_value_new(value, len, MAX_CONNINFO_SIZE);
 	if (IS_ERR(text))
 		return PTR_ERR(text);
-	kfree(dsk->request->facts[fact]);
-	dsk->request->facts[fact] = text;
+	kfree(dsk->request->conninfo[index]);
+	dsk->request->conninfo[index] = text;
 	return 0;
 }
 
-static const struct kdtls_text *find_text(struct kdtls_sock *dsk, int name,
-					  const struct kdtls_settings *settings)
+static const struct kdtls_agent_value *kdtls_agent_value_find(
+	struct kdtls_sock *dsk, int name, const struct kdtls_agent_settings *settings)
 {
-	int fact = fact_of(name);
+	int index = kdtls_agent_conninfo_index(name);
 
 	if (name == DTLS_PEER_NAME)
 		return settings->peer_name;
-	if (fact < 0)
-		return ERR_PTR(fact);
+	if (index < 0)
+		return ERR_PTR(index);
 	if (kdtls_is_established(dsk))
-		return dsk->request ? dsk->request->facts[fact] : NULL;
+		return dsk->request ? dsk->request->conninfo[index] : NULL;
 	if (name == DTLS_ALPN)
 		return settings->alpn;
 	return name == DTLS_SERVER_NAME ? settings->server_names : ERR_PTR(-ENOTCONN);
 }
 
-/* *@len is the room at @value, and becomes the length of the answer, also with -ERANGE. */
-int kdtls_settings_get(struct kdtls_sock *dsk, int name, sockptr_t value, int *len)
+/* *@len is the buffer's size on entry, and the value's length on return, even with -ERANGE. */
+int kdtls_agent_settings_get(struct kdtls_sock *dsk, int name, sockptr_t value, int *len)
 {
-	static const struct kdtls_settings unset;
-	const struct kdtls_settings *settings = dsk->request ? &dsk->request->settings : &unset;
-	int ms = kdtls_settings_timeout_ms(settings), room = *len;
-	const struct kdtls_text *text;
+	static const struct kdtls_agent_settings unset;
+	const struct kdtls_agent_settings *settings = dsk->request ? &dsk->request->settings :
+								     &unset;
+	int ms = kdtls_agent_settings_timeout_ms(settings), size = *len;
+	const struct kdtls_agent_value *text;
 
 	sock_owned_by_me(&dsk->inet.sk);
 
 	if (name == DTLS_HANDSHAKE_TIMEOUT_MS) {
-		*len = min_t(int, room, sizeof(ms));
+		*len = min_t(int, size, sizeof(ms));
 		return copy_to_sockptr(value, &ms, *len) ? -EFAULT : 0;
 	}
 
-	text = find_text(dsk, name, settings);
+	text = kdtls_agent_value_find(dsk, name, settings);
 	if (IS_ERR_OR_NULL(text))
 		return text ? PTR_ERR(text) : -ENODATA;
 	*len = text->len;
-	if (room < *len)
+	if (size < *len)
 		return -ERANGE;
-	return copy_to_sockptr(value, text->bytes, min(room, *len + 1)) ? -EFAULT : 0;
+	return copy_to_sockptr(value, text->bytes, min(size, *len + 1)) ? -EFAULT : 0;
 }
 
-bool kdtls_settings_are_empty(const struct kdtls_settings *settings)
+bool kdtls_agent_settings_are_empty(const struct kdtls_agent_settings *settings)
 {
 	return !settings->peer_name && !settings->alpn && !settings->server_names &&
 	       !settings->key_count;
 }
 
-bool kdtls_settings_have_identity(const struct kdtls_settings *settings)
+bool kdtls_agent_settings_have_identity(const struct kdtls_agent_settings *settings)
 {
 	return hweight32(settings->trust_keys) < settings->key_count;
 }
 
-unsigned int kdtls_settings_timeout_ms(const struct kdtls_settings *settings)
+unsigned int kdtls_agent_settings_timeout_ms(const struct kdtls_agent_settings *settings)
 {
 	return settings->timeout_ms ?: DEFAULT_TIMEOUT_MS;
 }
 
-/* Whether the socket would check less with only the @valid keys, which lack the one at @index. */
-static bool kdtls_settings_need_key(const struct kdtls_settings *settings, bool listens,
-				    unsigned int index, u32 valid)
+/* Whether authentication would be weaker with only the @valid keys, which exclude key @index. */
+static bool kdtls_agent_settings_need_key(const struct kdtls_agent_settings *settings,
+					  bool is_listener, unsigned int index, u32 valid)
 {
 	unsigned long contents = kdtls_keyring_contents(settings->keys[index]);
-	bool checks_certificates = settings->trust_keys || (listens && settings->peer_name);
+	bool checks_certificates = settings->trust_keys || (is_listener && settings->peer_name);
 	unsigned int i;
 
-	if (is_trust_key(settings, index))
+	if (kdtls_agent_settings_is_trust_key(settings, index))
 		return !(valid & settings->trust_keys) || (contents & KDTLS_HOLDS_CRLS);
 	if (checks_certificates || !(contents & KDTLS_HOLDS_PSKS))
 		return !(valid & ~settings->trust_keys);
 
-	/* Only pre-shared keys authenticate the peer, so a certificate cannot stand in. */
+	/* Only PSKs authenticate the peer here, so another PSK key must still be valid. */
 	for (i = 0; i < settings->key_count; i++) {
 		if ((valid & BIT(i)) && (kdtls_keyring_contents(settings->keys[i]) & contents))
 			return false;
@@ -318,28 +330,29 @@ static bool kdtls_settings_need_key(const struct kdtls_settings *settings, bool 
 	return true;
 }
 
-/* Fails with the error of a key that is no longer valid, if the socket cannot do without it. */
-int kdtls_settings_stamp(const struct kdtls_settings *settings, bool listens,
-			 struct kdtls_key_stamp *stamp)
+/* Fills @snapshot. Returns the error of an invalid key if the socket cannot do without it. */
+int kdtls_agent_settings_snapshot_keys(const struct kdtls_agent_settings *settings,
+				       bool is_listener, struct kdtls_keyring_snapshot *snapshot)
 {
 	int errors[DTLS_MAX_NAMED_KEYS];
 	unsigned int i;
 
-	*stamp = (struct kdtls_key_stamp){};
+	*snapshot = (struct kdtls_keyring_snapshot){};
 	for (i = 0; i < settings->key_count; i++) {
 		errors[i] = kdtls_keyring_check(settings->keys[i]);
 		if (!errors[i])
-			stamp->valid |= BIT(i);
-		stamp->versions += kdtls_keyring_version(settings->keys[i]);
+			snapshot->valid |= BIT(i);
+		snapshot->versions += kdtls_keyring_version(settings->keys[i]);
 	}
 	for (i = 0; i < settings->key_count; i++) {
-		if (errors[i] && kdtls_settings_need_key(settings, listens, i, stamp->valid))
+		if (errors[i] &&
+		    kdtls_agent_settings_need_key(settings, is_listener, i, snapshot->valid))
 			return errors[i];
 	}
 	return 0;
 }
 
-void kdtls_settings_free(struct kdtls_settings *settings)
+void kdtls_agent_settings_free(struct kdtls_agent_settings *settings)
 {
 	while (settings->key_count)
 		key_put(settings->keys[--settings->key_count]);

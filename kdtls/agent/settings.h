@@ -1,47 +1,48 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What a socket's owner tells the agent, and what the agent tells of the peer. */
+/* The options that a socket's owner sets for the agent, and the results that the agent sets. */
 #ifndef _KDTLS_AGENT_SETTINGS_H
 #define _KDTLS_AGENT_SETTINGS_H
 
 #include <linux/kdtls.h>
 #include <linux/sockptr.h>
 
+#include "sock.h"
+
 struct key;
-struct kdtls_sock;
 
 #define KDTLS_MAX_NAME 255
 #define KDTLS_MAX_LIST 1024
 
-enum kdtls_fact {
-	KDTLS_FACT_ALPN,
-	KDTLS_FACT_SERVER_NAME,
-	KDTLS_FACT_SUBJECT,
-	KDTLS_FACT_FINGERPRINT,
-	KDTLS_FACT_CERTIFICATE,
-	KDTLS_FACT_PSK_IDENTITY,
-	KDTLS_FACTS,
+enum kdtls_agent_conninfo {
+	KDTLS_CONNINFO_ALPN,
+	KDTLS_CONNINFO_SERVER_NAME,
+	KDTLS_CONNINFO_SUBJECT,
+	KDTLS_CONNINFO_FINGERPRINT,
+	KDTLS_CONNINFO_CERTIFICATE,
+	KDTLS_CONNINFO_PSK_IDENTITY,
+	KDTLS_CONNINFO_COUNT,
 };
 
-/* A NUL follows the @len bytes. */
-struct kdtls_text {
+/* The value of an option. A NUL follows the @len bytes. */
+struct kdtls_agent_value {
 	unsigned int len;
 	char bytes[];
 };
 
 /**
- * struct kdtls_settings - written under the socket lock, and constant while KDTLS_DELEGATED
+ * struct kdtls_agent_settings - written under the socket lock; constant while KDTLS_DELEGATED
  * @peer_name: DTLS_PEER_NAME, or NULL
  * @alpn: DTLS_ALPN, or NULL
  * @server_names: DTLS_SERVER_NAME, or NULL
- * @keys: references, in the order named
- * @key_count: how many
- * @trust_keys: a bit for each of @keys that DTLS_TRUST named; the others are identities
+ * @keys: references to keyring keys, in the order in which they were set
+ * @key_count: the number of @keys
+ * @trust_keys: a bit for each of @keys that was set by DTLS_TRUST; the others are identities
  * @timeout_ms: DTLS_HANDSHAKE_TIMEOUT_MS, or 0 for the default
  */
-struct kdtls_settings {
-	struct kdtls_text *peer_name;
-	struct kdtls_text *alpn;
-	struct kdtls_text *server_names;
+struct kdtls_agent_settings {
+	struct kdtls_agent_value *peer_name;
+	struct kdtls_agent_value *alpn;
+	struct kdtls_agent_value *server_names;
 	struct key **keys;
 	unsigned int key_count;
 	u32 trust_keys;
@@ -49,11 +50,11 @@ struct kdtls_settings {
 };
 
 /**
- * struct kdtls_key_stamp - tells whether the named keys have changed
- * @versions: the sum of theirs
- * @valid: a bit for each that can be used
+ * struct kdtls_keyring_snapshot - compared to find out whether a socket's keys have changed
+ * @versions: the sum of the keys' versions, which only increase
+ * @valid: a bit for each key that can be used
  */
-struct kdtls_key_stamp {
+struct kdtls_keyring_snapshot {
 	unsigned long versions;
 	u32 valid;
 };
@@ -64,16 +65,16 @@ static inline bool kdtls_is_agent_option(int name)
 }
 
 /* Under the socket lock */
-int kdtls_settings_set(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len);
-int kdtls_settings_add_key(struct kdtls_sock *dsk, int name, struct key *key);
-int kdtls_settings_get(struct kdtls_sock *dsk, int name, sockptr_t value, int *len);
-int kdtls_facts_set(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len);
+int kdtls_agent_settings_set(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len);
+int kdtls_agent_settings_add_key(struct kdtls_sock *dsk, int name, struct key *key);
+int kdtls_agent_settings_get(struct kdtls_sock *dsk, int name, sockptr_t value, int *len);
+int kdtls_agent_conninfo_set(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len);
 
-bool kdtls_settings_are_empty(const struct kdtls_settings *settings);
-bool kdtls_settings_have_identity(const struct kdtls_settings *settings);
-unsigned int kdtls_settings_timeout_ms(const struct kdtls_settings *settings);
-int kdtls_settings_stamp(const struct kdtls_settings *settings, bool listens,
-			 struct kdtls_key_stamp *stamp);
-void kdtls_settings_free(struct kdtls_settings *settings);
+bool kdtls_agent_settings_are_empty(const struct kdtls_agent_settings *settings);
+bool kdtls_agent_settings_have_identity(const struct kdtls_agent_settings *settings);
+unsigned int kdtls_agent_settings_timeout_ms(const struct kdtls_agent_settings *settings);
+int kdtls_agent_settings_snapshot_keys(const struct kdtls_agent_settings *settings,
+				       bool is_listener, struct kdtls_keyring_snapshot *snapshot);
+void kdtls_agent_settings_free(struct kdtls_agent_settings *settings);
 
 #endif /* _KDTLS_AGENT_SETTINGS_H */

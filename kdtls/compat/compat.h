@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* One face for the interfaces that differ between kernels. */
+/* Wrappers for the socket interfaces that differ between kernels. */
 #ifndef _KDTLS_COMPAT_COMPAT_H
 #define _KDTLS_COMPAT_COMPAT_H
 
@@ -12,6 +12,13 @@
 
 #if !defined(KDTLS_HAVE_SANE_HEADERS) || defined(KDTLS_HAVE_NONSENSE)
 #error "The compile probes do not work with this kernel's headers; see *.probe.log"
+#endif
+
+/* Spares a large array on the stack from CONFIG_INIT_STACK_ALL_ZERO. */
+#if __has_attribute(__uninitialized__)
+#define __kdtls_uninitialized __attribute__((__uninitialized__))
+#else
+#define __kdtls_uninitialized
 #endif
 
 #ifndef KDTLS_HAVE_SOCKADDR_UNSIZED
@@ -31,48 +38,20 @@ static inline int kdtls_recv_error(struct sock *sk, struct msghdr *msg, int len)
 #endif
 }
 
-static inline bool kdtls_try_own_sock(struct sock *sk)
-{
-	bool is_free;
-
-	spin_lock_bh(&sk->sk_lock.slock);
-	is_free = !sock_owned_by_user_nocheck(sk);
-	if (is_free)
-		sk->sk_lock.owned = 1;
-	spin_unlock_bh(&sk->sk_lock.slock);
-	return is_free;
-}
-
-/* lock_sock() that a fatal signal ends, which no kernel has. */
-static inline int __must_check kdtls_lock_sock_killable(struct sock *sk)
-{
-	int err;
-
-	mutex_acquire(&sk->sk_lock.dep_map, 0, 0, _THIS_IP_);
-	err = wait_event_killable(sk->sk_lock.wq, kdtls_try_own_sock(sk));
-	if (err)
-		mutex_release(&sk->sk_lock.dep_map, _THIS_IP_);
-	return err;
-}
-
-int kdtls_accept(struct socket *sock, struct socket *new_sock, int flags, bool kern);
-int kdtls_handle_accept(struct socket *sock, struct socket *new_sock, int flags, bool kern);
-
+/* Defines fn_op(), the accept operation that calls fn(sock, new_sock, flags, kern). */
 #ifdef KDTLS_HAVE_ACCEPT_ARG
-static inline int kdtls_accept_op(struct socket *sock, struct socket *new_sock,
-				  struct proto_accept_arg *arg)
-{
-	return kdtls_accept(sock, new_sock, arg->flags, arg->kern);
-}
-
-static inline int kdtls_handle_accept_op(struct socket *sock, struct socket *new_sock,
-					 struct proto_accept_arg *arg)
-{
-	return kdtls_handle_accept(sock, new_sock, arg->flags, arg->kern);
-}
+#define KDTLS_DEFINE_ACCEPT_OP(fn)                                       \
+	static int fn##_op(struct socket *sock, struct socket *new_sock, \
+			   struct proto_accept_arg *arg)                 \
+	{                                                                \
+		return fn(sock, new_sock, arg->flags, arg->kern);        \
+	}
 #else
-#define kdtls_accept_op kdtls_accept
-#define kdtls_handle_accept_op kdtls_handle_accept
+#define KDTLS_DEFINE_ACCEPT_OP(fn)                                                             \
+	static int fn##_op(struct socket *sock, struct socket *new_sock, int flags, bool kern) \
+	{                                                                                      \
+		return fn(sock, new_sock, flags, kern);                                        \
+	}
 #endif
 
 /* Initializers for the members that only some kernels have */
@@ -88,7 +67,7 @@ static inline int kdtls_handle_accept_op(struct socket *sock, struct socket *new
 #define KDTLS_SPLICE_EOF_OP
 #endif
 
-/* A page that a process can write may reach a packet through sendpage without a trace. */
+/* sendpage can put a user-writable page into an skb without flagging it as shared. */
 #ifdef KDTLS_HAVE_SENDPAGE
 #define KDTLS_MARKS_SHARED_PAGES false
 #else
@@ -112,7 +91,7 @@ static inline ssize_t kdtls_sendpage(struct socket *sock, struct page *page, int
 	return sock->ops->sendmsg(sock, &msg, size);
 }
 
-/* User space can set the flag here, but cannot make such an iterator. */
+/* User space can set this flag too, but cannot pass a bvec iterator. */
 static inline bool kdtls_msg_is_spliced(const struct msghdr *msg)
 {
 	return (msg->msg_flags & KDTLS_MSG_SPLICED) && iov_iter_is_bvec(&msg->msg_iter);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* One face for the crypto interfaces that differ between kernels. */
+/* Wrappers for the crypto interfaces that differ between kernels. */
 #ifndef _KDTLS_COMPAT_CRYPTO_H
 #define _KDTLS_COMPAT_CRYPTO_H
 
@@ -7,6 +7,13 @@
 #include <linux/module.h>
 
 #include "probed.h"
+
+/* Older kernels export the libraries from x86's drivers, even if nothing has asked for them. */
+#if (IS_ENABLED(CONFIG_CRYPTO_LIB_CHACHA) && IS_ENABLED(CONFIG_CRYPTO_LIB_POLY1305)) || \
+	(IS_ENABLED(CONFIG_CRYPTO_CHACHA20_X86_64) && IS_ENABLED(CONFIG_CRYPTO_POLY1305_X86_64))
+#define KDTLS_HAVE_CHACHA_LIBRARY 1
+#include <crypto/poly1305.h>
+#endif
 
 #ifdef KDTLS_HAVE_CHACHA_STATE
 #define kdtls_chacha_state(state) (state)

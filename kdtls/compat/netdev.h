@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* One face for the network device interfaces that differ between kernels. */
+/* Wrappers for the network device interfaces that differ between kernels. */
 #ifndef _KDTLS_COMPAT_NETDEV_H
 #define _KDTLS_COMPAT_NETDEV_H
 
@@ -17,21 +17,21 @@ static inline void kdtls_netdev_set_lltx(struct net_device *dev)
 #endif
 }
 
-int kdtls_link_create(struct net_device *dev, struct nlattr *tb[], struct nlattr *data[],
-		      struct netlink_ext_ack *extack);
-
+/* Defines fn_op(), the newlink operation that calls fn(dev, tb, data, extack). */
 #ifdef KDTLS_HAVE_NEWLINK_PARAMS
-static inline int kdtls_newlink_op(struct net_device *dev, struct rtnl_newlink_params *params,
-				   struct netlink_ext_ack *extack)
-{
-	return kdtls_link_create(dev, params->tb, params->data, extack);
-}
+#define KDTLS_DEFINE_NEWLINK_OP(fn)                                                    \
+	static int fn##_op(struct net_device *dev, struct rtnl_newlink_params *params, \
+			   struct netlink_ext_ack *extack)                             \
+	{                                                                              \
+		return fn(dev, params->tb, params->data, extack);                      \
+	}
 #else
-static inline int kdtls_newlink_op(struct net *net, struct net_device *dev, struct nlattr *tb[],
-				   struct nlattr *data[], struct netlink_ext_ack *extack)
-{
-	return kdtls_link_create(dev, tb, data, extack);
-}
+#define KDTLS_DEFINE_NEWLINK_OP(fn)                                                      \
+	static int fn##_op(struct net *net, struct net_device *dev, struct nlattr *tb[], \
+			   struct nlattr *data[], struct netlink_ext_ack *extack)        \
+	{                                                                                \
+		return fn(dev, tb, data, extack);                                        \
+	}
 #endif
 
 #endif /* _KDTLS_COMPAT_NETDEV_H */

@@ -27,8 +27,8 @@ enum kdtls_mode {
  * @tag_len: of the authentication tag
  * @hash_len: of the DTLS 1.3 suite's hash and secrets; 0 if there is no such suite
  * @explicit_len: nonce bytes that travel in each DTLS 1.2 record
- * @block_limit: 16-byte blocks that one key may seal
- * @forgery_limit: failed decryptions that one key may suffer
+ * @block_limit: 16-byte blocks that one key may encrypt
+ * @forgery_limit: failed decryptions after which a key must not be used
  */
 struct kdtls_cipher {
 	u8 id;
@@ -47,7 +47,7 @@ const struct kdtls_cipher *kdtls_cipher_find(unsigned int id, u16 version);
 /* The length of the secret in a struct dtls_key. */
 unsigned int kdtls_cipher_secret_len(const struct kdtls_cipher *cipher, u16 version);
 
-/* What sealing @len bytes counts against block_limit: one more block makes the tag. */
+/* The blocks that encrypting @len bytes counts against block_limit, with one for the tag. */
 static inline unsigned int kdtls_cipher_blocks(unsigned int len)
 {
 	return (len + 15) / 16 + 1;

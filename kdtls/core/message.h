@@ -35,13 +35,13 @@ enum kdtls_alert {
 #define KDTLS_RANDOM_LEN 32
 
 /**
- * struct kdtls_fragment - a piece of a handshake message
+ * struct kdtls_fragment - a fragment of a handshake message
  * @type: enum kdtls_message_type
  * @message_seq: the message's number
  * @message_len: of the whole message's body
- * @offset: of this piece in it
- * @len: of this piece
- * @body: this piece
+ * @offset: of this fragment in that body
+ * @len: of this fragment
+ * @body: this fragment's bytes
  */
 struct kdtls_fragment {
 	u8 type;
@@ -57,7 +57,7 @@ int kdtls_fragment_parse(struct kdtls_fragment *fragment, const u8 *content, siz
 unsigned int kdtls_fragment_write(u8 *content, const struct kdtls_fragment *fragment);
 
 /**
- * struct kdtls_assembly - a message that is put together from its front
+ * struct kdtls_assembly - the progress of reassembling a message, in order
  * @type: enum kdtls_message_type
  * @len: of the whole body
  * @have: how much of it has arrived, without a gap
@@ -141,8 +141,8 @@ enum kdtls_path_message {
 	(KDTLS_CLASSIC_HEADER_LEN + KDTLS_FRAGMENT_HEADER_LEN + 2 + KDTLS_RANDOM_LEN)
 
 /*
- * Tells whether a datagram of @len bytes starts with a piece of a ClientHello.
- * If so, *@random points to the hello's random, or is NULL if it is in another piece.
+ * Returns whether a datagram of @len bytes starts with a ClientHello fragment. If so, *@random
+ * points to the hello's random, or is NULL if that is in another fragment.
  */
 bool kdtls_hello_sniff(const u8 *datagram, size_t len, const u8 **random);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "replay.h"
 
-static void advance(struct kdtls_replay *replay, u64 seq)
+static void kdtls_replay_advance(struct kdtls_replay *replay, u64 seq)
 {
 	u64 word = replay->next / 64 + (replay->next % 64 != 0);
 	u64 last = seq / 64;
@@ -18,15 +18,29 @@ bool kdtls_replay_accept_any(struct kdtls_replay *replay, u64 seq)
 	u64 *word = &replay->seen[seq / 64 % KDTLS_REPLAY_WORDS];
 	u64 bit = 1ULL << seq % 64;
 
-	/* No record has the last number, and next could not follow it. */
+	/* The highest number is refused, since replay->next would wrap. */
 	if (seq + 1 == 0)
 		return false;
 	if (seq >= replay->next)
-		advance(replay, seq);
+		kdtls_replay_advance(replay, seq);
 	else if (replay->next - seq > KDTLS_REPLAY_WINDOW || (*word & bit))
 		return false;
 	*word |= bit;
 	return true;
+}
+
+void kdtls_replay_accept_next(struct kdtls_replay *replay, unsigned int count)
+{
+	while (count) {
+		u64 *word = &replay->seen[replay->next / 64 % KDTLS_REPLAY_WORDS];
+		unsigned int first = replay->next % 64;
+		unsigned int bits = count < 64 - first ? count : 64 - first;
+
+		/* A word is cleared as the window enters it. */
+		*word = (first ? *word : 0) | ~0ULL >> (64 - bits) << first;
+		replay->next += bits;
+		count -= bits;
+	}
 }
 
 bool kdtls_replay_has(const struct kdtls_replay *replay, u64 seq)

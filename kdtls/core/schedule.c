@@ -5,8 +5,9 @@
 #define LONGEST_LABEL LABEL("traffic upd")
 
 /* HKDF-Expand-Label with no context. No output is longer than one hash. */
-static int expand(const struct kdtls_cipher *cipher, const u8 *secret, kdtls_hmac_fn *hmac,
-		  void *context, const char *label, u8 *out, unsigned int out_len)
+static int kdtls_hkdf_expand_label(const struct kdtls_cipher *cipher, const u8 *secret,
+				   kdtls_hmac_fn *hmac, void *context, const char *label, u8 *out,
+				   unsigned int out_len)
 {
 	u8 info[sizeof(LONGEST_LABEL) + 4];
 	unsigned int label_len = strlen(label);
@@ -24,19 +25,23 @@ int kdtls_derive_keys(const struct kdtls_cipher *cipher, const u8 *secret, kdtls
 {
 	int err;
 
-	err = expand(cipher, secret, hmac, context, LABEL("key"), keys->key, cipher->key_len);
+	err = kdtls_hkdf_expand_label(cipher, secret, hmac, context, LABEL("key"), keys->key,
+				      cipher->key_len);
 	if (err)
 		return err;
-	err = expand(cipher, secret, hmac, context, LABEL("iv"), keys->iv, KDTLS_NONCE_LEN);
+	err = kdtls_hkdf_expand_label(cipher, secret, hmac, context, LABEL("iv"), keys->iv,
+				      KDTLS_NONCE_LEN);
 	if (err)
 		return err;
-	return expand(cipher, secret, hmac, context, LABEL("sn"), keys->mask_key, cipher->key_len);
+	return kdtls_hkdf_expand_label(cipher, secret, hmac, context, LABEL("sn"), keys->mask_key,
+				       cipher->key_len);
 }
 
 int kdtls_derive_next(const struct kdtls_cipher *cipher, const u8 *secret, kdtls_hmac_fn *hmac,
 		      void *context, u8 *next)
 {
-	return expand(cipher, secret, hmac, context, LONGEST_LABEL, next, cipher->hash_len);
+	return kdtls_hkdf_expand_label(cipher, secret, hmac, context, LONGEST_LABEL, next,
+				       cipher->hash_len);
 }
 
 void kdtls_split_keys(const struct kdtls_cipher *cipher, const u8 *secret, struct kdtls_keys *keys)

@@ -1,53 +1,54 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A lookup tries each prefix length that is in use, longest first, in one hash table.
- * So its cost does not depend on how many peers there are, or how many share a prefix.
+ * Longest-prefix match with one hash table: a lookup tries each prefix length in use, longest
+ * first. Its cost does not depend on the number of peers, or on how many share a prefix.
  */
 #include <linux/bsearch.h>
 #include <linux/rhashtable.h>
 #include <linux/sort.h>
 
-#include "device.h"
+#include "device/allowed.h"
+#include "device/device.h"
 
 /**
- * struct kdtls_claim - a prefix that some list has
- * @node: in the table
+ * struct kdtls_allowed_node - a prefix that is in at least one list
+ * @hash: in the table
  * @prefix: the key
- * @holders: their entries, the newest peer's first and reservations last. Empty while a
- *	list is being added
- * @users: entries that point here
- * @reservations: how many of @holders are
- * @rcu: frees it
+ * @entries: the lists' entries for it: the newest peer's first, reservations last. May be empty
+ *     while a list is staged or being added
+ * @refs: the number of entries that point here
+ * @reservations: how many of @entries are reservations
+ * @rcu: defers freeing
  */
-struct kdtls_claim {
-	struct rhash_head node;
-	struct kdtls_prefix prefix;
-	struct list_head holders;
-	unsigned int users;
+struct kdtls_allowed_node {
+	struct rhash_head hash;
+	struct kdtls_allowed_prefix prefix;
+	struct list_head entries;
+	unsigned int refs;
 	unsigned int reservations;
 	struct rcu_head rcu;
 };
 
-static const struct rhashtable_params claim_params = {
-	.head_offset = offsetof(struct kdtls_claim, node),
-	.key_offset = offsetof(struct kdtls_claim, prefix),
-	.key_len = sizeof(struct kdtls_prefix),
+static const struct rhashtable_params kdtls_allowed_params = {
+	.head_offset = offsetof(struct kdtls_allowed_node, hash),
+	.key_offset = offsetof(struct kdtls_allowed_node, prefix),
+	.key_len = sizeof(struct kdtls_allowed_prefix),
 	.automatic_shrinking = true,
 };
 
-void kdtls_prefix_set(struct kdtls_prefix *prefix, enum kdtls_address_kind kind,
-		      const void *address, unsigned int len)
+void kdtls_allowed_prefix_set(struct kdtls_allowed_prefix *prefix, enum kdtls_address_kind kind,
+			      const void *address, unsigned int len)
 {
-	unsigned int whole = len / BITS_PER_BYTE, rest = len % BITS_PER_BYTE;
+	unsigned int full_bytes = len / BITS_PER_BYTE, rest_bits = len % BITS_PER_BYTE;
 	const u8 *bytes = address;
 
-	*prefix = (struct kdtls_prefix){ .kind = kind, .len = len };
-	memcpy(prefix->address, bytes, whole);
-	if (rest)
-		prefix->address[whole] = bytes[whole] & ~(0xff >> rest);
+	*prefix = (struct kdtls_allowed_prefix){ .kind = kind, .len = len };
+	memcpy(prefix->address, bytes, full_bytes);
+	if (rest_bits)
+		prefix->address[full_bytes] = bytes[full_bytes] & ~(0xff >> rest_bits);
 }
 
-/* The caller sets the prefixes. Until it is in a table, kvfree() frees it. */
+/* The caller fills in the prefixes. Until the list is in a table, free it with kvfree(). */
 struct kdtls_allowed_list *kdtls_allowed_list_new(unsigned int count)
 {
 	struct kdtls_allowed_list *list;
@@ -59,17 +60,17 @@ struct kdtls_allowed_list *kdtls_allowed_list_new(unsigned int count)
 }
 
 /* Also compares entries, which begin with their prefix. */
-static int compare_prefixes(const void *a, const void *b)
+static int kdtls_allowed_prefix_cmp(const void *a, const void *b)
 {
 	BUILD_BUG_ON(offsetof(struct kdtls_allowed_entry, prefix));
-	return memcmp(a, b, sizeof(struct kdtls_prefix));
+	return memcmp(a, b, sizeof(struct kdtls_allowed_prefix));
 }
 
 bool kdtls_allowed_list_has(const struct kdtls_allowed_list *list,
-			    const struct kdtls_prefix *prefix)
+			    const struct kdtls_allowed_prefix *prefix)
 {
 	return bsearch(prefix, list->entries, list->count, sizeof(*list->entries),
-		       compare_prefixes);
+		       kdtls_allowed_prefix_cmp);
 }
 
 bool kdtls_allowed_lists_equal(const struct kdtls_allowed_list *a,
@@ -80,99 +81,113 @@ bool kdtls_allowed_lists_equal(const struct kdtls_allowed_list *a,
 	if (a->count != b->count)
 		return false;
 	for (i = 0; i < a->count; i++) {
-		if (compare_prefixes(&a->entries[i], &b->entries[i]))
+		if (kdtls_allowed_prefix_cmp(&a->entries[i], &b->entries[i]))
 			return false;
 	}
 	return true;
 }
 
-static void tidy(struct kdtls_allowed_list *list)
+static void kdtls_allowed_list_sort(struct kdtls_allowed_list *list)
 {
 	struct kdtls_allowed_entry *entries = list->entries;
 	unsigned int i, kept = 0;
 
-	sort(entries, list->count, sizeof(*entries), compare_prefixes, NULL);
+	sort(entries, list->count, sizeof(*entries), kdtls_allowed_prefix_cmp, NULL);
 	for (i = 0; i < list->count; i++) {
 		if (entries[i].prefix.kind == KDTLS_ADDRESS_MAC)
 			list->has_mac = true;
 		else
 			list->has_ip = true;
-		if (!kept || compare_prefixes(&entries[i], &entries[kept - 1]))
+		if (!kept || kdtls_allowed_prefix_cmp(&entries[i], &entries[kept - 1]))
 			entries[kept++].prefix = entries[i].prefix;
 	}
 	list->count = kept;
 }
 
-static struct kdtls_claim *claim_get(struct kdtls_allowed *table, const struct kdtls_prefix *prefix)
+static struct kdtls_allowed_node *kdtls_allowed_node_get(struct kdtls_allowed *table,
+							 const struct kdtls_allowed_prefix *prefix)
 {
-	struct kdtls_claim *claim = rhashtable_lookup_fast(&table->claims, prefix, claim_params);
+	struct kdtls_allowed_node *node = rhashtable_lookup_fast(&table->nodes, prefix,
+								 kdtls_allowed_params);
 
-	if (!claim) {
-		claim = kzalloc(sizeof(*claim), GFP_KERNEL_ACCOUNT);
-		if (!claim)
+	if (!node) {
+		node = kzalloc(sizeof(*node), GFP_KERNEL_ACCOUNT);
+		if (!node)
 			return NULL;
-		claim->prefix = *prefix;
-		INIT_LIST_HEAD(&claim->holders);
-		if (rhashtable_insert_fast(&table->claims, &claim->node, claim_params)) {
-			kfree(claim);
+		node->prefix = *prefix;
+		INIT_LIST_HEAD(&node->entries);
+		if (rhashtable_insert_fast(&table->nodes, &node->hash, kdtls_allowed_params)) {
+			kfree(node);
 			return NULL;
 		}
-		if (!table->len_users[prefix->kind][prefix->len]++)
-			set_bit(prefix->len, table->lens[prefix->kind]);
+		if (!table->len_refs[prefix->kind][prefix->len]++)
+			set_bit(prefix->len, table->prefix_lens[prefix->kind]);
 	}
-	claim->users++;
-	return claim;
+	node->refs++;
+	return node;
 }
 
-static void claim_put(struct kdtls_allowed *table, struct kdtls_claim *claim)
+static void kdtls_allowed_node_put(struct kdtls_allowed *table, struct kdtls_allowed_node *node)
 {
-	const struct kdtls_prefix *prefix = &claim->prefix;
+	const struct kdtls_allowed_prefix *prefix = &node->prefix;
 
-	if (--claim->users)
+	if (--node->refs)
 		return;
-	if (!--table->len_users[prefix->kind][prefix->len])
-		clear_bit(prefix->len, table->lens[prefix->kind]);
-	rhashtable_remove_fast(&table->claims, &claim->node, claim_params);
-	kfree_rcu(claim, rcu);
+	if (!--table->len_refs[prefix->kind][prefix->len])
+		clear_bit(prefix->len, table->prefix_lens[prefix->kind]);
+	rhashtable_remove_fast(&table->nodes, &node->hash, kdtls_allowed_params);
+	kfree_rcu(node, rcu);
 }
 
-static void hold(struct kdtls_allowed_entry *entry, struct kdtls_peer *peer)
+static void kdtls_allowed_link_entry(struct kdtls_allowed_entry *entry,
+				     struct kdtls_device_peer *peer)
 {
-	struct list_head *after = &entry->claim->holders;
+	struct list_head *after = &entry->node->entries;
 	struct kdtls_allowed_entry *other;
 
-	list_for_each_entry(other, &entry->claim->holders, node) {
+	list_for_each_entry(other, &entry->node->entries, link) {
 		if (!other->peer || (peer && other->peer->id <= peer->id))
 			break;
-		after = &other->node;
+		after = &other->link;
 	}
 	if (!peer)
-		WRITE_ONCE(entry->claim->reservations, entry->claim->reservations + 1);
+		WRITE_ONCE(entry->node->reservations, entry->node->reservations + 1);
 	entry->peer = peer;
-	list_add_rcu(&entry->node, after);
+	list_add_rcu(&entry->link, after);
 }
 
-/* All that can fail comes first, so that no packet follows a list that is then refused. */
-static int add_list(struct kdtls_allowed *table, struct kdtls_peer *peer,
-		    struct kdtls_allowed_list *list)
+static void kdtls_allowed_put_nodes(struct kdtls_allowed *table, struct kdtls_allowed_list *list,
+				    unsigned int count)
+{
+	while (count--)
+		kdtls_allowed_node_put(table, list->entries[count].node);
+}
+
+/* Allocates all nodes before linking any entry, so no packet uses a list that then fails. */
+static int kdtls_allowed_get_nodes(struct kdtls_allowed *table, struct kdtls_allowed_list *list)
 {
 	unsigned int i;
 
-	tidy(list);
+	kdtls_allowed_list_sort(list);
 	for (i = 0; i < list->count; i++) {
-		list->entries[i].claim = claim_get(table, &list->entries[i].prefix);
-		if (!list->entries[i].claim) {
-			while (i--)
-				claim_put(table, list->entries[i].claim);
+		list->entries[i].node = kdtls_allowed_node_get(table, &list->entries[i].prefix);
+		if (!list->entries[i].node) {
+			kdtls_allowed_put_nodes(table, list, i);
 			return -ENOMEM;
 		}
 	}
-	for (i = 0; i < list->count; i++)
-		hold(&list->entries[i], peer);
 	return 0;
 }
 
-static void remove_list(struct kdtls_allowed *table, struct kdtls_allowed_list *list)
+static void kdtls_allowed_add_list(struct kdtls_allowed_list *list, struct kdtls_device_peer *peer)
+{
+	unsigned int i;
+
+	for (i = 0; i < list->count; i++)
+		kdtls_allowed_link_entry(&list->entries[i], peer);
+}
+
+static void kdtls_allowed_remove_list(struct kdtls_allowed *table, struct kdtls_allowed_list *list)
 {
 	unsigned int i;
 
@@ -180,88 +195,143 @@ static void remove_list(struct kdtls_allowed *table, struct kdtls_allowed_list *
 		struct kdtls_allowed_entry *entry = &list->entries[i];
 
 		if (!entry->peer)
-			WRITE_ONCE(entry->claim->reservations, entry->claim->reservations - 1);
-		list_del_rcu(&entry->node);
-		claim_put(table, entry->claim);
+			WRITE_ONCE(entry->node->reservations, entry->node->reservations - 1);
+		list_del_rcu(&entry->link);
+		kdtls_allowed_node_put(table, entry->node);
 	}
 	kvfree_rcu(list, rcu);
 }
 
 static void kdtls_allowed_changed(struct kdtls_allowed *table)
 {
-	/* Pairs with may_use_ip(). */
+	/* Pairs with kdtls_source_ip_allowed(). */
 	smp_store_release(&table->version, table->version + 1);
 }
 
-/* Takes over @list if it succeeds. With NULL it leaves the peer none, and cannot fail. */
-int kdtls_allowed_replace(struct kdtls_peer *peer, struct kdtls_allowed_list *list)
+/* Takes ownership of @list on success. A NULL @list removes the peer's, and cannot fail. */
+int kdtls_allowed_replace(struct kdtls_device_peer *peer, struct kdtls_allowed_list *list)
 {
 	struct kdtls_allowed *table = &peer->device->allowed;
 
-	lockdep_assert_held(&kdtls_device_lock);
+	lockdep_assert_held(&kdtls_device_mutex);
 
-	if (list && add_list(table, peer, list))
-		return -ENOMEM;
-	list = rcu_replace_pointer(peer->allowed, list, lockdep_is_held(&kdtls_device_lock));
+	if (list) {
+		if (kdtls_allowed_get_nodes(table, list))
+			return -ENOMEM;
+		kdtls_allowed_add_list(list, peer);
+	}
+	list = rcu_replace_pointer(peer->allowed, list, lockdep_is_held(&kdtls_device_mutex));
 	if (list)
-		remove_list(table, list);
+		kdtls_allowed_remove_list(table, list);
 	kdtls_allowed_changed(table);
 	return 0;
 }
 
-/* Takes over @list if it succeeds. With NULL it adds nothing, and cannot fail. */
-int kdtls_allowed_reserve(struct kdtls_allowed *table, struct kdtls_allowed_list *list, bool append)
+/* Adds @list to the staged reservations. Takes ownership of it on success. */
+int kdtls_allowed_stage(struct kdtls_allowed *table, struct kdtls_allowed_list *list)
 {
-	struct kdtls_allowed_list *old;
+	lockdep_assert_held(&kdtls_device_mutex);
 
-	lockdep_assert_held(&kdtls_device_lock);
-
-	if (list && append && table->reserved_count + list->count > DTLS_LINK_MAX_RESERVED)
+	if (table->staged_count + list->count > DTLS_LINK_MAX_RESERVED)
 		return -ENOSPC;
-	if (list && add_list(table, NULL, list))
+	if (kdtls_allowed_get_nodes(table, list))
 		return -ENOMEM;
-	WRITE_ONCE(table->reserves_ip, (append && table->reserves_ip) || (list && list->has_ip));
-	while (!append && table->reserved) {
-		old = table->reserved;
-		table->reserved = old->next;
-		table->reserved_count -= old->count;
-		remove_list(table, old);
+	list->next = table->staged;
+	table->staged = list;
+	table->staged_count += list->count;
+	return 0;
+}
+
+void kdtls_allowed_discard_staged(struct kdtls_allowed *table)
+{
+	struct kdtls_allowed_list *list;
+
+	lockdep_assert_held(&kdtls_device_mutex);
+
+	while ((list = table->staged)) {
+		table->staged = list->next;
+		kdtls_allowed_put_nodes(table, list, list->count);
+		kvfree(list);
 		cond_resched();
 	}
-	if (list) {
-		list->next = table->reserved;
-		table->reserved = list;
-		table->reserved_count += list->count;
-	}
-	kdtls_allowed_changed(table);
-	return 0;
+	table->staged_count = 0;
 }
 
-/* Whether the prefix of @entry is reserved, whoever holds it now. Under RCU. */
-bool kdtls_allowed_is_reserved(const struct kdtls_allowed_entry *entry)
+/* Adds the new reservations before removing the old, so a prefix that is in both never lapses. */
+void kdtls_allowed_commit_staged(struct kdtls_allowed *table)
 {
-	return READ_ONCE(entry->claim->reservations);
+	struct kdtls_allowed_list *list;
+	bool has_ip = false;
+
+	lockdep_assert_held(&kdtls_device_mutex);
+
+	for (list = table->staged; list; list = list->next) {
+		kdtls_allowed_add_list(list, NULL);
+		has_ip |= list->has_ip;
+		cond_resched();
+	}
+	WRITE_ONCE(table->reserves_ip, has_ip);
+	while ((list = table->reserved)) {
+		table->reserved = list->next;
+		kdtls_allowed_remove_list(table, list);
+		cond_resched();
+	}
+	table->reserved = table->staged;
+	table->staged = NULL;
+	table->staged_count = 0;
+	kdtls_allowed_changed(table);
+}
+
+/* Returns the longest prefix of @address that is shorter than @limit bits. Call under RCU. */
+static __always_inline struct kdtls_allowed_node *kdtls_allowed_find_node(
+	struct kdtls_allowed *table, enum kdtls_address_kind kind, const void *address,
+	unsigned int limit)
+{
+	struct kdtls_allowed_prefix prefix;
+	struct kdtls_allowed_node *node;
+	unsigned int len;
+
+	for (; (len = find_last_bit(table->prefix_lens[kind], limit)) < limit; limit = len) {
+		kdtls_allowed_prefix_set(&prefix, kind, address, len);
+		node = rhashtable_lookup(&table->nodes, &prefix, kdtls_allowed_params);
+		if (node)
+			return node;
+	}
+	return NULL;
+}
+
+/* Whether any prefix of @address is reserved, even if a peer has it now. Call under RCU. */
+bool kdtls_allowed_is_reserved(struct kdtls_allowed *table, enum kdtls_address_kind kind,
+			       const void *address)
+{
+	unsigned int limit = kdtls_address_bytes(kind) * BITS_PER_BYTE + 1;
+	struct kdtls_allowed_node *node;
+
+	for (; (node = kdtls_allowed_find_node(table, kind, address, limit));
+	     limit = node->prefix.len) {
+		/* A MAC entry of length 0 is a wildcard, and reserves no address. */
+		if (READ_ONCE(node->reservations) &&
+		    (node->prefix.len || kind != KDTLS_ADDRESS_MAC))
+			return true;
+	}
+	return false;
 }
 
 /*
- * Returns the newest holder's entry for the longest prefix that has @address. That has no
- * peer if the prefix is reserved for one that is away. Under RCU.
+ * Returns the newest peer's entry for the longest prefix that contains @address, or NULL. The entry
+ * has no peer if the prefix is reserved for one that is not connected. Call under RCU.
  */
 const struct kdtls_allowed_entry *kdtls_allowed_match(struct kdtls_allowed *table,
 						      enum kdtls_address_kind kind,
 						      const void *address)
 {
-	unsigned int limit = kdtls_address_bytes(kind) * BITS_PER_BYTE + 1, len;
+	unsigned int limit = kdtls_address_bytes(kind) * BITS_PER_BYTE + 1;
 	const struct kdtls_allowed_entry *entry;
-	struct kdtls_prefix prefix;
-	struct kdtls_claim *claim;
+	struct kdtls_allowed_node *node;
 
-	for (; (len = find_last_bit(table->lens[kind], limit)) < limit; limit = len) {
-		kdtls_prefix_set(&prefix, kind, address, len);
-		claim = rhashtable_lookup(&table->claims, &prefix, claim_params);
-		if (!claim)
-			continue;
-		entry = list_first_or_null_rcu(&claim->holders, struct kdtls_allowed_entry, node);
+	for (; (node = kdtls_allowed_find_node(table, kind, address, limit));
+	     limit = node->prefix.len) {
+		entry = list_first_or_null_rcu(&node->entries, struct kdtls_allowed_entry, link);
 		if (entry)
 			return entry;
 	}
@@ -270,10 +340,10 @@ const struct kdtls_allowed_entry *kdtls_allowed_match(struct kdtls_allowed *tabl
 
 int kdtls_allowed_init(struct kdtls_allowed *table)
 {
-	return rhashtable_init(&table->claims, &claim_params);
+	return rhashtable_init(&table->nodes, &kdtls_allowed_params);
 }
 
 void kdtls_allowed_destroy(struct kdtls_allowed *table)
 {
-	rhashtable_destroy(&table->claims);
+	rhashtable_destroy(&table->nodes);
 }

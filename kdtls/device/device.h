@@ -7,12 +7,13 @@
 #include <linux/netdevice.h>
 #include <net/gro_cells.h>
 
-#include "allowed.h"
-#include "hooks.h"
+#include "device/allowed.h"
+#include "sock.h"
+#include "upcalls.h"
 
 /*
- * So that a GSO packet makes one batch: two records of the usual size fill a page, and a
- * batch has MAX_SKB_FRAGS pages, the first perhaps half used.
+ * Lets a GSO packet fit one batch: two records of the usual size fill a page, and a batch has
+ * MAX_SKB_FRAGS pages, of which the first may be half used.
  */
 #define KDTLS_GSO_SEGMENTS 32
 
@@ -20,42 +21,42 @@
  * Locks, outermost first:
  *
  *   the RTNL, or a socket's rx.lock
- *   kdtls_device_lock   which peers there are, and their lists
- *   a socket's tx.lock  only ever tried
- *   device->learn_lock  (BH) the learnt MAC addresses
- *   peer->queue.lock    (BH) packets that wait to be sealed
+ *   kdtls_device_mutex  the set of peers, and their allowed addresses
+ *   a socket's tx.lock  only with trylock
+ *   device->fdb_lock    (BH) the learnt MAC addresses
+ *   peer->queue.lock    (BH) packets waiting to be encrypted
  *
- * Nobody waits for a socket's mutex under kdtls_device_lock, and a peer's worker takes
- * neither it nor the RTNL. So whoever detaches a peer can wait for that worker to end.
- * Nobody may wait there for a work to start: other works on its queue want the lock.
+ * Nothing waits for a socket's mutex under kdtls_device_mutex, and a peer's worker takes neither
+ * that nor the RTNL. So a task that detaches a peer can wait for the running worker to finish. It
+ * must not wait for a work item to start, since others on the same workqueue take the mutex.
  *
- * Lifetime: a peer holds no reference to its socket, its device or a namespace. Each of
- * them detaches it before going: the socket when it is closed or has ended, the device
- * in ndo_uninit. Packets find a peer under RCU, from a table or from its socket, and
- * it and its device are freed a grace period after that.
+ * Lifetime: a peer holds no reference to its socket, its device or a namespace. Instead, the socket
+ * detaches it on close or when the connection ends, and the device does so in ndo_uninit. Packets
+ * find a peer under RCU, through a table or through its socket, so the peer and its device are
+ * freed a grace period after it is detached.
  */
-extern struct mutex kdtls_device_lock;
+extern struct mutex kdtls_device_mutex;
 
 /**
- * struct kdtls_device - a net_device's private part
- * @dev: that
- * @ethernet: whether packets have Ethernet headers; constant
- * @closed: whether it is being deleted; kdtls_device_lock
- * @lock_file: holds the advisory lock, or NULL. It and the device point at each other without
- *	a reference, until either goes; kdtls_device_lock
- * @peers: by ID; written under kdtls_device_lock
- * @peer_count: how many that is; kdtls_device_lock
- * @last_id: the newest peer's; kdtls_device_lock
- * @allowed: see the struct
- * @learn_lock: covers writes to @stations, @station_count and each peer's stations
- * @stations: learnt MAC addresses
- * @station_count: how many that is
- * @cells: feed GRO
- * @mtu_ceiling: what the user has set, or 0; RTNL
- * @mtu_following: whether the change in progress is not the user's; RTNL
- * @mtu_work: sets the MTU. It needs the RTNL, so it is not cancelled but holds @dev
- * @survey: has a few peers look at their paths each second, while there are any
- * @survey_next: the ID at which it goes on
+ * struct kdtls_device - the private data of a dtls net_device
+ * @dev: the net_device
+ * @ethernet: packets have Ethernet headers; constant
+ * @closed: the device is being deleted; under kdtls_device_mutex
+ * @lock_file: the file that holds the advisory lock, or NULL. It and the device point to each other
+ *     without a reference, until either is released; under kdtls_device_mutex
+ * @peers: indexed by ID; written under kdtls_device_mutex
+ * @peer_count: the number of @peers; under kdtls_device_mutex
+ * @last_id: the ID of the newest peer; under kdtls_device_mutex
+ * @allowed: maps address prefixes to peers; written under kdtls_device_mutex, read under RCU
+ * @fdb_lock: protects writes to @fdb, @fdb_count and each peer's FDB list
+ * @fdb: the forwarding database of learnt MAC addresses; read under RCU
+ * @fdb_count: the number of entries in @fdb
+ * @gro_cells: pass received packets to GRO
+ * @user_mtu: the MTU that the user has set, which is an upper bound, or 0; under the RTNL
+ * @mtu_auto_update: the MTU change in progress comes from @mtu_work; under the RTNL
+ * @mtu_work: updates the MTU. It takes the RTNL, so it cannot be cancelled and holds @dev instead
+ * @path_poll: makes some peers recheck their routes each second, while there are peers
+ * @path_poll_next: the ID at which @path_poll continues
  */
 struct kdtls_device {
 	struct net_device *dev;
@@ -66,15 +67,15 @@ struct kdtls_device {
 	unsigned int peer_count;
 	unsigned long last_id;
 	struct kdtls_allowed allowed;
-	spinlock_t learn_lock; /* BH */
-	struct rhashtable stations;
-	unsigned int station_count;
-	struct gro_cells cells;
-	unsigned int mtu_ceiling;
-	bool mtu_following;
+	spinlock_t fdb_lock; /* BH */
+	struct rhashtable fdb;
+	unsigned int fdb_count;
+	struct gro_cells gro_cells;
+	unsigned int user_mtu;
+	bool mtu_auto_update;
 	struct work_struct mtu_work;
-	struct delayed_work survey;
-	unsigned long survey_next;
+	struct delayed_work path_poll;
+	unsigned long path_poll_next;
 };
 
 /* In the order of their netlink attributes */
@@ -94,72 +95,75 @@ enum kdtls_peer_stat {
 };
 
 /**
- * struct kdtls_peer - a socket's attachment to a device
+ * struct kdtls_device_peer - a socket's attachment to a device
  * @device: constant
- * @dsk: constant. Only for @work and @wait, under kdtls_device_lock, or under @queue's
- *	lock while not @dead
- * @id: constant
- * @type_len: 1 if each record begins with a type, or else 0; constant
- * @data_type: the type of those that hold packets; constant
- * @dead: whether it has been detached; set under @queue's lock
- * @replaced: whether a newer connection has taken its place; set under learn_lock
- * @path_changed: whether @work is to look at the route even without a packet
- * @mtu: the largest IP packet that it takes, or 0 until that is known. Once it is
- *	attached, only @work writes this
- * @max_payload: by the route that @work last took; only for @work
- * @path_confirmed: the most in a record that probes have carried; written under
- *	kdtls_device_lock
- * @path_limit: the most that they have not ruled out; likewise
- * @allowed: NULL once it is @dead; written under kdtls_device_lock
- * @stations: the MAC addresses that were learnt from it; learn_lock
- * @station_count: how many that is; learn_lock
- * @queue: packets that wait to be sealed. Only @work takes any out
- * @queue_bytes: their memory; @queue's lock
- * @work: seals them
- * @wait: on the socket, to hear of room, of a new key and of its end
- * @received: packets that go to GRO together; rx.lock
- * @last_heard: when the last application record came, in jiffies; written under rx.lock
- * @last_source: the last IP source that it was allowed; rx.lock
- * @last_source_version: of the table at that time; rx.lock
+ * @dsk: the socket; constant. Use it only from @work or @wait, under kdtls_device_mutex, or under
+ *     @queue's lock while not @dead
+ * @id: unique in the device; constant
+ * @type_len: 1 if each record starts with a type byte, otherwise 0; constant
+ * @data_type: the type byte of records that carry packets; constant
+ * @dead: the peer has been detached; set under @queue's lock
+ * @path_changed: @work must recheck the route even if it has no packet to send
+ * @predecessor: the attached peer that it has replaced, or NULL; under kdtls_device_mutex
+ * @successor: the attached peer that has replaced it, or NULL. Written under kdtls_device_mutex,
+ *     and without that only compared with NULL
+ * @mtu: the largest IP packet that the peer takes, or 0 until that is known. After attaching, only
+ *     @work writes it
+ * @max_payload: the largest record payload on the route that @work last used; private to @work
+ * @path_confirmed: the largest record payload that a path MTU probe has carried; written under
+ *     kdtls_device_mutex
+ * @path_limit: the largest that probes have not ruled out; written under kdtls_device_mutex
+ * @allowed: its allowed addresses, or NULL once @dead; written under kdtls_device_mutex
+ * @fdb: the FDB entries learnt from this peer; under fdb_lock
+ * @fdb_count: the length of @fdb; under fdb_lock
+ * @queue: packets waiting to be encrypted. Only @work dequeues, until the peer is detached
+ * @queue_bytes: their total truesize; under @queue's lock
+ * @work: encrypts and sends them
+ * @wait: on the socket's wait queue, for buffer space, a new key, or the end of the connection
+ * @rx_batch: received packets that go to GRO together; under rx.lock
+ * @last_rx: when the last application record arrived, in jiffies; written under rx.lock
+ * @last_source: caches the last IP source address that was allowed; under rx.lock
+ * @last_source_version: the version of the device's table at that time; under rx.lock
  * @stats: indexed by enum kdtls_peer_stat
- * @rcu: frees it
+ * @rcu: defers freeing
  */
-struct kdtls_peer {
+struct kdtls_device_peer {
 	struct kdtls_device *device;
 	struct kdtls_sock *dsk;
 	unsigned long id;
 	u8 type_len;
 	u8 data_type;
 	bool dead;
-	bool replaced;
 	bool path_changed;
+	struct kdtls_device_peer *predecessor;
+	struct kdtls_device_peer *successor;
 	unsigned int mtu;
 	unsigned int max_payload;
 	unsigned int path_confirmed;
 	unsigned int path_limit;
 	struct kdtls_allowed_list __rcu *allowed;
-	struct list_head stations;
-	unsigned int station_count;
+	struct list_head fdb;
+	unsigned int fdb_count;
 	struct sk_buff_head queue;
 	unsigned int queue_bytes;
 	struct delayed_work work;
 	struct wait_queue_entry wait;
-	struct sk_buff_head received;
-	unsigned long last_heard;
-	struct kdtls_prefix last_source;
+	struct sk_buff_head rx_batch;
+	unsigned long last_rx;
+	struct kdtls_allowed_prefix last_source;
 	unsigned long last_source_version;
 	atomic64_t stats[KDTLS_PEER_STATS];
 	struct rcu_head rcu;
 };
 
 /**
- * struct kdtls_attachment - what makes a socket a peer
- * @list: the peer takes it over
- * @data_type: NULL if records have no type
- * @replaces: the ID of the peer's earlier connection, or 0
- * @max_payload: the socket's, or negative if that is not known
+ * struct kdtls_peer_config - the parameters for attaching a socket
+ * @list: the allowed addresses; the peer takes ownership on success
+ * @data_type: the type byte of records that carry packets, or NULL if records have none
+ * @replaces: the ID of the same peer's previous connection, or 0
+ * @max_payload: the socket's largest record payload, or negative if unknown
  */
-struct kdtls_attachment {
+struct kdtls_peer_config {
 	struct kdtls_allowed_list *list;
 	const u8 *data_type;
 	u64 replaces;
@@ -167,33 +171,46 @@ struct kdtls_attachment {
 };
 
 /**
- * struct kdtls_inner - what kdtls_inner_read() found in a packet
- * @protocol: behind any VLAN tags
+ * struct kdtls_packet_info - the result of kdtls_packet_parse()
+ * @protocol: the EtherType, after any VLAN tags
  * @offset: of that protocol's header
  * @ecn: the IP header's ECN field, or INET_ECN_NOT_ECT
  */
-struct kdtls_inner {
+struct kdtls_packet_info {
 	__be16 protocol;
 	u8 offset;
 	u8 ecn;
 };
 
 /**
- * struct kdtls_queued - the control block of a packet in a peer's queue
- * @inner: see the struct
- * @since: in jiffies
- * @charge: what it was counted as
+ * struct kdtls_xmit_cb - skb->cb of a packet in a peer's queue
+ * @inner: its parsed headers
+ * @enqueued_at: in jiffies
+ * @charge: the bytes charged for it, since its truesize may change
  */
-struct kdtls_queued {
-	struct kdtls_inner inner;
-	unsigned long since;
+struct kdtls_xmit_cb {
+	struct kdtls_packet_info inner;
+	unsigned long enqueued_at;
 	unsigned int charge;
 };
 
-static inline struct kdtls_queued *kdtls_queued(const struct sk_buff *skb)
+/* Rate-limited, since remote peers and local senders can cause these messages. */
+#define kdtls_peer_dbg(peer, fmt, ...)                                                      \
+	do {                                                                                \
+		const struct kdtls_device_peer *__peer = (peer);                            \
+		net_dbg_ratelimited("%s: peer %lu: " fmt, netdev_name(__peer->device->dev), \
+				    __peer->id, ##__VA_ARGS__);                             \
+	} while (0)
+
+static inline struct kdtls_xmit_cb *kdtls_xmit_cb(const struct sk_buff *skb)
 {
-	BUILD_BUG_ON(sizeof(struct kdtls_queued) > sizeof(skb->cb));
-	return (struct kdtls_queued *)skb->cb;
+	BUILD_BUG_ON(sizeof(struct kdtls_xmit_cb) > sizeof(skb->cb));
+	return (struct kdtls_xmit_cb *)skb->cb;
+}
+
+static inline const struct kdtls_allowed_list *kdtls_peer_list(const struct kdtls_device_peer *peer)
+{
+	return rcu_dereference_protected(peer->allowed, lockdep_is_held(&kdtls_device_mutex));
 }
 
 static inline unsigned int kdtls_link_header_len(const struct kdtls_device *device)
@@ -202,6 +219,8 @@ static inline unsigned int kdtls_link_header_len(const struct kdtls_device *devi
 }
 
 /* link.c */
+int kdtls_device_register(void);
+void kdtls_device_unregister(void);
 struct kdtls_device *kdtls_device_of(const struct net_device *dev);
 struct file *kdtls_link_lock(struct kdtls_device *device);
 
@@ -210,35 +229,36 @@ int kdtls_device_netlink_register(void);
 void kdtls_device_netlink_unregister(void);
 
 /* peer.c */
-struct kdtls_peer *kdtls_peer_attach(struct kdtls_device *device, struct kdtls_sock *dsk,
-				     const struct kdtls_attachment *how,
-				     struct netlink_ext_ack *extack);
-void kdtls_peer_detach(struct kdtls_peer *peer);
-void kdtls_peer_drop(struct kdtls_peer *peer, enum kdtls_peer_stat reason, struct sk_buff *skb);
+struct kdtls_device_peer *kdtls_peer_attach(struct kdtls_device *device, struct kdtls_sock *dsk,
+					    const struct kdtls_peer_config *config,
+					    struct netlink_ext_ack *extack);
+void kdtls_peer_detach(struct kdtls_device_peer *peer);
+void kdtls_peer_drop(struct kdtls_device_peer *peer, enum kdtls_peer_stat reason,
+		     struct sk_buff *skb);
 
 /* inner.c */
-bool kdtls_inner_read(struct sk_buff *skb, bool ethernet, struct kdtls_inner *inner);
+bool kdtls_packet_parse(struct sk_buff *skb, bool ethernet, struct kdtls_packet_info *inner);
 
 /* source.c */
 const struct kdtls_allowed_entry *kdtls_destination_match(struct kdtls_device *device,
 							  const struct sk_buff *skb);
-bool kdtls_destination_is_allowed(struct kdtls_peer *peer, const struct sk_buff *skb);
-bool kdtls_source_is_allowed(struct kdtls_peer *peer, const struct sk_buff *skb,
-			     const struct kdtls_inner *inner);
+bool kdtls_destination_is_allowed(struct kdtls_device_peer *peer, const struct sk_buff *skb);
+bool kdtls_source_is_allowed(struct kdtls_device_peer *peer, const struct sk_buff *skb,
+			     const struct kdtls_packet_info *inner);
 
-/* station.c */
-int kdtls_stations_init(struct kdtls_device *device);
-void kdtls_stations_destroy(struct kdtls_device *device);
-const struct kdtls_allowed_entry *kdtls_station_entry(struct kdtls_device *device, const u8 *mac);
-bool kdtls_station_learn(struct kdtls_peer *peer, const u8 *mac);
-struct kdtls_peer *kdtls_station_peer(struct kdtls_device *device, const u8 *mac);
-void kdtls_stations_hand_over(struct kdtls_peer *old, struct kdtls_peer *peer);
-void kdtls_stations_forget(struct kdtls_peer *peer);
+/* fdb.c */
+int kdtls_fdb_init(struct kdtls_device *device);
+void kdtls_fdb_destroy(struct kdtls_device *device);
+const struct kdtls_allowed_entry *kdtls_fdb_find_static(struct kdtls_device *device, const u8 *mac);
+bool kdtls_fdb_learn(struct kdtls_device_peer *peer, const u8 *mac);
+struct kdtls_device_peer *kdtls_fdb_lookup(struct kdtls_device *device, const u8 *mac);
+void kdtls_fdb_transfer(struct kdtls_device_peer *old, struct kdtls_device_peer *peer);
+void kdtls_fdb_flush(struct kdtls_device_peer *peer);
 
 /* xmit.c */
 netdev_tx_t kdtls_device_xmit(struct sk_buff *skb, struct net_device *dev);
-struct sk_buff *kdtls_peer_dequeue(struct kdtls_peer *peer);
-void kdtls_peer_wake(struct kdtls_peer *peer);
+struct sk_buff *kdtls_peer_dequeue(struct kdtls_device_peer *peer);
+void kdtls_peer_wake(struct kdtls_device_peer *peer);
 
 /* loop.c */
 void kdtls_loop_init(void);
@@ -246,26 +266,28 @@ void kdtls_loop_mark(struct sock *sk);
 bool kdtls_loop_is_marked(const struct sk_buff *skb);
 bool kdtls_loop_is_route(const struct kdtls_route *route);
 
-/* send.c */
-void kdtls_peer_worker(struct work_struct *work);
+/* tx.c */
+void kdtls_device_tx_work(struct work_struct *work);
 
-/* cut.c */
-netdev_features_t kdtls_cut_features(struct sk_buff *skb, struct net_device *dev,
-				     netdev_features_t features);
-unsigned int kdtls_cut_longest(const struct sk_buff *skb);
-int kdtls_cut(struct kdtls_peer *peer, const struct sk_buff *skb, bool last, unsigned int *bytes);
+/* tso.c */
+netdev_features_t kdtls_tso_features_check(struct sk_buff *skb, struct net_device *dev,
+					   netdev_features_t features);
+unsigned int kdtls_tso_max_segment_len(const struct sk_buff *skb);
+int kdtls_tso_segment(struct kdtls_device_peer *peer, const struct sk_buff *skb, bool last,
+		      unsigned int *bytes);
 
 /* mtu.c */
-int kdtls_mtu_queue_create(void);
-void kdtls_mtu_queue_destroy(void);
+int kdtls_mtu_workqueue_create(void);
+void kdtls_mtu_workqueue_destroy(void);
 void kdtls_mtu_init(struct kdtls_device *device);
 int kdtls_mtu_change(struct net_device *dev, int mtu);
-void kdtls_mtu_review(struct kdtls_device *device);
-unsigned int kdtls_mtu_of(const struct kdtls_peer *peer, int max_payload, unsigned int link_len);
-void kdtls_mtu_watch(struct kdtls_peer *peer);
-void kdtls_mtu_set_path(struct kdtls_peer *peer, unsigned int confirmed, unsigned int limit);
-void kdtls_mtu_note_route(struct kdtls_peer *peer, struct kdtls_route *route);
-bool kdtls_mtu_refuse(struct kdtls_peer *peer, const struct kdtls_route *route,
-		      struct sk_buff *skb);
+void kdtls_mtu_schedule_update(struct kdtls_device *device);
+unsigned int kdtls_mtu_of_peer(const struct kdtls_device_peer *peer, int max_payload,
+			       unsigned int link_len);
+void kdtls_mtu_add_peer(struct kdtls_device_peer *peer);
+void kdtls_mtu_set_path(struct kdtls_device_peer *peer, unsigned int confirmed, unsigned int limit);
+void kdtls_mtu_update_from_route(struct kdtls_device_peer *peer, struct kdtls_route *route);
+bool kdtls_mtu_drop_too_big(struct kdtls_device_peer *peer, const struct kdtls_route *route,
+			    struct sk_buff *skb);
 
 #endif /* _KDTLS_DEVICE_DEVICE_H */

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The headers of an inner packet, which a peer or a packet socket may have made up. */
+/* Parses the headers of an inner packet. They come from a peer or a packet socket: untrusted. */
 #include <linux/if_vlan.h>
 #include <net/dsfield.h>
 #include <net/inet_ecn.h>
 
-#include "device.h"
+#include "device/device.h"
 
 #define MAX_VLAN_TAGS 8
 
-static bool read_ethernet(struct sk_buff *skb, struct kdtls_inner *inner)
+static bool kdtls_packet_parse_ethernet(struct sk_buff *skb, struct kdtls_packet_info *inner)
 {
 	for (inner->offset = ETH_HLEN; inner->offset <= ETH_HLEN + MAX_VLAN_TAGS * VLAN_HLEN;
 	     inner->offset += VLAN_HLEN) {
@@ -21,7 +21,7 @@ static bool read_ethernet(struct sk_buff *skb, struct kdtls_inner *inner)
 	return false;
 }
 
-static bool read_version(struct sk_buff *skb, struct kdtls_inner *inner)
+static bool kdtls_packet_parse_ip_version(struct sk_buff *skb, struct kdtls_packet_info *inner)
 {
 	if (!pskb_may_pull(skb, 1))
 		return false;
@@ -30,7 +30,7 @@ static bool read_version(struct sk_buff *skb, struct kdtls_inner *inner)
 	return true;
 }
 
-static bool read_ipv4(struct sk_buff *skb, struct kdtls_inner *inner)
+static bool kdtls_packet_parse_ipv4(struct sk_buff *skb, struct kdtls_packet_info *inner)
 {
 	const struct iphdr *ip;
 
@@ -42,7 +42,7 @@ static bool read_ipv4(struct sk_buff *skb, struct kdtls_inner *inner)
 	       ntohs(ip->tot_len) >= ip->ihl * 4 && ntohs(ip->tot_len) <= skb->len - inner->offset;
 }
 
-static bool read_ipv6(struct sk_buff *skb, struct kdtls_inner *inner)
+static bool kdtls_packet_parse_ipv6(struct sk_buff *skb, struct kdtls_packet_info *inner)
 {
 	const struct ipv6hdr *ip;
 
@@ -54,17 +54,18 @@ static bool read_ipv6(struct sk_buff *skb, struct kdtls_inner *inner)
 }
 
 /*
- * @skb's data begins with its first header. Returns whether it is well formed, and if so
- * leaves its network header behind any VLAN tags, and the fixed part of an IP header linear.
+ * Returns whether the packet at skb->data is well formed. If so, its network header is set after
+ * any VLAN tags, and the fixed part of an IP header is in the linear area.
  */
-bool kdtls_inner_read(struct sk_buff *skb, bool ethernet, struct kdtls_inner *inner)
+bool kdtls_packet_parse(struct sk_buff *skb, bool ethernet, struct kdtls_packet_info *inner)
 {
-	if (!(ethernet ? read_ethernet(skb, inner) : read_version(skb, inner)))
+	if (!(ethernet ? kdtls_packet_parse_ethernet(skb, inner) :
+			 kdtls_packet_parse_ip_version(skb, inner)))
 		return false;
 	skb_reset_mac_header(skb);
 	skb_set_network_header(skb, inner->offset);
 	inner->ecn = INET_ECN_NOT_ECT;
 	if (inner->protocol == htons(ETH_P_IP))
-		return read_ipv4(skb, inner);
-	return inner->protocol != htons(ETH_P_IPV6) || read_ipv6(skb, inner);
+		return kdtls_packet_parse_ipv4(skb, inner);
+	return inner->protocol != htons(ETH_P_IPV6) || kdtls_packet_parse_ipv6(skb, inner);
 }

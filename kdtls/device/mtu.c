@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Each peer has its path's MTU, and answers larger packets with ICMP. The device has the
- * largest of them, so that one narrow path does not slow down the others.
+ * Each peer has its own path MTU, and larger packets get an ICMP error. The device's MTU is the
+ * largest of them, so that one peer with a small MTU does not slow down the others.
  *
- * Where ICMP is filtered the route overstates the path, and user space tells what its probes
- * have found, as two bounds. Records between them leave in fragments, so that traffic flows
- * during a search and no sender is told an MTU that is lower than the final one.
+ * Where ICMP is filtered, the route's MTU is too high. User space then probes the path and reports
+ * two bounds. Records between them are sent in IP fragments, so that traffic flows during the
+ * search and no sender is told an MTU below the final one.
  */
 #include <linux/icmpv6.h>
 #include <linux/rtnetlink.h>
@@ -13,71 +13,75 @@
 #include <net/icmp.h>
 #include <net/ip_tunnels.h>
 
-#include "device.h"
+#include "base/state.h"
+#include "device/device.h"
+#include "tx/encrypt.h"
+#include "upcalls.h"
 
-/* Peers that look at their route each second. One with traffic does so for every batch. */
-#define SURVEY_PEERS 256
+/* How many peers recheck their route each second. A busy peer also does so for every batch. */
+#define POLL_PEERS 256
 /* IPv6 makes no fragment smaller than its minimum MTU. */
 #define MIN_ROOM_V6 (IPV6_MIN_MTU - sizeof(struct ipv6hdr) - sizeof(struct udphdr))
 #define ICMP_HEADROOM (ETH_HLEN + sizeof(struct ipv6hdr) + sizeof(struct icmp6hdr))
 
-/* Apart from the packets' workers, which must not queue up behind the RTNL */
-static struct workqueue_struct *mtu_queue __ro_after_init;
+/* Separate from the packet workers' queue, since they must not wait behind the RTNL. */
+static struct workqueue_struct *kdtls_mtu_workqueue __ro_after_init;
 
-/* The largest IP packet behind @link_len bytes that needs no outer fragments */
-static int kdtls_mtu_unfragmented(const struct kdtls_peer *peer, unsigned int max_payload,
+/* The largest IP packet, after a link header of @link_len, that needs no outer fragmentation. */
+static int kdtls_mtu_unfragmented(const struct kdtls_device_peer *peer, unsigned int max_payload,
 				  unsigned int link_len)
 {
 	return min(max_payload, READ_ONCE(peer->path_limit)) - peer->type_len - link_len;
 }
 
-/* The same, but never below IPv6's minimum, for which the outside fragments. */
-unsigned int kdtls_mtu_of(const struct kdtls_peer *peer, int max_payload, unsigned int link_len)
+/* The same, but at least IPv6's minimum MTU; the outer packet is then fragmented. */
+unsigned int kdtls_mtu_of_peer(const struct kdtls_device_peer *peer, int max_payload,
+			       unsigned int link_len)
 {
 	return max(kdtls_mtu_unfragmented(peer, max_payload, link_len), IPV6_MIN_MTU);
 }
 
-/* Returns 0 to leave it as it is. */
-static unsigned int wanted_mtu(struct kdtls_device *device)
+/* Returns the MTU that the device should have, or 0 to leave it unchanged. */
+static unsigned int kdtls_mtu_target(struct kdtls_device *device)
 {
 	unsigned int largest = 0;
-	struct kdtls_peer *peer;
+	struct kdtls_device_peer *peer;
 	unsigned long id;
 
 	ASSERT_RTNL();
 
-	/* A bridge would drop larger frames in silence, where we can tell their sender. */
+	/* A bridge silently drops frames above a port's MTU, whereas we can send an ICMP error. */
 	if (netif_is_any_bridge_port(device->dev))
-		return device->mtu_ceiling ?: ETH_DATA_LEN;
+		return device->user_mtu ?: ETH_DATA_LEN;
 
 	rcu_read_lock();
 	xa_for_each(&device->peers, id, peer)
 		largest = max(largest, READ_ONCE(peer->mtu));
 	rcu_read_unlock();
-	return min(largest, device->mtu_ceiling ?: device->dev->max_mtu);
+	return min(largest, device->user_mtu ?: device->dev->max_mtu);
 }
 
-static void set_mtu(struct work_struct *work)
+static void kdtls_mtu_update_work(struct work_struct *work)
 {
 	struct kdtls_device *device = container_of(work, struct kdtls_device, mtu_work);
 	struct net_device *dev = device->dev;
 	unsigned int mtu;
 
 	rtnl_lock();
-	mtu = dev->reg_state == NETREG_REGISTERED ? wanted_mtu(device) : 0;
+	mtu = dev->reg_state == NETREG_REGISTERED ? kdtls_mtu_target(device) : 0;
 	if (mtu) {
-		device->mtu_following = true;
+		device->mtu_auto_update = true;
 		dev_set_mtu(dev, mtu);
-		device->mtu_following = false;
+		device->mtu_auto_update = false;
 	}
 	rtnl_unlock();
 	dev_put(dev);
 }
 
-void kdtls_mtu_review(struct kdtls_device *device)
+void kdtls_mtu_schedule_update(struct kdtls_device *device)
 {
 	dev_hold(device->dev);
-	if (!queue_work(mtu_queue, &device->mtu_work))
+	if (!queue_work(kdtls_mtu_workqueue, &device->mtu_work))
 		dev_put(device->dev);
 }
 
@@ -85,16 +89,16 @@ int kdtls_mtu_change(struct net_device *dev, int mtu)
 {
 	struct kdtls_device *device = netdev_priv(dev);
 
-	if (!device->mtu_following) {
-		device->mtu_ceiling = mtu;
-		mtu = wanted_mtu(device) ?: mtu;
+	if (!device->mtu_auto_update) {
+		device->user_mtu = mtu;
+		mtu = kdtls_mtu_target(device) ?: mtu;
 	}
 	WRITE_ONCE(dev->mtu, mtu);
 	return 0;
 }
 
-static void kdtls_mtu_narrow_route(struct kdtls_peer *peer, struct kdtls_route *route,
-				   unsigned int content)
+static void kdtls_mtu_clamp_route(struct kdtls_device_peer *peer, struct kdtls_route *route,
+				  unsigned int content)
 {
 	unsigned int room = content + peer->dsk->tx.overhead;
 
@@ -103,99 +107,101 @@ static void kdtls_mtu_narrow_route(struct kdtls_peer *peer, struct kdtls_route *
 	route->room = min(route->room, room);
 }
 
-/* Also lowers the room of @route to what is known to cross the path. */
-void kdtls_mtu_note_route(struct kdtls_peer *peer, struct kdtls_route *route)
+/* Updates the peer's MTU from @route, and limits @route to the size that probes have confirmed. */
+void kdtls_mtu_update_from_route(struct kdtls_device_peer *peer, struct kdtls_route *route)
 {
 	unsigned int confirmed = READ_ONCE(peer->path_confirmed), mtu;
 
-	peer->max_payload = kdtls_max_payload(peer->dsk, route);
+	peer->max_payload = kdtls_tx_max_payload(peer->dsk, route);
 	if (unlikely(confirmed < peer->max_payload))
-		kdtls_mtu_narrow_route(peer, route, confirmed);
-	mtu = kdtls_mtu_of(peer, peer->max_payload, kdtls_link_header_len(peer->device));
+		kdtls_mtu_clamp_route(peer, route, confirmed);
+	mtu = kdtls_mtu_of_peer(peer, peer->max_payload, kdtls_link_header_len(peer->device));
 	if (likely(mtu == peer->mtu))
 		return;
+	kdtls_peer_dbg(peer, "path MTU changed from %u to %u\n", peer->mtu, mtu);
 	WRITE_ONCE(peer->mtu, mtu);
-	kdtls_mtu_review(peer->device);
+	kdtls_mtu_schedule_update(peer->device);
 }
 
-static void look_at_path(struct kdtls_peer *peer)
+static void kdtls_mtu_recheck_path(struct kdtls_device_peer *peer)
 {
 	WRITE_ONCE(peer->path_changed, true);
 	kdtls_peer_wake(peer);
 }
 
-void kdtls_mtu_set_path(struct kdtls_peer *peer, unsigned int confirmed, unsigned int limit)
+void kdtls_mtu_set_path(struct kdtls_device_peer *peer, unsigned int confirmed, unsigned int limit)
 {
-	lockdep_assert_held(&kdtls_device_lock);
+	lockdep_assert_held(&kdtls_device_mutex);
 
 	WRITE_ONCE(peer->path_confirmed, confirmed);
 	WRITE_ONCE(peer->path_limit, limit);
-	look_at_path(peer);
+	kdtls_mtu_recheck_path(peer);
 }
 
 void kdtls_device_path_changed(struct kdtls_sock *dsk)
 {
-	struct kdtls_peer *peer;
+	struct kdtls_device_peer *peer;
 
 	rcu_read_lock();
 	peer = rcu_dereference(dsk->peer);
 	if (peer)
-		look_at_path(peer);
+		kdtls_mtu_recheck_path(peer);
 	rcu_read_unlock();
 }
 
-static void survey_later(struct kdtls_device *device)
+static void kdtls_mtu_schedule_poll(struct kdtls_device *device)
 {
-	queue_delayed_work(kdtls_workqueue, &device->survey, round_jiffies_relative(HZ));
+	queue_delayed_work(kdtls_workqueue, &device->path_poll, round_jiffies_relative(HZ));
 }
 
-/* Nothing tells a socket that its route has changed, or that a learnt MTU has expired. */
-static void survey(struct work_struct *work)
+/* Polls, since a socket is not notified when its route changes or a learnt path MTU expires. */
+static void kdtls_mtu_poll_work(struct work_struct *work)
 {
-	struct kdtls_device *device = container_of(work, struct kdtls_device, survey.work);
-	unsigned long id, first = device->survey_next;
+	struct kdtls_device *device = container_of(work, struct kdtls_device, path_poll.work);
+	unsigned long id, first = device->path_poll_next;
 	unsigned int count = 0;
-	struct kdtls_peer *peer;
+	struct kdtls_device_peer *peer;
 
-	device->survey_next = 0;
+	device->path_poll_next = 0;
 	rcu_read_lock();
 	xa_for_each_start(&device->peers, id, peer, first) {
-		if (count++ == SURVEY_PEERS) {
-			device->survey_next = id;
+		if (count++ == POLL_PEERS) {
+			device->path_poll_next = id;
 			break;
 		}
-		look_at_path(peer);
+		kdtls_mtu_recheck_path(peer);
 	}
 	rcu_read_unlock();
 	if (!xa_empty(&device->peers))
-		survey_later(device);
+		kdtls_mtu_schedule_poll(device);
 }
 
-/* For a new peer. */
-void kdtls_mtu_watch(struct kdtls_peer *peer)
+void kdtls_mtu_add_peer(struct kdtls_device_peer *peer)
 {
-	kdtls_mtu_review(peer->device);
-	look_at_path(peer);
-	survey_later(peer->device);
+	kdtls_mtu_schedule_update(peer->device);
+	kdtls_mtu_recheck_path(peer);
+	kdtls_mtu_schedule_poll(peer->device);
 }
 
-static bool may_be_fragmented(const struct sk_buff *skb)
+static bool kdtls_mtu_may_fragment(const struct sk_buff *skb)
 {
-	__be16 protocol = kdtls_queued(skb)->inner.protocol;
+	__be16 protocol = kdtls_xmit_cb(skb)->inner.protocol;
 
 	if (protocol == htons(ETH_P_IP))
 		return !(ip_hdr(skb)->frag_off & htons(IP_DF));
 	return protocol != htons(ETH_P_IPV6);
 }
 
-/* For a packet that this host has routed. */
-static bool answer_as_router(struct sk_buff *skb, unsigned int mtu)
+/*
+ * Sends the ICMP error for a packet that this host has routed. If it returns true, @skb is freed.
+ */
+static bool kdtls_mtu_icmp_routed(struct sk_buff *skb, unsigned int mtu)
 {
-	bool v4 = kdtls_queued(skb)->inner.protocol == htons(ETH_P_IP);
+	bool v4 = kdtls_xmit_cb(skb)->inner.protocol == htons(ETH_P_IP);
 
 	if (!skb_valid_dst(skb) || skb_dst(skb)->ops->family != (v4 ? AF_INET : AF_INET6))
 		return false;
-	skb->protocol = kdtls_queued(skb)->inner.protocol;
+	skb->protocol = kdtls_xmit_cb(skb)->inner.protocol;
 	memset(skb->cb, 0, sizeof(skb->cb));
 	skb_dst_update_pmtu_no_confirm(skb, mtu);
 	if (v4)
@@ -206,18 +212,20 @@ static bool answer_as_router(struct sk_buff *skb, unsigned int mtu)
 	return true;
 }
 
-/* For a bridged frame, which the kernel's helper turns into the answer if it has no tags. */
-static bool answer_as_destination(struct sk_buff *skb, struct dst_entry *outer, unsigned int mtu)
+/*
+ * The same for a bridged frame without VLAN tags, which the kernel's helper turns into the error.
+ */
+static bool kdtls_mtu_icmp_bridged(struct sk_buff *skb, struct dst_entry *outer, unsigned int mtu)
 {
-	bool v4 = kdtls_queued(skb)->inner.protocol == htons(ETH_P_IP);
+	bool v4 = kdtls_xmit_cb(skb)->inner.protocol == htons(ETH_P_IP);
 	int ret;
 
-	/* Many kernels' helpers take for granted that the packet is linear, and stays in place. */
-	if (kdtls_queued(skb)->inner.offset != ETH_HLEN || skb_linearize(skb) ||
+	/* In many kernels the helper assumes that the packet is linear and is not reallocated. */
+	if (kdtls_xmit_cb(skb)->inner.offset != ETH_HLEN || skb_linearize(skb) ||
 	    skb_cow(skb, ICMP_HEADROOM))
 		return false;
 	skb_set_transport_header(skb, ETH_HLEN + (v4 ? ip_hdrlen(skb) : sizeof(struct ipv6hdr)));
-	skb->protocol = kdtls_queued(skb)->inner.protocol;
+	skb->protocol = kdtls_xmit_cb(skb)->inner.protocol;
 	skb->pkt_type = PACKET_OTHERHOST;
 	skb_dst_drop(skb);
 	ret = skb_tunnel_check_pmtu(skb, outer, dst_mtu(outer) - mtu, true);
@@ -233,82 +241,90 @@ static bool answer_as_destination(struct sk_buff *skb, struct dst_entry *outer, 
 	return ret;
 }
 
-/* Returns whether the sender has been told, which consumes @skb. */
-static bool kdtls_mtu_answer(struct sk_buff *skb, const struct kdtls_route *route, unsigned int mtu)
+/* Returns whether an ICMP error was generated, which consumes @skb. */
+static bool kdtls_mtu_send_icmp(struct sk_buff *skb, const struct kdtls_route *route,
+				unsigned int mtu)
 {
-	bool answered;
+	bool sent;
 
 	local_bh_disable();
 	rcu_read_lock();
-	answered = answer_as_router(skb, mtu) || answer_as_destination(skb, route->dst, mtu);
+	sent = kdtls_mtu_icmp_routed(skb, mtu) || kdtls_mtu_icmp_bridged(skb, route->dst, mtu);
 	rcu_read_unlock();
 	local_bh_enable();
-	return answered;
+	return sent;
 }
 
 /*
- * The device's MTU promises to carry @skb, but some paths drop fragments. Unlike IPv6,
- * IPv4 can go lower, and its TCP does so when asked.
+ * @skb fits the device's MTU and will be sent, but in outer fragments, which some paths drop.
+ * Unlike IPv6, IPv4 allows an MTU below 1280, so ask a TCP sender to use smaller segments.
  */
-static void kdtls_mtu_advise(struct sk_buff *skb, const struct kdtls_route *route, int mtu)
+static void kdtls_mtu_hint_tcp(struct sk_buff *skb, const struct kdtls_route *route, int mtu)
 {
 	struct sk_buff *copy;
 
-	if (kdtls_queued(skb)->inner.protocol != htons(ETH_P_IP) ||
+	if (kdtls_xmit_cb(skb)->inner.protocol != htons(ETH_P_IP) ||
 	    ip_hdr(skb)->protocol != IPPROTO_TCP || mtu < IPV4_MIN_MTU)
 		return;
 	copy = skb_clone(skb, GFP_KERNEL);
-	if (copy && !kdtls_mtu_answer(copy, route, mtu))
+	if (copy && !kdtls_mtu_send_icmp(copy, route, mtu))
 		consume_skb(copy);
 }
 
-static noinline bool kdtls_mtu_refuse_long(struct kdtls_peer *peer, const struct kdtls_route *route,
-					   struct sk_buff *skb, unsigned int len)
+static noinline bool kdtls_mtu_handle_too_big(struct kdtls_device_peer *peer,
+					      const struct kdtls_route *route, struct sk_buff *skb,
+					      unsigned int len)
 {
 	unsigned int limit = min_t(unsigned int, peer->dsk->tx.record_limit, KDTLS_SAFE_RECORD);
-	unsigned int link_len = kdtls_queued(skb)->inner.offset;
-	unsigned int mtu = kdtls_mtu_of(peer, peer->max_payload, link_len);
+	unsigned int link_len = kdtls_xmit_cb(skb)->inner.offset;
+	unsigned int mtu = kdtls_mtu_of_peer(peer, peer->max_payload, link_len);
 
-	if (!may_be_fragmented(skb)) {
+	if (!kdtls_mtu_may_fragment(skb)) {
 		if (len <= link_len + mtu) {
-			kdtls_mtu_advise(skb, route,
-					 kdtls_mtu_unfragmented(peer, peer->max_payload, link_len));
-		} else if (kdtls_mtu_answer(skb, route, mtu)) {
+			kdtls_mtu_hint_tcp(skb, route,
+					   kdtls_mtu_unfragmented(peer, peer->max_payload,
+								  link_len));
+		} else if (kdtls_mtu_send_icmp(skb, route, mtu)) {
+			kdtls_peer_dbg(peer, "packet dropped: %u bytes exceed the path MTU of %u\n",
+				       len - link_len, mtu);
 			kdtls_peer_drop(peer, KDTLS_PEER_TX_TOO_BIG, NULL);
 			return true;
 		}
 	}
 	if (peer->type_len + len <= limit)
 		return false;
+	kdtls_peer_dbg(peer, "packet dropped: %u bytes exceed the record limit of %u\n",
+		       peer->type_len + len, limit);
 	kdtls_peer_drop(peer, KDTLS_PEER_TX_TOO_BIG, skb);
 	return true;
 }
 
 /*
- * Returns whether @skb was too large, and has been consumed. One whose sender cannot be
- * told, or does not care, is not refused: its record leaves in fragments.
+ * Returns whether @skb was too big and has been consumed. A packet that may be fragmented, or whose
+ * sender cannot get an ICMP error, is kept if it fits a record, and sent in outer fragments.
  */
-bool kdtls_mtu_refuse(struct kdtls_peer *peer, const struct kdtls_route *route, struct sk_buff *skb)
+bool kdtls_mtu_drop_too_big(struct kdtls_device_peer *peer, const struct kdtls_route *route,
+			    struct sk_buff *skb)
 {
-	unsigned int len = kdtls_cut_longest(skb);
+	unsigned int len = kdtls_tso_max_segment_len(skb);
 
 	return unlikely((int)len > kdtls_mtu_unfragmented(peer, peer->max_payload, 0)) &&
-	       kdtls_mtu_refuse_long(peer, route, skb, len);
+	       kdtls_mtu_handle_too_big(peer, route, skb, len);
 }
 
 void kdtls_mtu_init(struct kdtls_device *device)
 {
-	INIT_WORK(&device->mtu_work, set_mtu);
-	INIT_DELAYED_WORK(&device->survey, survey);
+	INIT_WORK(&device->mtu_work, kdtls_mtu_update_work);
+	INIT_DELAYED_WORK(&device->path_poll, kdtls_mtu_poll_work);
 }
 
-int __init kdtls_mtu_queue_create(void)
+int __init kdtls_mtu_workqueue_create(void)
 {
-	mtu_queue = alloc_ordered_workqueue("kdtls-mtu", 0);
-	return mtu_queue ? 0 : -ENOMEM;
+	kdtls_mtu_workqueue = alloc_ordered_workqueue("kdtls-mtu", 0);
+	return kdtls_mtu_workqueue ? 0 : -ENOMEM;
 }
 
-void kdtls_mtu_queue_destroy(void)
+void kdtls_mtu_workqueue_destroy(void)
 {
-	destroy_workqueue(mtu_queue);
+	destroy_workqueue(kdtls_mtu_workqueue);
 }

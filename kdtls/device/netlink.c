@@ -1,34 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The generic netlink family of uapi/kdtls-device.yaml. */
 #include <linux/delay.h>
-#include <linux/etherdevice.h>
 #include <linux/file.h>
 #include <linux/module.h>
 #include <net/genetlink.h>
 
-#include "device.h"
+#include "device/device.h"
+#include "device/nlattr.h"
+#include "rx/input.h"
+#include "socket/io.h"
+#include "tx/control.h"
+#include "tx/encrypt.h"
 
-/* The longest wait for a socket's reader, which may have stalled, and would stall netlink */
-#define READER_WAIT (2 * HZ)
+/* A reader can block while it holds rx.lock, so netlink waits no longer than this for it. */
+#define RX_LOCK_TIMEOUT (2 * HZ)
 
 /**
- * struct request - what a command names
+ * struct kdtls_device_nl_ctx - the objects that one command refers to
  * @info: the command
- * @device: its net_device is held
- * @sock: held, or NULL if it gave no descriptor
- * @list: NULL if it needs none, and once a peer has it
+ * @device: a reference to its net_device is held
+ * @sock: a reference, or NULL if the command has no descriptor
+ * @list: the parsed prefixes; NULL if there are none, or once the table owns them
  */
-struct request {
+struct kdtls_device_nl_ctx {
 	struct genl_info *info;
 	struct kdtls_device *device;
 	struct socket *sock;
 	struct kdtls_allowed_list *list;
-};
-
-static const u16 families[KDTLS_ADDRESS_KINDS] = {
-	[KDTLS_ADDRESS_IPV4] = AF_INET,
-	[KDTLS_ADDRESS_IPV6] = AF_INET6,
-	[KDTLS_ADDRESS_MAC] = AF_PACKET,
 };
 
 static const struct nla_policy allowed_policy[KDTLS_DEVICE_A_ALLOWED_MAX + 1] = {
@@ -71,18 +69,20 @@ static const struct nla_policy path_policy[] = {
 static const struct nla_policy reserve_policy[] = {
 	[KDTLS_DEVICE_A_PEER_IFINDEX] = { .type = NLA_U32 },
 	[KDTLS_DEVICE_A_PEER_ALLOWED] = NLA_POLICY_NESTED(allowed_policy),
-	[KDTLS_DEVICE_A_PEER_APPEND] = { .type = NLA_FLAG },
+	[KDTLS_DEVICE_A_PEER_APPEND] = { .type = NLA_U64 },
+	[KDTLS_DEVICE_A_PEER_MORE] = { .type = NLA_U64 },
 };
 
 static const struct nla_policy lock_policy[] = {
 	[KDTLS_DEVICE_A_PEER_IFINDEX] = { .type = NLA_U32 },
 };
 
-static struct genl_family family;
+static struct genl_family kdtls_device_nl_family;
 
-/* The caller ends with dev_put(). */
-static struct kdtls_device *get_device_at(struct net *net, const struct nlattr *ifindex,
-					  struct netlink_ext_ack *extack)
+/* The caller must dev_put() the device. */
+static struct kdtls_device *kdtls_device_nl_get_device(struct net *net,
+						       const struct nlattr *ifindex,
+						       struct netlink_ext_ack *extack)
 {
 	struct net_device *dev;
 
@@ -98,91 +98,19 @@ static struct kdtls_device *get_device_at(struct net *net, const struct nlattr *
 	return ERR_PTR(-ENODEV);
 }
 
-static int refuse_entry(struct genl_info *info, const struct nlattr *entry, const char *why)
-{
-	NL_SET_BAD_ATTR(info->extack, entry);
-	info->extack->_msg = why;
-	return -EINVAL;
-}
-
-static int read_prefix(const struct request *request, const struct nlattr *entry,
-		       struct kdtls_prefix *prefix)
-{
-	const struct nlattr *number = nla_find_nested(entry, KDTLS_DEVICE_A_ALLOWED_FAMILY);
-	const struct nlattr *address = nla_find_nested(entry, KDTLS_DEVICE_A_ALLOWED_ADDRESS);
-	const struct nlattr *given = nla_find_nested(entry, KDTLS_DEVICE_A_ALLOWED_PREFIX_LEN);
-	struct genl_info *info = request->info;
-	unsigned int kind = 0, bits, len;
-
-	if (!number || !address)
-		return refuse_entry(info, entry, "An entry needs a family and an address");
-	while (families[kind] != nla_get_u16(number)) {
-		if (++kind == KDTLS_ADDRESS_KINDS)
-			return refuse_entry(info, number, "Unknown address family");
-	}
-	if (nla_len(address) != kdtls_address_bytes(kind))
-		return refuse_entry(info, address, "The address's length does not fit its family");
-	bits = nla_len(address) * BITS_PER_BYTE;
-	len = given ? nla_get_u8(given) : bits;
-	if (len > bits)
-		return refuse_entry(info, given, "The prefix is longer than the address");
-
-	if (kind == KDTLS_ADDRESS_MAC && !request->device->ethernet)
-		return refuse_entry(info, entry, "A MAC address needs a device in Ethernet mode");
-	if (kind == KDTLS_ADDRESS_MAC && len &&
-	    (len < bits || !is_valid_ether_addr(nla_data(address))))
-		return refuse_entry(info, entry,
-				    "A MAC entry is one unicast address, or /0 for any");
-	kdtls_prefix_set(prefix, kind, nla_data(address), len);
-	if (memcmp(prefix->address, nla_data(address), nla_len(address)))
-		return refuse_entry(info, address, "The address has bits set past the prefix");
-	return 0;
-}
-
-static int read_list(struct request *request)
-{
-	struct genl_info *info = request->info;
-	const struct nlattr *attr;
-	unsigned int count = 0;
-	int left, err;
-
-	nlmsg_for_each_attr(attr, info->nlhdr, GENL_HDRLEN, left)
-		count += nla_type(attr) == KDTLS_DEVICE_A_PEER_ALLOWED;
-	if (!count) {
-		GENL_SET_ERR_MSG(info, "A peer needs at least one allowed source");
-		return -EINVAL;
-	}
-	if (count > DTLS_LINK_MAX_ALLOWED) {
-		GENL_SET_ERR_MSG(info, "A list has at most " __stringify(
-					       DTLS_LINK_MAX_ALLOWED) " entries");
-		return -E2BIG;
-	}
-	request->list = kdtls_allowed_list_new(count);
-	if (!request->list)
-		return -ENOMEM;
-
-	nlmsg_for_each_attr(attr, info->nlhdr, GENL_HDRLEN, left) {
-		if (nla_type(attr) != KDTLS_DEVICE_A_PEER_ALLOWED)
-			continue;
-		err = read_prefix(request, attr, &request->list->entries[--count].prefix);
-		if (err)
-			return err;
-	}
-	return 0;
-}
-
-static int read_socket(struct request *request, const struct nlattr *fd)
+static int kdtls_device_nl_get_socket(struct kdtls_device_nl_ctx *ctx, const struct nlattr *fd)
 {
 	int err;
 
-	request->sock = sockfd_lookup(nla_get_s32(fd), &err);
-	if (request->sock && kdtls_is_socket(request->sock))
+	ctx->sock = sockfd_lookup(nla_get_s32(fd), &err);
+	if (ctx->sock && kdtls_is_socket(ctx->sock))
 		return 0;
-	NL_SET_ERR_MSG_ATTR(request->info->extack, fd, "Not the descriptor of a DTLS socket");
-	return request->sock ? -EPROTOTYPE : err;
+	NL_SET_ERR_MSG_ATTR(ctx->info->extack, fd, "Not the descriptor of a DTLS socket");
+	return ctx->sock ? -EPROTOTYPE : err;
 }
 
-static int check_privilege(struct sk_buff *skb, struct genl_info *info, struct kdtls_sock *dsk)
+static int kdtls_device_nl_check_privilege(struct sk_buff *skb, struct genl_info *info,
+					   struct kdtls_sock *dsk)
 {
 	if (netlink_ns_capable(skb, sock_net(&dsk->inet.sk)->user_ns, CAP_NET_ADMIN))
 		return 0;
@@ -190,71 +118,13 @@ static int check_privilege(struct sk_buff *skb, struct genl_info *info, struct k
 	return -EPERM;
 }
 
-static int put_entry(struct sk_buff *skb, const struct kdtls_prefix *prefix)
+static int kdtls_device_nl_put_peer(struct sk_buff *skb, const struct kdtls_device_peer *peer,
+				    const struct net *net, u32 portid, u32 seq, int flags)
 {
-	struct nlattr *nest = nla_nest_start(skb, KDTLS_DEVICE_A_PEER_ALLOWED);
+	void *header = genlmsg_put(skb, portid, seq, &kdtls_device_nl_family, flags,
+				   KDTLS_DEVICE_CMD_PEER_GET);
 
-	if (!nest || nla_put_u16(skb, KDTLS_DEVICE_A_ALLOWED_FAMILY, families[prefix->kind]) ||
-	    nla_put(skb, KDTLS_DEVICE_A_ALLOWED_ADDRESS, kdtls_address_bytes(prefix->kind),
-		    prefix->address) ||
-	    nla_put_u8(skb, KDTLS_DEVICE_A_ALLOWED_PREFIX_LEN, prefix->len))
-		return -EMSGSIZE;
-	nla_nest_end(skb, nest);
-	return 0;
-}
-
-static size_t peer_size(unsigned int entries)
-{
-	size_t entry = nla_total_size(nla_total_size(sizeof(u16)) + nla_total_size(sizeof(u8)) +
-				      nla_total_size(KDTLS_ADDRESS_BYTES));
-
-	return KDTLS_DEVICE_A_PEER_MAX * nla_total_size_64bit(sizeof(u64)) + entries * entry;
-}
-
-static int put_u64(struct sk_buff *skb, int type, u64 value)
-{
-	return nla_put_u64_64bit(skb, type, value, KDTLS_DEVICE_A_PEER_PAD);
-}
-
-static const struct kdtls_allowed_list *list_of(const struct kdtls_peer *peer)
-{
-	return rcu_dereference_protected(peer->allowed, lockdep_is_held(&kdtls_device_lock));
-}
-
-static int put_attributes(struct sk_buff *skb, const struct kdtls_peer *peer, const struct net *net)
-{
-	const struct kdtls_allowed_list *list = list_of(peer);
-	struct sock *sk = &peer->dsk->inet.sk;
-	int i, err;
-
-	BUILD_BUG_ON(KDTLS_DEVICE_A_PEER_RX_PACKETS + KDTLS_PEER_TX_DROPPED !=
-		     KDTLS_DEVICE_A_PEER_TX_DROPPED);
-
-	err = nla_put_u32(skb, KDTLS_DEVICE_A_PEER_IFINDEX, peer->device->dev->ifindex) ||
-	      put_u64(skb, KDTLS_DEVICE_A_PEER_ID, peer->id) ||
-	      nla_put_u32(skb, KDTLS_DEVICE_A_PEER_MTU, READ_ONCE(peer->mtu) ?: IPV6_MIN_MTU) ||
-	      nla_put_u32(skb, KDTLS_DEVICE_A_PEER_PATH_CONFIRMED, peer->path_confirmed) ||
-	      nla_put_u32(skb, KDTLS_DEVICE_A_PEER_PATH_LIMIT, peer->path_limit) ||
-	      put_u64(skb, KDTLS_DEVICE_A_PEER_IDLE_MS,
-		      jiffies64_to_msecs(jiffies - READ_ONCE(peer->last_heard)));
-	if (!err && peer->type_len)
-		err = nla_put_u8(skb, KDTLS_DEVICE_A_PEER_DATA_TYPE, peer->data_type);
-	if (!err && net_eq(sock_net(sk), net))
-		err = put_u64(skb, KDTLS_DEVICE_A_PEER_INODE, sock_i_ino(sk));
-	for (i = 0; i < KDTLS_PEER_STATS && !err; i++)
-		err = put_u64(skb, KDTLS_DEVICE_A_PEER_RX_PACKETS + i,
-			      atomic64_read(&peer->stats[i]));
-	for (i = 0; i < list->count && !err; i++)
-		err = put_entry(skb, &list->entries[i].prefix);
-	return err;
-}
-
-static int put_peer(struct sk_buff *skb, const struct kdtls_peer *peer, const struct net *net,
-		    u32 portid, u32 seq, int flags)
-{
-	void *header = genlmsg_put(skb, portid, seq, &family, flags, KDTLS_DEVICE_CMD_PEER_GET);
-
-	if (!header || put_attributes(skb, peer, net)) {
+	if (!header || kdtls_device_nl_put_peer_attrs(skb, peer, net)) {
 		genlmsg_cancel(skb, header);
 		return -EMSGSIZE;
 	}
@@ -262,9 +132,9 @@ static int put_peer(struct sk_buff *skb, const struct kdtls_peer *peer, const st
 	return 0;
 }
 
-static int lock_reader(struct kdtls_sock *dsk, struct genl_info *info)
+static int kdtls_device_nl_lock_rx(struct kdtls_sock *dsk, struct genl_info *info)
 {
-	unsigned long deadline = jiffies + READER_WAIT;
+	unsigned long deadline = jiffies + RX_LOCK_TIMEOUT;
 
 	while (!mutex_trylock(&dsk->rx.lock)) {
 		if (time_after(jiffies, deadline)) {
@@ -276,114 +146,117 @@ static int lock_reader(struct kdtls_sock *dsk, struct genl_info *info)
 	return 0;
 }
 
-/* So that the device's MTU is right when the command returns. Otherwise the worker finds it. */
-static int try_max_payload(struct kdtls_sock *dsk)
+/* Best effort, so that the MTU is right when the command returns. Otherwise the worker sets it. */
+static int kdtls_device_nl_try_max_payload(struct kdtls_sock *dsk)
 {
 	int ret = -EAGAIN;
 
 	if (kdtls_is_established(dsk) && kdtls_tx_trylock(dsk)) {
-		ret = kdtls_query_max_payload(dsk);
+		ret = kdtls_tx_query_max_payload(dsk);
 		kdtls_tx_unlock(dsk);
 	}
 	return ret;
 }
 
 /* Returns 0 and the new peer's *@id, or an error. */
-static int attach(struct request *request, struct kdtls_sock *dsk, u64 *id)
+static int kdtls_device_nl_attach(struct kdtls_device_nl_ctx *ctx, struct kdtls_sock *dsk, u64 *id)
 {
-	struct genl_info *info = request->info;
+	struct genl_info *info = ctx->info;
 	const struct nlattr *type = info->attrs[KDTLS_DEVICE_A_PEER_DATA_TYPE];
 	const struct nlattr *replaces = info->attrs[KDTLS_DEVICE_A_PEER_REPLACES];
-	struct kdtls_attachment how = {
-		.list = request->list,
+	struct kdtls_peer_config config = {
+		.list = ctx->list,
 		.data_type = type ? nla_data(type) : NULL,
 		.replaces = replaces ? nla_get_u64(replaces) : 0,
-		.max_payload = try_max_payload(dsk),
+		.max_payload = kdtls_device_nl_try_max_payload(dsk),
 	};
-	int err = lock_reader(dsk, info);
-	struct kdtls_peer *peer;
+	int err = kdtls_device_nl_lock_rx(dsk, info);
+	struct kdtls_device_peer *peer;
 
 	if (err)
 		return err;
-	mutex_lock(&kdtls_device_lock);
-	peer = kdtls_peer_attach(request->device, dsk, &how, info->extack);
+	mutex_lock(&kdtls_device_mutex);
+	peer = kdtls_peer_attach(ctx->device, dsk, &config, info->extack);
 	err = PTR_ERR_OR_ZERO(peer);
 	if (!err) {
-		request->list = NULL;
+		ctx->list = NULL;
 		*id = peer->id;
 	}
-	mutex_unlock(&kdtls_device_lock);
+	mutex_unlock(&kdtls_device_mutex);
 	if (!err)
 		kdtls_rx_offer_to_device(dsk);
 	kdtls_rx_unlock(dsk);
 	return err;
 }
 
-static int add_peer(struct sk_buff *skb, struct request *request)
+static int kdtls_device_nl_peer_add(struct sk_buff *skb, struct kdtls_device_nl_ctx *ctx)
 {
-	struct genl_info *info = request->info;
+	struct genl_info *info = ctx->info;
 	struct sk_buff *reply;
 	void *header;
 	int err;
 	u64 id;
 
-	if (!request->sock) {
+	if (!ctx->sock) {
 		GENL_SET_ERR_MSG(info, "No socket is named");
 		return -EINVAL;
 	}
-	err = check_privilege(skb, info, kdtls_sk(request->sock->sk)) ?: read_list(request);
+	err = kdtls_device_nl_check_privilege(skb, info, kdtls_sk(ctx->sock->sk)) ?:
+		      kdtls_device_nl_parse_list(ctx->info, ctx->device->ethernet, &ctx->list);
 	if (err)
 		return err;
 
-	/* Beforehand, so that a failure leaves no peer. */
+	/* Allocate the reply first, so that running out of memory leaves no peer attached. */
 	reply = genlmsg_new(nla_total_size_64bit(sizeof(id)), GFP_KERNEL);
 	if (!reply)
 		return -ENOMEM;
-	err = attach(request, kdtls_sk(request->sock->sk), &id);
+	err = kdtls_device_nl_attach(ctx, kdtls_sk(ctx->sock->sk), &id);
 	if (err) {
 		nlmsg_free(reply);
 		return err;
 	}
-	flush_work(&request->device->mtu_work);
+	flush_work(&ctx->device->mtu_work);
 
-	header = genlmsg_put_reply(reply, info, &family, 0, KDTLS_DEVICE_CMD_PEER_ADD);
-	put_u64(reply, KDTLS_DEVICE_A_PEER_ID, id);
+	header = genlmsg_put_reply(reply, info, &kdtls_device_nl_family, 0,
+				   KDTLS_DEVICE_CMD_PEER_ADD);
+	kdtls_device_nl_put_u64(reply, KDTLS_DEVICE_A_PEER_ID, id);
 	genlmsg_end(reply, header);
 	return genlmsg_reply(reply, info);
 }
 
-static struct kdtls_peer *find_peer(const struct request *request)
+static struct kdtls_device_peer *kdtls_device_nl_find_peer(const struct kdtls_device_nl_ctx *ctx)
 {
-	const struct nlattr *id = request->info->attrs[KDTLS_DEVICE_A_PEER_ID];
-	struct kdtls_peer *peer = NULL;
+	const struct nlattr *id = ctx->info->attrs[KDTLS_DEVICE_A_PEER_ID];
+	struct kdtls_device_peer *peer = NULL;
 
-	if (!id == !request->sock) {
-		GENL_SET_ERR_MSG(request->info, "Name the peer by either its ID or its socket");
+	if (!id == !ctx->sock) {
+		GENL_SET_ERR_MSG(ctx->info, "Name the peer by either its ID or its socket");
 		return ERR_PTR(-EINVAL);
 	}
 	if (!id)
-		peer = rcu_dereference_protected(kdtls_sk(request->sock->sk)->peer,
-						 lockdep_is_held(&kdtls_device_lock));
-	else if (nla_get_u64(id) <= request->device->last_id)
-		peer = xa_load(&request->device->peers, nla_get_u64(id));
-	if (peer && peer->device == request->device)
+		peer = rcu_dereference_protected(kdtls_sk(ctx->sock->sk)->peer,
+						 lockdep_is_held(&kdtls_device_mutex));
+	else if (nla_get_u64(id) <= ctx->device->last_id)
+		peer = xa_load(&ctx->device->peers, nla_get_u64(id));
+	if (peer && peer->device == ctx->device)
 		return peer;
-	GENL_SET_ERR_MSG(request->info, "The device has no such peer");
+	GENL_SET_ERR_MSG(ctx->info, "The device has no such peer");
 	return ERR_PTR(-ENOENT);
 }
 
-static int set_list(struct request *request, struct kdtls_peer *peer)
+static int kdtls_device_nl_peer_set(struct kdtls_device_nl_ctx *ctx, struct kdtls_device_peer *peer)
 {
-	int err = read_list(request) ?: kdtls_allowed_replace(peer, request->list);
+	int err = kdtls_device_nl_parse_list(ctx->info, ctx->device->ethernet, &ctx->list) ?:
+			  kdtls_allowed_replace(peer, ctx->list);
 
 	if (err)
 		return err;
-	request->list = NULL;
-	kdtls_stations_forget(peer);
+	ctx->list = NULL;
+	kdtls_fdb_flush(peer);
 	return 0;
 }
 
-static int kdtls_device_set_path(struct genl_info *info, struct kdtls_peer *peer)
+static int kdtls_device_nl_path_set(struct genl_info *info, struct kdtls_device_peer *peer)
 {
 	const struct nlattr *confirmed = info->attrs[KDTLS_DEVICE_A_PEER_PATH_CONFIRMED];
 	const struct nlattr *limit = info->attrs[KDTLS_DEVICE_A_PEER_PATH_LIMIT];
@@ -396,200 +269,228 @@ static int kdtls_device_set_path(struct genl_info *info, struct kdtls_peer *peer
 	return 0;
 }
 
-static int describe(struct genl_info *info, const struct kdtls_peer *peer)
+static int kdtls_device_nl_peer_get(struct genl_info *info, const struct kdtls_device_peer *peer)
 {
-	struct sk_buff *reply = genlmsg_new(peer_size(list_of(peer)->count), GFP_KERNEL);
+	struct sk_buff *reply = genlmsg_new(kdtls_device_nl_peer_size(kdtls_peer_list(peer)->count),
+					    GFP_KERNEL);
 
 	if (!reply)
 		return -ENOMEM;
-	if (put_peer(reply, peer, genl_info_net(info), info->snd_portid, info->snd_seq, 0)) {
+	if (kdtls_device_nl_put_peer(reply, peer, genl_info_net(info), info->snd_portid,
+				     info->snd_seq, 0)) {
 		nlmsg_free(reply);
 		return -EMSGSIZE;
 	}
 	return genlmsg_reply(reply, info);
 }
 
-static int act_on_peer(struct sk_buff *skb, struct request *request)
+static int kdtls_device_nl_peer_cmd(struct sk_buff *skb, struct kdtls_device_nl_ctx *ctx)
 {
-	struct kdtls_peer *peer = find_peer(request);
-	struct genl_info *info = request->info;
+	struct kdtls_device_peer *peer = kdtls_device_nl_find_peer(ctx);
+	struct genl_info *info = ctx->info;
 	int err;
 
 	if (IS_ERR(peer))
 		return PTR_ERR(peer);
 	if (info->genlhdr->cmd == KDTLS_DEVICE_CMD_PEER_GET)
-		return describe(info, peer);
-	err = check_privilege(skb, info, peer->dsk);
+		return kdtls_device_nl_peer_get(info, peer);
+	err = kdtls_device_nl_check_privilege(skb, info, peer->dsk);
 	if (err)
 		return err;
 	if (info->genlhdr->cmd == KDTLS_DEVICE_CMD_PEER_SET)
-		return set_list(request, peer);
+		return kdtls_device_nl_peer_set(ctx, peer);
 	if (info->genlhdr->cmd == KDTLS_DEVICE_CMD_PATH_SET)
-		return kdtls_device_set_path(info, peer);
+		return kdtls_device_nl_path_set(info, peer);
 	kdtls_peer_detach(peer);
 	return 0;
 }
 
-static int kdtls_device_reserve(struct request *request)
+static int kdtls_device_nl_stage(struct kdtls_device_nl_ctx *ctx)
 {
-	struct genl_info *info = request->info;
-	int err = info->attrs[KDTLS_DEVICE_A_PEER_ALLOWED] ? read_list(request) : 0;
+	int err = kdtls_device_nl_parse_list(ctx->info, ctx->device->ethernet, &ctx->list) ?:
+			  kdtls_allowed_stage(&ctx->device->allowed, ctx->list);
 
-	if (err)
-		return err;
-	err = kdtls_allowed_reserve(&request->device->allowed, request->list,
-				    nla_get_flag(info->attrs[KDTLS_DEVICE_A_PEER_APPEND]));
 	if (err == -ENOSPC)
-		GENL_SET_ERR_MSG(info, "The device has no room for more reserved prefixes");
+		GENL_SET_ERR_MSG(ctx->info, "The device has no room for more reserved prefixes");
 	if (!err)
-		request->list = NULL;
+		ctx->list = NULL;
 	return err;
 }
 
-static int kdtls_device_reply_fd(struct genl_info *info, int fd)
+/* A list may span several messages, and takes effect with the last or not at all. */
+static int kdtls_device_nl_reserve(struct kdtls_device_nl_ctx *ctx)
+{
+	struct genl_info *info = ctx->info;
+	const struct nlattr *append = info->attrs[KDTLS_DEVICE_A_PEER_APPEND];
+	const struct nlattr *more = info->attrs[KDTLS_DEVICE_A_PEER_MORE];
+	struct kdtls_allowed *table = &ctx->device->allowed;
+	int err;
+
+	if (!append) {
+		kdtls_allowed_discard_staged(table);
+	} else if (!table->staged || table->staged_tag != nla_get_u64(append)) {
+		GENL_SET_ERR_MSG(info, "The list that this message continues has been discarded");
+		return -ESTALE;
+	}
+	err = more || info->attrs[KDTLS_DEVICE_A_PEER_ALLOWED] ? kdtls_device_nl_stage(ctx) : 0;
+	if (err)
+		kdtls_allowed_discard_staged(table);
+	else if (more)
+		table->staged_tag = nla_get_u64(more);
+	else
+		kdtls_allowed_commit_staged(table);
+	return err;
+}
+
+static int kdtls_device_nl_reply_fd(struct genl_info *info, int fd)
 {
 	struct sk_buff *reply = genlmsg_new(nla_total_size(sizeof(s32)), GFP_KERNEL);
 	void *header;
 
 	if (!reply)
 		return -ENOMEM;
-	header = genlmsg_put_reply(reply, info, &family, 0, KDTLS_DEVICE_CMD_LOCK);
+	header = genlmsg_put_reply(reply, info, &kdtls_device_nl_family, 0, KDTLS_DEVICE_CMD_LOCK);
 	nla_put_s32(reply, KDTLS_DEVICE_A_PEER_FD, fd);
 	genlmsg_end(reply, header);
 	return genlmsg_reply(reply, info);
 }
 
-static int kdtls_device_give_lock(struct request *request)
+static int kdtls_device_nl_lock(struct kdtls_device_nl_ctx *ctx)
 {
-	struct file *file = kdtls_link_lock(request->device);
+	struct file *file = kdtls_link_lock(ctx->device);
 	int fd, err;
 
 	if (file == ERR_PTR(-EBUSY))
-		GENL_SET_ERR_MSG(request->info, "The device is locked already");
+		GENL_SET_ERR_MSG(ctx->info, "The device is locked already");
 	if (IS_ERR(file))
 		return PTR_ERR(file);
 	fd = get_unused_fd_flags(O_CLOEXEC);
-	err = fd < 0 ? fd : kdtls_device_reply_fd(request->info, fd);
+	err = fd < 0 ? fd : kdtls_device_nl_reply_fd(ctx->info, fd);
 	if (!err) {
 		fd_install(fd, file);
 		return 0;
 	}
 	if (fd >= 0)
 		put_unused_fd(fd);
-	/* The release, which takes kdtls_device_lock, runs on the way back to user space. */
+	/* The release, which takes kdtls_device_mutex, runs on the way back to user space. */
 	fput(file);
 	return err;
 }
 
-static int kdtls_device_act(struct sk_buff *skb, struct request *request)
+static int kdtls_device_nl_dispatch(struct sk_buff *skb, struct kdtls_device_nl_ctx *ctx)
 {
-	u8 command = request->info->genlhdr->cmd;
+	u8 command = ctx->info->genlhdr->cmd;
 
-	lockdep_assert_held(&kdtls_device_lock);
+	lockdep_assert_held(&kdtls_device_mutex);
 
-	if (request->device->closed) {
-		GENL_SET_ERR_MSG(request->info, "The device is being deleted");
+	if (ctx->device->closed) {
+		GENL_SET_ERR_MSG(ctx->info, "The device is being deleted");
 		return -ENODEV;
 	}
 	if (command == KDTLS_DEVICE_CMD_RESERVE)
-		return kdtls_device_reserve(request);
+		return kdtls_device_nl_reserve(ctx);
 	if (command == KDTLS_DEVICE_CMD_LOCK)
-		return kdtls_device_give_lock(request);
-	return act_on_peer(skb, request);
+		return kdtls_device_nl_lock(ctx);
+	return kdtls_device_nl_peer_cmd(skb, ctx);
 }
 
-static int run_command(struct sk_buff *skb, struct genl_info *info)
+static int kdtls_device_nl_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	/* Not from info->attrs, which ends with the last attribute of the command's policy */
+	/* Not from info->attrs, which ends at the last attribute of this command's policy. */
 	const struct nlattr *fd = nlmsg_find_attr(info->nlhdr, GENL_HDRLEN, KDTLS_DEVICE_A_PEER_FD);
-	struct request request = { .info = info };
+	struct kdtls_device_nl_ctx ctx = { .info = info };
 	int err;
 
-	request.device = get_device_at(genl_info_net(info),
-				       info->attrs[KDTLS_DEVICE_A_PEER_IFINDEX], info->extack);
-	if (IS_ERR(request.device))
-		return PTR_ERR(request.device);
+	ctx.device = kdtls_device_nl_get_device(genl_info_net(info),
+						info->attrs[KDTLS_DEVICE_A_PEER_IFINDEX],
+						info->extack);
+	if (IS_ERR(ctx.device))
+		return PTR_ERR(ctx.device);
 
-	err = fd ? read_socket(&request, fd) : 0;
+	err = fd ? kdtls_device_nl_get_socket(&ctx, fd) : 0;
 	if (!err && info->genlhdr->cmd == KDTLS_DEVICE_CMD_PEER_ADD) {
-		err = add_peer(skb, &request);
+		err = kdtls_device_nl_peer_add(skb, &ctx);
 	} else if (!err) {
-		mutex_lock(&kdtls_device_lock);
-		err = kdtls_device_act(skb, &request);
-		mutex_unlock(&kdtls_device_lock);
+		mutex_lock(&kdtls_device_mutex);
+		err = kdtls_device_nl_dispatch(skb, &ctx);
+		mutex_unlock(&kdtls_device_mutex);
 	}
 
-	kvfree(request.list);
-	if (request.sock)
-		sockfd_put(request.sock);
-	dev_put(request.device->dev);
+	kvfree(ctx.list);
+	if (ctx.sock)
+		sockfd_put(ctx.sock);
+	dev_put(ctx.device->dev);
 	return err;
 }
 
-static int start_dump(struct netlink_callback *cb)
+static int kdtls_device_nl_dump_start(struct netlink_callback *cb)
 {
-	cb->min_dump_alloc = nlmsg_total_size(GENL_HDRLEN + peer_size(DTLS_LINK_MAX_ALLOWED));
+	cb->min_dump_alloc =
+		nlmsg_total_size(GENL_HDRLEN + kdtls_device_nl_peer_size(DTLS_LINK_MAX_ALLOWED));
 	return 0;
 }
 
-/* The device is looked up for each part, so that a slow reader holds nothing. */
-static int dump_peers(struct sk_buff *skb, struct netlink_callback *cb)
+/* Looks up the device again for each part of the dump, so that a slow reader pins nothing. */
+static int kdtls_device_nl_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct net *net = sock_net(skb->sk);
 	struct kdtls_device *device;
-	struct kdtls_peer *peer;
+	struct kdtls_device_peer *peer;
 	unsigned long id;
 
-	device = get_device_at(net,
-			       nlmsg_find_attr(cb->nlh, GENL_HDRLEN, KDTLS_DEVICE_A_PEER_IFINDEX),
-			       cb->extack);
+	device = kdtls_device_nl_get_device(net,
+					    nlmsg_find_attr(cb->nlh, GENL_HDRLEN,
+							    KDTLS_DEVICE_A_PEER_IFINDEX),
+					    cb->extack);
 	if (IS_ERR(device))
 		return PTR_ERR(device);
 
-	mutex_lock(&kdtls_device_lock);
+	mutex_lock(&kdtls_device_mutex);
 	xa_for_each_start(&device->peers, id, peer, cb->args[0]) {
-		if (put_peer(skb, peer, net, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq,
-			     NLM_F_MULTI))
+		if (kdtls_device_nl_put_peer(skb, peer, net, NETLINK_CB(cb->skb).portid,
+					     cb->nlh->nlmsg_seq, NLM_F_MULTI))
 			break;
 		cb->args[0] = id + 1;
 	}
-	mutex_unlock(&kdtls_device_lock);
+	mutex_unlock(&kdtls_device_mutex);
 	dev_put(device->dev);
 	return skb->len;
 }
 
-#define COMMAND(name, kind)                                                                \
-	.cmd = KDTLS_DEVICE_CMD_##name, .doit = run_command, .flags = GENL_UNS_ADMIN_PERM, \
-	.policy = kind##_policy, .maxattr = ARRAY_SIZE(kind##_policy) - 1
+#define COMMAND(name, kind)                                           \
+	.cmd = KDTLS_DEVICE_CMD_##name, .doit = kdtls_device_nl_doit, \
+	.flags = GENL_UNS_ADMIN_PERM, .policy = kind##_policy,        \
+	.maxattr = ARRAY_SIZE(kind##_policy) - 1
 
-static const struct genl_ops ops[] = {
+static const struct genl_ops kdtls_device_nl_ops[] = {
 	{ COMMAND(PEER_ADD, add) },
 	{ COMMAND(PEER_SET, set) },
 	{ COMMAND(PEER_DEL, name) },
-	{ COMMAND(PEER_GET, name), .start = start_dump, .dumpit = dump_peers },
+	{ COMMAND(PEER_GET, name), .start = kdtls_device_nl_dump_start,
+	  .dumpit = kdtls_device_nl_dumpit },
 	{ COMMAND(PATH_SET, path) },
 	{ COMMAND(RESERVE, reserve) },
 	{ COMMAND(LOCK, lock) },
 };
 
-static struct genl_family family __ro_after_init = {
+static struct genl_family kdtls_device_nl_family __ro_after_init = {
 	.name = KDTLS_DEVICE_FAMILY_NAME,
 	.version = KDTLS_DEVICE_FAMILY_VERSION,
 	.netnsok = true,
 	.parallel_ops = true,
 	.module = THIS_MODULE,
-	.ops = ops,
-	.n_ops = ARRAY_SIZE(ops),
+	.ops = kdtls_device_nl_ops,
+	.n_ops = ARRAY_SIZE(kdtls_device_nl_ops),
 };
 
 int __init kdtls_device_netlink_register(void)
 {
-	return genl_register_family(&family);
+	return genl_register_family(&kdtls_device_nl_family);
 }
 
 void kdtls_device_netlink_unregister(void)
 {
-	genl_unregister_family(&family);
+	genl_unregister_family(&kdtls_device_nl_family);
 }
 
 MODULE_ALIAS_GENL_FAMILY(KDTLS_DEVICE_FAMILY_NAME);

@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A peer's life: attaching a socket, and every way in which it is detached. */
+/* Attaching a socket to a device as a peer, and detaching it. */
 #include <linux/netlink.h>
 
-#include "device.h"
+#include "base/state.h"
+#include "device/device.h"
+#include "upcalls.h"
 
-DEFINE_MUTEX(kdtls_device_lock); /* see device.h */
+DEFINE_MUTEX(kdtls_device_mutex); /* device.h has the lock order */
 
 /* Counts a drop on the peer and on its device. @skb may be NULL. */
-void kdtls_peer_drop(struct kdtls_peer *peer, enum kdtls_peer_stat reason, struct sk_buff *skb)
+void kdtls_peer_drop(struct kdtls_device_peer *peer, enum kdtls_peer_stat reason,
+		     struct sk_buff *skb)
 {
 	struct net_device *dev = peer->device->dev;
 
@@ -36,18 +39,19 @@ void kdtls_peer_drop(struct kdtls_peer *peer, enum kdtls_peer_stat reason, struc
 	kfree_skb(skb);
 }
 
-static bool has_ended(const struct kdtls_sock *dsk)
+static bool kdtls_peer_sock_has_ended(const struct kdtls_sock *dsk)
 {
-	return kdtls_failure(dsk) ||
-	       kdtls_test_any(dsk, BIT(KDTLS_PEER_CLOSED) | BIT(KDTLS_SHUT_WR));
+	return kdtls_sk_failure(dsk) ||
+	       kdtls_test_any_flag(dsk, BIT(KDTLS_PEER_CLOSED) | BIT(KDTLS_SHUT_WR));
 }
 
-/* Hears what a process in poll() would. */
-static int socket_woke(struct wait_queue_entry *wait, unsigned int mode, int flags, void *key)
+/* The wait queue callback: it gets the same wake-ups as a process in poll(). */
+static int kdtls_peer_sock_wakeup(struct wait_queue_entry *wait, unsigned int mode, int flags,
+				  void *key)
 {
-	struct kdtls_peer *peer = container_of(wait, struct kdtls_peer, wait);
+	struct kdtls_device_peer *peer = container_of(wait, struct kdtls_device_peer, wait);
 
-	if (!key && has_ended(peer->dsk))
+	if (!key && kdtls_peer_sock_has_ended(peer->dsk))
 		mod_delayed_work(kdtls_workqueue, &peer->dsk->rx.work, 0);
 	else if ((key_to_poll(key) & EPOLLOUT) &&
 		 (!skb_queue_empty_lockless(&peer->queue) || READ_ONCE(peer->path_changed)))
@@ -55,10 +59,11 @@ static int socket_woke(struct wait_queue_entry *wait, unsigned int mode, int fla
 	return 0;
 }
 
-static struct kdtls_peer *peer_new(struct kdtls_device *device, struct kdtls_sock *dsk,
-				   const u8 *data_type, const struct kdtls_peer *old)
+static struct kdtls_device_peer *kdtls_peer_alloc(struct kdtls_device *device,
+						  struct kdtls_sock *dsk, const u8 *data_type,
+						  const struct kdtls_device_peer *old)
 {
-	struct kdtls_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL_ACCOUNT);
+	struct kdtls_device_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL_ACCOUNT);
 
 	if (!peer)
 		return NULL;
@@ -69,25 +74,26 @@ static struct kdtls_peer *peer_new(struct kdtls_device *device, struct kdtls_soc
 	peer->data_type = data_type ? *data_type : 0;
 	peer->path_confirmed = old ? old->path_confirmed : DTLS_MAX_RECORD;
 	peer->path_limit = old ? old->path_limit : DTLS_MAX_RECORD;
-	peer->last_heard = jiffies;
-	INIT_LIST_HEAD(&peer->stations);
+	peer->last_rx = jiffies;
+	INIT_LIST_HEAD(&peer->fdb);
 	skb_queue_head_init(&peer->queue);
-	__skb_queue_head_init(&peer->received);
-	INIT_DELAYED_WORK(&peer->work, kdtls_peer_worker);
-	init_waitqueue_func_entry(&peer->wait, socket_woke);
+	__skb_queue_head_init(&peer->rx_batch);
+	INIT_DELAYED_WORK(&peer->work, kdtls_device_tx_work);
+	init_waitqueue_func_entry(&peer->wait, kdtls_peer_sock_wakeup);
 	return peer;
 }
 
-static int check_attach(const struct kdtls_device *device, const struct kdtls_sock *dsk,
-			const struct kdtls_attachment *how, struct netlink_ext_ack *extack)
+static int kdtls_peer_check_attach(const struct kdtls_device *device, const struct kdtls_sock *dsk,
+				   const struct kdtls_peer_config *config,
+				   struct netlink_ext_ack *extack)
 {
-	bool has_type = how->data_type;
+	bool has_type = config->data_type;
 
 	if (device->closed) {
 		NL_SET_ERR_MSG(extack, "The device is being deleted");
 		return -ENODEV;
 	}
-	if (has_ended(dsk)) {
+	if (kdtls_peer_sock_has_ended(dsk)) {
 		NL_SET_ERR_MSG(extack, "The socket's connection has ended");
 		return -EPIPE;
 	}
@@ -107,34 +113,40 @@ static int check_attach(const struct kdtls_device *device, const struct kdtls_so
 		NL_SET_ERR_MSG(extack, "The device has no room for another peer");
 		return -ENOSPC;
 	}
-	if (how->replaces > device->last_id) {
+	if (config->replaces > device->last_id) {
 		NL_SET_ERR_MSG(extack, "The device never had the peer that is to be replaced");
 		return -ENOENT;
 	}
 	return 0;
 }
 
-struct kdtls_peer *kdtls_peer_attach(struct kdtls_device *device, struct kdtls_sock *dsk,
-				     const struct kdtls_attachment *how,
-				     struct netlink_ext_ack *extack)
+struct kdtls_device_peer *kdtls_peer_attach(struct kdtls_device *device, struct kdtls_sock *dsk,
+					    const struct kdtls_peer_config *config,
+					    struct netlink_ext_ack *extack)
 {
-	struct kdtls_peer *peer, *old;
+	struct kdtls_device_peer *peer, *old;
 	int err;
 
 	lockdep_assert_held(&dsk->rx.lock);
-	lockdep_assert_held(&kdtls_device_lock);
+	lockdep_assert_held(&kdtls_device_mutex);
 
-	err = check_attach(device, dsk, how, extack);
-	if (err)
+	err = kdtls_peer_check_attach(device, dsk, config, extack);
+	if (err) {
+		net_dbg_ratelimited("%s: attaching a socket refused (%pe)\n",
+				    netdev_name(device->dev), ERR_PTR(err));
 		return ERR_PTR(err);
-	old = xa_load(&device->peers, how->replaces);
-	peer = peer_new(device, dsk, how->data_type, old);
+	}
+	old = xa_load(&device->peers, config->replaces);
+	while (old && old->successor)
+		old = old->successor;
+	peer = kdtls_peer_alloc(device, dsk, config->data_type, old);
 	if (!peer)
 		return ERR_PTR(-ENOMEM);
-	if (how->max_payload >= 0)
-		peer->mtu = kdtls_mtu_of(peer, how->max_payload, kdtls_link_header_len(device));
+	if (config->max_payload >= 0)
+		peer->mtu = kdtls_mtu_of_peer(peer, config->max_payload,
+					      kdtls_link_header_len(device));
 	if (xa_reserve(&device->peers, peer->id, GFP_KERNEL_ACCOUNT) ||
-	    kdtls_allowed_replace(peer, how->list)) {
+	    kdtls_allowed_replace(peer, config->list)) {
 		xa_release(&device->peers, peer->id);
 		kfree(peer);
 		return ERR_PTR(-ENOMEM);
@@ -146,36 +158,52 @@ struct kdtls_peer *kdtls_peer_attach(struct kdtls_device *device, struct kdtls_s
 	add_wait_queue(sk_sleep(&dsk->inet.sk), &peer->wait);
 	rcu_assign_pointer(dsk->peer, peer);
 	if (old)
-		kdtls_stations_hand_over(old, peer);
+		kdtls_fdb_transfer(old, peer);
 	if (!device->peer_count++)
 		netif_carrier_on(device->dev);
-	kdtls_mtu_watch(peer);
+	kdtls_mtu_add_peer(peer);
+	kdtls_peer_dbg(peer, "attached\n");
 	return peer;
 }
 
-static void peer_free(struct rcu_head *rcu)
+static void kdtls_peer_free_rcu(struct rcu_head *rcu)
 {
-	struct kdtls_peer *peer = container_of(rcu, struct kdtls_peer, rcu);
+	struct kdtls_device_peer *peer = container_of(rcu, struct kdtls_device_peer, rcu);
 
-	__skb_queue_purge(&peer->received);
+	__skb_queue_purge(&peer->rx_batch);
 	kfree(peer);
 }
 
-void kdtls_peer_detach(struct kdtls_peer *peer)
+void kdtls_peer_detach(struct kdtls_device_peer *peer)
 {
 	struct kdtls_device *device = peer->device;
 	struct kdtls_sock *dsk = peer->dsk;
 	struct sk_buff *skb;
 
-	lockdep_assert_held(&kdtls_device_lock);
+	lockdep_assert_held(&kdtls_device_mutex);
 
-	/* First, so that an older holder of its prefixes takes over without a gap. */
+	if (device->closed)
+		kdtls_peer_dbg(peer, "detached: the device is being deleted\n");
+	else if (kdtls_sk_failure(dsk))
+		kdtls_peer_dbg(peer, "detached: the connection failed (%pe)\n",
+			       ERR_PTR(kdtls_sk_failure(dsk)));
+	else if (kdtls_peer_sock_has_ended(dsk))
+		kdtls_peer_dbg(peer, "detached: the connection was closed\n");
+	else
+		kdtls_peer_dbg(peer, "detached by the socket's owner or through netlink\n");
+
+	/* Do this first, so that an older peer with the same prefixes takes over without a gap. */
 	kdtls_allowed_replace(peer, NULL);
+	/* Its predecessor is in full use again, unless a newer peer has replaced both. */
+	if (peer->predecessor)
+		WRITE_ONCE(peer->predecessor->successor, peer->successor);
+	if (peer->successor)
+		peer->successor->predecessor = peer->predecessor;
 	xa_erase(&device->peers, peer->id);
 	spin_lock_bh(&peer->queue.lock);
 	WRITE_ONCE(peer->dead, true);
 	spin_unlock_bh(&peer->queue.lock);
-	kdtls_stations_forget(peer);
+	kdtls_fdb_flush(peer);
 
 	remove_wait_queue(sk_sleep(&dsk->inet.sk), &peer->wait);
 	cancel_delayed_work_sync(&peer->work);
@@ -183,37 +211,37 @@ void kdtls_peer_detach(struct kdtls_peer *peer)
 		kdtls_peer_drop(peer, KDTLS_PEER_TX_DROPPED, skb);
 	sk_set_txhash(&dsk->inet.sk);
 
-	/* From here on the socket may be released; pairs with kdtls_device_detach(). */
+	/* From here on the socket may be released; pairs with kdtls_device_detach_sock(). */
 	smp_mb();
 	RCU_INIT_POINTER(dsk->peer, NULL);
-	call_rcu(&peer->rcu, peer_free);
+	call_rcu(&peer->rcu, kdtls_peer_free_rcu);
 
 	device->peer_count--;
 	if (device->closed)
 		return;
 	if (!device->peer_count)
 		netif_carrier_off(device->dev);
-	kdtls_mtu_review(device);
+	kdtls_mtu_schedule_update(device);
 }
 
-void kdtls_device_detach(struct kdtls_sock *dsk)
+void kdtls_device_detach_sock(struct kdtls_sock *dsk)
 {
-	struct kdtls_peer *peer;
+	struct kdtls_device_peer *peer;
 
 	if (!kdtls_is_attached(dsk)) {
 		/* Pairs with kdtls_peer_detach(). */
 		smp_acquire__after_ctrl_dep();
 		return;
 	}
-	mutex_lock(&kdtls_device_lock);
-	peer = rcu_dereference_protected(dsk->peer, lockdep_is_held(&kdtls_device_lock));
+	mutex_lock(&kdtls_device_mutex);
+	peer = rcu_dereference_protected(dsk->peer, lockdep_is_held(&kdtls_device_mutex));
 	if (peer)
 		kdtls_peer_detach(peer);
-	mutex_unlock(&kdtls_device_lock);
+	mutex_unlock(&kdtls_device_mutex);
 }
 
 void kdtls_device_detach_if_ended(struct kdtls_sock *dsk)
 {
-	if (unlikely(has_ended(dsk)))
-		kdtls_device_detach(dsk);
+	if (unlikely(kdtls_peer_sock_has_ended(dsk)))
+		kdtls_device_detach_sock(dsk);
 }

@@ -1,17 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * From the stack to the peers' queues. A packet stays charged to its own socket until it
- * is sealed, and that waits for room in the peer's, so local senders feel the path.
+ * ndo_start_xmit: puts packets in the peers' queues. A packet stays charged to its sender's socket
+ * until it is encrypted, which waits for room in the peer's socket, so local senders get
+ * backpressure.
  */
 #include <linux/etherdevice.h>
+#include <linux/ip.h>
+#include <linux/ipv6.h>
 
-#include "device.h"
-#include "memory.h"
+#include "base/state.h"
+#include "device/device.h"
 
 #define QUEUE_PACKETS 1024
 #define QUEUE_BYTES SZ_2M
 
-static void start_worker(struct kdtls_peer *peer)
+static void kdtls_xmit_start_worker(struct kdtls_device_peer *peer)
 {
 	lockdep_assert_held(&peer->queue.lock);
 
@@ -19,20 +22,20 @@ static void start_worker(struct kdtls_peer *peer)
 		mod_delayed_work(kdtls_workqueue, &peer->work, 0);
 }
 
-void kdtls_peer_wake(struct kdtls_peer *peer)
+void kdtls_peer_wake(struct kdtls_device_peer *peer)
 {
 	spin_lock_bh(&peer->queue.lock);
-	start_worker(peer);
+	kdtls_xmit_start_worker(peer);
 	spin_unlock_bh(&peer->queue.lock);
 }
 
-static bool enqueue(struct kdtls_peer *peer, struct sk_buff *skb)
+static bool kdtls_xmit_enqueue(struct kdtls_device_peer *peer, struct sk_buff *skb)
 {
 	unsigned int charge = skb->truesize;
 	struct sk_buff_head *queue = &peer->queue;
 	bool fits;
 
-	kdtls_queued(skb)->charge = charge;
+	kdtls_xmit_cb(skb)->charge = charge;
 	spin_lock(&queue->lock);
 	fits = !peer->dead && skb_queue_len(queue) < QUEUE_PACKETS &&
 	       peer->queue_bytes < QUEUE_BYTES &&
@@ -40,9 +43,11 @@ static bool enqueue(struct kdtls_peer *peer, struct sk_buff *skb)
 	if (likely(fits)) {
 		peer->queue_bytes += charge;
 		__skb_queue_tail(queue, skb);
-		/* Behind other packets, the worker is either on its way or waits for the socket. */
+		/*
+		 * If the queue was not empty, the worker is already queued or waits for the socket.
+		 */
 		if (skb_queue_len(queue) == 1)
-			start_worker(peer);
+			kdtls_xmit_start_worker(peer);
 	}
 	spin_unlock(&queue->lock);
 	if (unlikely(!fits))
@@ -50,54 +55,67 @@ static bool enqueue(struct kdtls_peer *peer, struct sk_buff *skb)
 	return fits;
 }
 
-struct sk_buff *kdtls_peer_dequeue(struct kdtls_peer *peer)
+struct sk_buff *kdtls_peer_dequeue(struct kdtls_device_peer *peer)
 {
 	struct sk_buff *skb;
 
 	spin_lock_bh(&peer->queue.lock);
 	skb = __skb_dequeue(&peer->queue);
 	if (skb) {
-		peer->queue_bytes -= kdtls_queued(skb)->charge;
-		kdtls_pool_uncharge(peer->dsk->pool, kdtls_queued(skb)->charge);
+		peer->queue_bytes -= kdtls_xmit_cb(skb)->charge;
+		kdtls_pool_uncharge(peer->dsk->pool, kdtls_xmit_cb(skb)->charge);
 	}
 	spin_unlock_bh(&peer->queue.lock);
 	return skb;
 }
 
-static void drop(struct net_device *dev, struct sk_buff *skb)
+static noinline void kdtls_xmit_drop_no_peer(struct kdtls_device *device, struct sk_buff *skb)
 {
+	struct net_device *dev = device->dev;
+
+	if (device->ethernet)
+		net_dbg_ratelimited("%s: frame dropped: no peer for %pM\n", netdev_name(dev),
+				    eth_hdr(skb)->h_dest);
+	else if (kdtls_xmit_cb(skb)->inner.protocol == htons(ETH_P_IP))
+		net_dbg_ratelimited("%s: packet dropped: no peer for %pI4\n", netdev_name(dev),
+				    &ip_hdr(skb)->daddr);
+	else
+		net_dbg_ratelimited("%s: packet dropped: no peer for %pI6c\n", netdev_name(dev),
+				    &ipv6_hdr(skb)->daddr);
 	DEV_STATS_INC(dev, tx_dropped);
 	kfree_skb(skb);
 }
 
-/* Not back to @origin, whose frame a bridge in hairpin mode may have returned. */
-static void flood(struct kdtls_device *device, struct sk_buff *skb, const struct kdtls_peer *origin)
+/* Skips @ingress, the peer whose frame a bridge in hairpin mode may have sent back. */
+static void kdtls_xmit_flood(struct kdtls_device *device, struct sk_buff *skb,
+			     const struct kdtls_device_peer *ingress)
 {
-	struct kdtls_peer *peer, *previous = NULL;
+	struct kdtls_device_peer *peer, *previous = NULL;
 	struct sk_buff *clone;
 	unsigned long id;
 
 	xa_for_each(&device->peers, id, peer) {
-		if (peer == origin || READ_ONCE(peer->replaced) ||
+		if (peer == ingress || READ_ONCE(peer->successor) ||
 		    !kdtls_destination_is_allowed(peer, skb))
 			continue;
 		clone = previous ? skb_clone(skb, GFP_ATOMIC) : NULL;
 		if (clone)
-			enqueue(previous, clone);
+			kdtls_xmit_enqueue(previous, clone);
 		else if (previous)
 			kdtls_peer_drop(previous, KDTLS_PEER_TX_DROPPED, NULL);
 		previous = peer;
 	}
 	if (previous)
-		enqueue(previous, skb);
+		kdtls_xmit_enqueue(previous, skb);
 	else
-		drop(device->dev, skb);
+		kdtls_xmit_drop_no_peer(device, skb);
 }
 
-static struct kdtls_peer *find_peer(struct kdtls_device *device, const struct sk_buff *skb)
+static struct kdtls_device_peer *kdtls_xmit_find_peer(struct kdtls_device *device,
+						      const struct sk_buff *skb)
 {
 	const struct kdtls_allowed_entry *match;
-	struct kdtls_peer *peer;
+	struct kdtls_device_peer *peer;
 
 	if (!device->ethernet) {
 		match = kdtls_destination_match(device, skb);
@@ -105,12 +123,16 @@ static struct kdtls_peer *find_peer(struct kdtls_device *device, const struct sk
 	}
 	if (is_multicast_ether_addr(eth_hdr(skb)->h_dest))
 		return NULL;
-	peer = kdtls_station_peer(device, eth_hdr(skb)->h_dest);
+	peer = kdtls_fdb_lookup(device, eth_hdr(skb)->h_dest);
 	return peer && kdtls_destination_is_allowed(peer, skb) ? peer : NULL;
 }
 
-static void drop_looped(struct kdtls_device *device, struct kdtls_peer *peer, struct sk_buff *skb)
+static void kdtls_xmit_drop_looped(struct kdtls_device *device, struct kdtls_device_peer *peer,
+				   struct sk_buff *skb)
 {
+	net_dbg_ratelimited(
+		"%s: packet dropped: routing loop, it has been through a dtls device already\n",
+		netdev_name(device->dev));
 	if (peer) {
 		kdtls_peer_drop(peer, KDTLS_PEER_TX_LOOPED, skb);
 		return;
@@ -120,55 +142,54 @@ static void drop_looped(struct kdtls_device *device, struct kdtls_peer *peer, st
 	kfree_skb(skb);
 }
 
-/* For a frame that has found no peer */
+/* For a frame without a peer. A reserved address is not flooded: its owner is not connected. */
 static bool kdtls_xmit_may_flood(struct kdtls_device *device, const struct sk_buff *skb)
 {
-	const struct kdtls_allowed_entry *entry = kdtls_station_entry(device, eth_hdr(skb)->h_dest);
-
-	return !entry || !kdtls_allowed_is_reserved(entry);
+	return !kdtls_allowed_is_reserved(&device->allowed, KDTLS_ADDRESS_MAC,
+					  eth_hdr(skb)->h_dest);
 }
 
 /* Returns false if a peer's queue was full. */
-static bool forward(struct kdtls_device *device, struct sk_buff *skb)
+static bool kdtls_xmit_forward(struct kdtls_device *device, struct sk_buff *skb)
 {
-	struct kdtls_peer *peer = find_peer(device, skb), *origin = NULL;
+	struct kdtls_device_peer *peer = kdtls_xmit_find_peer(device, skb), *ingress = NULL;
 
 	if (unlikely(kdtls_loop_is_marked(skb))) {
-		drop_looped(device, peer, skb);
+		kdtls_xmit_drop_looped(device, peer, skb);
 		return true;
 	}
 	if (device->ethernet && skb->skb_iif == device->dev->ifindex)
-		origin = kdtls_station_peer(device, eth_hdr(skb)->h_source);
+		ingress = kdtls_fdb_lookup(device, eth_hdr(skb)->h_source);
 
-	if (likely(peer && peer != origin))
-		return enqueue(peer, skb);
+	if (likely(peer && peer != ingress))
+		return kdtls_xmit_enqueue(peer, skb);
 	if (!peer && device->ethernet && kdtls_xmit_may_flood(device, skb))
-		flood(device, skb, origin);
+		kdtls_xmit_flood(device, skb, ingress);
 	else
-		drop(device->dev, skb);
+		kdtls_xmit_drop_no_peer(device, skb);
 	return true;
 }
 
 netdev_tx_t kdtls_device_xmit(struct sk_buff *skb, struct net_device *dev)
 {
 	struct kdtls_device *device = netdev_priv(dev);
-	struct kdtls_queued *queued = kdtls_queued(skb);
+	struct kdtls_xmit_cb *cb = kdtls_xmit_cb(skb);
 	bool sent;
 
-	if (unlikely(!kdtls_inner_read(skb, device->ethernet, &queued->inner) ||
+	if (unlikely(!kdtls_packet_parse(skb, device->ethernet, &cb->inner) ||
 		     skb_orphan_frags(skb, GFP_ATOMIC))) {
 		DEV_STATS_INC(dev, tx_errors);
 		kfree_skb(skb);
 		return NETDEV_TX_OK;
 	}
-	queued->since = jiffies;
-	/* An ICMP error will need it. */
+	cb->enqueued_at = jiffies;
+	/* Keep the route, which an ICMP error would need. */
 	skb_dst_force(skb);
 	skb_tx_timestamp(skb);
 
 	rcu_read_lock();
-	sent = forward(device, skb);
+	sent = kdtls_xmit_forward(device, skb);
 	rcu_read_unlock();
-	/* As on veth: a local TCP then slows down, and keeps the data instead of repeating it. */
+	/* As on veth, report the drop: a local TCP then backs off without having to retransmit. */
 	return sent ? NETDEV_TX_OK : (__force netdev_tx_t)NET_XMIT_DROP;
 }

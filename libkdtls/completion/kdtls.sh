@@ -3,7 +3,7 @@
 #
 # Bash completion for kdtls(1). It needs the bash-completion package.
 
-# Offers those of the arguments that start with the current word.
+# Offers each argument that starts with the current word.
 _kdtls_offer() {
 	local word
 
@@ -12,7 +12,7 @@ _kdtls_offer() {
 	done
 }
 
-# The same for the last item of a list, less the items that it already has.
+# Completes the last item of a list, omitting the items that the list already has.
 _kdtls_offer_item() {
 	local head=${cur%"${cur##*[:,]}"} item
 
@@ -66,11 +66,11 @@ _kdtls_options() {
 		--{cid,timeout,retransmit,keylog}'=' --insecure)
 
 	case $1 in
-	client) options=("${connection[@]}" --{wait,send-file,rate,ticket}'=' --help) ;;
-	server) options=("${connection[@]}" --echo --idle= --reuse-port --help) ;;
+	client) options=("${connection[@]}" --{wait,send-file,rate,ticket}'=' --pack --help) ;;
+	server) options=("${connection[@]}" --echo --idle= --pack --reuse-port --help) ;;
 	perf)
 		options=("${connection[@]}" --{rate,idle,duration,count,size,batch,direction}'='
-			--listen --json --help)
+			--listen --pack --json --help)
 		;;
 	tunnel)
 		options=("${connection[@]}" --{dev,allow,keepalive,rekey-after}'=' --ethernet --help)

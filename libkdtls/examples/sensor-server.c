@@ -26,14 +26,14 @@
 #include <kdtls.h>
 
 #define SUITES "TLS_PSK_WITH_AES_128_CCM_8:TLS_PSK_WITH_AES_256_CCM_8"
-/* Too long to guess, which matters since CCM_8 stands few forgeries. */
+/* Too long to guess, which matters since CCM_8's short tag tolerates few forgery attempts. */
 #define CID_LENGTH 8
 /* Narrowband radio links have round trips of seconds. */
 #define RETRANSMIT_MS 3000
 #define HANDSHAKE_MS 120000
-#define EVENTS_A_TURN 64
+#define MAX_EVENTS 64
 #define READINGS_A_TURN 16
-/* More than a socket holds, and yet a bound for a device that never pauses. */
+/* More than a socket can queue, but still a limit for a device that never stops sending. */
 #define LAST_READINGS 65536
 
 /* Never freed, so that no event outlives it. @name is escaped, and @fd is -1 or its socket. */
@@ -46,7 +46,7 @@ static struct kdtls_listener *listener;
 static void *devices;
 static int epoll;
 
-/* Anybody can make a handshake fail, so that must not fill the log. */
+/* Rate-limited, since anyone can make a handshake fail. */
 static void report_failure(void *arg, const struct sockaddr *peer, socklen_t len,
 			   const struct kdtls_error *error)
 {
@@ -201,7 +201,7 @@ static void allow_all_descriptors(void)
 
 int main(int argc, char **argv)
 {
-	struct epoll_event events[EVENTS_A_TURN];
+	struct epoll_event events[MAX_EVENTS];
 
 	if (argc != 3)
 		errx(2, "usage: sensor-server PORT PSK-FILE");
@@ -212,7 +212,7 @@ int main(int argc, char **argv)
 		err(1, "cannot set up epoll");
 
 	for (;;) {
-		int count = epoll_wait(epoll, events, EVENTS_A_TURN, -1);
+		int count = epoll_wait(epoll, events, MAX_EVENTS, -1);
 
 		if (count < 0 && errno != EINTR)
 			err(1, "epoll_wait");

@@ -41,10 +41,10 @@
 
 /* RFC 6012 asks for this much. The rest of a longer message is cut off, as in RFC 5424. */
 #define KEPT_LEN 8192
-/* No sender means more: such a length is bad framing. */
+/* A longer frame length can only be a framing error. */
 #define LONGEST_FRAME (1 << 20)
 #define RECEIVE_BUFFER (1 << 20)
-#define EVENTS_A_TURN 64
+#define MAX_EVENTS 64
 #define RECORDS_A_TURN 64
 #define PARTING_MS 2000
 #define STALL_SECONDS 5
@@ -71,9 +71,9 @@ struct sender {
 
 TAILQ_HEAD(sender_list, sender);
 
-/* The longest silent first. */
+/* Sorted by idle time, longest first. */
 static struct sender_list senders = TAILQ_HEAD_INITIALIZER(senders);
-static size_t free_places;
+static size_t free_slots;
 /* Readable once a signal has asked the collector to stop. */
 static int stop_event;
 static int64_t idle_ms = 1800 * 1000;
@@ -109,7 +109,7 @@ static const char *origin(const struct sender *sender)
 	return describe((struct sockaddr *)&address, len);
 }
 
-/* A packet that found no room may have held several records. */
+/* The count is of dropped packets, and each may have held several records. */
 static void report_losses(struct sender *sender)
 {
 	unsigned long long counters[__DTLS_STAT_COUNT] = {}, losses;
@@ -131,7 +131,7 @@ static void drop(struct sender *sender, const char *why)
 	warnx("%s: %s%s", origin(sender), why,
 	      sender->frame_len ? "; an unfinished message is lost" : "");
 	TAILQ_REMOVE(&senders, sender, link);
-	free_places++;
+	free_slots++;
 	close(sender->socket);
 	free(sender->message);
 	free(sender);
@@ -169,7 +169,7 @@ static bool take_length(struct sender *sender, char next)
 	return sender->frame_len <= LONGEST_FRAME;
 }
 
-/* @len is no more than the message lacks. Returns false if memory is short. */
+/* @len is at most the rest of the message. Returns false if out of memory. */
 static bool take_message(struct sender *sender, const char *part, size_t len)
 {
 	if (len == sender->frame_len) {
@@ -237,8 +237,8 @@ static bool receive(struct sender *sender)
 /* Returns how many senders had an event. */
 static int receive_from_all(int epoll)
 {
-	struct epoll_event events[EVENTS_A_TURN];
-	int count = epoll_wait(epoll, events, EVENTS_A_TURN, 0);
+	struct epoll_event events[MAX_EVENTS];
+	int count = epoll_wait(epoll, events, MAX_EVENTS, 0);
 
 	for (int i = 0; i < count; i++)
 		receive(events[i].data.ptr);
@@ -276,9 +276,9 @@ static void add_sender(int epoll, int fd, const struct kdtls_session *session)
 		close(fd);
 		return;
 	}
-	if (!free_places)
+	if (!free_slots)
 		drop(TAILQ_FIRST(&senders), "dropped for a new sender; raise ulimit -n");
-	free_places--;
+	free_slots--;
 	TAILQ_INSERT_TAIL(&senders, sender, link);
 	sender->socket = fd;
 	sender->last_heard = now_ms();
@@ -305,7 +305,7 @@ static void accept_sender(int epoll, struct kdtls_listener *listener)
 	kdtls_session_free(session);
 }
 
-/* Anybody can make a handshake fail, from any address, so that must not fill the log. */
+/* Rate-limited, since anyone can make a handshake fail, from any address. */
 static void report_failure(void *arg, const struct sockaddr *peer, socklen_t len,
 			   const struct kdtls_error *error)
 {
@@ -375,7 +375,7 @@ static struct kdtls_listener *start(int argc, char **argv)
 }
 
 /* Descriptors are left for handshakes, so that dead senders cannot lock out new ones. */
-static size_t count_places(void)
+static size_t count_slots(void)
 {
 	struct rlimit files;
 
@@ -396,7 +396,7 @@ static void ask_to_stop(int number)
 	errno = errnum;
 }
 
-/* Standard error may be what is stalled. */
+/* Standard error may be the output that is stalled. */
 static void give_up(int number)
 {
 	static const char text[] = "syslog-collector: the output is stalled; messages are lost\n";
@@ -408,7 +408,7 @@ static void give_up(int number)
 	_exit(1);
 }
 
-/* With handlers, as a signal may come while a write blocks. */
+/* Uses handlers, since a signal may arrive while a write blocks. */
 static void catch_signals(void)
 {
 	struct sigaction action = { .sa_handler = ask_to_stop, .sa_flags = SA_RESTART };
@@ -434,7 +434,7 @@ int main(int argc, char **argv)
 	if (stop_event < 0 || epoll < 0)
 		err(1, "cannot start");
 	catch_signals();
-	free_places = count_places();
+	free_slots = count_slots();
 	listener = start(argc, argv);
 	for (;;) {
 		struct pollfd fds[] = {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What the measurements read. */
+/* The clocks and counters that the measurements read. */
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
@@ -16,7 +16,7 @@
 
 #define HYPERVISOR_LEAF 0x40000000
 
-/* Times mean nothing on an "emulator". */
+/* Tells what kind of machine this is. Real time is meaningless on an "emulator". */
 const char *machine_kind(void)
 {
 	unsigned int signature[4] = {};
@@ -29,12 +29,22 @@ const char *machine_kind(void)
 	return memcmp(signature, "KVMKVMKVM", 9) ? "native" : "kvm";
 }
 
-uint64_t now_ns(void)
+static uint64_t read_clock(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+uint64_t now_ns(void)
+{
+	return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t thread_ns(void)
+{
+	return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
 /* Returns what follows @label on the first line that has it, or NULL. */

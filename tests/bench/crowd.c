@@ -1,20 +1,26 @@
 // SPDX-License-Identifier: MIT
-/* Records spread over all the connections of one listener. The variant is their number. */
+/*
+ * Spreads records over all the connections of one listener. The variant is the number of
+ * connections.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "../scale/crowd.h"
-#include "../scale/memory.h"
+#include "../support/conn_pool.h"
+#include "../support/memory.h"
 #include "bench.h"
 
-/* A prime above any count, so that the walk visits each connection once a lap, in no order. */
+/*
+ * A prime larger than any count, so that each lap visits every connection once, in scattered
+ * order.
+ */
 #define STRIDE 1299709
-/* With fewer, the memory of the rest of the machine varies by too much. */
+/* Memory is reported only from this many connections, because below that the noise dominates. */
 #define WEIGHED_FROM 1000
 #define SETTLE_US 700000
 
-static struct crowd crowd = { .suite = suites };
+static struct conn_pool pool = { .suite = suites };
 
 static void open_crowd(struct flow *flow)
 {
@@ -23,10 +29,10 @@ static void open_crowd(struct flow *flow)
 
 	if (count < 2 || count >= STRIDE || count % 2)
 		errx(2, "the variant must be an even number of connections");
-	crowd_listen(&crowd);
-	crowd_grow(&crowd, 2);
+	conn_pool_listen(&pool);
+	conn_pool_grow(&pool, 2);
 	read_memory(&before);
-	crowd_grow(&crowd, count);
+	conn_pool_grow(&pool, count);
 	if (count < WEIGHED_FROM)
 		return;
 	usleep(SETTLE_US);
@@ -39,16 +45,18 @@ static void crowd_round(struct flow *flow)
 	const uint8_t *messages = next_messages(flow);
 	uint8_t data[MAX_MESSAGE];
 
-	for (int i = 0; i < ROUND_MESSAGES; i++) {
-		unsigned int from = flow->received * STRIDE % crowd.count;
-		int receiver = crowd_socket(&crowd, from ^ 1);
+	for (int i = 0; i < flow->count; i++) {
+		unsigned int from = flow->received * STRIDE % pool.count;
+		int receiver = conn_pool_socket(&pool, from ^ 1);
 
-		send_all(crowd_socket(&crowd, from), messages + i * flow->size, flow->size);
+		send_all(conn_pool_socket(&pool, from), messages + i * flow->size, flow->size);
 		check_message(flow, data, must(recv(receiver, data, flow->size, 0), "recv"));
 	}
 }
 
-const struct bench_case crowd_cases[] = {
-	{ "kdtls-crowd", ROUND_MESSAGES, open_crowd, crowd_round },
+static const struct bench_case cases[] = {
+	{ "kdtls-crowd", CHOSEN_MESSAGES, open_crowd, crowd_round },
 	{},
 };
+
+ADD_CASES(cases);

@@ -1,20 +1,20 @@
 // SPDX-License-Identifier: MIT
 /*
- * A limit, not a product: the cryptography of DTLS 1.3 records through EVP,
- * with GSO and GRO, and with no epochs, replay window or control messages.
+ * A lower bound on the cost in user space: only the cryptography of DTLS 1.3 records through
+ * EVP, with GSO and GRO, and without epochs, replay window or control messages.
  */
 #include <endian.h>
 #include <netinet/in.h>
 #include <openssl/evp.h>
 #include <string.h>
 
-#include "crypto.h"
+#include "bench.h"
+#include "peers/ssl.h"
 
-#define UNIFIED_HEADER_EPOCH_3 0x2f
-#define APPLICATION_DATA 23
 #define AES_BLOCK 16
 
-static EVP_CIPHER_CTX *sealer, *opener, *masker;
+static EVP_CIPHER_CTX *encrypter, *decrypter, *masker;
+static uint8_t records[MAX_BATCH];
 
 static EVP_CIPHER_CTX *new_cipher(const EVP_CIPHER *cipher, const char *key, int encrypt)
 {
@@ -25,11 +25,16 @@ static EVP_CIPHER_CTX *new_cipher(const EVP_CIPHER *cipher, const char *key, int
 	return ctx;
 }
 
+static void make_ciphers(void)
+{
+	encrypter = new_cipher(EVP_aes_128_gcm(), "a benchmark key", 1);
+	decrypter = new_cipher(EVP_aes_128_gcm(), "a benchmark key", 0);
+	masker = new_cipher(EVP_aes_128_ecb(), "a key for masks", 1);
+}
+
 static void open_evp(struct flow *flow)
 {
-	sealer = new_cipher(EVP_aes_128_gcm(), "a benchmark key", 1);
-	opener = new_cipher(EVP_aes_128_gcm(), "a benchmark key", 0);
-	masker = new_cipher(EVP_aes_128_ecb(), "a key for masks", 1);
+	make_ciphers();
 	connect_datagrams(flow, IPPROTO_UDP);
 	use_udp_batches(flow, flow->size + RECORD_OVERHEAD);
 }
@@ -44,7 +49,7 @@ static void toggle_mask(uint8_t *record)
 	record[2] ^= mask[1];
 }
 
-/* Seals or opens the record's body in place, all but the tag. */
+/* Encrypts or decrypts the record's body in place. The caller handles the tag. */
 static void crypt_body(EVP_CIPHER_CTX *ctx, uint64_t number, uint8_t *record, int len)
 {
 	uint8_t *body = record + RECORD_HEADER;
@@ -59,60 +64,79 @@ static void crypt_body(EVP_CIPHER_CTX *ctx, uint64_t number, uint8_t *record, in
 	       "AES-GCM");
 }
 
-static void seal_record(uint8_t *record, uint64_t number, const uint8_t *message, size_t size)
+/* The content must be in place. */
+static void encrypt_record(uint8_t *record, uint64_t number, size_t size)
 {
 	uint8_t *tag = record + RECORD_HEADER + size + 1;
-	size_t length = size + 1 + RECORD_TAG;
 	int done;
 
-	record[0] = UNIFIED_HEADER_EPOCH_3;
-	record[1] = number >> 8;
-	record[2] = number;
-	record[3] = length >> 8;
-	record[4] = length;
-	memcpy(record + RECORD_HEADER, message, size);
+	write_header(record, number, size);
 	record[RECORD_HEADER + size] = APPLICATION_DATA;
-	crypt_body(sealer, number, record, size + 1);
-	insist(EVP_CipherFinal_ex(sealer, tag, &done) &&
-		       EVP_CIPHER_CTX_ctrl(sealer, EVP_CTRL_AEAD_GET_TAG, RECORD_TAG, tag),
-	       "sealing");
+	crypt_body(encrypter, number, record, size + 1);
+	insist(EVP_CipherFinal_ex(encrypter, tag, &done) &&
+		       EVP_CIPHER_CTX_ctrl(encrypter, EVP_CTRL_AEAD_GET_TAG, RECORD_TAG, tag),
+	       "encrypting");
 	toggle_mask(record);
 }
 
-static void open_record(uint8_t *record, uint64_t number, size_t size)
+static void decrypt_record(uint8_t *record, uint64_t number, size_t size)
 {
 	uint8_t *tag = record + RECORD_HEADER + size + 1;
 	int done;
 
 	toggle_mask(record);
-	crypt_body(opener, number, record, size + 1);
-	insist(EVP_CIPHER_CTX_ctrl(opener, EVP_CTRL_AEAD_SET_TAG, RECORD_TAG, tag) &&
-		       EVP_CipherFinal_ex(opener, tag, &done),
-	       "opening");
+	crypt_body(decrypter, number, record, size + 1);
+	insist(EVP_CIPHER_CTX_ctrl(decrypter, EVP_CTRL_AEAD_SET_TAG, RECORD_TAG, tag) &&
+		       EVP_CipherFinal_ex(decrypter, tag, &done),
+	       "decrypting");
 }
 
 static void evp_round(struct flow *flow)
 {
-	static uint8_t records[MAX_BATCH];
 	static struct batch incoming;
 	size_t size = flow->size, record_size = size + RECORD_OVERHEAD;
 	uint64_t first = flow->sent;
 	const uint8_t *messages = next_messages(flow);
 
-	for (int i = 0; i < ROUND_MESSAGES; i++)
-		seal_record(records + i * record_size, first + i, messages + i * size, size);
-	send_all(flow->sender, records, ROUND_MESSAGES * record_size);
-	for (int i = 0; i < ROUND_MESSAGES; i++) {
+	for (int i = 0; i < flow->count; i++) {
+		memcpy(records + i * record_size + RECORD_HEADER, messages + i * size, size);
+		encrypt_record(records + i * record_size, first + i, size);
+	}
+	send_all(flow->sender, records, flow->count * record_size);
+	for (int i = 0; i < flow->count; i++) {
 		uint8_t *record;
 
 		insist(next_datagram(flow->receiver, &incoming, &record) == record_size,
 		       "receiving a whole record");
-		open_record(record, first + i, size);
+		decrypt_record(record, first + i, size);
 		check_message(flow, record + RECORD_HEADER, size);
 	}
 }
 
-const struct bench_case evp_cases[] = {
-	{ "evp-gso", ROUND_MESSAGES, open_evp, evp_round },
+static void open_alone(struct flow *flow)
+{
+	make_ciphers();
+	for (int i = 0; i < flow->count; i++)
+		memcpy(records + i * (flow->size + RECORD_OVERHEAD) + RECORD_HEADER, payload,
+		       flow->size);
+}
+
+/* In place, with no socket and no copy. Each tag is checked, and one record's content. */
+static void alone_round(struct flow *flow)
+{
+	size_t size = flow->size, record_size = size + RECORD_OVERHEAD;
+
+	for (int i = 0; i < flow->count; i++)
+		encrypt_record(records + i * record_size, flow->sent++, size);
+	for (int i = 0; i < flow->count; i++)
+		decrypt_record(records + i * record_size, flow->received++, size);
+	check_stream(0, records + RECORD_HEADER, size);
+}
+
+static const struct bench_case cases[] = {
+	{ "evp-gso", CHOSEN_MESSAGES, open_evp, evp_round },
+	{ "evp-cipher", CHOSEN_MESSAGES, open_alone, alone_round },
 	{},
 };
+
+ADD_CASES(cases);

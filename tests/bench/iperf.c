@@ -9,6 +9,7 @@
 
 #include "bench.h"
 #include "marks.h"
+#include "peers/library.h"
 
 #define LOOK_US 50000
 #define PATIENCE_LOOKS 1200
@@ -16,7 +17,7 @@
 #define COUNTED_US 250000
 #define TIMED_US 1000000
 #define SPANS 3
-/* A profile has every instruction, so it can be shorter. */
+/* A profile records every instruction, so a shorter run is enough. */
 #define PROFILED_US 100000
 #define TRIAL_MESSAGES 1000
 
@@ -46,7 +47,7 @@ static double messages_read(pid_t server)
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%d/io", server);
-	return (double)read_number(path, "rchar") / MAX_MESSAGE;
+	return (double)read_number(path, "rchar") / BULK_UNIT;
 }
 
 static uint64_t spent_ns(bool counted)
@@ -84,7 +85,7 @@ static void measure(pid_t server, bool counted)
 	struct cost best = {};
 
 	usleep(WARM_UP_US);
-	/* The cost follows TCP's window, so the peer is given its best span. */
+	/* The cost varies with TCP's window, so use the best of several spans. */
 	for (int span = 0; span < SPANS; span++) {
 		struct cost cost = watch(server, counted);
 
@@ -151,7 +152,7 @@ bool run_iperf(const char *action, const char *name)
 	pid_t server, client, tunnel[2] = {};
 	bool known = true;
 
-	if (strstr(name, "openssl"))
+	if (strstr(name, library_name))
 		start_tun_tunnel(strstr(name, "-gso"), tunnel);
 	server = start_iperf(RECEIVER_NAMESPACE, "--server", NULL);
 	await(is_listening, server, "listening");
@@ -165,7 +166,7 @@ bool run_iperf(const char *action, const char *name)
 	else
 		known = !strcmp(action, "try");
 
-	/* So that neither sees the other go, and complains. */
+	/* Stop them first, so that neither sees the other exit and prints an error. */
 	kill(server, SIGSTOP);
 	if (tunnel[0])
 		kill(tunnel[0], SIGSTOP);

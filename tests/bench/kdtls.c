@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* DTLS sockets. A handshake is not measured, so the keys go in directly. */
-#include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
-#include "../scale/keys.h"
+#include "../support/keys.h"
 #include "bench.h"
 
 static void connect_with(struct flow *flow, const struct suite *suite)
@@ -33,6 +30,12 @@ static void open_gso(struct flow *flow)
 	set_option(flow->sender, SOL_DTLS, DTLS_SEGMENT, flow->size);
 }
 
+static void open_pack(struct flow *flow)
+{
+	open_gso(flow);
+	set_option(flow->sender, SOL_DTLS, DTLS_PACK, 1);
+}
+
 static void open_bulk(struct flow *flow)
 {
 	socklen_t len = sizeof(int);
@@ -52,30 +55,19 @@ static void bulk_round(struct flow *flow)
 
 static void open_sendfile(struct flow *flow)
 {
-	static int file;
-
 	open_joining(flow);
-	file = must(memfd_create("payload", 0), "memfd_create");
-	if (write(file, payload, ROUND_BYTES) != ROUND_BYTES)
-		err(1, "writing the file");
-	flow->state = &file;
+	make_file(flow);
 }
 
-static void sendfile_round(struct flow *flow)
-{
-	const int *file = flow->state;
-
-	for (off_t offset = 0; offset < ROUND_BYTES;)
-		must(sendfile(flow->sender, *file, &offset, ROUND_BYTES - offset), "sendfile");
-	receive_stream(flow);
-}
-
-const struct bench_case kdtls_cases[] = {
-	{ "kdtls", ROUND_MESSAGES, open_kdtls, single_round },
-	{ "kdtls-mmsg", ROUND_MESSAGES, open_kdtls, mmsg_round },
-	{ "kdtls-gso", ROUND_MESSAGES, open_gso, batch_round },
-	{ "kdtls-echo", ROUND_MESSAGES, open_kdtls, echo_round },
+static const struct bench_case cases[] = {
+	{ "kdtls", CHOSEN_MESSAGES, open_kdtls, single_round },
+	{ "kdtls-mmsg", CHOSEN_MESSAGES, open_kdtls, mmsg_round },
+	{ "kdtls-gso", CHOSEN_MESSAGES, open_gso, batch_round },
+	{ "kdtls-pack", CHOSEN_MESSAGES, open_pack, batch_round },
+	{ "kdtls-echo", CHOSEN_MESSAGES, open_kdtls, echo_round },
 	{ "kdtls-bulk", BULK_MESSAGES, open_bulk, bulk_round },
 	{ "kdtls-sendfile", BULK_MESSAGES, open_sendfile, sendfile_round },
 	{},
 };
+
+ADD_CASES(cases);

@@ -35,15 +35,24 @@ static void open_ktls(struct flow *flow)
 	protect(flow->receiver, false);
 }
 
+static void open_sendfile(struct flow *flow)
+{
+	open_ktls(flow);
+	make_file(flow);
+}
+
 static void bulk_round(struct flow *flow)
 {
 	send_stream(flow, write_size(flow, FULL_RECORD));
 	receive_stream(flow);
 }
 
-const struct bench_case ktls_cases[] = {
-	{ "ktls", ROUND_MESSAGES, open_ktls, single_round },
-	{ "ktls-echo", ROUND_MESSAGES, open_ktls, echo_round },
+static const struct bench_case cases[] = {
+	{ "ktls", CHOSEN_MESSAGES, open_ktls, single_round },
+	{ "ktls-echo", CHOSEN_MESSAGES, open_ktls, echo_round },
 	{ "ktls-bulk", BULK_MESSAGES, open_ktls, bulk_round },
+	{ "ktls-sendfile", BULK_MESSAGES, open_sendfile, sendfile_round },
 	{},
 };
+
+ADD_CASES(cases);

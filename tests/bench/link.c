@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Sockets in the two namespaces that link.sh joins. */
+/* Sockets in the two namespaces that link.sh joins, and on loopback. */
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
@@ -12,6 +12,7 @@
 #include "bench.h"
 
 #define SOCKET_BUFFER (8 << 20)
+#define LOOPBACK_PORT 4433
 
 void enter_namespace(const char *path)
 {
@@ -54,13 +55,35 @@ static void bind_both(struct flow *flow, int type, int protocol)
 	flow->receiver = bound_socket(RECEIVER_NAMESPACE, LINK_NETWORK "2", type, protocol);
 }
 
-static void connect_to(int fd, int peer)
+void connect_to(int fd, int peer)
 {
 	struct sockaddr_in address;
 	socklen_t len = sizeof(address);
 
 	must(getsockname(peer, (struct sockaddr *)&address, &len), "getsockname");
 	must(connect(fd, (struct sockaddr *)&address, len), "connect");
+}
+
+static struct sockaddr_in loopback_address(void)
+{
+	return (struct sockaddr_in){
+		AF_INET, htons(LOOPBACK_PORT), { htonl(INADDR_LOOPBACK) }, {}
+	};
+}
+
+/* The server's address, for the cases that call enter_private_loopback() */
+void bind_loopback(int fd)
+{
+	struct sockaddr_in address = loopback_address();
+
+	must(bind(fd, (struct sockaddr *)&address, sizeof(address)), "bind");
+}
+
+void connect_loopback(int fd)
+{
+	struct sockaddr_in address = loopback_address();
+
+	must(connect(fd, (struct sockaddr *)&address, sizeof(address)), "connect");
 }
 
 void connect_datagrams(struct flow *flow, int protocol)

@@ -26,7 +26,7 @@ delete_link() {
 
 # On 'whole' a batch crosses as one packet. On 'seg' it is split and merged
 # again, as with a NIC. 'jumbo' is 'seg' with an MTU of 9000. Cases on 'loopback'
-# make a namespace of their own.
+# make a namespace of their own, and those on 'none' use no socket.
 shape_link() {
 	local -A features=(
 		[whole]="tso on tx-udp-segmentation on gro off"
@@ -34,7 +34,7 @@ shape_link() {
 	)
 	local namespace words mtu=1500
 
-	[[ $1 != loopback ]] || return 0
+	[[ $1 != loopback && $1 != none ]] || return 0
 	[[ $1 != jumbo ]] || mtu=9000
 	read -ra words <<<"${features[${1/jumbo/seg}]}"
 	for namespace in sender receiver; do
@@ -116,7 +116,7 @@ open_tunnel() {
 		one=$(wg genkey) && other=$(wg genkey) &&
 			wireguard_end sender 1 2 "$one" "$other" && wireguard_end receiver 2 1 "$other" "$one"
 		;;
-	iperf-openssl*)
+	iperf-*ssl*)
 		modprobe tun && tun_end sender 1 && tun_end receiver 2
 		;;
 	iperf-kdtls*)
@@ -135,16 +135,16 @@ close_tunnel() {
 		case $1 in
 		*esp) ip -n $namespace -batch - <<<$'xfrm policy flush\nxfrm state flush' ;;
 		*wireguard) ip -n $namespace link delete guard ;;
-		iperf-openssl*) ip -n $namespace link delete carry ;;
+		iperf-*ssl*) ip -n $namespace link delete carry ;;
 		esac || return
 	done
 }
 
-# run_case ACTION CASE BYTES
+# run_case ACTION CASE BYTES: BATCH in the environment chooses the messages in a round.
 run_case() {
 	local status=0
 
 	open_tunnel "$2" || return
-	build/tests/bench/bench "$@" || status=$?
+	"$(tests/bench/programs <<<"$2")" "$@" ${BATCH:+"$BATCH"} || status=$?
 	close_tunnel "$2" && return $status
 }

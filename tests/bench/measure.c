@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Under 'tests/vm/run --icount' the clock advances 1 ns an instruction, of any
- * task or interrupt. It also jumps over idle time, which so must not occur.
+ * Under 'tests/vm/run --icount' the clock advances 1 ns for each instruction of any task or
+ * interrupt. It also skips idle time, so the CPU must not go idle during a sample.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,12 +20,15 @@
 #define SETTLE_US 300000
 #define ATTEMPTS 3
 #define SYSCALL_ROUNDS 8
+/* Short, so that most samples see neither an interrupt nor another task */
+#define CPU_SAMPLE_NS 400000
+#define CPU_SAMPLES 400
 
 /* Returns the cost of a message, and adds to @messages. */
 static double take_sample(const struct bench_case *bench, struct flow *flow, uint64_t span,
 			  double *messages)
 {
-	uint64_t start = now_ns(), elapsed;
+	uint64_t start = now_ns(), excluded = flow->excluded_ns, elapsed;
 	double count = 0;
 
 	do {
@@ -34,7 +37,7 @@ static double take_sample(const struct bench_case *bench, struct flow *flow, uin
 		elapsed = now_ns() - start;
 	} while (elapsed < span);
 	*messages += count;
-	return elapsed / count;
+	return (elapsed - (flow->excluded_ns - excluded)) / count;
 }
 
 /* Lets the set-up's own deferred work end first. */
@@ -64,10 +67,10 @@ static int compare_costs(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-static double median(double *costs, int count)
+static double quantile(double *costs, int count, int percent)
 {
 	qsort(costs, count, sizeof(costs[0]), compare_costs);
-	return costs[count / 2];
+	return costs[count * percent / 100];
 }
 
 double measure_instructions(const struct bench_case *bench, struct flow *flow)
@@ -79,7 +82,7 @@ double measure_instructions(const struct bench_case *bench, struct flow *flow)
 		for (int i = 0; i < COUNTED_SAMPLES; i++)
 			costs[i] = take_sample(bench, flow, COUNTED_NS, &messages);
 		if (last_idle_ns() == idle)
-			return median(costs, COUNTED_SAMPLES) + settle() / messages;
+			return quantile(costs, COUNTED_SAMPLES, 50) + settle() / messages;
 	}
 	errx(1, "void: the guest was idle during each of %d attempts", ATTEMPTS);
 }
@@ -90,10 +93,32 @@ double measure_time(const struct bench_case *bench, struct flow *flow)
 
 	for (int i = 0; i < TIMED_SAMPLES; i++)
 		costs[i] = take_sample(bench, flow, TIMED_NS, &messages);
-	return median(costs, TIMED_SAMPLES);
+	return quantile(costs, TIMED_SAMPLES, 50);
 }
 
-/* The tracepoint costs instructions, so this has rounds of its own. */
+/*
+ * For a busy host, and a case whose work is all done in this thread. Noise mostly adds time, but
+ * the very lowest samples are those of which the scheduler took a part for stolen time.
+ */
+double measure_cpu_time(const struct bench_case *bench, struct flow *flow)
+{
+	double thread[CPU_SAMPLES], wall[CPU_SAMPLES], messages = 0, thread_cost, wall_cost;
+
+	take_sample(bench, flow, WARM_UP_NS, &messages);
+	for (int i = 0; i < CPU_SAMPLES; i++) {
+		uint64_t start = thread_ns();
+
+		messages = 0;
+		wall[i] = take_sample(bench, flow, CPU_SAMPLE_NS, &messages);
+		thread[i] = (thread_ns() - start) / messages;
+	}
+	thread_cost = quantile(thread, CPU_SAMPLES, 10);
+	wall_cost = quantile(wall, CPU_SAMPLES, 10);
+	/* With CONFIG_IRQ_TIME_ACCOUNTING, a thread's time lacks the softirqs that it ran. */
+	return thread_cost < 0.95 * wall_cost ? wall_cost : thread_cost;
+}
+
+/* The tracepoint costs instructions, so system calls are counted in separate rounds. */
 double measure_syscalls(const struct bench_case *bench, struct flow *flow)
 {
 	int counter = count_syscalls(0);

@@ -6,6 +6,8 @@
 
 #include "bench.h"
 
+#define UNIFIED_HEADER_EPOCH_3 0x2f
+
 uint8_t payload[ROUND_BYTES];
 
 void payload_init(void)
@@ -17,24 +19,37 @@ void payload_init(void)
 /* Returns a round's messages, back to back. Each begins with its number. */
 const uint8_t *next_messages(struct flow *flow)
 {
-	for (int i = 0; i < ROUND_MESSAGES; i++, flow->sent++)
+	for (int i = 0; i < flow->count; i++, flow->sent++)
 		memcpy(payload + i * flow->size, &flow->sent, sizeof(flow->sent));
+	flow->expected = payload;
 	return payload;
 }
 
 void check_message(struct flow *flow, const uint8_t *data, size_t len)
 {
-	const uint8_t *expected = payload + flow->received % ROUND_MESSAGES * flow->size;
 	uint64_t number;
 
 	if (len != flow->size)
 		errx(1, "message %" PRIu64 " has %zu bytes", flow->received, len);
-	if (memcmp(data, expected, len)) {
+	if (memcmp(data, flow->expected, len)) {
 		memcpy(&number, data, sizeof(number));
 		errx(1, "message %" PRIu64 " is lost or altered: what came has the number %" PRIu64,
 		     flow->received, number);
 	}
 	flow->received++;
+	flow->expected += len;
+}
+
+/* For the cases that make their own DTLS 1.3 records. The number is not masked yet. */
+void write_header(uint8_t *record, uint64_t number, size_t size)
+{
+	size_t length = size + 1 + RECORD_TAG;
+
+	record[0] = UNIFIED_HEADER_EPOCH_3;
+	record[1] = number >> 8;
+	record[2] = number;
+	record[3] = length >> 8;
+	record[4] = length;
 }
 
 void check_stream(size_t offset, const uint8_t *data, size_t len)

@@ -3,7 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "bench.h"
 
@@ -54,14 +57,24 @@ size_t next_datagram(int fd, struct batch *batch, uint8_t **data)
 	return len;
 }
 
+/* As next_datagram(), for datagrams that consist of pieces of @len bytes */
+uint8_t *next_piece(int fd, struct batch *batch, size_t len)
+{
+	if ((!batch->left && !receive_batch(fd, batch)) || batch->left < len)
+		errx(1, "a message was lost or cut");
+	batch->next += len;
+	batch->left -= len;
+	return batch->next - len;
+}
+
 void single_round(struct flow *flow)
 {
 	const uint8_t *messages = next_messages(flow);
 	uint8_t data[MAX_MESSAGE];
 
-	for (int i = 0; i < ROUND_MESSAGES; i++)
+	for (int i = 0; i < flow->count; i++)
 		send_all(flow->sender, messages + i * flow->size, flow->size);
-	for (int i = 0; i < ROUND_MESSAGES; i++)
+	for (int i = 0; i < flow->count; i++)
 		check_message(flow, data, must(recv(flow->receiver, data, flow->size, 0), "recv"));
 }
 
@@ -71,7 +84,7 @@ void echo_round(struct flow *flow)
 	const uint8_t *messages = next_messages(flow);
 	uint8_t there[MAX_MESSAGE], back[MAX_MESSAGE];
 
-	for (int i = 0; i < ROUND_MESSAGES; i++) {
+	for (int i = 0; i < flow->count; i++) {
 		send_all(flow->sender, messages + i * flow->size, flow->size);
 		send_all(flow->receiver, there,
 			 must(recv(flow->receiver, there, flow->size, 0), "recv"));
@@ -79,9 +92,10 @@ void echo_round(struct flow *flow)
 	}
 }
 
-static void point_at(struct mmsghdr *msgs, struct iovec *iovs, const uint8_t *data, size_t size)
+static void point_at(struct mmsghdr *msgs, struct iovec *iovs, const uint8_t *data, size_t size,
+		     int count)
 {
-	for (int i = 0; i < ROUND_MESSAGES; i++) {
+	for (int i = 0; i < count; i++) {
 		iovs[i] = (struct iovec){ (void *)(data + i * size), size };
 		msgs[i].msg_hdr = (struct msghdr){ .msg_iov = &iovs[i], .msg_iovlen = 1 };
 	}
@@ -89,34 +103,43 @@ static void point_at(struct mmsghdr *msgs, struct iovec *iovs, const uint8_t *da
 
 void mmsg_round(struct flow *flow)
 {
-	static uint8_t data[ROUND_MESSAGES * MAX_MESSAGE];
-	struct mmsghdr msgs[ROUND_MESSAGES];
-	struct iovec iovs[ROUND_MESSAGES];
+	static uint8_t data[MAX_MESSAGES * MAX_MESSAGE];
+	struct mmsghdr msgs[MAX_MESSAGES];
+	struct iovec iovs[MAX_MESSAGES];
 
-	point_at(msgs, iovs, next_messages(flow), flow->size);
-	if (must(sendmmsg(flow->sender, msgs, ROUND_MESSAGES, 0), "sendmmsg") != ROUND_MESSAGES)
+	point_at(msgs, iovs, next_messages(flow), flow->size, flow->count);
+	if (must(sendmmsg(flow->sender, msgs, flow->count, 0), "sendmmsg") != flow->count)
 		errx(1, "sendmmsg was short");
 
-	point_at(msgs, iovs, data, flow->size);
-	if (must(recvmmsg(flow->receiver, msgs, ROUND_MESSAGES, 0, NULL), "recvmmsg") !=
-	    ROUND_MESSAGES)
+	point_at(msgs, iovs, data, flow->size, flow->count);
+	if (must(recvmmsg(flow->receiver, msgs, flow->count, 0, NULL), "recvmmsg") != flow->count)
 		errx(1, "recvmmsg was short");
-	for (int i = 0; i < ROUND_MESSAGES; i++)
+	for (int i = 0; i < flow->count; i++)
 		check_message(flow, iovs[i].iov_base, msgs[i].msg_len);
 }
 
-/* The sockets must be set to segment and to join. */
+/* The sockets must have segmentation and GRO enabled. */
 void batch_round(struct flow *flow)
 {
 	static struct batch batch;
 
-	send_all(flow->sender, next_messages(flow), ROUND_MESSAGES * flow->size);
-	for (int i = 0; i < ROUND_MESSAGES; i++) {
+	send_all(flow->sender, next_messages(flow), flow->count * flow->size);
+	for (int i = 0; i < flow->count; i++) {
 		uint8_t *data;
 		size_t len = next_datagram(flow->receiver, &batch, &data);
 
 		check_message(flow, data, len);
 	}
+}
+
+/* The same for plain datagrams that each hold several messages */
+void packed_round(struct flow *flow)
+{
+	static struct batch batch;
+
+	send_all(flow->sender, next_messages(flow), flow->count * flow->size);
+	for (int i = 0; i < flow->count; i++)
+		check_message(flow, next_piece(flow->receiver, &batch, flow->size), flow->size);
 }
 
 /* A variant such as "4k" chooses it. */
@@ -143,4 +166,24 @@ void receive_stream(struct flow *flow)
 		receive_batch(flow->receiver, &batch);
 		check_stream(offset, batch.data, batch.left);
 	}
+}
+
+/* What sendfile_round() sends */
+void make_file(struct flow *flow)
+{
+	static int file;
+
+	file = must(memfd_create("payload", 0), "memfd_create");
+	if (write(file, payload, ROUND_BYTES) != ROUND_BYTES)
+		err(1, "writing the file");
+	flow->state = &file;
+}
+
+void sendfile_round(struct flow *flow)
+{
+	const int *file = flow->state;
+
+	for (off_t offset = 0; offset < ROUND_BYTES;)
+		must(sendfile(flow->sender, *file, &offset, ROUND_BYTES - offset), "sendfile");
+	receive_stream(flow);
 }

@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 #
 # For the tests that run rows without measuring them.
-. tests/tap.sh
+. tests/support/tap.sh
 . tests/bench/link.sh
 
 # The rows expect their messages in order, as the benchmark has one CPU. ESP has a queue for

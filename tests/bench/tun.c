@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * A tunnel in user space: at each end a process between a TUN device and OpenSSL's DTLS 1.3.
+ * A tunnel in user space: at each end a process between a TUN device and a library's DTLS 1.3.
  * It takes either one packet a call, or batches on both sides.
  */
 #include <fcntl.h>
@@ -14,37 +14,32 @@
 
 #include <linux/if_tun.h>
 
-#include "crypto.h"
+#include "bench.h"
+#include "peers/library.h"
 #include "tun.h"
 
-/* As in link.sh */
+/* This must match link.sh. */
 #define TUN_NAME "carry"
 #define MAX_PACKET 1500
-/* In one direction, before the other has its turn */
+/* The most calls in one direction before the other direction is served */
 #define CALLS_A_TURN 64
-/* What UDP takes in one call */
+/* The most that UDP accepts in one call */
 #define MAX_SEGMENTS 64
-#define MAX_DATAGRAM (UINT16_MAX - 28)
 
-static SSL *ssl;
+static struct end *own_end;
 static int tun, wire;
 static struct batch outgoing, incoming;
 static struct frame frame;
 
-static void seal(const uint8_t *packet, size_t len)
+static void encrypt_packet(const uint8_t *packet, size_t len)
 {
-	int result = SSL_write(ssl, packet, len);
-
-	insist(result > 0, "SSL_write");
+	library_write(own_end, packet, len);
 }
 
 /* Returns 0 if nothing waits. */
-static size_t unseal(uint8_t packet[MAX_PACKET])
+static size_t decrypt_packet(uint8_t packet[MAX_PACKET])
 {
-	int len = SSL_read(ssl, packet, MAX_PACKET);
-
-	insist(len > 0 || SSL_get_error(ssl, len) == SSL_ERROR_WANT_READ, "SSL_read");
-	return len > 0 ? len : 0;
+	return library_read(own_end, packet, MAX_PACKET);
 }
 
 static void send_singly(void)
@@ -53,7 +48,7 @@ static void send_singly(void)
 	ssize_t len;
 
 	for (int i = 0; i < CALLS_A_TURN && (len = read(tun, packet, sizeof(packet))) > 0; i++)
-		seal(packet, len);
+		encrypt_packet(packet, len);
 }
 
 static void receive_singly(void)
@@ -61,7 +56,7 @@ static void receive_singly(void)
 	uint8_t packet[MAX_PACKET];
 	size_t len;
 
-	for (int i = 0; i < CALLS_A_TURN && (len = unseal(packet)); i++)
+	for (int i = 0; i < CALLS_A_TURN && (len = decrypt_packet(packet)); i++)
 		must(write(tun, packet, len), "writing to the TUN device");
 }
 
@@ -78,35 +73,29 @@ static void flush_records(void)
 	outgoing.left = 0;
 }
 
-static int gather_record(BIO *bio, const char *record, int len)
+static void gather_record(struct end *end, const void *record, size_t len)
 {
 	size_t segment = outgoing.segment, gathered = outgoing.left;
 
-	(void)bio;
-	if (gathered && ((size_t)len > segment || gathered % segment ||
+	(void)end;
+	if (gathered && (len > segment || gathered % segment ||
 			 gathered == MAX_SEGMENTS * segment || gathered + len > MAX_DATAGRAM))
 		flush_records();
 	if (!outgoing.left)
 		outgoing.segment = len;
 	memcpy(outgoing.data + outgoing.left, record, len);
 	outgoing.left += len;
-	return len;
 }
 
-static int scatter_record(BIO *bio, char *record, int room)
+static ssize_t scatter_record(struct end *end, void *record, size_t room)
 {
 	uint8_t *data;
-	int len;
+	size_t len;
 
-	BIO_clear_retry_flags(bio);
-	if (!incoming.left && !receive_batch(wire, &incoming)) {
-		BIO_set_retry_read(bio);
+	if (!incoming.left && !receive_batch(end->fd, &incoming))
 		return -1;
-	}
-	len = next_datagram(wire, &incoming, &data);
-	insist(len <= room, "fitting a record");
-	memcpy(record, data, len);
-	return len;
+	len = next_datagram(end->fd, &incoming, &data);
+	return hand_over(record, room, data, len);
 }
 
 static void send_batches(void)
@@ -117,7 +106,7 @@ static void send_batches(void)
 		if (len < 0)
 			break;
 		frame.len = len - sizeof(frame.header);
-		split_frame(&frame, seal);
+		split_frame(&frame, encrypt_packet);
 	}
 	flush_records();
 }
@@ -138,7 +127,8 @@ static void receive_batches(void)
 
 	frame.len = 0;
 	for (int i = 0;
-	     (i < CALLS_A_TURN * MAX_SEGMENTS || incoming.left) && (len = unseal(packet)); i++) {
+	     (i < CALLS_A_TURN * MAX_SEGMENTS || incoming.left) && (len = decrypt_packet(packet));
+	     i++) {
 		while (!join_frame(&frame, packet, len))
 			flush_frame();
 	}
@@ -155,19 +145,21 @@ static void open_tun(bool batches)
 	must(ioctl(tun, TUNSETOFFLOAD, batches ? TUN_F_CSUM | TUN_F_TSO4 : 0), "TUNSETOFFLOAD");
 }
 
-static pid_t start_end(const char *namespace, SSL *end, bool batches)
+static pid_t start_end(const char *namespace, struct end *end, bool batches)
 {
 	pid_t child = fork_into(namespace);
 	struct pollfd fds[2];
 
 	if (child)
 		return child;
-	ssl = end;
-	wire = SSL_get_fd(ssl);
+	own_end = end;
+	wire = end->fd;
+	must(fcntl(wire, F_SETFL, O_NONBLOCK), "O_NONBLOCK");
 	open_tun(batches);
 	if (batches) {
 		set_option(wire, SOL_UDP, UDP_GRO, 1);
-		use_own_bio(ssl, ssl, gather_record, scatter_record, NULL);
+		end->put = gather_record;
+		end->get = scatter_record;
 	}
 	fds[0] = (struct pollfd){ tun, POLLIN, 0 };
 	fds[1] = (struct pollfd){ wire, POLLIN, 0 };
@@ -183,9 +175,9 @@ static pid_t start_end(const char *namespace, SSL *end, bool batches)
 void start_tun_tunnel(bool batches, pid_t ends[2])
 {
 	struct flow flow = {};
-	SSL *client, *server;
+	struct end client, server;
 
-	connect_openssl(&flow, &client, &server);
-	ends[0] = start_end(SENDER_NAMESPACE, client, batches);
-	ends[1] = start_end(RECEIVER_NAMESPACE, server, batches);
+	connect_ends(&flow, &client, &server);
+	ends[0] = start_end(SENDER_NAMESPACE, &client, batches);
+	ends[1] = start_end(RECEIVER_NAMESPACE, &server, batches);
 }

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * peer client|server PORT: a DTLS 1.3 or 1.2 end on loopback, for what the command does not
- * offer. It prints what was agreed and each record. An input line is sent, unless it is an order.
+ * peer client|server PORT: a DTLS 1.3 or 1.2 endpoint on loopback, for features that the
+ * command does not offer. It prints what was negotiated, and each record. Each line of input
+ * is sent, unless it is a command.
  */
 #include <err.h>
 #include <poll.h>
@@ -52,7 +53,7 @@ static void describe(struct kdtls_session *session)
 	       kdtls_session_fact(session, KDTLS_FACT_SRTP_PROFILE) ?: "no SRTP");
 }
 
-static void obey(int fd, const char *line)
+static void run_command(int fd, const char *line)
 {
 	int flags = !strcmp(line, "rekey both\n") ? DTLS_REKEY_PEER : 0, result;
 
@@ -97,13 +98,13 @@ int main(int argc, char **argv)
 	describe(session);
 	kdtls_session_free(session);
 
-	/* No event tells of a new epoch. */
+	/* Poll with a timeout, because no event signals a new epoch. */
 	while (len > 0 && poll(fds, 2, 50) >= 0) {
 		report_epochs(fds[1].fd);
 		if (fds[0].revents && !fgets(text, sizeof(text), stdin))
 			return 0;
 		if (fds[0].revents)
-			obey(fds[1].fd, text);
+			run_command(fds[1].fd, text);
 		if (fds[1].revents) {
 			len = read(fds[1].fd, text, sizeof(text));
 			printf("%.*s", len > 0 ? (int)len : 0, text);

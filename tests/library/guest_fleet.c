@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * More distant devices than a listener has places, which all start at once.
+ * More distant devices than a listener has handshake slots, which all start at once.
  * "guest_fleet DEVICES ROUND_TRIP_MS" tries that with the default limits.
  */
 #include <sched.h>
@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#include "../support/clock.h"
 #include "live.h"
 
 #define TICK_MS 50
@@ -20,15 +21,7 @@ struct device {
 	int64_t due;
 };
 
-static int device_count = 18, round_trip_ms = 1200, places = 6;
-
-static int64_t now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
-}
+static int device_count = 18, round_trip_ms = 1200, slots = 6;
 
 static struct kdtls_config *config_with_key(void)
 {
@@ -36,8 +29,8 @@ static struct kdtls_config *config_with_key(void)
 
 	add_psk(config, "sensor");
 	set_text(config, KDTLS_GROUPS, "X25519");
-	if (places) {
-		set_number(config, KDTLS_MAX_HANDSHAKES, places);
+	if (slots) {
+		set_number(config, KDTLS_MAX_HANDSHAKES, slots);
 		set_number(config, KDTLS_TIMEOUT_MS, 2 * PATIENCE_MS);
 	}
 	return config;
@@ -65,7 +58,7 @@ static void serve(struct kdtls_listener *listener, int until_closed)
 	}
 	getrusage(RUSAGE_SELF, &usage);
 	fprintf(stderr, "# at most %d handshakes at once, in %ld KiB\n", most, usage.ru_maxrss);
-	_exit(read(until_closed, &usage, 1) || (places && most != places));
+	_exit(read(until_closed, &usage, 1) || (slots && most != slots));
 }
 
 /* Returns whether that has established the device. */
@@ -147,7 +140,7 @@ int main(int argc, char **argv)
 	if (argc == 3) {
 		device_count = atoi(argv[1]);
 		round_trip_ms = atoi(argv[2]);
-		places = 0;
+		slots = 0;
 	}
 	snprintf(command, sizeof(command),
 		 "ip link set lo up && tc qdisc add dev lo root netem delay %dms limit 1000000",

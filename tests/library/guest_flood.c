@@ -82,10 +82,10 @@ static void capture_hellos(void)
 {
 	hellos[0] = capture(DTLS_PROTOCOL_1_2, NULL);
 	hellos[1] = capture(0, "X25519");
-	/* In DTLS 1.3 this is the one way to ask for state. */
+	/* In DTLS 1.3, only a session ID makes the server keep state before the cookie. */
 	hellos[2] = hellos[1];
 	hellos[2].len[0] = add_session_id(hellos[2].datagrams[0], hellos[2].len[0]);
-	/* The default is long enough for two datagrams. The last kind is never finished. */
+	/* The default hello takes two datagrams. The last kind sends only the first. */
 	hellos[3] = capture(0, NULL);
 	assert_int_equal(hellos[3].count, 2);
 	hellos[4] = hellos[3];
@@ -117,7 +117,7 @@ static void send_batch(int udp, uint32_t first)
 			sent[source] += hello->len[i];
 		}
 	}
-	/* Another random for each batch, or the listener would know these for replays. */
+	/* Each batch has a new random, or the listener would recognize the hellos as replays. */
 	for (size_t i = 0; i < sizeof(hellos) / sizeof(hellos[0]); i++)
 		memcpy(hellos[i].datagrams[0] + SESSION_ID_AT - sizeof(first), &first,
 		       sizeof(first));
@@ -125,7 +125,7 @@ static void send_batch(int udp, uint32_t first)
 }
 
 /* Returns how many answers there were. */
-static int weigh_answers(int udp)
+static int measure_answers(int udp)
 {
 	union pktinfo_space control;
 	struct in_pktinfo info;
@@ -220,7 +220,7 @@ static void a_flood_costs_no_memory_and_keeps_nobody_out(void **state)
 	for (count = 0; count < HELLOS || !through; count += BATCH) {
 		assert_true(count < MOST_HELLOS);
 		send_batch(udp, count);
-		answers += weigh_answers(udp);
+		answers += measure_answers(udp);
 		if (count % 1000 == 0)
 			echo(old, count);
 		if (count == WARM_UP) {

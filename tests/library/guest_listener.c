@@ -29,7 +29,7 @@ static void a_listener_works_on_both_sides_of_a_fork(void **state)
 	kdtls_listener_free(listener);
 }
 
-/* A client that stops once so many flights are answered. The second proves its address. */
+/* A client that stops after @flights are answered. The second flight validates its address. */
 static int stall(struct kdtls_listener *listener, int flights)
 {
 	struct pollfd answer = { .fd = kdtls_socket(AF_INET6, NULL) };
@@ -77,7 +77,7 @@ static struct kdtls_listener *listen_limited(enum kdtls_number_option option, lo
 	return listener;
 }
 
-/* A peer has stalled after a third of the deadline, which the listener's current settings give. */
+/* A peer has stalled after a third of the timeout in the listener's current configuration. */
 static void stalled_peers_delay_nobody_and_make_way(void **state)
 {
 	struct failures failures = {};
@@ -125,7 +125,7 @@ static void run_until_idle(struct kdtls_listener *listener)
 		assert_int_equal(kdtls_accept(listener, 0, NULL, NULL), -1);
 }
 
-/* Each client proves its address, and then says no more. */
+/* Each client validates its address, and then goes silent. */
 static void one_host_cannot_take_the_last_places(void **state)
 {
 	struct kdtls_config *own = make_config("server", NULL), *config = make_config(NULL, "ca");

@@ -6,7 +6,7 @@
 
 #define SECRET_LEN 32
 #define MAX_SECRETS 8
-/* What is searched for is kept disguised, so that the search does not find its own copy. */
+/* The secrets are stored XORed with this, so that the search does not find its own copy. */
 #define DISGUISE 0x5a
 
 static uint8_t secrets[MAX_SECRETS][SECRET_LEN];

@@ -5,15 +5,8 @@
 #include <netinet/udp.h>
 #include <time.h>
 
+#include "../support/clock.h"
 #include "live.h"
-
-static int64_t now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
-}
 
 static void blocking_calls_in_every_family(void **state)
 {

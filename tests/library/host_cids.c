@@ -197,7 +197,7 @@ static void the_peers_id_may_have_255_bytes(void **state)
 		pair_run();
 		assert_int_equal(far->tx_cid.len, UINT8_MAX);
 		assert_memory_equal(far->tx_cid.id, body + 1, UINT8_MAX);
-		assert_true(far->established || far->sealed[1]);
+		assert_true(far->established || far->seq_used[1]);
 	}
 	model_mtu = 1472;
 }
@@ -244,7 +244,7 @@ static void a_server_without_ids_reads_neither_extension(void **state)
 
 static int smuggled;
 
-static size_t smuggle(int sender, u8 *datagram, size_t len)
+static size_t inject_extension(int sender, u8 *datagram, size_t len)
 {
 	u8 *type = memmem(datagram, len, "\xfa\xfa\0\5\4mark", 9);
 
@@ -263,7 +263,7 @@ static void unsolicited_extensions_are_refused(void **state)
 		fake(&client, UNKNOWN, BYTES("\4mark"));
 		fake(&server, smuggled, turn ? BYTES("") : BYTES("\1x"));
 		pair_start("localhost");
-		model.tamper = smuggle;
+		model.tamper = inject_extension;
 		expect_refusal(&client, "not asked for", SSL_AD_UNSUPPORTED_EXTENSION);
 	}
 }
@@ -272,15 +272,17 @@ static void unsolicited_extensions_are_refused(void **state)
 static void send_misaddressed_alerts(int sender, const u8 *datagram, size_t len)
 {
 	const struct kdtls_session *session = model.sockets[sender].session;
-	struct kdtls_plain alert = { KDTLS_ALERT, KDTLS_EPOCH_HANDSHAKE, 30, (u8 *)"\2\50", 2 };
+	struct kdtls_plaintext alert = { KDTLS_ALERT, KDTLS_EPOCH_HANDSHAKE, 30, (u8 *)"\2\50", 2 };
 	struct dtls_cid other = model.sockets[sender].tx_cid;
 	u8 record[KDTLS_MAX_DATAGRAM];
 
 	if (!session->tx.handshake.cipher)
 		return;
-	model_inject(!sender, record, kdtls_seal(&session->tx.handshake, &alert, NULL, record));
+	model_inject(!sender, record,
+		     kdtls_hs_encrypt(&session->tx.handshake, &alert, NULL, record));
 	other.id[other.len - 1] ^= 1;
-	model_inject(!sender, record, kdtls_seal(&session->tx.handshake, &alert, &other, record));
+	model_inject(!sender, record,
+		     kdtls_hs_encrypt(&session->tx.handshake, &alert, &other, record));
 }
 
 static void records_with_a_missing_or_foreign_id_are_dropped(void **state)

@@ -2,7 +2,7 @@
 /* What a handshake can agree on, and what can be learnt from it. */
 #include <openssl/err.h>
 
-#include "library.h"
+#include "util/version.h"
 #include "pair.h"
 
 static bool is_1_3(void)
@@ -30,7 +30,7 @@ static void connect_with_suite(const char *name)
 	assert_fact(server.session, KDTLS_FACT_PROTOCOL, is_1_3() ? "DTLS 1.3" : "DTLS 1.2");
 }
 
-/* Offers the library each suite that OpenSSL knows. In DTLS 1.2, OpenSSL checks our sealing. */
+/* Tries each suite that OpenSSL knows. In DTLS 1.2, OpenSSL also checks our encryption. */
 static void every_suite_that_can_be_named_works(void **state)
 {
 	SSL_CTX *ctx = SSL_CTX_new(TLS_method());
@@ -39,7 +39,7 @@ static void every_suite_that_can_be_named_works(void **state)
 
 	for (unsigned int id = 0; id <= UINT16_MAX; id++) {
 		const SSL_CIPHER *cipher = SSL_CIPHER_find(ssl, (u8[]){ id >> 8, id });
-		const struct kdtls_suite *suite = kdtls_suite_of(cipher);
+		const struct kdtls_cipher_suite *suite = kdtls_suite_of(cipher);
 
 		if (!suite || kdtls_suite_version(suite) != protocol)
 			continue;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Files as people have them, and settings that are wrong. */
+/* Certificate and key files in the forms that users have, and invalid settings. */
 #include "pair.h"
 
 static struct kdtls_error error;
@@ -68,9 +68,9 @@ static void shared_cas_are_trusted_and_never_changed(void **state)
 	pair_expect_failure(&client, KDTLS_ERROR_VERIFY, "unknown CA");
 }
 
-static void pem_in_every_dress(void **state)
+static void pem_in_every_layout(void **state)
 {
-	static const char *const dresses[][2] = {
+	static const char *const layouts[][2] = {
 		{ "", "\n" },	      { "", "\r\n" },
 		{ "", "\r" },	      { "\xef\xbb\xbf", "\r\n" },
 		{ "    ", "\n    " }, { "", " \t\n\n" },
@@ -81,8 +81,8 @@ static void pem_in_every_dress(void **state)
 	size_t len = strlen(glued);
 	char *padded = memcpy(calloc(1, len + 8), glued, len);
 
-	for (size_t i = 0; i < ARRAY_SIZE(dresses); i++)
-		serve_with(rewrite(key_first, dresses[i][0], dresses[i][1], false), NULL,
+	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
+		serve_with(rewrite(key_first, layouts[i][0], layouts[i][1], false), NULL,
 			   "CN=long");
 	serve_with(rewrite(glued, "", "\n", false), NULL, "CN=long");
 	serve_with(rewrite(glued, "# 10\x80 a year, \033[1mpaid\033[0m\n\032", "\n", false), NULL,
@@ -258,8 +258,7 @@ static void what_is_not_used_is_refused_by_position(void **state)
 		assert_int_equal(add_as(cases[i].place, joined(names)), -1);
 		assert_refused_after(cases[i].good, cases[i].thing);
 	}
-	assert_true(!server.config->cas && !server.config->crls &&
-		    !server.config->credential_count);
+	assert_true(!server.config->cas && !server.config->crls && !server.config->keypair_count);
 }
 
 /* Whichever end of the last object is lost, and however much of it. */
@@ -285,7 +284,7 @@ static void assert_every_cut_is_refused(const char *last, size_t slack)
 static void a_truncated_object_is_never_skipped(void **state)
 {
 	pair_configure(NULL, make_config(NULL, NULL));
-	/* Only the outer dashes carry nothing. */
+	/* Only the outer dashes can be lost without losing data. */
 	assert_every_cut_is_refused("ca.crl", strlen("-----\n"));
 	assert_every_cut_is_refused("server.der", 2);
 }
@@ -365,7 +364,7 @@ static void settings_that_cannot_work_are_refused_at_first_use(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(pem_in_every_dress),
+		cmocka_unit_test(pem_in_every_layout),
 		cmocka_unit_test(der_traditional_keys_and_reversed_chains),
 		cmocka_unit_test(every_ca_in_a_file_counts),
 		cmocka_unit_test(unusable_files_are_named_with_the_cause),

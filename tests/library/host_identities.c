@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* PSK identities of any bytes, and the files that hold them. */
+#include "handshake/output.h"
 #include "pair.h"
 
 #define FILE_KEY "\x0a\xbc\xde\xf0"
@@ -17,7 +18,7 @@ static void connect_as(const char *identity, const char *path)
 	assert_fact(client.session, KDTLS_FACT_PSK_IDENTITY, identity);
 }
 
-static void psk_files_in_every_dress(void **state)
+static void psk_files_in_every_layout(void **state)
 {
 	static const char *const identities[] = { "plain", "UPPER", "two words", "urn:dev#1",
 						  "last" };
@@ -36,7 +37,7 @@ static void psk_files_in_every_dress(void **state)
 	connect_as("plain", rewrite("plain:0abcdef0\n", "\xef\xbb\xbf", "\r\n", false));
 	connect_as("plain", rewrite(text, "", "\r", false));
 	connect_as("plain", rewrite(text, "", "\r\n", true));
-	connect_as("sue", rewrite("ann:00112233\n" KDTLS_UTF8_BOM "sue:0abcdef0", "", "\n", false));
+	connect_as("sue", rewrite("ann:00112233\n\xef\xbb\xbfsue:0abcdef0", "", "\n", false));
 }
 
 static void format_1_keeps_its_meaning(void **state)
@@ -222,7 +223,7 @@ static void put_zero_in_the_transcript(int written, int version, int type, const
 		buffer = (void *)content;
 	if (written && type == SSL3_RT_HEADER && SSL_get_state(ssl) == TLS_ST_CW_KEY_EXCH)
 		put_zero(buffer, 64);
-	kdtls_output_note_message(written, version, type, content, len, ssl, arg);
+	kdtls_output_message_cb(written, version, type, content, len, ssl, arg);
 }
 
 /* Starts a client that sends WITH_ZERO, which in DTLS 1.2 OpenSSL would not. */
@@ -281,7 +282,7 @@ static void a_client_never_sends_a_prefix(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(psk_files_in_every_dress),
+		cmocka_unit_test(psk_files_in_every_layout),
 		cmocka_unit_test(format_1_keeps_its_meaning),
 		cmocka_unit_test(format_2_has_quotes),
 		cmocka_unit_test(faulty_psk_files_name_the_line_and_add_nothing),

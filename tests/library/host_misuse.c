@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Wrong arguments, and calls in the wrong order, are refused in words and harm nothing. */
+/* Wrong arguments, and calls in the wrong order, fail with a message and change nothing. */
 #include <sys/stat.h>
 
 #include "pair.h"
@@ -66,6 +66,31 @@ static void wrong_settings_leave_the_configuration_whole(void **state)
 	pair_connect();
 }
 
+static void a_checked_configuration_is_frozen_and_works(void **state)
+{
+	pair_configure_usual();
+	assert_done(kdtls_config_check(client.config, DTLS_ROLE_CLIENT, &error), &error);
+	assert_done(kdtls_config_check(server.config, DTLS_ROLE_SERVER, &error), &error);
+	assert_unchangeable(client.config, "once it is used");
+	pair_connect();
+}
+
+static void a_check_finds_what_the_first_use_would(void **state)
+{
+	pair_configure(make_config(NULL, "ca"), make_config("server", NULL));
+	MISUSE(kdtls_config_check(client.config, 99, &error), "role");
+	MISUSE(kdtls_config_check(client.config, DTLS_ROLE_SERVER, &error), "needs a certificate");
+	MISUSE(kdtls_config_check(NULL, DTLS_ROLE_SERVER, &error), "needs a certificate");
+	set_text(client.config, KDTLS_CIPHERS, "TLS_PSK_WITH_AES_128_GCM_SHA256");
+	MISUSE(kdtls_config_check(client.config, DTLS_ROLE_CLIENT, &error), "no cipher suite");
+	set_text(server.config, KDTLS_PEER_NAME, "client.test");
+	MISUSE(kdtls_config_check(server.config, DTLS_ROLE_SERVER, &error), "only against a CA");
+
+	pair_configure_usual();
+	set_text(client.config, KDTLS_PEER_NAME, "localhost:443");
+	MISUSE(kdtls_config_check(client.config, DTLS_ROLE_CLIENT, &error), "not a host name");
+}
+
 static void a_keys_payload_needs_one_identity_and_room(void **state)
 {
 	struct kdtls_config *config = make_config(NULL, NULL);
@@ -129,6 +154,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_call_changes_a_used_or_missing_configuration),
 		cmocka_unit_test(wrong_settings_leave_the_configuration_whole),
+		cmocka_unit_test(a_checked_configuration_is_frozen_and_works),
+		cmocka_unit_test(a_check_finds_what_the_first_use_would),
 		cmocka_unit_test(a_keys_payload_needs_one_identity_and_room),
 		cmocka_unit_test(a_session_refuses_calls_out_of_turn),
 		cmocka_unit_test(a_forks_child_cannot_go_on_with_a_handshake),

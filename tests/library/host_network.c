@@ -139,7 +139,7 @@ static void an_unproved_address_gets_one_small_answer(void **state)
 	assert_true(socket->bytes_sent < 256);
 }
 
-/* The client's repeated hellos pay for the rest of the flight. */
+/* The client's retransmitted hellos raise the amplification limit enough for the rest. */
 static void without_cookies_the_flight_waits_for_its_quota(void **state)
 {
 	configure_long_flights();
@@ -152,24 +152,24 @@ static void without_cookies_the_flight_waits_for_its_quota(void **state)
 
 static void send_plain(int fd, u8 type, const void *content, size_t len)
 {
-	struct kdtls_plain plain = { type, 0, 1000000, content, len };
+	struct kdtls_plaintext plain = { type, 0, 1000000, content, len };
 	u8 record[64];
 
-	model_inject(fd, record, kdtls_write_clear(&plain, DTLS_PROTOCOL_1_2, record));
+	model_inject(fd, record, kdtls_plaintext_write(&plain, DTLS_PROTOCOL_1_2, record));
 }
 
 static void add_noise(int sender, const u8 *datagram, size_t len)
 {
-	const struct kdtls_protection *keys = &model.sockets[sender].session->tx.handshake;
+	const struct kdtls_traffic_keys *keys = &model.sockets[sender].session->tx.handshake;
 	u8 ack[KDTLS_ACK_LEN(0)] = {}, record[KDTLS_MAX_DATAGRAM];
-	struct kdtls_plain plain = { KDTLS_ACK, KDTLS_EPOCH_HANDSHAKE, 500, ack, sizeof(ack) };
+	struct kdtls_plaintext plain = { KDTLS_ACK, KDTLS_EPOCH_HANDSHAKE, 500, ack, sizeof(ack) };
 
 	send_plain(!sender, KDTLS_ACK, ack, sizeof(ack));
 	send_plain(!sender, KDTLS_APPLICATION_DATA, "data", 4);
 	send_plain(!sender, KDTLS_HANDSHAKE, "short", 5);
 	send_plain(!sender, KDTLS_ALERT, "\2", 1);
 	if (keys->cipher)
-		model_inject(!sender, record, kdtls_seal(keys, &plain, NULL, record));
+		model_inject(!sender, record, kdtls_hs_encrypt(keys, &plain, NULL, record));
 	if (kdtls_is_unified(datagram[0])) {
 		memcpy(record, datagram, len);
 		record[len - 1] ^= 1;
@@ -247,8 +247,9 @@ static void plaintext_ahead_of_the_hello_is_not_kept(void **state)
 
 static void an_ack_must_cover_the_whole_flight(void **state)
 {
-	struct kdtls_plain piece = { KDTLS_HANDSHAKE, KDTLS_EPOCH_HANDSHAKE, 0, (u8 *)"piece", 5 };
-	struct kdtls_flight flight = { .datagram_size = KDTLS_MAX_DATAGRAM };
+	struct kdtls_plaintext piece = { KDTLS_HANDSHAKE, KDTLS_EPOCH_HANDSHAKE, 0, (u8 *)"piece",
+					 5 };
+	struct kdtls_hs_flight flight = { .datagram_size = KDTLS_MAX_DATAGRAM };
 	/* Of the first transmission, never sent, of another epoch, and of the second. */
 	struct kdtls_ack_list numbers[] = {
 		{ 1, { { 2, 0 } } },
@@ -258,14 +259,15 @@ static void an_ack_must_cover_the_whole_flight(void **state)
 	};
 	u8 ack[KDTLS_ACK_LEN(1)];
 
-	assert_true(kdtls_flight_add(&flight, &piece, 0) && kdtls_flight_add(&flight, &piece, 0));
-	kdtls_flight_repeat(&flight);
+	assert_true(kdtls_hs_flight_add(&flight, &piece, 0) &&
+		    kdtls_hs_flight_add(&flight, &piece, 0));
+	kdtls_hs_flight_retransmit(&flight);
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
-		assert_false(kdtls_flight_acknowledged(&flight));
-		kdtls_flight_take_ack(&flight, ack, kdtls_ack_write(ack, &numbers[i], 1));
+		assert_false(kdtls_hs_flight_acked(&flight));
+		kdtls_hs_flight_process_ack(&flight, ack, kdtls_ack_write(ack, &numbers[i], 1));
 	}
-	assert_true(kdtls_flight_acknowledged(&flight));
-	kdtls_flight_clear(&flight);
+	assert_true(kdtls_hs_flight_acked(&flight));
+	kdtls_hs_flight_clear(&flight);
 }
 
 /* Steps the server alone for @ms, and returns how many datagrams it sent. */
@@ -298,22 +300,22 @@ static void lose_the_clients_last_flight(void)
 static void an_acknowledged_flight_is_not_repeated(void **state)
 {
 	u8 content[KDTLS_ACK_LEN(KDTLS_ACK_CAPACITY)], record[KDTLS_MAX_DATAGRAM];
-	struct kdtls_plain ack = { .type = KDTLS_ACK, .seq = 500, .content = content };
+	struct kdtls_plaintext ack = { .type = KDTLS_ACK, .seq = 500, .content = content };
 	struct kdtls_ack_list numbers = {};
 
 	pair_configure_usual();
 	lose_the_clients_last_flight();
-	for (u64 seq = 0; seq < server.session->flight.sealed_count; seq++)
+	for (u64 seq = 0; seq < server.session->flight.encrypted_count; seq++)
 		kdtls_ack_add(&numbers, (struct kdtls_record_number){ KDTLS_EPOCH_HANDSHAKE, seq });
 	ack.len = kdtls_ack_write(content, &numbers, numbers.count);
 
 	/* Anyone can send one in the clear. */
-	model_inject(SERVER_FD, record, kdtls_write_clear(&ack, DTLS_PROTOCOL_1_2, record));
+	model_inject(SERVER_FD, record, kdtls_plaintext_write(&ack, DTLS_PROTOCOL_1_2, record));
 	assert_true(server_sends_within(2000));
 	if (protocol == DTLS_PROTOCOL_1_3) {
 		ack.epoch = KDTLS_EPOCH_HANDSHAKE;
 		model_inject(SERVER_FD, record,
-			     kdtls_seal(&client.session->tx.handshake, &ack, NULL, record));
+			     kdtls_hs_encrypt(&client.session->tx.handshake, &ack, NULL, record));
 		assert_int_equal(server_sends_within(5000), 0);
 		send_fragment(SERVER_FD, SSL3_MT_CLIENT_HELLO, 1, 100);
 		assert_int_equal(server_sends_within(1000), 0);
@@ -324,15 +326,15 @@ static void an_acknowledged_flight_is_not_repeated(void **state)
 }
 
 /* The first two bytes of the client's Finished */
-static size_t seal_a_beginning(u8 *record)
+static size_t encrypt_partial_finished(u8 *record)
 {
 	u8 content[KDTLS_FRAGMENT_HEADER_LEN + 2];
 	struct kdtls_fragment piece = { KDTLS_FINISHED, 0, 32, 0, 2, (u8 *)"ab" };
-	struct kdtls_plain plain = { KDTLS_HANDSHAKE, KDTLS_EPOCH_HANDSHAKE, 20, content, 0 };
+	struct kdtls_plaintext plain = { KDTLS_HANDSHAKE, KDTLS_EPOCH_HANDSHAKE, 20, content, 0 };
 
 	piece.message_seq = server.session->rx.next_message;
 	plain.len = kdtls_fragment_write(content, &piece);
-	return kdtls_seal(&client.session->tx.handshake, &plain, NULL, record);
+	return kdtls_hs_encrypt(&client.session->tx.handshake, &plain, NULL, record);
 }
 
 static void any_record_of_the_answer_acknowledges_a_flight(void **state)
@@ -341,7 +343,7 @@ static void any_record_of_the_answer_acknowledges_a_flight(void **state)
 
 	pair_configure_usual();
 	lose_the_clients_last_flight();
-	model_inject(SERVER_FD, record, seal_a_beginning(record));
+	model_inject(SERVER_FD, record, encrypt_partial_finished(record));
 	assert_int_equal(server_sends_within(5000), 0);
 }
 
@@ -354,7 +356,7 @@ static void forgeries_in_the_handshake_are_limited(void **state)
 
 	pair_configure_usual();
 	lose_the_clients_last_flight();
-	len = seal_a_beginning(record);
+	len = encrypt_partial_finished(record);
 	record[len - 1] ^= 1;
 	model_inject(SERVER_FD, record, len);
 	server_sends_within(10);

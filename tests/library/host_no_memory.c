@@ -86,7 +86,7 @@ static void start(struct end *end, int fd, enum dtls_role role)
 }
 
 /* An end either says that memory ran out, or has all its facts. */
-static void judge(const struct end *end, const struct end *other, bool has_certificate)
+static void check_outcome(const struct end *end, const struct end *other, bool has_certificate)
 {
 	if (end->result < 0) {
 		assert_int_equal(countdown, 0);
@@ -114,8 +114,8 @@ static void fail_each_allocation(bool certificates)
 		start(&client, CLIENT_FD, DTLS_ROLE_CLIENT);
 		start(&server, SERVER_FD, DTLS_ROLE_SERVER);
 		pair_run();
-		judge(&client, &server, certificates);
-		judge(&server, &client, certificates);
+		check_outcome(&client, &server, certificates);
+		check_outcome(&server, &client, certificates);
 	} while (!countdown);
 	countdown = 0;
 	assert_true(nth > 20);

@@ -3,7 +3,7 @@
 #include <sys/time.h>
 #include <time.h>
 
-#include "config.h"
+#include "config/config.h"
 #include "pair.h"
 
 #define STORED "tests/library/stored/"
@@ -337,7 +337,7 @@ static void a_ticket_of_format_1_still_resumes(void **state)
 	pair_configure(make_config(NULL, NULL), make_config("server", NULL));
 	assert_done(kdtls_config_add_ca(client.config, STORED "ca.pem", &error), &error);
 	pair_start("localhost");
-	memset(server.config->policy, 0, KDTLS_DIGEST_LEN);
+	memset(server.config->policy_digest, 0, KDTLS_DIGEST_LEN);
 	memset(server.config->seeds.current, 0, KDTLS_DIGEST_LEN);
 	pair_start_with_ticket("localhost", ticket);
 	free(ticket.data);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <sys/param.h>
 
+#include "util/clock.h"
 #include "model.h"
 
 #define LATENCY_MS 5
@@ -23,7 +24,7 @@ void model_reset(void)
 	model.now = 1000;
 }
 
-int64_t kdtls_now(void)
+int64_t kdtls_now_ms(void)
 {
 	return model.now;
 }
@@ -76,24 +77,24 @@ static void transmit(int fd, const u8 *datagram, size_t len)
 			LATENCY_MS + (chance(model.reordering) ? rand_r(&model.seed) % 500 : 0));
 }
 
-static bool open_copy(const struct kdtls_protection *protection, const u8 *record, size_t len,
-		      u8 cid_len, u64 *seq, u8 *type)
+static bool decrypt_copy(const struct kdtls_traffic_keys *traffic, const u8 *record, size_t len,
+			 u8 cid_len, u64 *seq, u8 *type)
 {
 	u8 copy[KDTLS_MAX_DATAGRAM];
 	struct kdtls_header header;
-	struct kdtls_plain plain;
+	struct kdtls_plaintext plain;
 
 	memcpy(copy, record, len);
 	if (kdtls_header_parse(&header, copy, len, cid_len) ||
-	    !kdtls_open(protection, &header, copy, 0, &plain))
+	    !kdtls_hs_decrypt(traffic, &header, copy, 0, &plain))
 		return false;
 	*seq = plain.seq;
 	*type = plain.type;
 	return true;
 }
 
-/* What the kernel adds when it seals a record that was given with a classic header. */
-static size_t growth(const struct model_socket *socket)
+/* The bytes that the kernel adds when it encrypts a record given with a DTLS 1.2 header. */
+static size_t encryption_overhead(const struct model_socket *socket)
 {
 	const struct kdtls_cipher *cipher = kdtls_cipher_find(socket->tx.cipher,
 							      socket->tx.version);
@@ -102,7 +103,7 @@ static size_t growth(const struct model_socket *socket)
 }
 
 /*
- * The only sealed records are of epoch 2, each with its own number; the rest are plaintext.
+ * The only encrypted records are of epoch 2, each with its own number; the rest are plaintext.
  * Returns the datagram's length on the wire, at most.
  */
 static size_t check_split_by_key(struct model_socket *socket, const u8 *record, size_t left)
@@ -120,15 +121,15 @@ static size_t check_split_by_key(struct model_socket *socket, const u8 *record, 
 			assert_int_equal(header.epoch, KDTLS_EPOCH_HANDSHAKE);
 			assert_int_equal(header.cid_len, cid->len);
 			assert_memory_equal(record + 1, cid->id, cid->len);
-			assert_true(open_copy(&socket->session->tx.handshake, record, len, cid->len,
-					      &seq, &type));
-			assert_true(seq < MODEL_MAX_RECORDS && !socket->sealed[seq]);
-			socket->sealed[seq] = true;
+			assert_true(decrypt_copy(&socket->session->tx.handshake, record, len,
+						 cid->len, &seq, &type));
+			assert_true(seq < MODEL_MAX_RECORDS && !socket->seq_used[seq]);
+			socket->seq_used[seq] = true;
 		} else if (header.type == KDTLS_CHANGE_CIPHER_SPEC) {
 			assert_int_equal(socket->session->version, DTLS_PROTOCOL_1_2);
 		} else if (header.epoch) {
 			assert_int_equal(header.epoch, socket->tx.epoch);
-			on_wire += growth(socket);
+			on_wire += encryption_overhead(socket);
 			if (header.type == KDTLS_HANDSHAKE)
 				assert_int_equal(record[header.len], KDTLS_FINISHED);
 			else if (header.type == KDTLS_ACK)
@@ -148,7 +149,7 @@ static int lose_whole_hello(const struct model_socket *socket, const u8 *datagra
 	struct kdtls_fragment hello;
 	const u8 *random;
 
-	assert_true(socket->session->flight.repeated);
+	assert_true(socket->session->flight.retransmitted);
 	assert_true(kdtls_hello_sniff(datagram, len, &random));
 	assert_int_equal(kdtls_fragment_parse(&hello, datagram + KDTLS_CLASSIC_HEADER_LEN, left),
 			 left);
@@ -192,7 +193,7 @@ static bool has_kernel_epoch(const struct model_record *record)
 	return !kdtls_is_unified(record->bytes[0]) && get_unaligned_be16(record->bytes + 3);
 }
 
-/* A record of the kernel's epochs opens if the two ends installed the same secret. */
+/* A record in a kernel epoch decrypts if the two ends installed the same secret. */
 static bool can_receive(int fd, const struct model_record *record)
 {
 	const struct dtls_key *rx = &model.sockets[fd].rx, *tx = &model.sockets[!fd].tx;
@@ -239,7 +240,7 @@ ssize_t kdtls_kernel_receive(int fd, void *buffer, size_t size)
 	return len;
 }
 
-static void finish_tail(int fd, const u8 *record, size_t len)
+static void answer_retransmission(int fd, const u8 *record, size_t len)
 {
 	struct model_socket *socket = &model.sockets[fd];
 	u8 ack[KDTLS_CLASSIC_HEADER_LEN + KDTLS_ACK_LEN(1)], type;
@@ -249,8 +250,8 @@ static void finish_tail(int fd, const u8 *record, size_t len)
 		for (unsigned int i = 0; i < socket->last_flight_count; i++)
 			transmit(fd, socket->last_flight[i].bytes, socket->last_flight[i].len);
 	} else if (kdtls_is_unified(record[0]) && socket->peer_epoch_2.cipher &&
-		   open_copy(&socket->peer_epoch_2, record, len, socket->rx_cid.len,
-			     &list.numbers[0].seq, &type)) {
+		   decrypt_copy(&socket->peer_epoch_2, record, len, socket->rx_cid.len,
+				&list.numbers[0].seq, &type)) {
 		kdtls_classic_write(ack, KDTLS_ACK, KDTLS_EPOCH_APPLICATION, 0, KDTLS_ACK_LEN(1));
 		kdtls_ack_write(ack + KDTLS_CLASSIC_HEADER_LEN, &list, 1);
 		transmit(fd, ack, sizeof(ack));
@@ -266,7 +267,7 @@ int64_t model_work(void)
 	for (int fd = CLIENT_FD; fd <= SERVER_FD; fd++) {
 		while (model.sockets[fd].established &&
 		       (len = kdtls_kernel_receive(fd, record, sizeof(record))) > 0)
-			finish_tail(fd, record, len);
+			answer_retransmission(fd, record, len);
 	}
 	for (int fd = CLIENT_FD; fd <= SERVER_FD; fd++) {
 		if (earliest(fd) && model.sockets[fd].session->state != KDTLS_STATE_FAILED)
@@ -286,7 +287,8 @@ static void install(struct model_socket *socket, struct dtls_key *slot, const st
 	assert_int_equal(key->secret_len, kdtls_cipher_secret_len(cipher, key->version));
 	if (key->epoch == KDTLS_EPOCH_HANDSHAKE) {
 		assert_true(slot == &socket->rx && slot->version && !socket->peer_epoch_2.cipher);
-		assert_true(kdtls_protect_init_1_3(&socket->peer_epoch_2, cipher, key->secret));
+		assert_true(
+			kdtls_traffic_keys_init_1_3(&socket->peer_epoch_2, cipher, key->secret));
 		return;
 	}
 	assert_int_equal(slot->version, 0);

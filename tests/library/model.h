@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A model of two sockets and the path between them, in place of libkdtls/kernel.c.
+ * A model of two sockets and the path between them, in place of libkdtls/src/kernel/socket.c.
  * It follows docs/handshake.md, fails the test if the library breaks that contract,
  * and has its own clock, so that a lossy handshake takes no real time.
  */
 #ifndef TESTS_LIBRARY_MODEL_H
 #define TESTS_LIBRARY_MODEL_H
 
-#include "session.h"
+#include "handshake/session.h"
 #include "support.h"
 
 #define CLIENT_FD 0
@@ -25,7 +25,7 @@ struct model_socket {
 	struct kdtls_session *session;
 	struct dtls_key tx;
 	struct dtls_key rx;
-	struct kdtls_protection peer_epoch_2;
+	struct kdtls_traffic_keys peer_epoch_2;
 	struct dtls_cid rx_cid;
 	struct dtls_cid tx_cid;
 	bool has_cids;
@@ -41,7 +41,7 @@ struct model_socket {
 	unsigned int datagrams_sent;
 	struct model_record inbox[MODEL_MAX_RECORDS];
 	unsigned int inbox_count;
-	bool sealed[MODEL_MAX_RECORDS];
+	bool seq_used[MODEL_MAX_RECORDS];
 	struct model_record last_flight[16];
 	unsigned int last_flight_count;
 	u8 ticket[DTLS_MAX_RECORD];

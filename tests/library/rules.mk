@@ -4,18 +4,14 @@
 # kernel. guest_*.c use the built library and the module.
 
 LIBRARY_BUILD := $(BUILD)/tests/library
-PKI := $(BUILD)/tests/pki
-
-$(PKI)/made: tests/library/certificates $(OPENSSL_READY)
-	PATH='$(abspath $(BUILD)/bin)':"$$PATH" $< $(@D)
 
 library_programs = $(patsubst tests/library/%.c,$(LIBRARY_BUILD)/%,$(wildcard tests/library/$1_*.c))
 LIBRARY_HOST_TESTS := $(call library_programs,host)
 LIBRARY_GUEST_TESTS := $(call library_programs,guest)
 
 MODEL_SOURCES := $(addprefix tests/library/,model.c pair.c support.c) \
-	$(filter-out $(addprefix libkdtls/,kernel.c address.c dial.c gate.c inspect.c listener.c \
-		move.c netlink.c pending.c device%.c),$(LIBKDTLS_SOURCES))
+	$(filter-out $(addprefix libkdtls/src/,util/clock.c util/netlink.c kernel/% endpoint/%), \
+		$(LIBKDTLS_SOURCES)) $(addprefix libkdtls/src/endpoint/,config_check.c key_payload.c)
 MODEL_OBJECTS := $(MODEL_SOURCES:%.c=$(LIBRARY_BUILD)/sanitized/%.o)
 
 # Unoptimized, which compiles several times faster under the sanitizers.
@@ -28,7 +24,7 @@ $(LIBRARY_HOST_TESTS): $(LIBRARY_BUILD)/%: $(LIBRARY_BUILD)/sanitized/tests/libr
 		$(MODEL_OBJECTS) | $(PKI)/made
 	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ -lcmocka $(OPENSSL_LIBS)
 
-$(LIBRARY_BUILD)/host_gate: $(LIBRARY_BUILD)/sanitized/libkdtls/gate.o
+$(LIBRARY_BUILD)/host_hello_retry: $(LIBRARY_BUILD)/sanitized/libkdtls/src/endpoint/hello_retry.o
 $(LIBRARY_BUILD)/host_no_memory: private override LDFLAGS += \
 	$(foreach name,malloc calloc reallocarray strdup strndup,-Xlinker --wrap=$(name))
 
@@ -46,11 +42,10 @@ system-openssl-build:
 	$(MAKE) --no-print-directory BUILD=$(BUILD)/system OPENSSL=system \
 		$(patsubst $(BUILD)/%,$(BUILD)/system/%,$(BUILD)/bin/kdtls $(LIBRARY_HOST_TESTS))
 
--include $(wildcard $(MODEL_OBJECTS:.o=.d) $(LIBRARY_BUILD)/sanitized/libkdtls/gate.d \
+-include $(wildcard $(MODEL_OBJECTS:.o=.d) $(LIBRARY_BUILD)/sanitized/libkdtls/src/endpoint/hello_retry.d \
 	$(LIBRARY_BUILD)/sanitized/tests/library/host_*.d)
 
-HOST_TESTS += $(LIBRARY_HOST_TESTS) $(addprefix tests/library/,usage.test install.test \
-	system-openssl.test)
+HOST_TESTS += $(LIBRARY_HOST_TESTS) tests/library/system-openssl.test
 SLOW_HOST_TESTS += tests/library/fleet.test
-GUEST_TESTS += $(LIBRARY_GUEST_TESTS) tests/library/command.test tests/library/ciphers.test
-TEST_HELPERS += $(PKI)/made system-openssl-build
+GUEST_TESTS += $(LIBRARY_GUEST_TESTS)
+TEST_HELPERS += system-openssl-build

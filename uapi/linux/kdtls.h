@@ -36,6 +36,7 @@
 #define DTLS_NEW_CID 19 /* set: struct dtls_cid, for a NewConnectionId */
 #define DTLS_REQUEST_CIDS 20 /* set: how many a RequestConnectionId asks for */
 #define DTLS_CIPHERS 21 /* get: struct dtls_ciphers */
+#define DTLS_PACK 22 /* 1: the records of a batch share datagrams, up to the path MTU */
 
 /* For the library that runs the handshake */
 #define DTLS_HANDSHAKE 32 /* control message: __u32, DTLS_HANDSHAKE_* */
@@ -238,7 +239,7 @@ enum dtls_state {
  * @tx_epoch: the epoch that seals, or 0
  * @rx_epoch: the peer's newest epoch, or 0
  * @tx_blocks: cipher blocks sealed in @tx_epoch
- * @driver: the crypto API driver of the AEAD, NUL-terminated
+ * @driver: the name of the code that runs the AEAD, NUL-terminated
  * @spare_cids: unused IDs from the peer, one of which each move takes
  * @reserved: zero
  */

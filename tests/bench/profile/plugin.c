@@ -45,7 +45,7 @@ const int qemu_plugin_version = PLUGIN_INTERFACE;
 
 static struct node nodes[NODES];
 static uint32_t used, caller;
-static bool counting, returning;
+static bool counting, paused, returning;
 static FILE *out;
 static uint64_t plugin_id;
 
@@ -71,7 +71,10 @@ static uint32_t find_node(const struct block *block)
 	}
 }
 
-/* A retpoline or another task's stack returns to where no call was. That ends one call. */
+/*
+ * A retpoline or a task switch returns to an address that no call left. Count that as the end
+ * of one call.
+ */
 static void return_to(uint64_t address)
 {
 	uint32_t call = caller;
@@ -87,8 +90,9 @@ static void write_section(void)
 		const struct node *node = &nodes[slot];
 
 		if (node->block)
-			fprintf(out, "%u %u %" PRIx64 " %u %" PRIu64 "\n", slot, node->parent,
-				node->block->start, node->block->length, node->runs);
+			fprintf(out, "%u %u %" PRIx64 " %u %" PRIu64 " %d\n", slot, node->parent,
+				node->block->start, node->block->length, node->runs,
+				node->block->ending == CALLS);
 	}
 	if (fputs("end\n", out) < 0 || fflush(out))
 		err(1, "writing the profile");
@@ -102,7 +106,10 @@ static void on_execution(unsigned int cpu, void *data)
 	uint32_t slot;
 
 	(void)cpu;
-	if (block->mark) {
+	if (block->mark == MARK_PAUSE || block->mark == MARK_RESUME) {
+		paused = block->mark == MARK_PAUSE;
+		returning = false;
+	} else if (block->mark) {
 		/* Old translations have the addresses of whichever process came first. */
 		if (block->mark == MARK_BEGIN)
 			qemu_plugin_reset(plugin_id, follow_translations);
@@ -111,7 +118,7 @@ static void on_execution(unsigned int cpu, void *data)
 		counting = block->mark == MARK_ROUND;
 		caller = ROOT;
 	}
-	if (!counting)
+	if (!counting || paused)
 		return;
 	if (returning)
 		return_to(block->start);

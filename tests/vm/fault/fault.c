@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Commits one fault in a guest, to prove that the rig notices it. */
+/* Causes one fault in a guest, to prove that tests/vm/run detects it. */
 #include <linux/kdtls.h>
 #include <linux/module.h>
 #include <linux/net.h>
@@ -35,7 +35,7 @@ static int use_after_free(void)
 	return 0;
 }
 
-/* A socket that no process owns survives the killing of them all. */
+/* A kernel socket keeps kdtls loaded even after every process has been killed. */
 static int pin_kdtls(void)
 {
 	struct socket *sock;
@@ -57,5 +57,5 @@ static int __init fault_init(void)
 }
 module_init(fault_init);
 
-MODULE_DESCRIPTION("Faults for the tests of the kdtls rig");
+MODULE_DESCRIPTION("Causes faults, for the tests of the kdtls test guest");
 MODULE_LICENSE("Dual MIT/GPL");

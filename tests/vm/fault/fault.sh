@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
 #
-# For the rig's own tests: guests in which fault.ko does harm.
-. tests/tap.sh
+# For the tests of tests/vm/run itself: guests in which fault.ko causes a fault.
+. tests/support/tap.sh
 
-# In a copy, since kbuild writes beside the source; without BTF, which needs pahole.
+# Builds in a copy, since kbuild writes beside the source, and without BTF, which needs pahole.
 build_fault_module() {
 	kernel=$1
 	cp -r tests/vm/fault "$scratch" &&
@@ -20,12 +20,12 @@ start_guest() {
 	} <&0 &
 }
 
-# The command itself succeeds. start_fault KIND OPTION...
+# start_fault KIND OPTION...: starts a guest whose command succeeds, but causes that fault.
 start_fault() {
 	start_guest "$@" --cpus 1 -- insmod "$scratch/fault/fault.ko" "kind=$1" </dev/null
 }
 
-# failed NAME PATTERN...: the rig failed the run, and said all of these.
+# failed NAME PATTERN...: tests/vm/run failed that guest, and its messages match every pattern.
 failed() {
 	local pattern
 

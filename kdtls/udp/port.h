@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef _KDTLS_UDP_PORT_H
+#define _KDTLS_UDP_PORT_H
+
+#include "sock.h"
+
+static inline struct kdtls_port *kdtls_port_get(struct kdtls_port *port)
+{
+	refcount_inc(&port->users);
+	return port;
+}
+
+struct kdtls_udp_sock *kdtls_port_bind(struct kdtls_sock *dsk, unsigned short number);
+int kdtls_port_sync_options(struct kdtls_sock *dsk);
+int kdtls_port_borrow(struct kdtls_sock *dsk, int fd, bool connected_too,
+		      struct kdtls_binding *binding);
+void kdtls_port_put(struct kdtls_port *port, struct kdtls_udp_sock *usk);
+bool kdtls_port_admit_cleartext(struct kdtls_port *port);
+
+#endif /* _KDTLS_UDP_PORT_H */

@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The kernel's UDP socket behind a bound DTLS socket. */
+#include <net/ip.h>
+#include <net/udp.h>
+
+#include "base/drop.h"
+#include "base/flow.h"
+#include "udp/demux.h"
+#include "udp/icmp.h"
+#include "udp/types.h"
+#include "udp/udp_sock.h"
+
+static bool kdtls_udp_sock_has_packets(struct sock *udp)
+{
+	return !skb_queue_empty_lockless(&udp->sk_receive_queue) ||
+	       !skb_queue_empty_lockless(&udp_sk(udp)->reader_queue);
+}
+
+static void kdtls_udp_sock_drain_packets(struct kdtls_udp_sock *usk, struct sock *udp)
+{
+	struct sk_buff *skb;
+	int err;
+
+	/* The loop is bounded: every other CPU adds one packet at most, then waits for our lock. */
+	while (kdtls_udp_sock_has_packets(udp)) {
+		skb = skb_recv_udp(udp, MSG_DONTWAIT, &err);
+		if (!skb)
+			continue;
+
+		/* UDP used skb->dev as scratch space, and leaves the checksum to its reader. */
+		skb->dev = NULL;
+		if (unlikely(udp_lib_checksum_complete(skb))) {
+			kdtls_drop_count_net(usk->port->net, DTLS_STAT_RX_CHECKSUM, skb->len);
+			kfree_skb_reason(skb, SKB_DROP_REASON_UDP_CSUM);
+			continue;
+		}
+		kdtls_demux_skb(udp, usk->port, skb);
+	}
+}
+
+static void kdtls_udp_sock_drain_errors(struct kdtls_udp_sock *usk, struct sock *udp)
+{
+	struct sk_buff *skb;
+
+	/* Not sock_dequeue_err_skb(), which would call us again. */
+	while ((skb = skb_dequeue(&udp->sk_error_queue)))
+		kdtls_icmp_error(usk->port, skb);
+	WRITE_ONCE(udp->sk_err, 0);
+}
+
+static __always_inline void kdtls_udp_sock_drain(struct sock *udp,
+						 void (*drain)(struct kdtls_udp_sock *,
+							       struct sock *))
+{
+	struct kdtls_udp_sock *usk;
+
+	rcu_read_lock();
+	usk = rcu_dereference_sk_user_data(udp);
+	if (likely(usk)) {
+		spin_lock_bh(&usk->lock);
+		drain(usk, udp);
+		spin_unlock_bh(&usk->lock);
+	}
+	rcu_read_unlock();
+}
+
+/* Not encap_rcv, which never sees a GRO batch and skips cgroup ingress filters. */
+static void kdtls_udp_sock_data_ready(struct sock *udp)
+{
+	kdtls_udp_sock_drain(udp, kdtls_udp_sock_drain_packets);
+}
+
+static void kdtls_udp_sock_error_report(struct sock *udp)
+{
+	kdtls_udp_sock_drain(udp, kdtls_udp_sock_drain_errors);
+}
+
+static int kdtls_udp_sock_configure(struct kdtls_udp_sock *usk, const struct sock *sk)
+{
+	struct socket *sock = usk->udp;
+	struct sock *udp = sock->sk;
+	int on = 1;
+
+	SOCK_INODE(sock)->i_uid = sk->sk_uid;
+	udp->sk_uid = sk->sk_uid;
+	udp->sk_bound_dev_if = READ_ONCE(sk->sk_bound_dev_if);
+	udp->sk_ipv6only = sk->sk_ipv6only;
+	/* It is drained at once; the DTLS sockets' buffers are the limit. */
+	udp->sk_rcvbuf = SZ_16M;
+#ifdef CONFIG_NET_RX_BUSY_POLL
+	/* Reading must not poll the device from within its own softirq. */
+	udp->sk_ll_usec = 0;
+#endif
+	/* The DTLS socket's bind has already checked the address. */
+	ip_sock_set_freebind(udp);
+	ip_sock_set_recverr(udp);
+	if (udp->sk_family == AF_INET6)
+		ip6_sock_set_recverr(udp);
+
+	rcu_assign_sk_user_data(udp, usk);
+	udp->sk_data_ready = kdtls_udp_sock_data_ready;
+	udp->sk_error_report = kdtls_udp_sock_error_report;
+	return sock->ops->setsockopt(sock, SOL_UDP, UDP_GRO, KERNEL_SOCKPTR(&on), sizeof(on));
+}
+
+static int kdtls_udp_sock_bind(struct socket *udp, const struct sock *sk, unsigned short number)
+{
+	struct sockaddr_in6 v6 = { .sin6_family = AF_INET6, .sin6_port = htons(number) };
+	struct sockaddr_in v4 = { .sin_family = AF_INET, .sin_port = htons(number) };
+
+	if (sk->sk_family == AF_INET) {
+		v4.sin_addr.s_addr = sk->sk_rcv_saddr;
+		return kernel_bind(udp, (struct sockaddr_unsized *)&v4, sizeof(v4));
+	}
+	v6.sin6_addr = sk->sk_v6_rcv_saddr;
+	return kernel_bind(udp, (struct sockaddr_unsized *)&v6, sizeof(v6));
+}
+
+void kdtls_udp_sock_set_reuse(struct kdtls_udp_sock *usk, bool reuse)
+{
+	struct sock *udp = usk->udp->sk;
+
+	lock_sock(udp);
+	udp->sk_reuseport = reuse;
+	release_sock(udp);
+}
+
+/* Makes the UDP socket receive from every peer again. @usk may be NULL. */
+void kdtls_udp_disconnect(struct kdtls_udp_sock *usk)
+{
+	struct sock *udp = usk ? usk->udp->sk : NULL;
+
+	if (!udp || udp->sk_state != TCP_ESTABLISHED)
+		return;
+	lock_sock(udp);
+	/* Otherwise disconnecting would release an autobound port. */
+	udp->sk_userlocks |= SOCK_BINDPORT_LOCK;
+	release_sock(udp);
+	udp->sk_prot->disconnect(udp, 0);
+	/* udp_disconnect() does not clear this, and lookups still compare it. */
+	udp->sk_v6_daddr = in6addr_any;
+}
+
+/*
+ * Connects the UDP socket to @flow where that is safe, so that early demux finds it and reuses
+ * its input route. kernel_connect() is not used, because BPF hooks may change the address.
+ */
+void kdtls_udp_connect(struct kdtls_udp_sock *usk, const struct kdtls_flow *flow)
+{
+	struct sock *udp = usk->udp->sk;
+	struct sockaddr_in6 peer;
+	int len = kdtls_flow_peer_sockaddr(udp, flow, &peer);
+	bool same_source;
+
+	/* Disconnecting later would lose the bound device, or a v4-mapped wildcard address. */
+	if (udp->sk_bound_dev_if || flow->scope ||
+	    (kdtls_flow_is_v4(flow) && !udp->sk_rcv_saddr &&
+	     (udp->sk_userlocks & SOCK_BINDADDR_LOCK)) ||
+	    udp->sk_prot->connect(udp, (struct sockaddr_unsized *)&peer, len))
+		return;
+	sk_dst_reset(udp);
+
+	/* The connect was routed without the DTLS socket's options, and may have another source. */
+	same_source = kdtls_flow_is_v4(flow) ? udp->sk_rcv_saddr == kdtls_addr_v4(&flow->local) :
+					       ipv6_addr_equal(&udp->sk_v6_rcv_saddr, &flow->local);
+	if (!same_source)
+		kdtls_udp_disconnect(usk);
+}
+
+void kdtls_udp_sock_destroy(struct kdtls_udp_sock *usk)
+{
+	struct sock *udp = usk->udp->sk;
+
+	rcu_assign_sk_user_data(udp, NULL);
+	/* Other references may outlive the module, so leave callbacks that are the kernel's. */
+	WRITE_ONCE(udp->sk_data_ready, udp->sk_state_change);
+	WRITE_ONCE(udp->sk_error_report, udp->sk_state_change);
+	sock_release(usk->udp);
+	kfree_rcu(usk, rcu);
+}
+
+/* Binds to the address of @sk. */
+struct kdtls_udp_sock *kdtls_udp_sock_create(struct kdtls_port *port, const struct sock *sk,
+					     unsigned short number)
+{
+	struct kdtls_udp_sock *usk;
+	int err;
+
+	usk = kzalloc(sizeof(*usk), GFP_KERNEL_ACCOUNT);
+	if (!usk)
+		return ERR_PTR(-ENOMEM);
+	spin_lock_init(&usk->lock);
+	usk->port = port;
+
+	err = sock_create_kern(sock_net(sk), sk->sk_family, SOCK_DGRAM, IPPROTO_UDP, &usk->udp);
+	if (err) {
+		kfree(usk);
+		return ERR_PTR(err);
+	}
+	/* With SO_REUSEPORT, autobind could choose a port that is in use. */
+	kdtls_udp_sock_set_reuse(usk, number && sk->sk_reuseport);
+	err = kdtls_udp_sock_configure(usk, sk) ?: kdtls_udp_sock_bind(usk->udp, sk, number);
+	if (err) {
+		kdtls_udp_sock_destroy(usk);
+		return ERR_PTR(err);
+	}
+	return usk;
+}

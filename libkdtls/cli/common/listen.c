@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: MIT
+#include <err.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include <kdtls.h>
+
+#include "common/fail.h"
+#include "common/listen.h"
+#include "common/throttle.h"
+#include "util/clock.h"
+#include "util/sockaddr.h"
+
+#define LOG_BURST 20
+#define LOG_INTERVAL_SECONDS 10
+
+/* Anyone can make handshakes fail, from any address, so those messages are rate-limited. */
+static bool may_report(void)
+{
+	static const struct throttle_limit limit = {
+		.burst = LOG_BURST,
+		.refill = LOG_BURST,
+		.interval_ms = LOG_INTERVAL_SECONDS * 1000,
+	};
+	static struct throttle throttle;
+	unsigned long suppressed;
+	bool allowed = throttle_allow(&throttle, &limit, kdtls_now_ms(), &suppressed);
+
+	if (allowed && suppressed)
+		warnx("%lu failed handshakes were left out", suppressed);
+	if (!allowed && !suppressed)
+		warnx("too many handshakes fail; leaving them out for up to %d s",
+		      LOG_INTERVAL_SECONDS);
+	return allowed;
+}
+
+static void report_failure(void *arg, const struct sockaddr *address, socklen_t len,
+			   const struct kdtls_error *error)
+{
+	char peer[KDTLS_SOCKADDR_TEXT_SIZE];
+
+	if (!may_report())
+		return;
+	kdtls_sockaddr_format(address, len, peer);
+	warnx("%s: %s", peer, error->text);
+}
+
+static struct rlimit get_file_limits(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files))
+		err(EXIT_FAILURE, "getrlimit");
+	return files;
+}
+
+size_t file_limit(void)
+{
+	return get_file_limits().rlim_cur;
+}
+
+void raise_file_limit(void)
+{
+	struct rlimit files = get_file_limits();
+
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+}
+
+struct kdtls_listener *start_listening(struct kdtls_config *config, const char *host,
+				       const char *port)
+{
+	struct kdtls_listener *listener;
+	char text[KDTLS_SOCKADDR_TEXT_SIZE];
+	struct kdtls_error error;
+
+	/*
+	 * This comes first, since the limit decides how many handshakes the listener runs at once.
+	 */
+	raise_file_limit();
+	listener = kdtls_listen(config, host, port, &error);
+	if (!listener)
+		fail(&error);
+	kdtls_config_free(config);
+	kdtls_listener_on_failure(listener, report_failure, NULL);
+
+	kdtls_sockaddr_format_local(kdtls_listener_socket(listener), text);
+	warnx("listening on %s", text);
+	return listener;
+}
+
+int accept_next(struct kdtls_listener *listener, struct kdtls_session **session)
+{
+	struct kdtls_error error;
+	int fd = kdtls_accept(listener, 0, session, &error);
+
+	if (fd >= 0 || error.kind == KDTLS_ERROR_AGAIN)
+		return fd;
+	if (!is_resource_error(error.errnum))
+		fail(&error);
+	if (may_report())
+		warnx("%s", error.text);
+	return -1;
+}

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: MIT
+#include <err.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <kdtls.h>
+
+#include "common/arguments.h"
+#include "common/fail.h"
+#include "connect/connect.h"
+#include "doctor/doctor.h"
+#include "inspect/inspect.h"
+#include "keys/keys.h"
+#include "perf/perf.h"
+#include "syntax.h"
+#include "tunnel/tunnel.h"
+
+static const struct {
+	const char *name;
+	enum command command;
+	int (*run)(const struct arguments *args);
+} commands[] = {
+	{ "client", CLIENT, run_client }, { "server", SERVER, run_server },
+	{ "list", LIST, run_list },	  { "stats", STATS, run_stats },
+	{ "perf", PERF, run_perf },	  { "doctor", DOCTOR, run_doctor },
+	{ "key", KEY, run_key },	  { "tunnel", TUNNEL, run_tunnel },
+};
+
+/*
+ * Opens /dev/null on any closed standard stream, so that no socket gets its descriptor. Reads from
+ * it return end of file, and writes fail.
+ */
+static void open_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != fd)
+			err(EXIT_FAILURE, "cannot open /dev/null");
+	}
+}
+
+static void check_standard_output(void)
+{
+	if (fflush(stdout) || ferror(stdout)) {
+		warn("cannot write to standard output");
+		_exit(EXIT_FAILURE);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	struct arguments args;
+	int status;
+
+	open_standard_streams();
+	signal(SIGPIPE, SIG_IGN);
+	/* One write() per message, so that several programs can share a log. */
+	setvbuf(stderr, NULL, _IOLBF, 0);
+	atexit(check_standard_output);
+
+	if (argc < 2)
+		usage_error(
+			"name a command: client, server, perf, tunnel, key, list, stats or doctor");
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+		print_help(CLIENT | SERVER | PERF | TUNNEL | KEY | LIST | STATS | DOCTOR);
+		return EXIT_SUCCESS;
+	}
+	if (!strcmp(argv[1], "--version")) {
+		printf("kdtls %s\n", kdtls_version());
+		return EXIT_SUCCESS;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (strcmp(argv[1], commands[i].name))
+			continue;
+		scan_arguments(&args, commands[i].command, argc - 1, argv + 1);
+		status = commands[i].run(&args);
+		free(args.options);
+		return status;
+	}
+	usage_error(
+		"'%s' is not a command; use client, server, perf, tunnel, key, list, stats or doctor",
+		argv[1]);
+}

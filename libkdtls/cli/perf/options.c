@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT
+#include "common/arguments.h"
+#include "common/batch.h"
+#include "common/config.h"
+#include "common/deadline.h"
+#include "common/fail.h"
+#include "common/values.h"
+#include "perf/options.h"
+#include "perf/perf.h"
+#include "perf/wire.h"
+
+static bool is_clients_choice(enum option_id id)
+{
+	return id == OPT_PACK || (id >= OPT_RECORDS && id <= OPT_DIRECTION);
+}
+
+static void apply_option(struct perf_options *options, const struct argument *option)
+{
+	static const char *const directions[] = { "send", "receive", "both" };
+	static const int senders[] = { CLIENT_SENDS, SERVER_SENDS, CLIENT_SENDS | SERVER_SENDS };
+	struct test_params *params = &options->params;
+
+	if (option->id == OPT_IDLE)
+		options->idle = parse_seconds(option, 0, MAX_SECONDS);
+	else if (option->id == OPT_DURATION)
+		params->duration_us = parse_seconds(option, 0.001, MAX_SECONDS);
+	else if (option->id == OPT_RATE)
+		params->rate = parse_rate(option->value);
+	else if (options->listen && is_clients_choice(option->id))
+		usage_error("--%s is the client's choice; leave it out with --listen",
+			    option->name);
+	else if (option->id == OPT_RECORDS)
+		params->count = parse_number(option, 1, WIRE_MAX_NUMBER, "records");
+	else if (option->id == OPT_SIZE)
+		params->size = parse_number(option, WIRE_HEADER_LEN, WIRE_MAX_SIZE, "bytes");
+	else if (option->id == OPT_BATCH)
+		params->batch = parse_choice(option, batch_names);
+	else if (option->id == OPT_DIRECTION)
+		params->senders = senders[parse_choice(option, directions)];
+}
+
+int run_perf(const struct arguments *args)
+{
+	bool listens = option_count(args, OPT_LISTEN);
+	struct perf_options options = {
+		.host = args->operands[0],
+		.port = args->operands[1],
+		.params = { .size = 1200,
+			    .batch = BATCH_GSO,
+			    .senders = CLIENT_SENDS,
+			    .duration_us = (listens ? 3600LL : 10LL) * USEC_PER_SEC },
+		.idle = 10 * USEC_PER_SEC,
+		.listen = listens,
+		.pack = option_count(args, OPT_PACK),
+		.json = option_count(args, OPT_JSON),
+	};
+
+	if (listens)
+		expect_address_and_port(args);
+	else
+		expect_host_and_port(args);
+	for (const struct argument *option = args->options; option->id != OPT_COUNT; option++)
+		apply_option(&options, option);
+	if (options.pack && options.params.batch == BATCH_NONE)
+		usage_error("--pack needs batches; give --batch mmsg or gso");
+	if (listens && option_count(args, OPT_CERT) && !authenticates_clients(args) &&
+	    !option_count(args, OPT_INSECURE))
+		usage_error(
+			"a perf server would send to anyone; give --ca, --fingerprint, --psk or --psk-file, or else --insecure");
+	options.config = make_config(listens, args);
+	if (options.pack && options.params.senders & CLIENT_SENDS)
+		batch_require_packing();
+	return listens ? run_perf_server(&options) : run_perf_client(&options);
+}

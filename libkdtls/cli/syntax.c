@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: MIT
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/arguments.h"
+#include "common/fail.h"
+#include "syntax.h"
+
+/* The subcommands that make DTLS connections */
+#define NETWORK (CLIENT | SERVER | PERF | TUNNEL)
+/* Keeps getopt_long()'s codes apart from the characters that it returns. */
+#define FIRST_CODE 256
+
+/* In the order of the help. @value names the option's value, and is NULL for a flag. */
+static const struct {
+	const char *name;
+	const char *value;
+	enum command commands;
+	const char *help;
+} table[OPT_COUNT] = {
+	[OPT_CA] = { "ca", "FILE", NETWORK | KEY,
+		     "trust these CAs; a server then demands a certificate" },
+	[OPT_CERT] = { "cert", "FILE", NETWORK | KEY,
+		       "this end's certificate and chain; may be repeated" },
+	[OPT_KEY] = { "key", "FILE", NETWORK | KEY,
+		      "its key (default: in the certificate's file)" },
+	[OPT_PSK] = { "psk", "IDENTITY:HEX", NETWORK | KEY, "a pre-shared key" },
+	[OPT_PSK_FILE] = { "psk-file", "FILE", NETWORK | KEY,
+			   "pre-shared keys, one IDENTITY:HEX a line" },
+	[OPT_FINGERPRINT] = { "fingerprint", "HEX", NETWORK,
+			      "trust the certificate with this SHA-256" },
+	[OPT_NAME] = { "name", "NAME", NETWORK, "what the peer's certificate must name (HOST)" },
+	[OPT_DTLS] = { "dtls", "1.2|1.3", NETWORK,
+		       "only this version (default: 1.3, or else 1.2)" },
+	[OPT_CIPHERS] = { "ciphers", "LIST", NETWORK, "cipher suites, by IANA name, with colons" },
+	[OPT_GROUPS] = { "groups", "LIST", NETWORK, "key exchange groups, such as X25519:P-256" },
+	[OPT_ALPN] = { "alpn", "LIST", NETWORK, "application protocols" },
+	[OPT_CID] = { "cid", "BYTES", NETWORK,
+		      "use connection IDs, and have one this long (0 to 32)" },
+	[OPT_TIMEOUT] = { "timeout", "SECONDS", NETWORK, "the handshake's deadline (30)" },
+	[OPT_RETRANSMIT] = { "retransmit", "SECONDS", NETWORK,
+			     "the first retransmission timeout (0.4)" },
+	[OPT_KEYLOG] = { "keylog", "FILE", NETWORK, "append the secrets to FILE, for Wireshark" },
+	[OPT_INSECURE] = { "insecure", NULL, NETWORK,
+			   "accept any peer; only --fingerprint still counts" },
+	[OPT_WAIT] = { "wait", "SECONDS", CLIENT,
+		       "at the end of input, close after this much silence (1)" },
+	[OPT_SEND_FILE] = { "send-file", "FILE", CLIENT, "send FILE in place of standard input" },
+	[OPT_TICKET] = { "ticket", "FILE", CLIENT,
+			 "resume with FILE, and save a new ticket there" },
+	[OPT_RATE] = { "rate", "BYTES", CLIENT | PERF,
+		       "a second; takes k, M, G; 0 is any (2M; perf: 0)" },
+	[OPT_ECHO] = { "echo", NULL, SERVER, "also send each record back" },
+	[OPT_REUSE_PORT] = { "reuse-port", NULL, SERVER, "share the port with other such servers" },
+	[OPT_IDLE] = { "idle", "SECONDS", SERVER | PERF,
+		       "drop a peer silent so long; 0 is never (1800; perf: 10)" },
+	[OPT_PACK] = { "pack", NULL, CLIENT | SERVER | PERF,
+		       "let the records of a batch share datagrams" },
+	[OPT_LISTEN] = { "listen", NULL, PERF,
+			 "be the server; --duration and --rate are then limits" },
+	[OPT_DURATION] = { "duration", "SECONDS", PERF,
+			   "how long to send (10; with --listen: 3600)" },
+	[OPT_RECORDS] = { "count", "RECORDS", PERF, "end sooner, after so many" },
+	[OPT_SIZE] = { "size", "BYTES", PERF, "of each record (1200)" },
+	[OPT_BATCH] = { "batch", "MODE", PERF, "none, mmsg or gso (gso)" },
+	[OPT_DIRECTION] = { "direction", "WAY", PERF,
+			    "the client's: send, receive or both (send)" },
+	[OPT_DEV] = { "dev", "NAME", TUNNEL, "the network device to create (dtls0)" },
+	[OPT_ALLOW] = { "allow", "[ID=]PREFIX", TUNNEL,
+			"addresses that a peer may use; may be repeated" },
+	[OPT_ETHERNET] = { "ethernet", NULL, TUNNEL, "carry Ethernet frames, not IP packets" },
+	[OPT_KEEPALIVE] = { "keepalive", "SECONDS", TUNNEL,
+			    "a peer silent for three times this is dead (3)" },
+	[OPT_REKEY_AFTER] = { "rekey-after", "BYTES", TUNNEL, "renew keys sooner; takes k, M, G" },
+	[OPT_KEYRING] = { "keyring", "KEYRING", KEY, "user, session or a number (user)" },
+	[OPT_USER] = { "user", "USER", KEY,
+		       "root's: the keyring of USER, who may only use the key" },
+	[OPT_JSON] = { "json", NULL, PERF | KEY | LIST | STATS, "print JSON" },
+	[OPT_HELP] = { "help", NULL, NETWORK | KEY | LIST | STATS | DOCTOR, "print this help" },
+};
+
+static const char *heading(enum command commands)
+{
+	switch ((int)commands) {
+	case NETWORK | KEY:
+		return "Options of client, server, perf, tunnel and key";
+	case NETWORK:
+		return "Options of client, server, perf and tunnel";
+	case CLIENT:
+		return "Options of client";
+	case CLIENT | PERF:
+		return "Options of client and perf";
+	case SERVER:
+		return "Options of server";
+	case SERVER | PERF:
+		return "Options of server and perf";
+	case CLIENT | SERVER | PERF:
+		return "Options of client, server and perf";
+	case PERF:
+		return "Options of perf";
+	case TUNNEL:
+		return "Options of tunnel";
+	case KEY:
+		return "Options of key";
+	case PERF | KEY | LIST | STATS:
+		return "Options of perf, key, list and stats";
+	default:
+		return "Options of every command";
+	}
+}
+
+void print_help(enum command commands)
+{
+	char left[32];
+
+	puts("Usage:");
+	if (commands & CLIENT)
+		puts("  kdtls client HOST PORT     send input lines as records; print replies");
+	if (commands & SERVER)
+		puts("  kdtls server ADDRESS PORT  serve clients, and print each record received");
+	if (commands & PERF)
+		puts("  kdtls perf HOST PORT       measure throughput, loss and latency");
+	if (commands & TUNNEL)
+		puts("  kdtls tunnel server ADDRESS PORT\n"
+		     "  kdtls tunnel client HOST PORT\n"
+		     "                             a VPN: carry a network device over DTLS");
+	if (commands & KEY)
+		puts("  kdtls key add NAME         store or renew an identity or CAs for kdtlsd\n"
+		     "  kdtls key list             the names of those keys\n"
+		     "  kdtls key revoke NAME      end the use of one");
+	if (commands & LIST)
+		puts("  kdtls list                 the DTLS sockets of this network namespace");
+	if (commands & STATS)
+		puts("  kdtls stats                the counters of this network namespace");
+	if (commands & DOCTOR)
+		puts("  kdtls doctor               why the module does not load, and the fix");
+	puts("  kdtls --version");
+	for (size_t i = 0; i < OPT_COUNT; i++) {
+		if (!(table[i].commands & commands))
+			continue;
+		if (!i || table[i].commands != table[i - 1].commands)
+			printf("\n%s:\n", heading(table[i].commands));
+		snprintf(left, sizeof(left), "--%s %s", table[i].name, table[i].value ?: "");
+		printf("  %-22s%s\n", left, table[i].help);
+	}
+}
+
+/* An abbreviation would break as soon as a new option shares its prefix. */
+static void reject_abbreviation(char **argv, const char *name)
+{
+	const char *word = argv[optind - (optarg == argv[optind - 1] ? 2 : 1)];
+
+	if (strcspn(word, "=") != strlen("--") + strlen(name))
+		usage_error("%s has no option %.*s; write --%s", argv[0], (int)strcspn(word, "="),
+			    word, name);
+}
+
+void scan_arguments(struct arguments *args, enum command command, int argc, char **argv)
+{
+	struct argument *next = check_alloc(calloc(argc, sizeof(*next)));
+	struct option long_options[OPT_COUNT + 1] = {};
+	int code;
+
+	*args = (struct arguments){ .command = argv[0], .options = next };
+	for (int i = 0; i < OPT_COUNT; i++)
+		long_options[i] = (struct option){ table[i].name, !!table[i].value, NULL,
+						   FIRST_CODE + i };
+	/* The dash lets options follow operands even with POSIXLY_CORRECT set. */
+	while ((code = getopt_long(argc, argv, "-:h", long_options, NULL)) != -1) {
+		if (code >= FIRST_CODE)
+			reject_abbreviation(argv, table[code - FIRST_CODE].name);
+		if (code == 'h' || code == FIRST_CODE + OPT_HELP) {
+			print_help(command);
+			exit(EXIT_SUCCESS);
+		}
+		if (code == ':')
+			usage_error("%s needs a value", argv[optind - 1]);
+		if (code == '?' && optopt && optopt < FIRST_CODE)
+			usage_error("%s has no option -%c", argv[0], optopt);
+		if (code == '?')
+			usage_error("%s has no option %s", argv[0], argv[optind - 1]);
+		if (code == 1)
+			args->operands[args->operand_count++ % MAX_OPERANDS] = optarg;
+		else if (table[code - FIRST_CODE].commands & command)
+			*next++ = (struct argument){ code - FIRST_CODE,
+						     table[code - FIRST_CODE].name, optarg };
+		else
+			usage_error("%s has no option --%s", argv[0],
+				    table[code - FIRST_CODE].name);
+	}
+	while (optind < argc)
+		args->operands[args->operand_count++ % MAX_OPERANDS] = argv[optind++];
+	next->id = OPT_COUNT;
+}

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: MIT */
+/* The records that a tunnel sends besides packets. docs/tunnel.md specifies the format. */
+#ifndef KDTLS_TUNNEL_CONTROL_MSG_H
+#define KDTLS_TUNNEL_CONTROL_MSG_H
+
+#include <netinet/in.h>
+#include <stdint.h>
+
+/* A record's first byte, with OpenConnect's values */
+enum record_type {
+	TYPE_DATA = 0,
+	TYPE_PROBE = 3,
+	TYPE_REPLY = 4,
+	TYPE_GOODBYE = 5,
+	TYPE_KEEPALIVE = 7,
+};
+
+/* Distinguishes our control messages from other programs', whose content we ignore. */
+#define CONTROL_MAGIC "kdt\1"
+#define MTU_PROBE_MAGIC "kdtM"
+#define MAX_CLAIMS 32
+
+#define FLAG_ETHERNET 0x1
+#define FLAG_RENEW 0x2 /* the server wants a new connection */
+
+enum reason {
+	REASON_LEAVING,
+	REASON_NO_PREFIX,
+	REASON_MODE,
+	REASON_REPLACED,
+	REASON_ERROR,
+	REASON_FULL,
+	REASON_EXPIRED,
+	REASON_TOO_OLD,
+};
+
+/**
+ * struct control_msg - the wire format, which ends after the last claim
+ * @type: enum record_type
+ * @magic: CONTROL_MAGIC, whose last byte is the version
+ * @flags: FLAG_*
+ * @reason: in a goodbye, an enum reason
+ * @claim_count: how many @claims there are
+ * @serial: big-endian; counts the changes of @claims
+ * @instance: random, and the same in all connections of one client process
+ * @claims: the addresses of the client's device; IPv4 ones are mapped
+ */
+struct control_msg {
+	uint8_t type;
+	char magic[4];
+	uint8_t flags;
+	uint8_t reason;
+	uint8_t claim_count;
+	uint32_t serial;
+	uint8_t instance[8];
+	struct in6_addr claims[MAX_CLAIMS];
+};
+
+/**
+ * struct mtu_probe - the wire format; zero padding follows, which a reply may omit
+ * @type: TYPE_PROBE or TYPE_REPLY
+ * @magic: MTU_PROBE_MAGIC
+ * @zero: reserved
+ * @size: big-endian; the size of the padded probe
+ * @round: big-endian; matches a reply to its probe
+ */
+struct mtu_probe {
+	uint8_t type;
+	char magic[4];
+	uint8_t zero;
+	uint16_t size;
+	uint32_t round;
+};
+
+#endif /* KDTLS_TUNNEL_CONTROL_MSG_H */

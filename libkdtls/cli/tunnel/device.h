@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/* The process's one network device. */
+#ifndef KDTLS_TUNNEL_DEVICE_H
+#define KDTLS_TUNNEL_DEVICE_H
+
+#include <net/if.h>
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "tunnel/settings.h"
+
+#define ALIAS_SIZE 64
+
+/**
+ * struct device - the network device, which the user may rename or move to another namespace
+ * @name: its name when last seen
+ * @alias: marks it as a tunnel's, and identifies it uniquely
+ * @ifindex: its index in its current namespace, or 0 once it is gone
+ * @keep_on_exit: an earlier run left it, and it stays if this run cannot start
+ * @needs_polling: @rtnl_monitor will miss the next change, or has missed one
+ * @rtnl_monitor: readable when links, addresses or routes change in @own_netns
+ * @own_netns: a descriptor of the process's network namespace
+ * @own_userns: the inode of the user namespace that owns @own_netns
+ * @target_netns: the path of the device's namespace, or NULL if that is @own_netns. A descriptor
+ *   would keep the namespace alive
+ * @target_netns_inode: shows whether @target_netns still names the same namespace
+ */
+struct device {
+	char name[IF_NAMESIZE];
+	char alias[ALIAS_SIZE];
+	int ifindex;
+	bool keep_on_exit;
+	bool needs_polling;
+	int rtnl_monitor;
+	int own_netns;
+	ino_t own_userns;
+	char *target_netns;
+	ino_t target_netns_inode;
+};
+
+/* Creates the device, or takes over one that a killed run left. It is deleted at exit. */
+struct device *device_open(const struct tunnel_settings *settings);
+void device_close(void);
+
+/*
+ * These move the calling thread into the device's namespace and back. device_enter() exits if the
+ * device is gone. If descriptors or memory run out, it returns false and the thread stays.
+ */
+bool device_enter(struct device *device);
+void device_leave(struct device *device);
+
+/* Drains @device->rtnl_monitor, and exits if the device is gone. */
+void device_check(struct device *device);
+
+/* Stores up to @capacity of its addresses, except link-local ones. Returns their number, or -1. */
+int device_addresses(struct device *device, struct in6_addr *addresses, size_t capacity);
+
+/* Returns the IP address of @address, as IPv4-mapped if it is IPv4. */
+struct in6_addr mapped_address(const struct sockaddr *address);
+
+/* dev_lock.c */
+/* Creates or takes over the device, and locks it. Exits if it belongs to someone else. */
+void device_acquire(struct device *device, const struct tunnel_settings *settings);
+/* Returns the index of the device with @alias in this thread's namespace, 0 if none, or -1. */
+int device_find_by_alias(const char *alias);
+
+#endif /* KDTLS_TUNNEL_DEVICE_H */

@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: MIT
+/*
+ * kdtlsd(8). The main thread receives requests and signals. It never makes a call on a handle,
+ * which could block. Each client has its own thread (client.c), and so has each group of listeners
+ * that share a port (reuseport_group.c).
+ */
+#include <errno.h>
+#include <getopt.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "client.h"
+#include "config_cache.h"
+#include "netlink.h"
+#include "reuseport_group.h"
+
+#define EXIT_USAGE 2
+#define RETRY_MS 100
+/* A namespace's whole quota of requests, so that one batch holds all the waiting listeners. */
+#define REQUEST_BUDGET 4096
+
+/* Requests that have been taken from the kernel, but have no thread yet. */
+struct backlog {
+	struct request *client;
+	struct request *listeners;
+};
+
+static const char help[] =
+	"Usage: kdtlsd [OPTION...]\n"
+	"Runs the handshakes of this network namespace's DTLS sockets, in the foreground.\n"
+	"\n"
+	"  --ca FILE      use these CAs and CRLs, not the roots or those configured\n"
+	"  --config FILE  read this in place of " DEFAULT_CONFIG_FILE "\n"
+	"  --check        only test the configuration\n"
+	"  --help         print this\n"
+	"  --version      print the version\n"
+	"\n"
+	"SIGHUP reloads the files. See kdtlsd(8) and kdtlsd.conf(5).\n";
+
+static _Noreturn void fail_usage(void)
+{
+	fputs("Try 'kdtlsd --help'.\n", stderr);
+	exit(EXIT_USAGE);
+}
+
+/* Returns whether --check was given. */
+static bool parse_options(int argc, char **argv, struct policy_sources *sources)
+{
+	static const struct option options[] = {
+		{ "ca", required_argument, NULL, 'a' }, { "config", required_argument, NULL, 'c' },
+		{ "check", no_argument, NULL, 'k' },	{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },	{},
+	};
+	bool check = false;
+	int option;
+
+	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
+		switch (option) {
+		case 'a':
+			if (sources->ca_count == SETTINGS_MAX_CAS) {
+				log_message("there are more than %d CA files; join some into one",
+					    SETTINGS_MAX_CAS);
+				fail_usage();
+			}
+			sources->cas[sources->ca_count++] = optarg;
+			break;
+		case 'c':
+			if (sources->config) {
+				log_message("--config is given twice; only one file is read");
+				fail_usage();
+			}
+			sources->config = optarg;
+			break;
+		case 'k':
+			check = true;
+			break;
+		case 'h':
+			exit(fputs(help, stdout) < 0 || fflush(stdout));
+		case 'V':
+			exit(printf("kdtlsd %s\n", kdtls_version()) < 0 || fflush(stdout));
+		default:
+			fail_usage();
+		}
+	}
+	if (optind < argc) {
+		log_message("'%s' is not an option", argv[optind]);
+		fail_usage();
+	}
+	return check;
+}
+
+/* Returns a signalfd, or -1. Threads started later inherit the blocked signals. */
+static int prepare_process(void)
+{
+	struct rlimit files, no_core = {};
+	sigset_t signals;
+
+	/* The process holds every user's keys, so forbid core dumps and ptrace. */
+	if (prctl(PR_SET_DUMPABLE, 0))
+		return -1;
+	/* These may fail: a service manager that forbids them sets the limits itself. */
+	setrlimit(RLIMIT_CORE, &no_core);
+	if (!getrlimit(RLIMIT_NOFILE, &files)) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+	signal(SIGPIPE, SIG_IGN);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGHUP);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+/* Speaks the protocol of sd_notify(3). */
+static void notify_systemd(const char *state)
+{
+	const char *path = getenv("NOTIFY_SOCKET");
+	struct sockaddr_un manager = { .sun_family = AF_UNIX };
+	size_t len = path ? strlen(path) : 0;
+	int fd;
+
+	if (!len || len > sizeof(manager.sun_path))
+		return;
+	memcpy(manager.sun_path, path, len);
+	if (*path == '@')
+		*manager.sun_path = '\0';
+	fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (fd < 0 || sendto(fd, state, strlen(state), 0, (struct sockaddr *)&manager,
+			     offsetof(struct sockaddr_un, sun_path) + len) < 0)
+		log_message("cannot notify the service manager at %s: %m", path);
+	if (fd >= 0)
+		close(fd);
+}
+
+static void reload(const struct policy_sources *sources)
+{
+	struct policy *policy = policy_load(sources);
+
+	if (!policy) {
+		log_message("keeping the old settings");
+		return;
+	}
+	policy_set_current(policy);
+	reuseport_groups_reload();
+	log_message("reloaded");
+}
+
+/* Returns 0 or an errno. Sets *@more if the budget ran out before the requests did. */
+static int take_batch(struct agent_socket *agent, struct backlog *backlog, bool *more)
+{
+	for (int count = 0; count < REQUEST_BUDGET; count++) {
+		struct request *request = backlog->client ?: agent_socket_take_request(agent);
+		int errnum;
+
+		if (!request)
+			return errno == EAGAIN ? 0 : errno;
+		if (request->role == DTLS_ROLE_SERVER) {
+			request->next = backlog->listeners;
+			backlog->listeners = request;
+			continue;
+		}
+		errnum = client_start(request);
+		backlog->client = errnum ? request : NULL;
+		if (errnum)
+			return errnum;
+	}
+	*more = true;
+	return 0;
+}
+
+/* Returns the timeout for the next poll(), in milliseconds. */
+static int take_requests(struct agent_socket *agent, struct backlog *backlog)
+{
+	bool more = false;
+	int errnum = take_batch(agent, backlog, &more);
+
+	errnum = reuseport_groups_add(&backlog->listeners) ?: errnum;
+	if (!errnum)
+		return more ? 0 : CONFIG_CACHE_IDLE_MS;
+	log_ratelimited(geteuid(),
+			"requests must wait: %s; check the limits on files, tasks and memory",
+			strerror(errnum));
+	return RETRY_MS;
+}
+
+static void event_loop(struct agent_socket *agent, int signals,
+		       const struct policy_sources *sources)
+{
+	struct backlog backlog = {};
+
+	for (;;) {
+		int wait_ms = take_requests(agent, &backlog);
+		struct pollfd fds[] = {
+			{ .fd = signals, .events = POLLIN },
+			{ .fd = wait_ms == RETRY_MS ? -1 : agent_socket_fd(agent),
+			  .events = POLLIN },
+		};
+		struct signalfd_siginfo signal;
+
+		poll(fds, 2, wait_ms);
+		config_cache_expire();
+		if (!fds->revents || read(signals, &signal, sizeof(signal)) != sizeof(signal))
+			continue;
+		if (signal.ssi_signo != SIGHUP)
+			return;
+		reload(sources);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	struct policy_sources sources = {};
+	bool check = parse_options(argc, argv, &sources);
+	struct agent_socket agent;
+	struct policy *policy;
+	int signals = -1;
+
+	if (!check) {
+		signals = prepare_process();
+		if (signals < 0) {
+			log_message("cannot prepare the process: %m");
+			return EXIT_FAILURE;
+		}
+	}
+	policy = policy_load(&sources);
+	if (!policy)
+		return EXIT_FAILURE;
+	policy_set_current(policy);
+	if (check)
+		return EXIT_SUCCESS;
+	if (agent_socket_open(&agent))
+		return EXIT_FAILURE;
+
+	puts("kdtlsd: ready");
+	fflush(stdout);
+	notify_systemd("READY=1");
+	event_loop(&agent, signals, &sources);
+	/* Not exit(): a thread may be blocked on a handle, and others may still use OpenSSL. */
+	_exit(EXIT_SUCCESS);
+}

@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "log.h"
+#include "policy.h"
+#include "thread.h"
+#include "util/text.h"
+
+#define MAX_FILE_SIZE (1 << 20)
+
+static pthread_mutex_t current_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct policy *current;
+
+static void log_error(void *path, unsigned int line, const char *text)
+{
+	if (line)
+		log_message("%s:%u: %s", (const char *)path, line, text);
+	else
+		log_message("%s", text);
+}
+
+/*
+ * The default file may be absent only if it has never been seen. A dangling symlink, or a file
+ * removed before a reload, must not silently replace the configured CAs with the system's roots.
+ */
+static bool config_is_optional(const struct policy_sources *sources)
+{
+	static bool had_default;
+	struct stat unused;
+
+	if (sources->config)
+		return false;
+	had_default |= !lstat(DEFAULT_CONFIG_FILE, &unused) || errno != ENOENT;
+	return !had_default;
+}
+
+static int read_settings(struct settings *settings, const char *path, bool optional)
+{
+	struct kdtls_text text;
+	int errnum = -kdtls_text_read(&text, path, MAX_FILE_SIZE);
+	unsigned int errors;
+
+	if (errnum == EILSEQ) {
+		log_message("%s is not valid UTF-16; save the file as UTF-8", path);
+		return -1;
+	}
+	if (errnum && !(optional && errnum == ENOENT)) {
+		log_message("cannot read %s: %s", path, strerror(errnum));
+		return -1;
+	}
+	errors = settings_parse(settings, text.data, text.len, log_error, (void *)path);
+	kdtls_text_release(&text);
+	return errors ? -1 : 0;
+}
+
+/* On failure, *@line is that of the setting at fault. */
+static int apply_settings(struct kdtls_config *config, const struct settings *settings,
+			  unsigned int *line, struct kdtls_error *err)
+{
+	const struct {
+		enum kdtls_number_option option;
+		const struct number_setting *setting;
+	} numbers[] = {
+		{ KDTLS_PROTOCOL, &settings->protocol },
+		{ KDTLS_CID_LENGTH, &settings->cid_length },
+		{ KDTLS_RETRANSMIT_MS, &settings->retransmit_ms },
+		{ KDTLS_MAX_HANDSHAKES, &settings->handshakes },
+		{ KDTLS_TICKETS, &settings->tickets },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		*line = numbers[i].setting->line;
+		if (*line && kdtls_config_set_number(config, numbers[i].option,
+						     numbers[i].setting->value, err))
+			return -1;
+	}
+	*line = settings->groups.line;
+	if (*line && kdtls_config_set_text(config, KDTLS_GROUPS, settings->groups.value, err))
+		return -1;
+	*line = settings->ciphers.line;
+	if (*line && kdtls_config_set_text(config, KDTLS_CIPHERS, settings->ciphers.value, err))
+		return -1;
+	return 0;
+}
+
+struct kdtls_config *policy_new_config(const struct policy *policy, struct kdtls_error *err)
+{
+	struct kdtls_config *config = kdtls_config_new(err);
+	unsigned int line;
+
+	if (!config || !apply_settings(config, &policy->settings, &line, err))
+		return config;
+	kdtls_config_free(config);
+	return NULL;
+}
+
+bool policy_same_settings(const struct policy *a, const struct policy *b)
+{
+	const struct settings *one = &a->settings, *other = &b->settings;
+
+	return one->protocol.value == other->protocol.value &&
+	       one->cid_length.value == other->cid_length.value &&
+	       one->timeout_ms.value == other->timeout_ms.value &&
+	       one->retransmit_ms.value == other->retransmit_ms.value &&
+	       one->handshakes.value == other->handshakes.value &&
+	       one->tickets.value == other->tickets.value &&
+	       !strcmp(one->groups.value, other->groups.value) &&
+	       !strcmp(one->ciphers.value, other->ciphers.value);
+}
+
+/* A relative path is relative to the directory of the configuration file, @path. */
+static int add_listed_ca(struct policy *policy, const char *path, const struct text_setting *ca)
+{
+	const char *slash = strrchr(path, '/');
+	int dir_len = slash && *ca->value != '/' ? slash + 1 - path : 0;
+	char name[PATH_MAX + sizeof(ca->value)];
+	struct kdtls_error error;
+
+	snprintf(name, sizeof(name), "%.*s%s", dir_len, path, ca->value);
+	if (!kdtls_config_add_ca(policy->ca_store, name, &error))
+		return 0;
+	log_error((void *)path, ca->line, error.text);
+	return -1;
+}
+
+static int load_cas(struct policy *policy, const struct policy_sources *sources, const char *path)
+{
+	const struct settings *settings = &policy->settings;
+	struct kdtls_error error;
+	int failed = 0;
+
+	policy->has_cas = sources->ca_count || settings->ca_count;
+	policy->ca_store = kdtls_config_new(&error);
+	if (!policy->ca_store) {
+		log_message("%s", error.text);
+		return -1;
+	}
+	for (unsigned int i = 0; i < sources->ca_count; i++) {
+		if (kdtls_config_add_ca(policy->ca_store, sources->cas[i], &error)) {
+			log_message("%s", error.text);
+			failed = -1;
+		}
+	}
+	for (unsigned int i = 0; i < settings->ca_count; i++) {
+		if (sources->ca_count)
+			log_error((void *)path, settings->cas[i].line,
+				  "--ca overrides this line, so its CAs and CRLs are not used");
+		else
+			failed |= add_listed_ca(policy, path, &settings->cas[i]);
+	}
+	return failed;
+}
+
+/*
+ * Reports settings that the library refuses when the file is loaded, rather than at each user's
+ * handshake. The dummy PSK makes a list of only PSK cipher suites count as usable.
+ */
+static int check_settings(const struct policy *policy, const char *path)
+{
+	struct kdtls_error error;
+	struct kdtls_config *trial = kdtls_config_new(&error);
+	unsigned int line = 0;
+	bool failed;
+
+	failed = !trial || kdtls_config_share_ca(trial, policy->ca_store, &error) ||
+		 kdtls_config_add_psk(trial, "trial", "trial", strlen("trial"), &error) ||
+		 apply_settings(trial, &policy->settings, &line, &error) ||
+		 kdtls_config_check(trial, DTLS_ROLE_CLIENT, &error);
+	if (failed)
+		log_error((void *)path, line, error.text);
+	kdtls_config_free(trial);
+	return failed ? -1 : 0;
+}
+
+struct policy *policy_load(const struct policy_sources *sources)
+{
+	const char *path = sources->config ?: DEFAULT_CONFIG_FILE;
+	struct policy *policy = calloc(1, sizeof(*policy));
+	static unsigned long generations;
+
+	if (!policy) {
+		log_message("out of memory");
+		return NULL;
+	}
+	policy->refs = 1;
+	policy->generation = ++generations;
+	if (!read_settings(&policy->settings, path, config_is_optional(sources)) &&
+	    !load_cas(policy, sources, path) && !check_settings(policy, path))
+		return policy;
+	policy_put(policy);
+	return NULL;
+}
+
+void policy_set_current(struct policy *policy)
+{
+	struct policy *old;
+
+	pthread_mutex_lock(&current_lock);
+	old = current;
+	current = policy;
+	pthread_mutex_unlock(&current_lock);
+	policy_put(old);
+}
+
+struct policy *policy_get(void)
+{
+	struct policy *policy;
+
+	pthread_mutex_lock(&current_lock);
+	policy = current;
+	policy->refs++;
+	pthread_mutex_unlock(&current_lock);
+	return policy;
+}
+
+void policy_put(struct policy *policy)
+{
+	if (!policy || --policy->refs)
+		return;
+	kdtls_config_free(policy->ca_store);
+	free(policy);
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/* The system-wide settings and CAs for every handshake, as loaded at start or by one reload. */
+#ifndef KDTLSD_POLICY_H
+#define KDTLSD_POLICY_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include <kdtls.h>
+
+#include "settings.h"
+
+#define DEFAULT_CONFIG_FILE "/etc/kdtls/kdtlsd.conf"
+
+/* Files named on the command line. Without @config, the default file is read if it exists. */
+struct policy_sources {
+	const char *config;
+	const char *cas[SETTINGS_MAX_CAS];
+	unsigned int ca_count;
+};
+
+/**
+ * struct policy - immutable once loaded, and freed with its last reference
+ * @refs: one while it is current, and one for each client or listener that uses it
+ * @generation: unique to this load
+ * @settings: from the configuration file
+ * @ca_store: holds the configured CAs or the system's roots, which other configurations share
+ * @has_cas: the operator has configured CAs
+ */
+struct policy {
+	atomic_uint refs;
+	unsigned long generation;
+	struct settings settings;
+	struct kdtls_config *ca_store;
+	bool has_cas;
+};
+
+/* Main thread only. On failure, logs every error and returns NULL. */
+struct policy *policy_load(const struct policy_sources *sources);
+/* Takes over the caller's reference. */
+void policy_set_current(struct policy *policy);
+struct policy *policy_get(void);
+/* @policy may be NULL. */
+void policy_put(struct policy *policy);
+
+/* Returns a new configuration with all of @policy's settings except its CAs and its timeout. */
+struct kdtls_config *policy_new_config(const struct policy *policy, struct kdtls_error *err);
+/* Whether both give the same policy_new_config() and the same timeout. */
+bool policy_same_settings(const struct policy *a, const struct policy *b);
+
+#endif /* KDTLSD_POLICY_H */

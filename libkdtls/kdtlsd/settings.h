@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* The parser for kdtlsd.conf(5). It has no side effects beyond its arguments. */
+#ifndef KDTLSD_SETTINGS_H
+#define KDTLSD_SETTINGS_H
+
+#include <stddef.h>
+
+#define SETTINGS_MAX_CAS 16
+#define SETTINGS_MAX_TEXT 1023
+
+/* @line is 0 if the file does not have the setting. */
+struct text_setting {
+	unsigned int line;
+	char value[SETTINGS_MAX_TEXT + 1];
+};
+
+struct number_setting {
+	unsigned int line;
+	int value;
+};
+
+/*
+ * Values are in the form that libkdtls takes. A setting that the file omits has its default, or is
+ * 0 or empty if the default is the library's.
+ */
+struct settings {
+	struct number_setting version;
+	struct text_setting cas[SETTINGS_MAX_CAS];
+	unsigned int ca_count;
+	struct number_setting protocol;
+	struct text_setting ciphers;
+	struct text_setting groups;
+	struct number_setting cid_length;
+	struct number_setting timeout_ms;
+	struct number_setting retransmit_ms;
+	struct number_setting handshakes;
+	struct number_setting tickets;
+};
+
+/* @text may quote the file, and so needs escaping. */
+typedef void settings_error_fn(void *arg, unsigned int line, const char *text);
+
+/* Parses the @len bytes at @file. Calls @report for each error, and returns their number. */
+unsigned int settings_parse(struct settings *settings, const char *file, size_t len,
+			    settings_error_fn *report, void *arg);
+
+#endif /* KDTLSD_SETTINGS_H */

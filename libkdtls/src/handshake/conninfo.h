@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* The negotiated parameters that kdtls_session_fact() returns. */
+#ifndef LIBKDTLS_HANDSHAKE_CONNINFO_H
+#define LIBKDTLS_HANDSHAKE_CONNINFO_H
+
+#include "handshake/session.h"
+
+/* Copies them all out of OpenSSL, at the end of the handshake. */
+int kdtls_hs_conninfo_collect(struct kdtls_session *session);
+/* Sets KDTLS_FACT_SERVER_NAME for a callback, once OpenSSL has parsed the ClientHello. */
+void kdtls_hs_conninfo_set_sni(struct kdtls_session *session);
+/* The same from a PSK callback, which may run before that. */
+void kdtls_hs_conninfo_set_early_sni(struct kdtls_session *session);
+void kdtls_hs_conninfo_free(struct kdtls_session *session);
+
+#endif /* LIBKDTLS_HANDSHAKE_CONNINFO_H */

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: MIT
+#include <sys/uio.h>
+
+#include <openssl/core_names.h>
+#include <openssl/kdf.h>
+
+#include "handshake/explain.h"
+#include "handshake/fail.h"
+#include "handshake/keys.h"
+#include "handshake/output.h"
+#include "util/hex.h"
+
+#define KEY_BLOCK_LABEL "key expansion"
+#define MAX_KEY_BLOCK (2 * (KDTLS_MAX_KEY_LEN + KDTLS_NONCE_LEN))
+
+static const struct kdtls_cipher *negotiated_cipher(const struct kdtls_session *session)
+{
+	const struct kdtls_cipher_suite *suite =
+		kdtls_suite_of(SSL_get_pending_cipher(session->ssl));
+
+	return suite ? kdtls_suite_cipher(suite) : NULL;
+}
+
+/* One write, so that the lines of several threads do not mix. */
+static void log_secret(struct kdtls_session *session, const char *line)
+{
+	struct iovec parts[] = { { (char *)line, strlen(line) }, { "\n", 1 } };
+
+	if (session->config->keylog_fd >= 0 &&
+	    writev(session->config->keylog_fd, parts, ARRAY_SIZE(parts)) < 0)
+		kdtls_session_fail(session, KDTLS_ERROR_FILE, errno,
+				   "cannot write the key log: %m; make room or turn it off");
+}
+
+static bool skip_prefix(const char **text, const char *prefix)
+{
+	if (strncmp(*text, prefix, strlen(prefix)))
+		return false;
+	*text += strlen(prefix);
+	return true;
+}
+
+static bool decode_secret(const struct kdtls_cipher *cipher, const char *line, u8 *secret)
+{
+	size_t len = KDTLS_MAX_SECRET_LEN;
+
+	return cipher && !kdtls_hex_decode(strrchr(line, ' '), " ", secret, &len) &&
+	       len == cipher->hash_len;
+}
+
+/* The key log is OpenSSL's only public API for a DTLS 1.3 secret. */
+void kdtls_secrets_keylog_cb(const SSL *ssl, const char *line)
+{
+	struct kdtls_session *session = kdtls_session_of(ssl);
+	const struct kdtls_cipher *cipher = negotiated_cipher(session);
+	struct kdtls_direction *direction;
+	const char *label = line;
+	bool saved = true;
+
+	log_secret(session, line);
+	if (skip_prefix(&label, "CLIENT_"))
+		direction = kdtls_session_is_server(session) ? &session->rx : &session->tx;
+	else if (skip_prefix(&label, "SERVER_"))
+		direction = kdtls_session_is_server(session) ? &session->tx : &session->rx;
+	else
+		return;
+
+	if (skip_prefix(&label, "HANDSHAKE_TRAFFIC_SECRET ")) {
+		saved = decode_secret(cipher, line, direction->handshake_secret) &&
+			kdtls_traffic_keys_init_1_3(&direction->handshake, cipher,
+						    direction->handshake_secret);
+	} else if (skip_prefix(&label, "TRAFFIC_SECRET_0 ")) {
+		saved = decode_secret(cipher, line, direction->secret);
+		direction->has_secret = saved;
+	}
+	if (!saved)
+		kdtls_session_fail(session, KDTLS_ERROR_SYSTEM, ENOKEY,
+				   "cannot derive keys from OpenSSL's secret");
+}
+
+/* RFC 5246 6.3. The key log has the master secret too late for a server. */
+static bool derive_key_block(SSL *ssl, u8 block[MAX_KEY_BLOCK])
+{
+	const EVP_MD *hash = SSL_CIPHER_get_handshake_digest(SSL_get_pending_cipher(ssl));
+	u8 master[SSL_MAX_MASTER_KEY_LENGTH], randoms[2][KDTLS_RANDOM_LEN];
+	size_t len = SSL_SESSION_get_master_key(SSL_get_session(ssl), master, sizeof(master));
+	EVP_KDF *prf = EVP_KDF_fetch(NULL, OSSL_KDF_NAME_TLS1_PRF, NULL);
+	EVP_KDF_CTX *ctx = prf ? EVP_KDF_CTX_new(prf) : NULL;
+	OSSL_PARAM params[] = {
+		OSSL_PARAM_construct_utf8_string(OSSL_KDF_PARAM_DIGEST,
+						 (char *)EVP_MD_get0_name(hash), 0),
+		OSSL_PARAM_octet_string(OSSL_KDF_PARAM_SECRET, master, len),
+		OSSL_PARAM_octet_string(OSSL_KDF_PARAM_SEED, KEY_BLOCK_LABEL,
+					strlen(KEY_BLOCK_LABEL)),
+		OSSL_PARAM_octet_string(OSSL_KDF_PARAM_SEED, randoms, sizeof(randoms)),
+		OSSL_PARAM_END,
+	};
+	bool derived;
+
+	SSL_get_server_random(ssl, randoms[0], sizeof(randoms[0]));
+	SSL_get_client_random(ssl, randoms[1], sizeof(randoms[1]));
+	derived = ctx && len == sizeof(master) &&
+		  EVP_KDF_derive(ctx, block, MAX_KEY_BLOCK, params) > 0;
+	explicit_bzero(master, sizeof(master));
+	EVP_KDF_CTX_free(ctx);
+	EVP_KDF_free(prf);
+	return derived;
+}
+
+/* The block has the client's key, the server's, the client's IV and the server's. */
+static bool derive_secret_1_2(struct kdtls_session *session, struct kdtls_direction *direction,
+			      const struct kdtls_cipher *cipher)
+{
+	bool is_servers = (direction == &session->tx) == kdtls_session_is_server(session);
+	size_t key_len = cipher->key_len, iv_len = KDTLS_NONCE_LEN - cipher->explicit_len;
+	u8 block[MAX_KEY_BLOCK];
+
+	if (!derive_key_block(session->ssl, block))
+		return false;
+	memcpy(direction->secret, block + is_servers * key_len, key_len);
+	memcpy(direction->secret + key_len, block + 2 * key_len + is_servers * iv_len, iv_len);
+	explicit_bzero(block, sizeof(block));
+	return true;
+}
+
+/* OpenSSL must read a DTLS 1.2 Finished, and a DTLS 1.3 client's tickets. */
+static bool save_ssl_rx_keys(struct kdtls_session *session, const struct kdtls_cipher *cipher)
+{
+	if (session->version == DTLS_PROTOCOL_1_3)
+		return kdtls_session_is_server(session) ||
+		       kdtls_traffic_keys_init_1_3(&session->ssl_rx_keys, cipher,
+						   session->rx.secret);
+	kdtls_split_keys(cipher, session->rx.secret, &session->ssl_rx_keys.keys);
+	session->ssl_rx_keys.cipher = cipher;
+	return true;
+}
+
+/* Completes @key, installs it, and wipes both it and @secret. */
+static int install(struct kdtls_session *session, int option, struct dtls_key *key, u8 *secret)
+{
+	const struct kdtls_cipher *cipher = negotiated_cipher(session);
+	const SSL_CIPHER *suite = SSL_get_pending_cipher(session->ssl);
+	int result;
+
+	key->version = session->version;
+	key->suite = SSL_CIPHER_get_protocol_id(suite);
+	key->cipher = cipher->id;
+	key->role = session->role;
+	key->secret_len = kdtls_cipher_secret_len(cipher, session->version);
+	memcpy(key->secret, secret, key->secret_len);
+	result = kdtls_kernel_set(session->fd, option, key, sizeof(*key));
+	explicit_bzero(key, sizeof(*key));
+	explicit_bzero(secret, KDTLS_MAX_SECRET_LEN);
+	if (result == -ENOENT)
+		return kdtls_session_fail(
+			session, KDTLS_ERROR_MODULE, ENOENT,
+			"the kernel lacks the cipher of %s; load its crypto modules or choose other suites",
+			SSL_CIPHER_standard_name(suite));
+	return result ? kdtls_explain_errno(session, -result) : 0;
+}
+
+int kdtls_secrets_install(struct kdtls_session *session, struct kdtls_direction *direction)
+{
+	const struct kdtls_cipher *cipher = negotiated_cipher(session);
+	bool is_1_3 = session->version == DTLS_PROTOCOL_1_3, is_tx = direction == &session->tx;
+	struct dtls_key key = {
+		.epoch = is_1_3 ? KDTLS_EPOCH_APPLICATION : KDTLS_EPOCH_1_2,
+		.message_seq = is_1_3 ? direction->next_message : 0,
+	};
+
+	if (direction->installed)
+		return 0;
+	if (!cipher ||
+	    !(is_1_3 ? direction->has_secret : derive_secret_1_2(session, direction, cipher)) ||
+	    (!is_tx && !save_ssl_rx_keys(session, cipher)))
+		return kdtls_session_fail(session, KDTLS_ERROR_SYSTEM, ENOKEY,
+					  "cannot get the connection's keys from OpenSSL");
+	if (is_tx && kdtls_record_limit(session) < DTLS_MAX_RECORD)
+		key.record_limit = kdtls_record_limit(session);
+	direction->installed = true;
+	return install(session, is_tx ? DTLS_TX_KEY : DTLS_RX_KEY, &key, direction->secret);
+}
+
+int kdtls_secrets_install_epoch_2(struct kdtls_session *session)
+{
+	struct dtls_key key = { .epoch = KDTLS_EPOCH_HANDSHAKE };
+
+	return install(session, DTLS_RX_KEY, &key, session->rx.handshake_secret);
+}

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: MIT
+#include "config/psk.h"
+#include "handshake/conninfo.h"
+#include "handshake/fail.h"
+#include "handshake/psk.h"
+
+/* Fills @key, which has room for KDTLS_PSK_MAX bytes, and returns its length or 0. */
+static size_t look_up(struct kdtls_session *session, const char *identity, u8 *key)
+{
+	const struct kdtls_config *config = session->config;
+	const struct kdtls_psk *psk = kdtls_psks_find(config, identity);
+	size_t len = 0;
+
+	if (psk) {
+		len = psk->len;
+		memcpy(key, psk->bytes, len);
+	} else if (config->psk_lookup) {
+		kdtls_hs_conninfo_set_early_sni(session);
+		len = config->psk_lookup(config->psk_lookup_arg, session, identity, key,
+					 KDTLS_PSK_MAX);
+	}
+	if (kdtls_psk_check_len(len))
+		len = 0;
+	session->psk_unknown = !len;
+	return len;
+}
+
+/*
+ * OpenSSL may ignore a key that it asked for, and use a ticket instead. So the identity is
+ * stored in the SSL_SESSION, and counts only if that session is used.
+ */
+static bool store_identity(SSL_SESSION *ssl_session, const char *identity)
+{
+	return SSL_SESSION_set1_ticket_appdata(ssl_session, identity, strlen(identity) + 1);
+}
+
+static SSL_SESSION *make_psk_session(SSL *ssl, const char *identity, const u8 *key, size_t len)
+{
+	const struct kdtls_cipher_suite *suite = kdtls_session_of(ssl)->config->psk_suite;
+	struct stack_st_SSL_CIPHER *ciphers = SSL_get_ciphers(ssl);
+	SSL_SESSION *psk_session = SSL_SESSION_new();
+
+	for (int i = 0; psk_session && i < sk_SSL_CIPHER_num(ciphers); i++) {
+		const SSL_CIPHER *cipher = sk_SSL_CIPHER_value(ciphers, i);
+
+		if (kdtls_suite_of(cipher) == suite &&
+		    SSL_SESSION_set_cipher(psk_session, cipher) &&
+		    SSL_SESSION_set1_master_key(psk_session, key, len) &&
+		    SSL_SESSION_set_protocol_version(psk_session, DTLS_PROTOCOL_1_3) &&
+		    SSL_SESSION_set1_id_context(psk_session, kdtls_session_of(ssl)->policy_digest,
+						KDTLS_DIGEST_LEN) &&
+		    store_identity(psk_session, identity))
+			return psk_session;
+	}
+	SSL_SESSION_free(psk_session);
+	return NULL;
+}
+
+const char *kdtls_psk_identity(const struct kdtls_session *session)
+{
+	SSL_SESSION *ssl_session = SSL_get_session(session->ssl);
+	void *identity;
+	size_t len;
+
+	/* With a certificate, the same place holds a struct kdtls_chain_info. */
+	if (!ssl_session || SSL_SESSION_get0_peer(ssl_session))
+		return NULL;
+	SSL_SESSION_get0_ticket_appdata(ssl_session, &identity, &len);
+	return len && !((char *)identity)[len - 1] ? identity : NULL;
+}
+
+static int find_1_3(SSL *ssl, const unsigned char *bytes, size_t bytes_len, SSL_SESSION **found)
+{
+	char identity[KDTLS_IDENTITY_SIZE];
+	u8 key[KDTLS_PSK_MAX];
+	size_t len;
+
+	*found = NULL;
+	if (bytes_len > KDTLS_IDENTITY_MAX)
+		return 1;
+	kdtls_identity_encode(bytes, bytes_len, identity);
+	len = look_up(kdtls_session_of(ssl), identity, key);
+	if (len)
+		*found = make_psk_session(ssl, identity, key, len);
+	explicit_bzero(key, sizeof(key));
+	return !len || *found;
+}
+
+static bool is_psk_suite(const SSL *ssl)
+{
+	const struct kdtls_cipher_suite *suite = kdtls_suite_of(SSL_get_pending_cipher(ssl));
+
+	return suite && suite->kind == KDTLS_SUITE_PSK;
+}
+
+/* OpenSSL truncates a DTLS 1.2 identity at a zero byte, so it is parsed here: RFC 4279 2. */
+void kdtls_psk_parse_key_exchange(struct kdtls_session *session,
+				  const struct kdtls_fragment *message)
+{
+	char identity[KDTLS_IDENTITY_SIZE];
+	size_t len;
+
+	if (!is_psk_suite(session->ssl) || message->len < sizeof(u16))
+		return;
+	len = get_unaligned_be16(message->body);
+	if (len > KDTLS_IDENTITY_MAX || len > message->len - sizeof(u16))
+		return;
+	kdtls_identity_encode(message->body + sizeof(u16), len, identity);
+	if (!store_identity(SSL_get_session(session->ssl), identity))
+		kdtls_session_fail_nomem(session);
+}
+
+static unsigned int find_1_2(SSL *ssl, const char *truncated_identity, unsigned char *key,
+			     unsigned int size)
+{
+	struct kdtls_session *session = kdtls_session_of(ssl);
+	const char *identity;
+
+	/* OpenSSL also asks here about what find_1_3() did not know. */
+	if (SSL_version(ssl) != DTLS_PROTOCOL_1_2 || size < KDTLS_PSK_MAX)
+		return 0;
+	identity = kdtls_psk_identity(session);
+	session->psk_unknown = !identity;
+	return identity ? look_up(session, identity, key) : 0;
+}
+
+static int offer_1_3(SSL *ssl, const EVP_MD *hash, const unsigned char **identity,
+		     size_t *identity_len, SSL_SESSION **offered)
+{
+	const struct kdtls_config *config = kdtls_session_of(ssl)->config;
+	const struct kdtls_psk *psk = config->first_psk;
+
+	*identity = config->offered_identity.bytes;
+	*identity_len = config->offered_identity.len;
+	*offered = make_psk_session(ssl, psk->identity, psk->bytes, psk->len);
+	return !!*offered;
+}
+
+static unsigned int offer_1_2(SSL *ssl, const char *hint, char *identity,
+			      unsigned int identity_size, unsigned char *key, unsigned int size)
+{
+	struct kdtls_session *session = kdtls_session_of(ssl);
+	const struct kdtls_raw_identity *raw = &session->config->offered_identity;
+	const struct kdtls_psk *psk = session->config->first_psk;
+
+	if (memchr(raw->bytes, '\0', raw->len)) {
+		kdtls_session_fail(
+			session, KDTLS_ERROR_PROTOCOL, EPROTONOSUPPORT,
+			"a client cannot send a PSK identity with a zero byte in DTLS 1.2; use DTLS 1.3, or another identity");
+		return 0;
+	}
+	if (raw->len >= identity_size || psk->len > size)
+		return 0;
+	memcpy(identity, raw->bytes, raw->len);
+	identity[raw->len] = '\0';
+	memcpy(key, psk->bytes, psk->len);
+	return psk->len;
+}
+
+/* Resumption would admit a client after its pre-shared key was revoked. */
+static int forbid_resumption(SSL *ssl, int is_forward_secure)
+{
+	return is_psk_suite(ssl);
+}
+
+void kdtls_psk_setup(struct kdtls_config *config)
+{
+	if (!kdtls_config_has_psk(config))
+		return;
+	SSL_CTX_set_not_resumable_session_callback(config->ctx, forbid_resumption);
+	SSL_CTX_set_psk_server_callback(config->ctx, find_1_2);
+	if (config->psk_suite)
+		SSL_CTX_set_psk_find_session_callback(config->ctx, find_1_3);
+	if (!config->first_psk)
+		return;
+	kdtls_identity_decode(config->first_psk->identity, &config->offered_identity);
+	SSL_CTX_set_psk_client_callback(config->ctx, offer_1_2);
+	if (config->psk_suite)
+		SSL_CTX_set_psk_use_session_callback(config->ctx, offer_1_3);
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* The handshake state machine. */
+#ifndef LIBKDTLS_HANDSHAKE_STEP_H
+#define LIBKDTLS_HANDSHAKE_STEP_H
+
+#include "handshake/session.h"
+
+/* Lets OpenSSL process its input, then collects its output and installs any new keys. */
+int kdtls_step_openssl(struct kdtls_session *session);
+/* Called when the peer retransmits a flight that this end has already answered. */
+void kdtls_step_peer_retransmitted(struct kdtls_session *session);
+
+#endif /* LIBKDTLS_HANDSHAKE_STEP_H */

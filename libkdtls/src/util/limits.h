@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* The ranges of the settings that both the library and kdtlsd.conf accept. */
+#ifndef LIBKDTLS_UTIL_LIMITS_H
+#define LIBKDTLS_UTIL_LIMITS_H
+
+#include <core/timeouts.h>
+
+#define KDTLS_MIN_TIMEOUT_MS 1
+#define KDTLS_MAX_TICKETS 4
+#define KDTLS_DEFAULT_TICKETS 1
+#define KDTLS_DEFAULT_MAX_HANDSHAKES 2048
+
+/* The default above, lowered to leave half of the process's descriptors and half of the RAM. */
+int kdtls_default_max_handshakes(void);
+
+#endif /* LIBKDTLS_UTIL_LIMITS_H */

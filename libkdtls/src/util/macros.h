@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* Macros that the kernel has and user space lacks. */
+#ifndef LIBKDTLS_UTIL_MACROS_H
+#define LIBKDTLS_UTIL_MACROS_H
+
+#define __printf(string, first) __attribute__((format(printf, string, first)))
+#define __cleanup(function) __attribute__((cleanup(function)))
+
+#ifndef ARRAY_SIZE
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#endif
+
+#endif /* LIBKDTLS_UTIL_MACROS_H */

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: MIT
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+#include <openssl/sha.h>
+
+#include "wire/record.h"
+
+/* One AEAD operation, in place. The tag follows the @len bytes of @text. */
+struct aead_op {
+	bool encrypt;
+	u64 number;
+	const u8 *aad;
+	int aad_len;
+	u8 *text;
+	int len;
+};
+
+static int hmac(void *context, const u8 *secret, unsigned int secret_len, const u8 *data,
+		unsigned int data_len, u8 *out, unsigned int out_len)
+{
+	const EVP_MD *hash = secret_len == SHA384_DIGEST_LENGTH ? EVP_sha384() : EVP_sha256();
+	u8 whole[EVP_MAX_MD_SIZE];
+
+	if (!HMAC(hash, secret, secret_len, data, data_len, whole, NULL))
+		return -ENOMEM;
+	memcpy(out, whole, out_len);
+	explicit_bzero(whole, sizeof(whole));
+	return 0;
+}
+
+bool kdtls_traffic_keys_init_1_3(struct kdtls_traffic_keys *traffic,
+				 const struct kdtls_cipher *cipher, const u8 *secret)
+{
+	if (kdtls_derive_keys(cipher, secret, hmac, NULL, &traffic->keys))
+		return false;
+	traffic->cipher = cipher;
+	return true;
+}
+
+static const EVP_CIPHER *aead_of(const struct kdtls_cipher *cipher)
+{
+	if (cipher->mode == KDTLS_MODE_GCM)
+		return cipher->key_len == 16 ? EVP_aes_128_gcm() : EVP_aes_256_gcm();
+	if (cipher->mode == KDTLS_MODE_CCM)
+		return cipher->key_len == 16 ? EVP_aes_128_ccm() : EVP_aes_256_ccm();
+	return EVP_chacha20_poly1305();
+}
+
+static bool cipher_ctrl(EVP_CIPHER_CTX *ctx, int request, int len, void *data)
+{
+	return EVP_CIPHER_CTX_ctrl(ctx, request, len, data) > 0;
+}
+
+static bool run_aead(const struct kdtls_traffic_keys *traffic, const struct aead_op *op)
+{
+	const struct kdtls_cipher *cipher = traffic->cipher;
+	bool ccm = cipher->mode == KDTLS_MODE_CCM, done;
+	EVP_CIPHER_CTX *ctx = EVP_CIPHER_CTX_new();
+	u8 nonce[KDTLS_NONCE_LEN], *tag = op->text + op->len;
+	int written;
+
+	kdtls_nonce(nonce, traffic->keys.iv, op->number);
+	/* CCM must be told the lengths of the tag and the text before it starts. */
+	done = ctx && EVP_CipherInit_ex(ctx, aead_of(cipher), NULL, NULL, NULL, op->encrypt) &&
+	       cipher_ctrl(ctx, EVP_CTRL_AEAD_SET_IVLEN, sizeof(nonce), NULL) &&
+	       ((op->encrypt && !ccm) || cipher_ctrl(ctx, EVP_CTRL_AEAD_SET_TAG, cipher->tag_len,
+						     op->encrypt ? NULL : tag)) &&
+	       EVP_CipherInit_ex(ctx, NULL, NULL, traffic->keys.key, nonce, op->encrypt) &&
+	       (!ccm || EVP_CipherUpdate(ctx, NULL, &written, NULL, op->len)) &&
+	       EVP_CipherUpdate(ctx, NULL, &written, op->aad, op->aad_len) &&
+	       EVP_CipherUpdate(ctx, op->text, &written, op->text, op->len) &&
+	       EVP_CipherFinal_ex(ctx, tag, &written) &&
+	       (!op->encrypt || cipher_ctrl(ctx, EVP_CTRL_AEAD_GET_TAG, cipher->tag_len, tag));
+	EVP_CIPHER_CTX_free(ctx);
+	return done;
+}
+
+/* RFC 9147 4.2.3. OpenSSL's ChaCha20 takes the counter and the nonce as one IV. */
+static bool make_mask(const struct kdtls_traffic_keys *traffic, const u8 *sample,
+		      u8 mask[KDTLS_MASK_SAMPLE_LEN])
+{
+	static const u8 zeros[KDTLS_MASK_SAMPLE_LEN];
+	bool chacha = traffic->cipher->mode == KDTLS_MODE_CHACHA20_POLY1305, done;
+	const EVP_CIPHER *aes = traffic->cipher->key_len == 16 ? EVP_aes_128_ecb() :
+								 EVP_aes_256_ecb();
+	EVP_CIPHER_CTX *ctx = EVP_CIPHER_CTX_new();
+	int written;
+
+	done = ctx &&
+	       EVP_EncryptInit_ex(ctx, chacha ? EVP_chacha20() : aes, NULL, traffic->keys.mask_key,
+				  chacha ? sample : NULL) &&
+	       EVP_EncryptUpdate(ctx, mask, &written, chacha ? zeros : sample, sizeof(zeros));
+	EVP_CIPHER_CTX_free(ctx);
+	return done;
+}
+
+static int encrypt_1_3(const struct kdtls_traffic_keys *traffic,
+		       const struct kdtls_plaintext *plain, const u8 *cid, u8 cid_len, u8 *record)
+{
+	struct aead_op op = {
+		.encrypt = true,
+		.number = plain->seq,
+		.aad = record,
+		.aad_len = KDTLS_UNIFIED_HEADER_LEN + cid_len,
+		.text = record + KDTLS_UNIFIED_HEADER_LEN + cid_len,
+		.len = plain->len + 1,
+	};
+	int body_len = op.len + traffic->cipher->tag_len;
+	u8 mask[KDTLS_MASK_SAMPLE_LEN];
+
+	kdtls_unified_write(record, cid, cid_len, plain->epoch, plain->seq, body_len);
+	memcpy(op.text, plain->content, plain->len);
+	op.text[plain->len] = plain->type;
+	if (!run_aead(traffic, &op) || !make_mask(traffic, op.text, mask))
+		return -1;
+	kdtls_unified_mask(record, cid_len, mask);
+	return op.aad_len + body_len;
+}
+
+static int encrypt_1_2(const struct kdtls_traffic_keys *traffic,
+		       const struct kdtls_plaintext *plain, u8 *record)
+{
+	const struct kdtls_cipher *cipher = traffic->cipher;
+	int body_len = cipher->explicit_len + plain->len + cipher->tag_len;
+	u8 aad[KDTLS_AAD_1_2_LEN];
+	struct aead_op op = {
+		.encrypt = true,
+		.number = kdtls_number_1_2(plain->epoch, plain->seq),
+		.aad = aad,
+		.aad_len = sizeof(aad),
+		.text = record + KDTLS_CLASSIC_HEADER_LEN + cipher->explicit_len,
+		.len = plain->len,
+	};
+
+	kdtls_classic_write(record, plain->type, plain->epoch, plain->seq, body_len);
+	kdtls_put_be(op.number, record + KDTLS_CLASSIC_HEADER_LEN, cipher->explicit_len);
+	kdtls_aad_1_2(aad, op.number, plain->type, DTLS_PROTOCOL_1_2, plain->len);
+	memcpy(op.text, plain->content, plain->len);
+	return run_aead(traffic, &op) ? KDTLS_CLASSIC_HEADER_LEN + body_len : -1;
+}
+
+int kdtls_plaintext_write(const struct kdtls_plaintext *plain, u16 version, u8 *record)
+{
+	kdtls_classic_write(record, plain->type, plain->epoch, plain->seq, plain->len);
+	put_unaligned_be16(version, record + 1);
+	memcpy(record + KDTLS_CLASSIC_HEADER_LEN, plain->content, plain->len);
+	return KDTLS_CLASSIC_HEADER_LEN + plain->len;
+}
+
+int kdtls_hs_encrypt(const struct kdtls_traffic_keys *traffic, const struct kdtls_plaintext *plain,
+		     const struct dtls_cid *cid, u8 *record)
+{
+	if (!traffic->cipher)
+		return -1;
+	if (plain->epoch == KDTLS_EPOCH_1_2)
+		return encrypt_1_2(traffic, plain, record);
+	return encrypt_1_3(traffic, plain, cid ? cid->id : NULL, cid ? cid->len : 0, record);
+}
+
+bool kdtls_hs_decrypt(const struct kdtls_traffic_keys *traffic, const struct kdtls_header *header,
+		      u8 *record, u64 expected, struct kdtls_plaintext *plain)
+{
+	struct aead_op op = {
+		.aad = record,
+		.aad_len = header->len,
+		.text = record + header->len,
+		.len = (int)header->body_len - traffic->cipher->tag_len,
+	};
+	u8 mask[KDTLS_MASK_SAMPLE_LEN];
+	int len;
+
+	if (op.len <= 0 || !make_mask(traffic, op.text, mask))
+		return false;
+	op.number = kdtls_seq_expand(expected, kdtls_header_unmask(header, record, mask),
+				     header->seq_len);
+	if (!run_aead(traffic, &op))
+		return false;
+	len = kdtls_inner_parse(op.text, op.len, &plain->type);
+	plain->epoch = header->epoch;
+	plain->seq = op.number;
+	plain->content = op.text;
+	plain->len = len;
+	return len >= 0;
+}

@@ -1,3 +1,0 @@
-# SPDX-License-Identifier: MIT
-
-GUEST_TESTS += $(wildcard tests/examples/*.test)

@@ -1,3 +1,0 @@
-# SPDX-License-Identifier: MIT
-
-GUEST_TESTS += tests/kernel_user/echo.test

@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+
+GUEST_TESTS += $(wildcard tests/library/examples/*.test)

@@ -1,0 +1,566 @@
+// SPDX-License-Identifier: MIT
+/* The stateless cookie exchange. This file mocks the listener's socket. */
+#include <netinet/in.h>
+
+#include "endpoint/hello_retry.h"
+#include "handshake/input.h"
+#include "handshake/ssl_ctx.h"
+#include "pair.h"
+
+struct datagram {
+	size_t len;
+	u8 bytes[KDTLS_RECORD_SIZE];
+};
+
+static struct kdtls_hello_retry retry;
+static struct sockaddr_in6 peer = { AF_INET6, .sin6_addr = IN6ADDR_LOOPBACK_INIT };
+static struct datagram offered, admitted;
+static u32 admitted_as;
+static size_t bytes_in, bytes_out;
+static bool has_room;
+static bool asked_for_room;
+static struct kdtls_error reported;
+
+ssize_t kdtls_kernel_receive_hello(int fd, void *datagram, size_t size,
+				   struct kdtls_hello_source *source)
+{
+	ssize_t len = offered.len;
+
+	if (len)
+		memcpy(datagram, offered.bytes, len);
+	else
+		len = kdtls_kernel_receive(SERVER_FD, datagram, size);
+	offered.len = 0;
+	bytes_in += len > 0 ? len : 0;
+	*source = (struct kdtls_hello_source){ .path.peer_port = peer.sin6_port,
+					       .peer_len = sizeof(peer) };
+	memcpy(&source->peer, &peer, sizeof(peer));
+	return len;
+}
+
+int kdtls_kernel_send_on(int fd, const struct dtls_path *path, u32 kind, const void *data,
+			 size_t len)
+{
+	if (kind == DTLS_HANDSHAKE_DATAGRAM) {
+		bytes_out += len;
+		assert_true(bytes_out <= 3 * bytes_in);
+		model_inject(CLIENT_FD, data, len);
+		return 0;
+	}
+	admitted_as = kind;
+	admitted.len = len;
+	memcpy(admitted.bytes, data, len);
+	return 0;
+}
+
+static bool may_admit(void *arg, const struct sockaddr *from, const u8 *random)
+{
+	asked_for_room |= !!random;
+	return !random || has_room;
+}
+
+static void report(void *arg, const struct sockaddr *from, socklen_t len,
+		   const struct kdtls_error *error)
+{
+	reported = *error;
+}
+
+static void init_retry(bool room)
+{
+	kdtls_hello_retry_destroy(&retry);
+	retry = (struct kdtls_hello_retry){ server.config, .may_admit = may_admit, report };
+	assert_int_equal(kdtls_hello_retry_init(&retry, NULL), 0);
+	has_room = room;
+	asked_for_room = false;
+	admitted.len = 0;
+	reported.kind = 0;
+	bytes_in = 0;
+	bytes_out = 0;
+}
+
+/* The client sends what it has to, and that arrives. */
+static void step_client(void)
+{
+	int timeout_ms;
+	short events;
+
+	client.result = kdtls_session_step(client.session, &events, &timeout_ms, &client.error);
+	model.now += 10;
+}
+
+static bool exchange(void)
+{
+	step_client();
+	return kdtls_hello_retry_run(&retry);
+}
+
+/* The socket's first record may be longer than the model's are. */
+static void accept_admitted(void)
+{
+	model.sockets[SERVER_FD].validated = admitted_as == DTLS_HANDSHAKE_ADMIT;
+	kdtls_hello_retry_hand_over(&retry, server.session, (struct sockaddr *)&peer, sizeof(peer));
+	server.session->state = KDTLS_STATE_RUNNING;
+	server.session->deadline = model.now + 30000;
+	assert_done(kdtls_input_record(server.session, admitted.bytes, admitted.len),
+		    &server.session->error);
+}
+
+static void finish_admitted(void)
+{
+	accept_admitted();
+	pair_finish();
+}
+
+static void connect_statelessly(void)
+{
+	assert_false(exchange());
+	assert_true(bytes_out);
+	assert_true(exchange());
+	assert_int_equal(admitted_as, DTLS_HANDSHAKE_ADMIT);
+	assert_false(asked_for_room);
+	finish_admitted();
+}
+
+/* The client's first hello, in one record. */
+static struct datagram first_hello(void)
+{
+	struct kdtls_hello_reasm *pool = kdtls_hello_reasm_new();
+	struct kdtls_fragment fragment;
+	struct dtls_path path = {};
+	u8 body[KDTLS_MAX_HELLO];
+	struct datagram hello;
+	ssize_t len;
+
+	step_client();
+	do {
+		len = kdtls_kernel_receive(SERVER_FD, hello.bytes, sizeof(hello.bytes));
+		assert_true(len > KDTLS_CLASSIC_HEADER_LEN);
+		kdtls_fragment_parse(&fragment, hello.bytes + KDTLS_CLASSIC_HEADER_LEN,
+				     len - KDTLS_CLASSIC_HEADER_LEN);
+	} while (!kdtls_hello_reasm_add(pool, &path, &fragment, body));
+	kdtls_hello_reasm_free(pool);
+	len = kdtls_fragment_write(hello.bytes + KDTLS_CLASSIC_HEADER_LEN, &fragment);
+	kdtls_classic_write(hello.bytes, KDTLS_HANDSHAKE, 0, 0, len);
+	hello.len = KDTLS_CLASSIC_HEADER_LEN + len;
+	return hello;
+}
+
+static void start_usual(void)
+{
+	pair_configure_usual();
+	pair_start("localhost");
+	init_retry(true);
+}
+
+static void a_second_hello_is_enough(void **state)
+{
+	for (model_mtu = 300; model_mtu <= 1472; model_mtu += 586) {
+		start_usual();
+		connect_statelessly();
+	}
+	model_mtu = 1472;
+}
+
+static u64 number_of_next_record(int fd)
+{
+	struct kdtls_header header;
+	struct datagram record;
+
+	record.len = kdtls_kernel_receive(fd, record.bytes, sizeof(record.bytes));
+	assert_int_equal(kdtls_header_parse(&header, record.bytes, record.len, 0), 0);
+	return header.seq;
+}
+
+/* RFC 6347 4.2.1: a server without state has no counter of its own. */
+static void answers_take_the_record_numbers_of_the_hellos(void **state)
+{
+	start_usual();
+	offered = first_hello();
+	put_unaligned_be48(700, offered.bytes + 5);
+	assert_false(kdtls_hello_retry_run(&retry));
+	assert_int_equal(number_of_next_record(CLIENT_FD), 700);
+
+	start_usual();
+	assert_false(exchange());
+	assert_true(exchange());
+	put_unaligned_be48(900, admitted.bytes + 5);
+	accept_admitted();
+	kdtls_session_step(server.session, &(short){ 0 }, &(int){ 0 }, NULL);
+	model.now += 10;
+	assert_int_equal(number_of_next_record(CLIENT_FD), 900);
+
+	/* RFC 9147 4: ours would wrap. */
+	start_usual();
+	offered = first_hello();
+	put_unaligned_be48((1ULL << 48) - 1, offered.bytes + 5);
+	assert_false(kdtls_hello_retry_run(&retry));
+	assert_int_equal(bytes_out, 0);
+}
+
+static void a_cookie_outlives_one_change_of_configuration(void **state)
+{
+	struct kdtls_config *next = make_config("second", NULL);
+	struct sockaddr *from = (struct sockaddr *)&peer;
+
+	start_usual();
+	assert_false(exchange());
+	/* The cookie exchange takes over a reference to the old configuration. */
+	assert_non_null(kdtls_config_acquire(server.config, DTLS_ROLE_SERVER, NULL));
+	assert_int_equal(kdtls_hello_retry_set_config(&retry, next, NULL), 0);
+	assert_true(exchange());
+	assert_ptr_equal(kdtls_hello_retry_config_for(&retry, admitted.bytes, admitted.len, from,
+						      sizeof(peer)),
+			 server.config);
+	finish_admitted();
+
+	assert_int_equal(kdtls_hello_retry_set_config(&retry, server.config, NULL), 0);
+	offered = admitted;
+	assert_false(kdtls_hello_retry_run(&retry));
+}
+
+static struct kdtls_hello_retry *route(void *arg, const struct kdtls_offer *offer, int *alert)
+{
+	*alert = SSL_AD_UNRECOGNIZED_NAME;
+	if (!offer->server_name || strcmp(offer->server_name, "localhost") ||
+	    offer->alpn_len != 7 || memcmp(offer->alpn, "\1h\4coap", 7))
+		return NULL;
+	return &retry;
+}
+
+static void start_routed(const char *name)
+{
+	pair_configure_usual();
+	set_text(client.config, KDTLS_ALPN, "h,coap");
+	pair_start(name);
+	init_retry(true);
+	retry.route = route;
+}
+
+static void a_router_sees_the_name_and_the_protocols(void **state)
+{
+	for (model_mtu = 300; model_mtu <= 1472; model_mtu += 1172) {
+		start_routed("localhost");
+		connect_statelessly();
+	}
+	model_mtu = 1472;
+
+	start_routed("other.test");
+	assert_false(exchange());
+	step_client();
+	assert_error(&client.error, KDTLS_ERROR_ALERT, "alert 112");
+}
+
+static void a_damaged_offer_is_refused_or_whole(void **state)
+{
+	size_t head = KDTLS_CLASSIC_HEADER_LEN + KDTLS_FRAGMENT_HEADER_LEN, refused = 0;
+	struct datagram hello;
+
+	start_routed("localhost");
+	hello = first_hello();
+	for (size_t i = 0; i < 3 * (hello.len - head); i++) {
+		struct kdtls_fragment fragment = { .len = hello.len - head };
+		u8 *body = memcpy(malloc(fragment.len), hello.bytes + head, fragment.len);
+		char name[KDTLS_MAX_SERVER_NAME + 1];
+		struct kdtls_offer offer = {};
+		size_t at = 0;
+
+		body[i / 3] += ((int[]){ 1, -1, 128 })[i % 3];
+		fragment.body = body;
+		if (kdtls_client_hello_offer(&fragment, &offer, name)) {
+			while (at < offer.alpn_len)
+				at += 1 + offer.alpn[at];
+			assert_int_equal(at, offer.alpn_len);
+		} else {
+			refused++;
+		}
+		free(body);
+	}
+	assert_true(refused);
+}
+
+static void a_connection_id_is_reserved_only_after_the_cookie(void **state)
+{
+	pair_configure_usual();
+	set_number(client.config, KDTLS_CID_LENGTH, 2);
+	set_number(server.config, KDTLS_CID_LENGTH, 8);
+	pair_start("localhost");
+	init_retry(true);
+	assert_false(exchange());
+	assert_true(exchange());
+	assert_int_equal(model.sockets[SERVER_FD].rx_cid.len, 0);
+	finish_admitted();
+	assert_int_equal(model.sockets[CLIENT_FD].tx_cid.len, 8);
+	assert_int_equal(model.sockets[SERVER_FD].tx_cid.len, 2);
+	assert_int_equal(model.sockets[SERVER_FD].tx_cid.flags, DTLS_CID_PATH_CHECKS);
+}
+
+static void the_server_may_ask_for_another_group(void **state)
+{
+	pair_configure(make_config("long", "ca"), make_config("server", "ca"));
+	set_text(client.config, KDTLS_GROUPS, "X25519:P-256");
+	set_text(server.config, KDTLS_GROUPS, "P-256");
+	pair_start("localhost");
+	init_retry(true);
+	connect_statelessly();
+	assert_fact(server.session, KDTLS_FACT_PEER_SUBJECT, "CN=long");
+}
+
+static void a_cookie_is_for_one_address_one_listener_and_two_minutes(void **state)
+{
+	struct datagram second;
+
+	start_usual();
+	assert_false(exchange());
+	assert_true(exchange());
+	second = admitted;
+
+	offered = second;
+	peer.sin6_port++;
+	assert_false(kdtls_hello_retry_run(&retry));
+	peer.sin6_port--;
+	offered = second;
+	/* The last byte of the random. */
+	offered.bytes[KDTLS_HELLO_SNIFF_LEN - 1] ^= 1;
+	assert_false(kdtls_hello_retry_run(&retry));
+
+	offered = second;
+	model.now += 60000;
+	assert_true(kdtls_hello_retry_run(&retry));
+	offered = second;
+	model.now += 60000;
+	assert_false(kdtls_hello_retry_run(&retry));
+
+	model.now -= 120000;
+	init_retry(true);
+	offered = second;
+	assert_false(kdtls_hello_retry_run(&retry));
+	step_client();
+	assert_int_equal(client.error.alert, protocol == DTLS_PROTOCOL_1_2 ?
+						     SSL_AD_HANDSHAKE_FAILURE :
+						     SSL_AD_ILLEGAL_PARAMETER);
+}
+
+static void a_ticket_resumes_without_state(void **state)
+{
+	struct kdtls_blob ticket;
+
+	start_usual();
+	connect_statelessly();
+	ticket = pair_copy_ticket();
+	pair_start_with_ticket("localhost", ticket);
+	free(ticket.data);
+	init_retry(false);
+	connect_statelessly();
+	assert_true(kdtls_session_resumed(client.session));
+}
+
+static void start_with_key(void)
+{
+	pair_configure(make_config(NULL, NULL), make_config(NULL, NULL));
+	add_psk(client.config, "sensor");
+	add_psk(server.config, "sensor");
+	pair_start(NULL);
+	init_retry(false);
+}
+
+static void a_key_needs_no_state(void **state)
+{
+	start_with_key();
+	connect_statelessly();
+	assert_fact(server.session, KDTLS_FACT_PSK_IDENTITY, "sensor");
+}
+
+static void an_expired_cookie_is_not_blamed_on_the_key(void **state)
+{
+	start_with_key();
+	assert_false(exchange());
+	step_client();
+	model.now += 120000;
+	client.session->deadline = model.now + 1000;
+	assert_false(kdtls_hello_retry_run(&retry));
+	step_client();
+	assert_error(&client.error, KDTLS_ERROR_ALERT,
+		     protocol == DTLS_PROTOCOL_1_2 ? "alert 40" : "cookie has expired");
+	assert_null(strstr(client.error.text, "key"));
+}
+
+static void only_a_session_id_in_1_3_needs_state(void **state)
+{
+	bool needed = protocol != DTLS_PROTOCOL_1_2;
+	struct datagram hello;
+
+	start_usual();
+	hello = first_hello();
+	hello.len = add_session_id(hello.bytes, hello.len);
+	for (int room = 0; room <= 1; room++) {
+		init_retry(room);
+		offered = hello;
+		assert_int_equal(kdtls_hello_retry_run(&retry), needed && room);
+		assert_int_equal(asked_for_room, needed);
+		assert_int_equal(!bytes_out, needed);
+	}
+	if (needed)
+		assert_int_equal(admitted_as, DTLS_HANDSHAKE_ADMIT_UNPROVED);
+
+	/* A second hello that finds its handshake gone is told so. */
+	start_usual();
+	assert_false(exchange());
+	assert_true(exchange());
+	offered = admitted;
+	offered.len = add_session_id(offered.bytes, offered.len);
+	assert_int_equal(kdtls_hello_retry_run(&retry), !needed);
+	step_client();
+	if (needed)
+		assert_error(&client.error, KDTLS_ERROR_ALERT, "overloaded");
+}
+
+static void a_refusal_is_sent_and_reported(void **state)
+{
+	start_usual();
+	offered = first_hello();
+	/* The length of the session ID. */
+	offered.bytes[KDTLS_HELLO_SNIFF_LEN] = 33;
+	assert_false(kdtls_hello_retry_run(&retry));
+	assert_int_equal(reported.kind, KDTLS_ERROR_PROTOCOL);
+	step_client();
+	assert_int_equal(client.error.kind, KDTLS_ERROR_ALERT);
+	assert_int_equal(client.error.alert, reported.alert);
+
+	start_usual();
+	offered = first_hello();
+	/* The high byte of the message's length. */
+	offered.bytes[KDTLS_CLASSIC_HEADER_LEN + 1] = 1;
+	assert_false(kdtls_hello_retry_run(&retry));
+	assert_error(&reported, KDTLS_ERROR_PROTOCOL, "offer less");
+}
+
+/* The sanitizers check the parsers, and kdtls_kernel_send_on() checks the size of the replies. */
+static void damaged_hellos_do_no_harm(void **state)
+{
+	struct datagram hellos[2];
+	unsigned int seed = 1, admissions = 0;
+
+	start_usual();
+	hellos[0] = first_hello();
+	offered = hellos[0];
+	assert_false(kdtls_hello_retry_run(&retry));
+	assert_true(exchange());
+	hellos[1] = admitted;
+
+	for (int i = 0; i < 2000; i++) {
+		struct kdtls_fragment hello;
+		u8 *body;
+
+		offered = hellos[i % 2];
+		for (int changes = 1 + i % 3; changes; changes--)
+			offered.bytes[rand_r(&seed) % (i % 5 ? 200 : offered.len)] = rand_r(&seed);
+		model.sockets[CLIENT_FD].inbox_count = 0;
+		if (!kdtls_hello_retry_run(&retry))
+			continue;
+		admissions++;
+		kdtls_fragment_parse(&hello, admitted.bytes + KDTLS_CLASSIC_HEADER_LEN,
+				     admitted.len - KDTLS_CLASSIC_HEADER_LEN);
+		body = malloc(hello.len);
+		kdtls_client_hello_strip_cookie(&hello, body);
+		free(body);
+	}
+	assert_in_range(admissions, 1, 1000);
+}
+
+static bool add_fragment(struct kdtls_hello_reasm *pool, u16 port, const u8 *whole, u32 offset,
+			 u32 len)
+{
+	struct kdtls_fragment fragment = {
+		KDTLS_CLIENT_HELLO, 0, 500, offset, len, whole + offset
+	};
+	struct dtls_path path = { .peer_port = port };
+	u8 body[KDTLS_MAX_HELLO];
+
+	if (!kdtls_hello_reasm_add(pool, &path, &fragment, body))
+		return false;
+	assert_int_equal(fragment.len, 500);
+	assert_memory_equal(fragment.body, whole, 500);
+	return true;
+}
+
+static void fragments_come_in_any_order_and_overlap(void **state)
+{
+	struct kdtls_hello_reasm *pool = kdtls_hello_reasm_new();
+	unsigned int seed = 1;
+	u8 whole[500];
+
+	for (int round = 0; round < 200; round++) {
+		bool have[sizeof(whole)] = {};
+
+		for (size_t i = 0; i < sizeof(whole); i++)
+			whole[i] = rand_r(&seed);
+		while (memchr(have, false, sizeof(have))) {
+			u32 offset = rand_r(&seed) % 5 ? rand_r(&seed) % sizeof(whole) : 0;
+			u32 len = 1 + rand_r(&seed) % (sizeof(whole) - offset);
+
+			memset(have + offset, true, len);
+			assert_int_equal(add_fragment(pool, 1, whole, offset, len),
+					 !memchr(have, false, sizeof(have)));
+		}
+	}
+	kdtls_hello_reasm_free(pool);
+}
+
+static void a_fragment_makes_way_expires_and_mixes_with_no_other_hello(void **state)
+{
+	struct kdtls_hello_reasm *pool = kdtls_hello_reasm_new();
+	u8 whole[500] = {}, other[500] = { [250] = 1 };
+
+	for (u16 port = 0; port <= KDTLS_HELLO_REASM_SLOTS; port++)
+		assert_false(add_fragment(pool, port, whole, 0, 300));
+	assert_true(add_fragment(pool, 1, whole, 300, 200));
+	assert_false(add_fragment(pool, 0, whole, 300, 200));
+
+	assert_false(add_fragment(pool, 10, other, 200, 300));
+	assert_true(add_fragment(pool, 10, other, 0, 300));
+	model.now += 3001;
+	assert_false(add_fragment(pool, 11, whole, 300, 200));
+	kdtls_hello_reasm_free(pool);
+}
+
+static void one_path_cannot_empty_the_pool_and_processes_share_it(void **state)
+{
+	struct kdtls_hello_reasm *pool = kdtls_hello_reasm_new();
+	u8 whole[500] = {};
+	pid_t child = fork();
+
+	if (!child)
+		_exit(add_fragment(pool, 1, whole, 300, 200));
+	assert_child_succeeds(child);
+	for (int i = 0; i < 2 * KDTLS_HELLO_REASM_SLOTS; i++) {
+		whole[0] = i;
+		assert_false(add_fragment(pool, 2, whole, 0, 1));
+	}
+	assert_true(add_fragment(pool, 1, whole, 0, 300));
+	kdtls_hello_reasm_free(pool);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_second_hello_is_enough),
+		cmocka_unit_test(answers_take_the_record_numbers_of_the_hellos),
+		cmocka_unit_test(a_cookie_outlives_one_change_of_configuration),
+		cmocka_unit_test(a_router_sees_the_name_and_the_protocols),
+		cmocka_unit_test(a_damaged_offer_is_refused_or_whole),
+		cmocka_unit_test(a_connection_id_is_reserved_only_after_the_cookie),
+		cmocka_unit_test(the_server_may_ask_for_another_group),
+		cmocka_unit_test(a_cookie_is_for_one_address_one_listener_and_two_minutes),
+		cmocka_unit_test(a_ticket_resumes_without_state),
+		cmocka_unit_test(a_key_needs_no_state),
+		cmocka_unit_test(an_expired_cookie_is_not_blamed_on_the_key),
+		cmocka_unit_test(only_a_session_id_in_1_3_needs_state),
+		cmocka_unit_test(a_refusal_is_sent_and_reported),
+		cmocka_unit_test(damaged_hellos_do_no_harm),
+		cmocka_unit_test(fragments_come_in_any_order_and_overlap),
+		cmocka_unit_test(a_fragment_makes_way_expires_and_mixes_with_no_other_hello),
+		cmocka_unit_test(one_path_cannot_empty_the_pool_and_processes_share_it),
+	};
+
+	return !!run_per_protocol(tests, ARRAY_SIZE(tests));
+}

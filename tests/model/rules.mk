@@ -1,3 +1,0 @@
-# SPDX-License-Identifier: MIT
-
-HOST_TESTS += tests/model/conformance.test tests/model/rekey.test

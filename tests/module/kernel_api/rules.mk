@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+
+GUEST_TESTS += tests/module/kernel_api/echo.test
