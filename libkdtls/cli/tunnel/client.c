@@ -14,9 +14,9 @@
 #include "common/deadline.h"
 #include "common/fail.h"
 #include "common/signals.h"
+#include "net/device.h"
 #include "tunnel/connection.h"
 #include "tunnel/control_msg.h"
-#include "tunnel/device.h"
 #include "tunnel/dialer.h"
 #include "tunnel/settings.h"
 #include "util/clock.h"
@@ -355,12 +355,15 @@ static void tick(struct client *client)
 /* Starts an attempt if one is due, and returns the time until which the loop may sleep. */
 static int64_t run_timers(struct client *client)
 {
+	const struct tunnel_settings *settings = client->settings;
+
 	if (kdtls_now_us() >= client->tick_at)
 		tick(client);
 	discard_ended(client);
 	if (needs_connection(client) && kdtls_now_us() >= client->dialed_at + client->backoff) {
 		client->dialed_at = kdtls_now_us();
-		if (!dialer_start(&client->dialer)) {
+		if (!dialer_start(&client->dialer, settings->config, settings->host,
+				  settings->port)) {
 			report_retry(client, "cannot start a thread");
 			back_off(client, MAX_BACKOFF);
 		}
@@ -417,8 +420,9 @@ int run_tunnel_client(const struct tunnel_settings *settings)
 	memcpy(&seed, client.probe.instance, sizeof(seed));
 	srandom(seed);
 	connection_configure(settings->config);
-	dialer_init(&client.dialer, settings);
-	client.device = device_open(client.settings);
+	client.device = device_open(settings->device, settings->ethernet);
+	rules_reserve(settings, client.device->ifindex);
+	dialer_init(&client.dialer, client.device);
 	warnx("connecting %s to %s port %s", client.device->name, settings->host, settings->port);
 	update_claims(&client);
 

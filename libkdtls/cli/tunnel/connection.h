@@ -11,8 +11,8 @@
 #include <kdtls.h>
 
 #include "common/deadline.h"
+#include "net/device.h"
 #include "tunnel/control_msg.h"
-#include "tunnel/device.h"
 #include "tunnel/prober.h"
 #include "tunnel/settings.h"
 #include "util/sockaddr.h"

@@ -5,22 +5,20 @@
 #include <sys/eventfd.h>
 
 #include "tunnel/dialer.h"
-#include "tunnel/settings.h"
 
-void dialer_init(struct dialer *dialer, const struct tunnel_settings *settings)
+void dialer_init(struct dialer *dialer, struct device *device)
 {
-	*dialer = (struct dialer){ .settings = settings, .done = eventfd(0, EFD_CLOEXEC) };
+	*dialer = (struct dialer){ .device = device, .done = eventfd(0, EFD_CLOEXEC) };
 	if (dialer->done < 0)
 		err(EXIT_FAILURE, "eventfd");
 }
 
 static void dial(struct dialer *dialer, const char *host)
 {
-	const struct tunnel_settings *settings = dialer->settings;
 	struct sockaddr_storage peer;
 	socklen_t len = sizeof(peer);
 
-	dialer->socket = kdtls_dial_session(settings->config, host, settings->port, NULL, 0,
+	dialer->socket = kdtls_dial_session(dialer->config, host, dialer->port, NULL, 0,
 					    &dialer->session, &dialer->error);
 	if (dialer->socket >= 0 && !getpeername(dialer->socket, (struct sockaddr *)&peer, &len))
 		getnameinfo((struct sockaddr *)&peer, len, dialer->last_address,
@@ -31,7 +29,7 @@ static void *dial_thread(void *arg)
 {
 	struct dialer *dialer = arg;
 
-	dial(dialer, dialer->settings->host);
+	dial(dialer, dialer->host);
 	/* KDTLS_PEER_NAME is set, so the certificate must still name the host. */
 	if (dialer->socket < 0 && dialer->error.kind == KDTLS_ERROR_RESOLVE &&
 	    *dialer->last_address)
@@ -40,8 +38,12 @@ static void *dial_thread(void *arg)
 	return NULL;
 }
 
-bool dialer_start(struct dialer *dialer)
+bool dialer_start(struct dialer *dialer, struct kdtls_config *config, const char *host,
+		  const char *port)
 {
+	dialer->config = config;
+	dialer->host = host;
+	dialer->port = port;
 	dialer->busy = !pthread_create(&dialer->thread, NULL, dial_thread, dialer);
 	return dialer->busy;
 }

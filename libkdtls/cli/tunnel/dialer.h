@@ -10,34 +10,41 @@
 
 #include <kdtls.h>
 
-#include "tunnel/settings.h"
+#include "net/device.h"
 #include "util/sockaddr.h"
 
 /**
  * struct dialer - has no lock: while @busy is set, only @thread touches the fields after it
- * @settings: the command line
+ * @device: the tunnel's network device
  * @done: an eventfd that is readable when dialer_finish() will not block
  * @thread: runs the current attempt
  * @busy: an attempt is under way
+ * @config: for the handshake
+ * @host: the server's name or address
+ * @port: the server's port
  * @last_address: the last address that worked, or empty; for when DNS is behind the tunnel
  * @socket: the connected socket, or -1
  * @session: the handshake of @socket
  * @error: why @socket is -1
  */
 struct dialer {
-	const struct tunnel_settings *settings;
+	struct device *device;
 	int done;
 	pthread_t thread;
 	bool busy;
+	struct kdtls_config *config;
+	const char *host;
+	const char *port;
 	char last_address[KDTLS_SOCKADDR_TEXT_SIZE];
 	int socket;
 	struct kdtls_session *session;
 	struct kdtls_error error;
 };
 
-void dialer_init(struct dialer *dialer, const struct tunnel_settings *settings);
-/* Returns false if the thread cannot be created. */
-bool dialer_start(struct dialer *dialer);
+void dialer_init(struct dialer *dialer, struct device *device);
+/* The arguments must last until dialer_finish(). Returns false if the thread cannot be created. */
+bool dialer_start(struct dialer *dialer, struct kdtls_config *config, const char *host,
+		  const char *port);
 void dialer_finish(struct dialer *dialer);
 
 #endif /* KDTLS_TUNNEL_DIALER_H */

@@ -9,9 +9,9 @@
 
 #include <kdtls.h>
 
+#include "net/device.h"
 #include "tunnel/connection.h"
 #include "tunnel/control_msg.h"
-#include "tunnel/device.h"
 #include "tunnel/settings.h"
 
 /**

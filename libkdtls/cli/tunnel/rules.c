@@ -8,6 +8,7 @@
 #include <kdtls.h>
 
 #include "common/fail.h"
+#include "net/prefix.h"
 #include "tunnel/control_msg.h"
 #include "tunnel/settings.h"
 #include "util/hex.h"
@@ -191,6 +192,22 @@ void rules_finish(struct tunnel_settings *settings)
 	}
 }
 
+void rules_reserve(const struct tunnel_settings *settings, int ifindex)
+{
+	struct kdtls_prefix *owned = check_alloc(calloc(settings->rule_count, sizeof(*owned)));
+	struct kdtls_error error;
+	size_t count = 0;
+
+	for (size_t i = 0; i < settings->rule_count; i++) {
+		if (rule_is_exclusive(&settings->rules[i]))
+			owned[count++] = settings->rules[i].prefix;
+	}
+	/* Do this even with no prefixes, to clear those of an earlier run. */
+	if (kdtls_device_reserve(ifindex, owned, count, &error))
+		fail(&error);
+	free(owned);
+}
+
 bool rule_applies(const struct rule *rule, const struct kdtls_session *session)
 {
 	const char *proved;
@@ -202,15 +219,6 @@ bool rule_applies(const struct rule *rule, const struct kdtls_session *session)
 	proved = kdtls_session_fact(session, rule->kind == BY_PSK ? KDTLS_FACT_PSK_IDENTITY :
 								    KDTLS_FACT_PEER_FINGERPRINT);
 	return proved && !strcmp(proved, rule->identity);
-}
-
-static bool prefix_contains(const struct kdtls_prefix *prefix, const struct kdtls_prefix *address)
-{
-	int bytes = prefix->len / 8, bits = prefix->len % 8;
-
-	return prefix->family == address->family &&
-	       !memcmp(prefix->address, address->address, bytes) &&
-	       (!bits || !((prefix->address[bytes] ^ address->address[bytes]) >> (8 - bits)));
 }
 
 bool rules_is_shared_address(const struct tunnel_settings *settings,

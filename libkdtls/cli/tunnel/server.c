@@ -13,9 +13,9 @@
 #include "common/fail.h"
 #include "common/listen.h"
 #include "common/signals.h"
+#include "net/device.h"
 #include "tunnel/connection.h"
 #include "tunnel/control_msg.h"
-#include "tunnel/device.h"
 #include "tunnel/peer_table.h"
 #include "tunnel/settings.h"
 #include "util/clock.h"
@@ -193,7 +193,8 @@ static void start_server(struct server *server, const struct tunnel_settings *se
 	if (server->epoll < 0)
 		err(EXIT_FAILURE, "epoll_create1");
 	/* Create the device first, since scripts use it once they see "listening". */
-	server->table.device = device_open(settings);
+	server->table.device = device_open(settings->device, settings->ethernet);
+	rules_reserve(settings, server->table.device->ifindex);
 	raise_file_limit();
 	budget_fds(&server->table, settings->config);
 	connection_configure(settings->config);

@@ -62,6 +62,8 @@ void rules_finish(struct tunnel_settings *settings);
 
 /* Whether the rule's prefix is reserved for the identities that were given it. */
 bool rule_is_exclusive(const struct rule *rule);
+/* Keeps an identity's prefixes from other peers while that identity is not connected. */
+void rules_reserve(const struct tunnel_settings *settings, int ifindex);
 bool rule_applies(const struct rule *rule, const struct kdtls_session *session);
 /* Whether the longest prefix that contains @address is one that any client may use. */
 bool rules_is_shared_address(const struct tunnel_settings *settings,

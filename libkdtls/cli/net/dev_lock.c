@@ -17,8 +17,7 @@
 #include <netlink/msg.h>
 
 #include "common/fail.h"
-#include "tunnel/device.h"
-#include "tunnel/settings.h"
+#include "net/device.h"
 #include "util/netlink.h"
 
 #define ALIAS_PREFIX "kdtls tunnel v2 "
@@ -67,6 +66,15 @@ static bool find_link(struct link *link)
 	return code >= 0;
 }
 
+static struct link find_by_name(const char *name)
+{
+	struct link link = { .name = name };
+
+	if (!find_link(&link))
+		err(EXIT_FAILURE, "cannot list the network devices");
+	return link;
+}
+
 int device_find_by_alias(const char *alias)
 {
 	struct link link = {};
@@ -94,7 +102,7 @@ static void set_alias(const struct device *device)
 }
 
 /* The descriptor stays open, so the lock lasts as long as the process. */
-static void take_lock(int ifindex, const char *name)
+static void take_lock(int ifindex, const char *name, const char *advice)
 {
 	struct kdtls_error error;
 
@@ -102,8 +110,7 @@ static void take_lock(int ifindex, const char *name)
 		return;
 	if (error.errnum != EBUSY)
 		fail(&error);
-	errx(EXIT_FAILURE,
-	     "the device %s is already in use by a running tunnel; give another --dev", name);
+	errx(EXIT_FAILURE, "the device %s is already in use by a running tunnel; %s", name, advice);
 }
 
 static const char *alias_prefix(bool ethernet)
@@ -121,7 +128,7 @@ static void take_over_device(struct device *device, const struct link *link, boo
 	if (!has_alias_prefix(link, ALIAS_PREFIX))
 		errx(EXIT_FAILURE, "there is already a device %s; delete it, or give another --dev",
 		     link->name);
-	take_lock(link->ifindex, link->name);
+	take_lock(link->ifindex, link->name, "give another --dev");
 	if (ethernet && !has_alias_prefix(link, alias_prefix(true)))
 		errx(EXIT_FAILURE,
 		     "there is already a device %s, left by a tunnel without --ethernet; delete it, or give another --dev",
@@ -136,35 +143,44 @@ static void take_over_device(struct device *device, const struct link *link, boo
 	warnx("taking over the device %s, which an earlier run has left", link->name);
 }
 
-static void create_device(struct device *device, const struct tunnel_settings *settings)
+static void create_device(struct device *device, const char *name, bool ethernet)
 {
-	enum dtls_link_mode mode = settings->ethernet ? DTLS_LINK_ETHERNET : DTLS_LINK_IP;
+	enum dtls_link_mode mode = ethernet ? DTLS_LINK_ETHERNET : DTLS_LINK_IP;
 	struct kdtls_error error;
 	uint64_t token;
 	int ifindex;
 
 	if (getrandom(&token, sizeof(token), 0) < 0)
 		err(EXIT_FAILURE, "cannot get random numbers");
-	snprintf(device->alias, ALIAS_SIZE, "%s%016" PRIx64, alias_prefix(settings->ethernet),
-		 token);
-	ifindex = kdtls_device_create(settings->device, mode, &error);
+	snprintf(device->alias, ALIAS_SIZE, "%s%016" PRIx64, alias_prefix(ethernet), token);
+	ifindex = kdtls_device_create(name, mode, &error);
 	if (ifindex < 0)
 		fail(&error);
 	device->ifindex = ifindex;
 	/* Lock before setting the alias, since other tunnels try to lock any device that has it. */
-	take_lock(ifindex, device->name);
+	take_lock(ifindex, name, "give another --dev");
 	set_alias(device);
 }
 
-void device_acquire(struct device *device, const struct tunnel_settings *settings)
+void device_acquire(struct device *device, const char *name, bool ethernet)
 {
-	struct link link = { .name = settings->device };
+	struct link link = find_by_name(name);
 
-	snprintf(device->name, sizeof(device->name), "%s", settings->device);
-	if (!find_link(&link))
-		err(EXIT_FAILURE, "cannot list the network devices");
+	snprintf(device->name, sizeof(device->name), "%s", name);
 	if (link.ifindex)
-		take_over_device(device, &link, settings->ethernet);
+		take_over_device(device, &link, ethernet);
 	else
-		create_device(device, settings);
+		create_device(device, name, ethernet);
+}
+
+int device_lock_leftover(const char *name)
+{
+	struct link link = find_by_name(name);
+
+	if (!link.ifindex)
+		return 0;
+	if (!has_alias_prefix(&link, ALIAS_PREFIX))
+		errx(EXIT_FAILURE, "the device %s was not made by a tunnel", name);
+	take_lock(link.ifindex, name, "stop that first");
+	return link.ifindex;
 }

@@ -17,8 +17,8 @@
 
 #include "common/deadline.h"
 #include "common/fail.h"
-#include "tunnel/device.h"
-#include "tunnel/settings.h"
+#include "net/device.h"
+#include "net/rtnl.h"
 #include "util/macros.h"
 
 #define OWN_NETNS_PATH "/proc/self/ns/net"
@@ -204,23 +204,6 @@ void device_close(void)
 	device->ifindex = 0;
 }
 
-/* Keeps an identity's prefixes from other peers while that identity is not connected. */
-static void reserve_prefixes(const struct device *device, const struct tunnel_settings *settings)
-{
-	struct kdtls_prefix *owned = check_alloc(calloc(settings->rule_count, sizeof(*owned)));
-	struct kdtls_error error;
-	size_t count = 0;
-
-	for (size_t i = 0; i < settings->rule_count; i++) {
-		if (rule_is_exclusive(&settings->rules[i]))
-			owned[count++] = settings->rules[i].prefix;
-	}
-	/* Do this even with no prefixes, to clear those of an earlier run. */
-	if (kdtls_device_reserve(device->ifindex, owned, count, &error))
-		fail(&error);
-	free(owned);
-}
-
 static int open_rtnl_monitor(void)
 {
 	static const int groups[] = {
@@ -237,7 +220,7 @@ static int open_rtnl_monitor(void)
 	return fd;
 }
 
-struct device *device_open(const struct tunnel_settings *settings)
+struct device *device_open(const char *name, bool ethernet)
 {
 	struct device *device = &the_device;
 
@@ -247,9 +230,42 @@ struct device *device_open(const struct tunnel_settings *settings)
 	device->own_userns = userns_of(device->own_netns);
 	device->rtnl_monitor = open_rtnl_monitor();
 	atexit(device_close);
-	device_acquire(device, settings);
-	reserve_prefixes(device, settings);
+	device_acquire(device, name, ethernet);
 	return device;
+}
+
+int device_remove_leftovers(const char *name)
+{
+	int ifindex = device_lock_leftover(name);
+	struct kdtls_error error;
+
+	if (ifindex && kdtls_device_delete(ifindex, &error))
+		fail(&error);
+	return EXIT_SUCCESS;
+}
+
+static int read_frame_errors(struct nlmsghdr *reply, void *count)
+{
+	struct rtnl_link_stats64 stats = {};
+
+	nla_memcpy(&stats, nlmsg_find_attr(reply, sizeof(struct if_stats_msg), IFLA_STATS_LINK_64),
+		   sizeof(stats));
+	*(int64_t *)count = stats.rx_frame_errors;
+	return 0;
+}
+
+int64_t device_spoofed_count(struct device *device)
+{
+	struct if_stats_msg header = { .filter_mask = IFLA_STATS_FILTER_BIT(IFLA_STATS_LINK_64) };
+	int64_t count = -1;
+
+	if (!device_enter(device))
+		return -1;
+	header.ifindex = device->ifindex;
+	rtnl_request_once(rtnl_message(RTM_GETSTATS, 0, &header, sizeof(header)), read_frame_errors,
+			  &count);
+	device_leave(device);
+	return count;
 }
 
 struct in6_addr mapped_address(const struct sockaddr *address)

@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /* The process's one network device. */
-#ifndef KDTLS_TUNNEL_DEVICE_H
-#define KDTLS_TUNNEL_DEVICE_H
+#ifndef KDTLS_NET_DEVICE_H
+#define KDTLS_NET_DEVICE_H
 
 #include <net/if.h>
 #include <netinet/in.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
-
-#include "tunnel/settings.h"
 
 #define ALIAS_SIZE 64
 
@@ -41,8 +40,13 @@ struct device {
 };
 
 /* Creates the device, or takes over one that a killed run left. It is deleted at exit. */
-struct device *device_open(const struct tunnel_settings *settings);
+struct device *device_open(const char *name, bool ethernet);
 void device_close(void);
+/*
+ * Removes what a tunnel that is no longer running has left under @name, and returns the exit
+ * status. It exits if the device belongs to a running tunnel or to something else.
+ */
+int device_remove_leftovers(const char *name);
 
 /*
  * These move the calling thread into the device's namespace and back. device_enter() exits if the
@@ -57,13 +61,18 @@ void device_check(struct device *device);
 /* Stores up to @capacity of its addresses, except link-local ones. Returns their number, or -1. */
 int device_addresses(struct device *device, struct in6_addr *addresses, size_t capacity);
 
+/* Returns how many packets it has dropped for a source that the peer may not use, or -1. */
+int64_t device_spoofed_count(struct device *device);
+
 /* Returns the IP address of @address, as IPv4-mapped if it is IPv4. */
 struct in6_addr mapped_address(const struct sockaddr *address);
 
 /* dev_lock.c */
 /* Creates or takes over the device, and locks it. Exits if it belongs to someone else. */
-void device_acquire(struct device *device, const struct tunnel_settings *settings);
+void device_acquire(struct device *device, const char *name, bool ethernet);
+/* Locks the device that a tunnel has left. Returns its index, or 0 if there is no such device. */
+int device_lock_leftover(const char *name);
 /* Returns the index of the device with @alias in this thread's namespace, 0 if none, or -1. */
 int device_find_by_alias(const char *alias);
 
-#endif /* KDTLS_TUNNEL_DEVICE_H */
+#endif /* KDTLS_NET_DEVICE_H */
