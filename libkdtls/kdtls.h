@@ -537,6 +537,7 @@ int kdtls_device_detach(int ifindex, __s64 id, struct kdtls_error *err);
  * @tx_too_big: packets dropped as too large for the path
  * @tx_looped: packets dropped because the route to the peer leads into a dtls device
  * @tx_dropped: outgoing packets dropped for any other reason
+ * @last_spoofed: the address that last counted in @rx_spoofed; its family is 0 if there is none
  */
 struct kdtls_peer {
 	size_t size;
@@ -558,6 +559,7 @@ struct kdtls_peer {
 	__u64 tx_too_big;
 	__u64 tx_looped;
 	__u64 tx_dropped;
+	struct kdtls_prefix last_spoofed;
 };
 
 /* Returns 0 to go on. @peer and all that it points to last only during the call. */

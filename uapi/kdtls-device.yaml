@@ -89,6 +89,10 @@ attribute-sets:
       - name: more
         type: u64
         doc: Any tag. The list continues in another message, and takes no effect yet.
+      - name: last-spoofed
+        type: nest
+        nested-attributes: allowed
+        doc: The address for which a packet last counted in rx-spoofed. Absent if there is none.
 
 operations:
   list:
@@ -126,7 +130,7 @@ operations:
           attributes: [ifindex, id, allowed, data-type, inode, mtu, idle-ms, rx-packets,
                        rx-bytes, rx-empty, rx-malformed, rx-spoofed, rx-dropped,
                        tx-packets, tx-bytes, tx-too-big, tx-looped, tx-dropped,
-                       path-confirmed, path-limit]
+                       path-confirmed, path-limit, last-spoofed]
       dump:
         request:
           attributes: [ifindex]

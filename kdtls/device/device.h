@@ -5,6 +5,7 @@
 
 #include <linux/kdtls_device.h>
 #include <linux/netdevice.h>
+#include <linux/netfilter.h>
 #include <net/gro_cells.h>
 
 #include "device/allowed.h"
@@ -57,6 +58,8 @@ extern struct mutex kdtls_device_mutex;
  * @mtu_work: updates the MTU. It takes the RTNL, so it cannot be cancelled and holds @dev instead
  * @path_poll: makes some peers recheck their routes each second, while there are peers
  * @path_poll_next: the ID at which @path_poll continues
+ * @no_carrier_hook: registered, and has its device set, while that is up without carrier; under the
+ *     RTNL
  */
 struct kdtls_device {
 	struct net_device *dev;
@@ -76,6 +79,7 @@ struct kdtls_device {
 	struct work_struct mtu_work;
 	struct delayed_work path_poll;
 	unsigned long path_poll_next;
+	struct nf_hook_ops no_carrier_hook;
 };
 
 /* In the order of their netlink attributes */
@@ -124,6 +128,7 @@ enum kdtls_peer_stat {
  * @last_rx: when the last application record arrived, in jiffies; written under rx.lock
  * @last_source: caches the last IP source address that was allowed; under rx.lock
  * @last_source_version: the version of the device's table at that time; under rx.lock
+ * @last_spoofed: the last address that it was not allowed to use, or all zeros; under @queue's lock
  * @stats: indexed by enum kdtls_peer_stat
  * @rcu: defers freeing
  */
@@ -152,6 +157,7 @@ struct kdtls_device_peer {
 	unsigned long last_rx;
 	struct kdtls_allowed_prefix last_source;
 	unsigned long last_source_version;
+	struct kdtls_allowed_prefix last_spoofed;
 	atomic64_t stats[KDTLS_PEER_STATS];
 	struct rcu_head rcu;
 };
@@ -244,7 +250,8 @@ const struct kdtls_allowed_entry *kdtls_destination_match(struct kdtls_device *d
 							  const struct sk_buff *skb);
 bool kdtls_destination_is_allowed(struct kdtls_device_peer *peer, const struct sk_buff *skb);
 bool kdtls_source_is_allowed(struct kdtls_device_peer *peer, const struct sk_buff *skb,
-			     const struct kdtls_packet_info *inner);
+			     const struct kdtls_packet_info *inner,
+			     struct kdtls_allowed_prefix *refused);
 
 /* fdb.c */
 int kdtls_fdb_init(struct kdtls_device *device);
@@ -259,6 +266,11 @@ void kdtls_fdb_flush(struct kdtls_device_peer *peer);
 netdev_tx_t kdtls_device_xmit(struct sk_buff *skb, struct net_device *dev);
 struct sk_buff *kdtls_peer_dequeue(struct kdtls_device_peer *peer);
 void kdtls_peer_wake(struct kdtls_device_peer *peer);
+
+/* icmp.c */
+bool kdtls_icmp_too_big(struct sk_buff *skb, struct dst_entry *outer, unsigned int mtu);
+void kdtls_icmp_no_peer(struct kdtls_device *device, struct sk_buff *skb);
+void kdtls_icmp_follow_carrier(struct kdtls_device *device);
 
 /* loop.c */
 void kdtls_loop_init(void);

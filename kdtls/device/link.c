@@ -257,6 +257,9 @@ static int kdtls_link_netdev_event(struct notifier_block *block, unsigned long e
 		return NOTIFY_DONE;
 	if (event == NETDEV_CHANGEUPPER)
 		kdtls_mtu_schedule_update(device);
+	/* A device is down before it is deleted or changes its namespace. */
+	if (event == NETDEV_UP || event == NETDEV_CHANGE || event == NETDEV_DOWN)
+		kdtls_icmp_follow_carrier(device);
 	/* No peer allows a random link-local address, so its packets would count as spoofed. */
 	if (event == NETDEV_REGISTER && !device->ethernet) {
 		ipv6 = __in6_dev_get(device->dev);

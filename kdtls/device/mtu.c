@@ -7,11 +7,8 @@
  * two bounds. Records between them are sent in IP fragments, so that traffic flows during the
  * search and no sender is told an MTU below the final one.
  */
-#include <linux/icmpv6.h>
 #include <linux/rtnetlink.h>
-#include <net/dst_metadata.h>
-#include <net/icmp.h>
-#include <net/ip_tunnels.h>
+#include <net/ip.h>
 
 #include "base/state.h"
 #include "device/device.h"
@@ -22,7 +19,6 @@
 #define POLL_PEERS 256
 /* IPv6 makes no fragment smaller than its minimum MTU. */
 #define MIN_ROOM_V6 (IPV6_MIN_MTU - sizeof(struct ipv6hdr) - sizeof(struct udphdr))
-#define ICMP_HEADROOM (ETH_HLEN + sizeof(struct ipv6hdr) + sizeof(struct icmp6hdr))
 
 /* Separate from the packet workers' queue, since they must not wait behind the RTNL. */
 static struct workqueue_struct *kdtls_mtu_workqueue __ro_after_init;
@@ -193,69 +189,6 @@ static bool kdtls_mtu_may_fragment(const struct sk_buff *skb)
 }
 
 /*
- * Sends the ICMP error for a packet that this host has routed. If it returns true, @skb is freed.
- */
-static bool kdtls_mtu_icmp_routed(struct sk_buff *skb, unsigned int mtu)
-{
-	bool v4 = kdtls_xmit_cb(skb)->inner.protocol == htons(ETH_P_IP);
-
-	if (!skb_valid_dst(skb) || skb_dst(skb)->ops->family != (v4 ? AF_INET : AF_INET6))
-		return false;
-	skb->protocol = kdtls_xmit_cb(skb)->inner.protocol;
-	memset(skb->cb, 0, sizeof(skb->cb));
-	skb_dst_update_pmtu_no_confirm(skb, mtu);
-	if (v4)
-		icmp_ndo_send(skb, ICMP_DEST_UNREACH, ICMP_FRAG_NEEDED, htonl(mtu));
-	else
-		icmpv6_ndo_send(skb, ICMPV6_PKT_TOOBIG, 0, mtu);
-	kfree_skb_reason(skb, SKB_DROP_REASON_PKT_TOO_BIG);
-	return true;
-}
-
-/*
- * The same for a bridged frame without VLAN tags, which the kernel's helper turns into the error.
- */
-static bool kdtls_mtu_icmp_bridged(struct sk_buff *skb, struct dst_entry *outer, unsigned int mtu)
-{
-	bool v4 = kdtls_xmit_cb(skb)->inner.protocol == htons(ETH_P_IP);
-	int ret;
-
-	/* In many kernels the helper assumes that the packet is linear and is not reallocated. */
-	if (kdtls_xmit_cb(skb)->inner.offset != ETH_HLEN || skb_linearize(skb) ||
-	    skb_cow(skb, ICMP_HEADROOM))
-		return false;
-	skb_set_transport_header(skb, ETH_HLEN + (v4 ? ip_hdrlen(skb) : sizeof(struct ipv6hdr)));
-	skb->protocol = kdtls_xmit_cb(skb)->inner.protocol;
-	skb->pkt_type = PACKET_OTHERHOST;
-	skb_dst_drop(skb);
-	ret = skb_tunnel_check_pmtu(skb, outer, dst_mtu(outer) - mtu, true);
-	if (ret > 0) {
-		skb_gso_reset(skb);
-		skb_orphan(skb);
-		skb_scrub_packet(skb, true);
-		skb->protocol = eth_type_trans(skb, skb->dev);
-		netif_rx(skb);
-	} else if (ret) {
-		kfree_skb_reason(skb, SKB_DROP_REASON_PKT_TOO_BIG);
-	}
-	return ret;
-}
-
-/* Returns whether an ICMP error was generated, which consumes @skb. */
-static bool kdtls_mtu_send_icmp(struct sk_buff *skb, const struct kdtls_route *route,
-				unsigned int mtu)
-{
-	bool sent;
-
-	local_bh_disable();
-	rcu_read_lock();
-	sent = kdtls_mtu_icmp_routed(skb, mtu) || kdtls_mtu_icmp_bridged(skb, route->dst, mtu);
-	rcu_read_unlock();
-	local_bh_enable();
-	return sent;
-}
-
-/*
  * @skb fits the device's MTU and will be sent, but in outer fragments, which some paths drop.
  * Unlike IPv6, IPv4 allows an MTU below 1280, so ask a TCP sender to use smaller segments.
  */
@@ -267,7 +200,7 @@ static void kdtls_mtu_hint_tcp(struct sk_buff *skb, const struct kdtls_route *ro
 	    ip_hdr(skb)->protocol != IPPROTO_TCP || mtu < IPV4_MIN_MTU)
 		return;
 	copy = skb_clone(skb, GFP_KERNEL);
-	if (copy && !kdtls_mtu_send_icmp(copy, route, mtu))
+	if (copy && !kdtls_icmp_too_big(copy, route->dst, mtu))
 		consume_skb(copy);
 }
 
@@ -284,7 +217,7 @@ static noinline bool kdtls_mtu_handle_too_big(struct kdtls_device_peer *peer,
 			kdtls_mtu_hint_tcp(skb, route,
 					   kdtls_mtu_unfragmented(peer, peer->max_payload,
 								  link_len));
-		} else if (kdtls_mtu_send_icmp(skb, route, mtu)) {
+		} else if (kdtls_icmp_too_big(skb, route->dst, mtu)) {
 			kdtls_peer_dbg(peer, "packet dropped: %u bytes exceed the path MTU of %u\n",
 				       len - link_len, mtu);
 			kdtls_peer_drop(peer, KDTLS_PEER_TX_TOO_BIG, NULL);

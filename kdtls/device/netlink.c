@@ -118,7 +118,7 @@ static int kdtls_device_nl_check_privilege(struct sk_buff *skb, struct genl_info
 	return -EPERM;
 }
 
-static int kdtls_device_nl_put_peer(struct sk_buff *skb, const struct kdtls_device_peer *peer,
+static int kdtls_device_nl_put_peer(struct sk_buff *skb, struct kdtls_device_peer *peer,
 				    const struct net *net, u32 portid, u32 seq, int flags)
 {
 	void *header = genlmsg_put(skb, portid, seq, &kdtls_device_nl_family, flags,
@@ -269,7 +269,7 @@ static int kdtls_device_nl_path_set(struct genl_info *info, struct kdtls_device_
 	return 0;
 }
 
-static int kdtls_device_nl_peer_get(struct genl_info *info, const struct kdtls_device_peer *peer)
+static int kdtls_device_nl_peer_get(struct genl_info *info, struct kdtls_device_peer *peer)
 {
 	struct sk_buff *reply = genlmsg_new(kdtls_device_nl_peer_size(kdtls_peer_list(peer)->count),
 					    GFP_KERNEL);

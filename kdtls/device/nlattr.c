@@ -93,10 +93,10 @@ int kdtls_device_nl_parse_list(struct genl_info *info, bool ethernet,
 	return 0;
 }
 
-static int kdtls_device_nl_put_prefix(struct sk_buff *skb,
+static int kdtls_device_nl_put_prefix(struct sk_buff *skb, int type,
 				      const struct kdtls_allowed_prefix *prefix)
 {
-	struct nlattr *nest = nla_nest_start(skb, KDTLS_DEVICE_A_PEER_ALLOWED);
+	struct nlattr *nest = nla_nest_start(skb, type);
 
 	if (!nest || nla_put_u16(skb, KDTLS_DEVICE_A_ALLOWED_FAMILY, families[prefix->kind]) ||
 	    nla_put(skb, KDTLS_DEVICE_A_ALLOWED_ADDRESS, kdtls_address_bytes(prefix->kind),
@@ -112,7 +112,8 @@ size_t kdtls_device_nl_peer_size(unsigned int entries)
 	size_t entry = nla_total_size(nla_total_size(sizeof(u16)) + nla_total_size(sizeof(u8)) +
 				      nla_total_size(KDTLS_ADDRESS_BYTES));
 
-	return KDTLS_DEVICE_A_PEER_MAX * nla_total_size_64bit(sizeof(u64)) + entries * entry;
+	/* One more entry is for the last spoofed address. */
+	return KDTLS_DEVICE_A_PEER_MAX * nla_total_size_64bit(sizeof(u64)) + (entries + 1) * entry;
 }
 
 int kdtls_device_nl_put_u64(struct sk_buff *skb, int type, u64 value)
@@ -120,7 +121,19 @@ int kdtls_device_nl_put_u64(struct sk_buff *skb, int type, u64 value)
 	return nla_put_u64_64bit(skb, type, value, KDTLS_DEVICE_A_PEER_PAD);
 }
 
-int kdtls_device_nl_put_peer_attrs(struct sk_buff *skb, const struct kdtls_device_peer *peer,
+static int kdtls_device_nl_put_last_spoofed(struct sk_buff *skb, struct kdtls_device_peer *peer)
+{
+	struct kdtls_allowed_prefix address;
+
+	spin_lock_bh(&peer->queue.lock);
+	address = peer->last_spoofed;
+	spin_unlock_bh(&peer->queue.lock);
+	if (!address.len)
+		return 0;
+	return kdtls_device_nl_put_prefix(skb, KDTLS_DEVICE_A_PEER_LAST_SPOOFED, &address);
+}
+
+int kdtls_device_nl_put_peer_attrs(struct sk_buff *skb, struct kdtls_device_peer *peer,
 				   const struct net *net)
 {
 	const struct kdtls_allowed_list *list = kdtls_peer_list(peer);
@@ -145,6 +158,7 @@ int kdtls_device_nl_put_peer_attrs(struct sk_buff *skb, const struct kdtls_devic
 		err = kdtls_device_nl_put_u64(skb, KDTLS_DEVICE_A_PEER_RX_PACKETS + i,
 					      atomic64_read(&peer->stats[i]));
 	for (i = 0; i < list->count && !err; i++)
-		err = kdtls_device_nl_put_prefix(skb, &list->entries[i].prefix);
-	return err;
+		err = kdtls_device_nl_put_prefix(skb, KDTLS_DEVICE_A_PEER_ALLOWED,
+						 &list->entries[i].prefix);
+	return err ?: kdtls_device_nl_put_last_spoofed(skb, peer);
 }

@@ -10,7 +10,7 @@ int kdtls_device_nl_parse_list(struct genl_info *info, bool ethernet,
 			       struct kdtls_allowed_list **list);
 size_t kdtls_device_nl_peer_size(unsigned int entries);
 int kdtls_device_nl_put_u64(struct sk_buff *skb, int type, u64 value);
-int kdtls_device_nl_put_peer_attrs(struct sk_buff *skb, const struct kdtls_device_peer *peer,
+int kdtls_device_nl_put_peer_attrs(struct sk_buff *skb, struct kdtls_device_peer *peer,
 				   const struct net *net);
 
 #endif /* _KDTLS_DEVICE_NLATTR_H */

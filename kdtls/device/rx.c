@@ -70,9 +70,15 @@ static bool kdtls_device_rx_decap_ecn(struct sk_buff *skb, const struct kdtls_pa
 	       INET_ECN_decapsulate(skb, outer_tos, inner->ecn) <= 1;
 }
 
-static noinline void kdtls_device_rx_log_spoofed(const struct kdtls_device_peer *peer,
-						 const struct sk_buff *skb)
+static noinline void kdtls_device_rx_note_spoofed(struct kdtls_device_peer *peer,
+						  const struct sk_buff *skb,
+						  const struct kdtls_allowed_prefix *refused)
 {
+	if (refused->len) {
+		spin_lock_bh(&peer->queue.lock);
+		peer->last_spoofed = *refused;
+		spin_unlock_bh(&peer->queue.lock);
+	}
 	if (peer->device->ethernet)
 		kdtls_peer_dbg(
 			peer,
@@ -89,6 +95,7 @@ static noinline void kdtls_device_rx_log_spoofed(const struct kdtls_device_peer 
 static void kdtls_device_rx_packet(struct kdtls_device_peer *peer, struct sk_buff *skb,
 				   u8 outer_tos)
 {
+	struct kdtls_allowed_prefix refused = {};
 	struct kdtls_packet_info inner;
 
 	if (unlikely(!kdtls_packet_parse(skb, peer->device->ethernet, &inner))) {
@@ -97,8 +104,8 @@ static void kdtls_device_rx_packet(struct kdtls_device_peer *peer, struct sk_buf
 		return;
 	}
 	skb->protocol = inner.protocol;
-	if (unlikely(!kdtls_source_is_allowed(peer, skb, &inner))) {
-		kdtls_device_rx_log_spoofed(peer, skb);
+	if (unlikely(!kdtls_source_is_allowed(peer, skb, &inner, &refused))) {
+		kdtls_device_rx_note_spoofed(peer, skb, &refused);
 		kdtls_peer_drop(peer, KDTLS_PEER_RX_SPOOFED, skb);
 		return;
 	}

@@ -29,12 +29,22 @@ struct ethernet_arp {
  * @peer: the peer that sent it, or that would receive it
  * @list: that peer's allowed addresses
  * @skb: the packet
+ * @refused: gets the last address that fails a check
  */
 struct kdtls_source_ctx {
 	struct kdtls_device_peer *peer;
 	const struct kdtls_allowed_list *list;
 	const struct sk_buff *skb;
+	struct kdtls_allowed_prefix *refused;
 };
+
+static bool kdtls_source_refuse(const struct kdtls_source_ctx *ctx, enum kdtls_address_kind kind,
+				const void *address)
+{
+	kdtls_allowed_prefix_set(ctx->refused, kind, address,
+				 kdtls_address_bytes(kind) * BITS_PER_BYTE);
+	return false;
+}
 
 static bool kdtls_source_owns(const struct kdtls_source_ctx *ctx,
 			      const struct kdtls_allowed_entry *match)
@@ -73,7 +83,7 @@ static __always_inline bool kdtls_source_ip_allowed(const struct kdtls_source_ct
 		   !memcmp(peer->last_source.address, address, bytes)))
 		return true;
 	if (!kdtls_source_may_use_prefix(ctx, kind, address))
-		return false;
+		return kdtls_source_refuse(ctx, kind, address);
 	/* Do not cache a result from a list that was replaced before the version was read. */
 	if (ctx->list == rcu_access_pointer(peer->allowed)) {
 		kdtls_allowed_prefix_set(&peer->last_source, kind, address, bytes * BITS_PER_BYTE);
@@ -210,21 +220,33 @@ static bool kdtls_source_payload_allowed(const struct kdtls_source_ctx *ctx, __b
 	}
 }
 
-/* On an Ethernet device, this also learns the source MAC address of an allowed frame. */
-bool kdtls_source_is_allowed(struct kdtls_device_peer *peer, const struct sk_buff *skb,
-			     const struct kdtls_packet_info *inner)
+static bool kdtls_source_frame_allowed(const struct kdtls_source_ctx *ctx, __be16 protocol)
 {
-	struct kdtls_source_ctx ctx = { .peer = peer,
-					.list = rcu_dereference(peer->allowed),
-					.skb = skb };
+	const u8 *mac = eth_hdr(ctx->skb)->h_source;
+
+	if (!kdtls_source_mac_allowed(ctx, mac))
+		return kdtls_source_refuse(ctx, KDTLS_ADDRESS_MAC, mac);
+	if (kdtls_source_filters_ip(ctx) && !kdtls_source_payload_allowed(ctx, protocol))
+		return false;
+	return kdtls_fdb_learn(ctx->peer, mac) || kdtls_source_refuse(ctx, KDTLS_ADDRESS_MAC, mac);
+}
+
+/*
+ * If an address is the reason for a refusal, it is put in *@refused. On an Ethernet device, this
+ * also learns the source MAC address of an allowed frame.
+ */
+bool kdtls_source_is_allowed(struct kdtls_device_peer *peer, const struct sk_buff *skb,
+			     const struct kdtls_packet_info *inner,
+			     struct kdtls_allowed_prefix *refused)
+{
+	struct kdtls_source_ctx ctx = {
+		.peer = peer, .list = rcu_dereference(peer->allowed), .skb = skb, .refused = refused
+	};
 
 	if (unlikely(!ctx.list))
 		return false;
 	if (peer->device->ethernet)
-		return kdtls_source_mac_allowed(&ctx, eth_hdr(skb)->h_source) &&
-		       (!kdtls_source_filters_ip(&ctx) ||
-			kdtls_source_payload_allowed(&ctx, inner->protocol)) &&
-		       kdtls_fdb_learn(peer, eth_hdr(skb)->h_source);
+		return kdtls_source_frame_allowed(&ctx, inner->protocol);
 	if (inner->protocol == htons(ETH_P_IP))
 		return kdtls_source_ip_allowed(&ctx, KDTLS_ADDRESS_IPV4, &ip_hdr(skb)->saddr);
 	return kdtls_source_ip_allowed(&ctx, KDTLS_ADDRESS_IPV6, &ipv6_hdr(skb)->saddr);

@@ -69,23 +69,6 @@ struct sk_buff *kdtls_peer_dequeue(struct kdtls_device_peer *peer)
 	return skb;
 }
 
-static noinline void kdtls_xmit_drop_no_peer(struct kdtls_device *device, struct sk_buff *skb)
-{
-	struct net_device *dev = device->dev;
-
-	if (device->ethernet)
-		net_dbg_ratelimited("%s: frame dropped: no peer for %pM\n", netdev_name(dev),
-				    eth_hdr(skb)->h_dest);
-	else if (kdtls_xmit_cb(skb)->inner.protocol == htons(ETH_P_IP))
-		net_dbg_ratelimited("%s: packet dropped: no peer for %pI4\n", netdev_name(dev),
-				    &ip_hdr(skb)->daddr);
-	else
-		net_dbg_ratelimited("%s: packet dropped: no peer for %pI6c\n", netdev_name(dev),
-				    &ipv6_hdr(skb)->daddr);
-	DEV_STATS_INC(dev, tx_dropped);
-	kfree_skb(skb);
-}
-
 /* Skips @ingress, the peer whose frame a bridge in hairpin mode may have sent back. */
 static void kdtls_xmit_flood(struct kdtls_device *device, struct sk_buff *skb,
 			     const struct kdtls_device_peer *ingress)
@@ -108,7 +91,7 @@ static void kdtls_xmit_flood(struct kdtls_device *device, struct sk_buff *skb,
 	if (previous)
 		kdtls_xmit_enqueue(previous, skb);
 	else
-		kdtls_xmit_drop_no_peer(device, skb);
+		kdtls_icmp_no_peer(device, skb);
 }
 
 static struct kdtls_device_peer *kdtls_xmit_find_peer(struct kdtls_device *device,
@@ -166,7 +149,7 @@ static bool kdtls_xmit_forward(struct kdtls_device *device, struct sk_buff *skb)
 	if (!peer && device->ethernet && kdtls_xmit_may_flood(device, skb))
 		kdtls_xmit_flood(device, skb, ingress);
 	else
-		kdtls_xmit_drop_no_peer(device, skb);
+		kdtls_icmp_no_peer(device, skb);
 	return true;
 }
 

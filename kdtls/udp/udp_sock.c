@@ -85,6 +85,7 @@ static int kdtls_udp_sock_configure(struct kdtls_udp_sock *usk, const struct soc
 	udp->sk_uid = sk->sk_uid;
 	udp->sk_bound_dev_if = READ_ONCE(sk->sk_bound_dev_if);
 	udp->sk_ipv6only = sk->sk_ipv6only;
+	udp->sk_incoming_cpu = READ_ONCE(sk->sk_incoming_cpu);
 	/* It is drained at once; the DTLS sockets' buffers are the limit. */
 	udp->sk_rcvbuf = SZ_16M;
 #ifdef CONFIG_NET_RX_BUSY_POLL

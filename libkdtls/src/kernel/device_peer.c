@@ -202,25 +202,31 @@ int kdtls_device_detach(int ifindex, __s64 id, struct kdtls_error *err)
 				 peer_request(KDTLS_DEVICE_CMD_PEER_DEL, 0, ifindex, NULL, 0), err);
 }
 
+/* The family is 0 if @nest is NULL or malformed. */
+static struct kdtls_prefix read_prefix(struct nlattr *nest)
+{
+	struct nlattr *attrs[KDTLS_DEVICE_A_ALLOWED_MAX + 1];
+	struct kdtls_prefix prefix = {};
+
+	if (!nest || nla_parse_nested(attrs, KDTLS_DEVICE_A_ALLOWED_MAX, nest, NULL))
+		return prefix;
+	NLA_READ(prefix.family, attrs[KDTLS_DEVICE_A_ALLOWED_FAMILY]);
+	NLA_READ(prefix.address, attrs[KDTLS_DEVICE_A_ALLOWED_ADDRESS]);
+	prefix.len = 8 * address_len(&prefix);
+	NLA_READ(prefix.len, attrs[KDTLS_DEVICE_A_ALLOWED_PREFIX_LEN]);
+	return prefix;
+}
+
 /* Returns how many prefixes there are. */
 static size_t read_allowed(struct nlmsghdr *header, struct kdtls_prefix *allowed)
 {
-	struct nlattr *nest, *attrs[KDTLS_DEVICE_A_ALLOWED_MAX + 1];
+	struct nlattr *nest;
 	size_t count = 0;
 	int left;
 
 	nlmsg_for_each_attr(nest, header, GENL_HDRLEN, left) {
-		struct kdtls_prefix prefix = {};
-
-		if (nla_type(nest) != KDTLS_DEVICE_A_PEER_ALLOWED ||
-		    nla_parse_nested(attrs, KDTLS_DEVICE_A_ALLOWED_MAX, nest, NULL))
-			continue;
-		NLA_READ(prefix.family, attrs[KDTLS_DEVICE_A_ALLOWED_FAMILY]);
-		NLA_READ(prefix.address, attrs[KDTLS_DEVICE_A_ALLOWED_ADDRESS]);
-		prefix.len = 8 * address_len(&prefix);
-		NLA_READ(prefix.len, attrs[KDTLS_DEVICE_A_ALLOWED_PREFIX_LEN]);
-		if (count < DTLS_LINK_MAX_ALLOWED)
-			allowed[count++] = prefix;
+		if (nla_type(nest) == KDTLS_DEVICE_A_PEER_ALLOWED && count < DTLS_LINK_MAX_ALLOWED)
+			allowed[count++] = read_prefix(nest);
 	}
 	return count;
 }
@@ -253,6 +259,7 @@ static int parse_peer(struct nl_msg *message, void *arg)
 	NLA_READ(peer.tx_too_big, attrs[KDTLS_DEVICE_A_PEER_TX_TOO_BIG]);
 	NLA_READ(peer.tx_looped, attrs[KDTLS_DEVICE_A_PEER_TX_LOOPED]);
 	NLA_READ(peer.tx_dropped, attrs[KDTLS_DEVICE_A_PEER_TX_DROPPED]);
+	peer.last_spoofed = read_prefix(attrs[KDTLS_DEVICE_A_PEER_LAST_SPOOFED]);
 
 	dump->stopped = dump->visit(dump->arg, &peer);
 	return dump->stopped ? NL_STOP : NL_OK;

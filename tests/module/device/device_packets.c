@@ -74,6 +74,30 @@ TEST(the_longest_prefix_decides_both_ways, ONCE)
 	RETURNS(link_stats(device).rx_frame_errors, 4);
 }
 
+TEST(the_last_refused_address_is_kept, ONCE)
+{
+	struct device device = device_alone(DTLS_LINK_IP);
+	struct peer *peer = attached_peer(device, THERE);
+
+	assert_string_equal(last_spoofed(device, peer->dtls), "");
+	expect_spoofed(device, peer, packet_between("10.8.0.3", HERE));
+	expect_carried_from(device, peer, packet_between(THERE, HERE));
+	assert_string_equal(last_spoofed(device, peer->dtls), "10.8.0.3");
+	expect_spoofed(device, peer, packet_between(THERE6, HERE6));
+	assert_string_equal(last_spoofed(device, peer->dtls), THERE6);
+
+	device = device_alone(DTLS_LINK_ETHERNET);
+	peer = attached_peer(device, THERE " 2:0:0:0:0:2");
+	expect_spoofed(device, peer,
+		       frame_of("2:0:0:0:0:3", "2:0:0:0:0:1", ETHERTYPE_IP,
+				packet_between(THERE, HERE)));
+	assert_string_equal(last_spoofed(device, peer->dtls), "2:0:0:0:0:3");
+	expect_spoofed(device, peer,
+		       frame_of("2:0:0:0:0:2", "2:0:0:0:0:1", ETHERTYPE_IP,
+				packet_between("10.8.0.3", HERE)));
+	assert_string_equal(last_spoofed(device, peer->dtls), "10.8.0.3");
+}
+
 TEST(of_two_holders_the_newer_is_sent_to_and_both_are_heard, ONCE)
 {
 	struct device device = device_alone(DTLS_LINK_IP);
@@ -170,29 +194,13 @@ TEST(a_packet_that_nobody_takes_is_dropped_and_counted, ONCE)
 	expect_nothing_sent(peer);
 }
 
-/* Such packets never reach a driver, so a veth device shows what the kernel does for all. */
-static bool kernel_counts_drops_without_carrier(void)
-{
-	struct device veth;
-
-	run("ip link add lonely type veth && ip link set lonely up");
-	veth.index = if_nametoindex("lonely");
-	veth.tap = tap_on(veth.index);
-	send(veth.tap, pattern, 100, 0);
-	return link_stats(veth).tx_dropped;
-}
-
 TEST(without_carrier_a_packet_is_dropped_and_counted, ONCE)
 {
 	struct buffer *packet = packet_between(HERE, THERE);
 	struct device device = device_alone(DTLS_LINK_IP);
-	struct peer *peer = attached_peer(device, THERE);
 
-	close(peer->dtls);
-	WAIT_UNTIL(!(device_ioctl(DEVICE, SIOCGIFFLAGS, (struct ifreq){}).ifr_flags & IFF_RUNNING));
-	assert_false(has_carrier());
-	if (!kernel_counts_drops_without_carrier())
-		SKIP("this kernel counts no drops on a device without carrier");
+	close(attached_peer(device, THERE)->dtls);
+	wait_for_no_carrier();
 	send(device.tap, packet->bytes, packet->len, 0);
 	RETURNS(link_stats(device).tx_dropped, 1);
 }

@@ -16,20 +16,6 @@
 #define SEGMENT 1000
 #define SEGMENTS 30
 
-static void give_addresses(void)
-{
-	run("ip address add " HERE "/24 dev " DEVICE ";"
-	    "ip address add " HERE6 "/64 dev " DEVICE " nodad");
-}
-
-static int inner_socket(int domain, const char *to)
-{
-	int fd = OK(socket(domain, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-
-	connect_to(fd, address_of(to, 9));
-	return fd;
-}
-
 TEST(the_mtu_follows_the_path_up_to_the_users, EACH_VERSION | EACH_FAMILY)
 {
 	struct device device = device_alone(DTLS_LINK_IP);

@@ -137,6 +137,33 @@ TEST(with_reuseport_no_lock_is_shared_by_all_cpus, ONCE)
 	assert_string_equal(names, "");
 }
 
+/* Returns a listener whose port has a socket for each of the two CPUs. */
+static int listener_for_each_cpu(void)
+{
+	int listener = loopback_listener(1);
+
+	set_int(listener, SOL_SOCKET, SO_REUSEPORT, 1);
+	OK(listen(listener, 1));
+	for (int cpu = 0; cpu < 2; cpu++) {
+		int member = reusing_socket();
+
+		set_int(member, SOL_SOCKET, SO_INCOMING_CPU, cpu);
+		OK(try_bind(member, local_address(listener)));
+	}
+	return listener;
+}
+
+TEST(with_a_socket_for_each_cpu_no_two_peers_share_a_lock, ONCE)
+{
+	int listener = listener_for_each_cpu();
+
+	need_lock_statistics();
+	for (int attempt = 0; attempt < ATTEMPTS; attempt++)
+		assert_string_equal(shared_locks(leg_of(pair_with_cids(listener, 0)),
+						 leg_of(pair_with_cids(listener, 0))),
+				    "");
+}
+
 TEST(sending_and_receiving_on_one_socket_share_no_lock, EACH_VERSION)
 {
 	struct pair pair = loopback_pair();

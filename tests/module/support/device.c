@@ -187,6 +187,12 @@ bool has_carrier(void)
 	return link.data && (flags.ifr_flags & IFF_RUNNING);
 }
 
+void wait_for_no_carrier(void)
+{
+	WAIT_UNTIL(!(device_ioctl(DEVICE, SIOCGIFFLAGS, (struct ifreq){}).ifr_flags & IFF_RUNNING));
+	assert_false(has_carrier());
+}
+
 u64 attach(struct device device, int fd, const char *allowed, int type)
 {
 	u64 id = OK(try_attach(device, fd, allowed, type));
@@ -236,6 +242,24 @@ void expect_peer_stat(struct device device, int fd, int attribute, u64 value)
 {
 	WAIT_UNTIL(peer_stat(device, fd, attribute) >= value);
 	RETURNS(peer_stat(device, fd, attribute), value);
+}
+
+const char *last_spoofed(struct device device, int fd)
+{
+	struct nlattr *nest = nlmsg_find_attr(describe(device, fd), GENL_HDRLEN,
+					      KDTLS_DEVICE_A_PEER_LAST_SPOOFED);
+	struct nlattr *attrs[KDTLS_DEVICE_A_ALLOWED_MAX + 1];
+	void *address;
+	int domain;
+
+	if (!nest)
+		return "";
+	RETURNS(nla_parse_nested(attrs, KDTLS_DEVICE_A_ALLOWED_MAX, nest, NULL), 0);
+	domain = nla_get_u16(attrs[KDTLS_DEVICE_A_ALLOWED_FAMILY]);
+	address = nla_data(attrs[KDTLS_DEVICE_A_ALLOWED_ADDRESS]);
+	if (domain == AF_PACKET)
+		return ether_ntoa(address);
+	return inet_ntop(domain, address, scratch(INET6_ADDRSTRLEN), INET6_ADDRSTRLEN);
 }
 
 struct rtnl_link_stats64 link_stats(struct device device)

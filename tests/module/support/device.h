@@ -65,6 +65,7 @@ struct peer *attached_peer(struct device device, const char *allowed);
 void reserve(struct device device, const char *prefixes);
 bool is_attached(struct device device, int fd);
 bool has_carrier(void);
+void wait_for_no_carrier(void);
 
 /* @attribute is one of KDTLS_DEVICE_A_PEER_*. */
 u64 peer_stat(struct device device, int fd, int attribute);
@@ -72,6 +73,8 @@ u64 peer_stat(struct device device, int fd, int attribute);
 void expect_peer_stat(struct device device, int fd, int attribute, u64 value);
 #define EXPECT_PEER_STAT(device, fd, name, value) \
 	expect_peer_stat(device, fd, KDTLS_DEVICE_A_PEER_##name, value)
+/* As text, which is empty if there is none. */
+const char *last_spoofed(struct device device, int fd);
 struct rtnl_link_stats64 link_stats(struct device device);
 int device_mtu(void);
 

@@ -110,6 +110,20 @@ struct buffer *frame_of(const char *from, const char *to, u16 protocol, const st
 	return frame;
 }
 
+void give_addresses(void)
+{
+	run("ip address add " HERE "/24 dev " DEVICE ";"
+	    "ip address add " HERE6 "/64 dev " DEVICE " nodad");
+}
+
+int inner_socket(int domain, const char *to)
+{
+	int fd = OK(socket(domain, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+
+	connect_to(fd, address_of(to, 9));
+	return fd;
+}
+
 void send_into(struct device device, const struct buffer *packet)
 {
 	RETURNS(send(device.tap, packet->bytes, packet->len, 0), packet->len);

@@ -47,6 +47,11 @@ struct buffer *udp_packet(struct ip_fields ip, size_t len);
 struct buffer *packet_between(const char *from, const char *to);
 struct buffer *frame_of(const char *from, const char *to, u16 protocol, const struct buffer *body);
 
+/* Gives the device HERE and HERE6. */
+void give_addresses(void);
+/* A UDP socket that is connected to the discard port. */
+int inner_socket(int domain, const char *to);
+
 void send_into(struct device device, const struct buffer *packet);
 void peer_send_packet(struct peer *peer, const struct buffer *packet);
 void peer_expect_packet(struct peer *peer, const struct buffer *packet);
