@@ -12,13 +12,10 @@
 #include <sys/random.h>
 
 #include <kdtls.h>
-#include <linux/rtnetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 
 #include "common/fail.h"
 #include "net/device.h"
-#include "util/netlink.h"
+#include "net/rtnl.h"
 
 #define ALIAS_PREFIX "kdtls tunnel v2 "
 
@@ -29,9 +26,8 @@ struct link {
 };
 
 /* Matches by name if the search has one, and otherwise by alias, and fills in the rest. */
-static int match_link(struct nl_msg *message, void *arg)
+static int match_link(struct nlmsghdr *header, void *arg)
 {
-	struct nlmsghdr *header = nlmsg_hdr(message);
 	struct ifinfomsg *info = nlmsg_data(header);
 	struct nlattr *name = nlmsg_find_attr(header, sizeof(*info), IFLA_IFNAME);
 	struct nlattr *alias = nlmsg_find_attr(header, sizeof(*info), IFLA_IFALIAS);
@@ -39,31 +35,25 @@ static int match_link(struct nl_msg *message, void *arg)
 
 	if (link->name ? !name || nla_strcmp(name, link->name) :
 			 !alias || nla_strcmp(alias, link->alias))
-		return NL_OK;
+		return 0;
 	link->ifindex = info->ifi_index;
 	if (alias)
 		nla_strlcpy(link->alias, alias, sizeof(link->alias));
-	return NL_STOP;
+	return 0;
 }
 
 /* Returns false if the dump fails. If there is no such link, @link->ifindex stays 0. */
 static bool find_link(struct link *link)
 {
-	int code;
+	struct ifinfomsg all = {};
+	int error;
 
 	do {
-		struct ifinfomsg all = {};
-		struct nl_sock *netlink;
-
-		if (kdtls_nl_open(&netlink, NETLINK_ROUTE))
-			return false;
-		nl_socket_modify_cb(netlink, NL_CB_VALID, NL_CB_CUSTOM, match_link, link);
-		code = nl_send_simple(netlink, RTM_GETLINK, NLM_F_DUMP, &all, sizeof(all));
-		if (code >= 0)
-			code = nl_recvmsgs_default(netlink);
-		nl_socket_free(netlink);
-	} while (code == -NLE_DUMP_INTR);
-	return code >= 0;
+		error = rtnl_request_once(rtnl_message(RTM_GETLINK, NLM_F_DUMP, &all, sizeof(all)),
+					  match_link, link);
+	} while (error == -EINTR);
+	errno = -error;
+	return !error;
 }
 
 static struct link find_by_name(const char *name)
@@ -85,20 +75,13 @@ int device_find_by_alias(const char *alias)
 
 static void set_alias(const struct device *device)
 {
-	struct nl_msg *request = check_alloc(nlmsg_alloc_simple(RTM_SETLINK, 0));
 	struct ifinfomsg info = { .ifi_index = device->ifindex };
-	struct nl_sock *netlink;
-	int code;
+	struct nl_msg *request = check_alloc(rtnl_message(RTM_SETLINK, 0, &info, sizeof(info)));
 
-	if (kdtls_nl_open(&netlink, NETLINK_ROUTE))
-		err(EXIT_FAILURE, "cannot open a netlink socket");
-	nlmsg_append(request, &info, sizeof(info), NLMSG_ALIGNTO);
 	nla_put(request, IFLA_IFALIAS, strlen(device->alias), device->alias);
-	code = nl_send_sync(netlink, request);
-	if (code < 0)
-		errx(EXIT_FAILURE, "cannot mark the device %s: %s", device->name,
-		     nl_geterror(code));
-	nl_socket_free(netlink);
+	errno = -rtnl_request_once(request, NULL, NULL);
+	if (errno)
+		err(EXIT_FAILURE, "cannot mark the device %s", device->name);
 }
 
 /* The descriptor stays open, so the lock lasts as long as the process. */
@@ -173,14 +156,16 @@ void device_acquire(struct device *device, const char *name, bool ethernet)
 		create_device(device, name, ethernet);
 }
 
-int device_lock_leftover(const char *name)
+void device_acquire_leftover(struct device *device, const char *name)
 {
 	struct link link = find_by_name(name);
 
+	snprintf(device->name, sizeof(device->name), "%s", name);
 	if (!link.ifindex)
-		return 0;
+		return;
 	if (!has_alias_prefix(&link, ALIAS_PREFIX))
 		errx(EXIT_FAILURE, "the device %s was not made by a tunnel", name);
 	take_lock(link.ifindex, name, "stop that first");
-	return link.ifindex;
+	strcpy(device->alias, link.alias);
+	device->ifindex = link.ifindex;
 }

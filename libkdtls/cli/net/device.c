@@ -19,6 +19,7 @@
 #include "common/fail.h"
 #include "net/device.h"
 #include "net/rtnl.h"
+#include "net/state.h"
 #include "util/macros.h"
 
 #define OWN_NETNS_PATH "/proc/self/ns/net"
@@ -70,7 +71,7 @@ static enum lookup enter_path(const struct device *device, const char *path, ino
 	return result;
 }
 
-static void enter_own_netns(const struct device *device)
+void device_leave_netns(const struct device *device)
 {
 	while (setns(device->own_netns, CLONE_NEWNET)) {
 		if (!is_resource_error(errno))
@@ -143,7 +144,7 @@ static enum lookup search_netns(struct device *device, const char *pattern)
 		last = inode;
 		/* Go back, since our own entry in /proc follows the namespace that we are in. */
 		if (result != FOUND)
-			enter_own_netns(device);
+			device_leave_netns(device);
 	}
 	globfree(&paths);
 	return result;
@@ -161,7 +162,7 @@ static enum lookup find_and_enter(struct device *device)
 	if (result == NOT_FOUND)
 		device->ifindex = 0;
 	/* The rtnetlink monitor reports no changes in other namespaces. */
-	device->needs_polling = device->target_netns || result == UNKNOWN;
+	device->needs_polling = device->target_netns || result == UNKNOWN || device->needs_repair;
 	return result;
 }
 
@@ -177,30 +178,81 @@ bool device_enter(struct device *device)
 void device_leave(struct device *device)
 {
 	if (device->target_netns)
-		enter_own_netns(device);
+		device_leave_netns(device);
+}
+
+bool device_enter_netns(const struct device *device, const char *path, ino_t inode)
+{
+	ino_t entered;
+
+	if (enter_path(device, path, &entered) != FOUND)
+		return false;
+	if (entered != inode)
+		device_leave_netns(device);
+	return entered == inode;
+}
+
+/* Returns whether any of the changes may affect the device's setup. */
+static bool drain_monitor(struct device *device)
+{
+	/* Each datagram has one message, and its start says enough. */
+	struct {
+		struct nlmsghdr header;
+		struct rtmsg route;
+	} start;
+	bool affected = false;
+
+	for (;;) {
+		if (recv(device->rtnl_monitor, &start, sizeof(start), 0) >= 0)
+			affected = affected || state_is_affected(device, &start.header);
+		else if (errno == ENOBUFS)
+			affected = true;
+		else
+			return affected;
+	}
 }
 
 void device_check(struct device *device)
 {
-	char ignored;
+	device->needs_repair |= drain_monitor(device) || device->needs_polling;
+	if (!device_enter(device))
+		return;
+	device_leave(device);
+	if (device->needs_repair)
+		state_apply(device, false);
+}
 
-	while (recv(device->rtnl_monitor, &ignored, sizeof(ignored), 0) >= 0 || errno == ENOBUFS)
-		;
-	if (device_enter(device))
+static bool delete_device(struct device *device)
+{
+	enum lookup result = device->ifindex ? find_and_enter(device) : NOT_FOUND;
+	bool deleted = result != UNKNOWN;
+	struct kdtls_error error;
+
+	if (result == UNKNOWN)
+		warnx("cannot delete the device %s, for lack of files or memory", device->name);
+	if (result == FOUND) {
+		deleted = !kdtls_device_delete(device->ifindex, &error);
+		if (!deleted)
+			warnx("%s: %s", device->name, error.text);
 		device_leave(device);
+	}
+	return deleted;
+}
+
+/* The rules go last, so that nothing leaks while any part of a full tunnel is left. */
+static bool remove_all(struct device *device)
+{
+	bool succeeded = delete_device(device);
+
+	return (!device->state || state_close(device)) && succeeded;
 }
 
 void device_close(void)
 {
 	struct device *device = &the_device;
-	enum lookup result = device->ifindex && !device->keep_on_exit ? find_and_enter(device) :
-									NOT_FOUND;
-	struct kdtls_error error;
 
-	if (result == UNKNOWN)
-		warnx("cannot delete the device %s, for lack of files or memory", device->name);
-	if (result == FOUND && kdtls_device_delete(device->ifindex, &error))
-		warnx("%s: %s", device->name, error.text);
+	if (!device->keep_on_exit)
+		remove_all(device);
 	device->ifindex = 0;
 }
 
@@ -220,28 +272,34 @@ static int open_rtnl_monitor(void)
 	return fd;
 }
 
-struct device *device_open(const char *name, bool ethernet)
+static void open_own_netns(struct device *device)
 {
-	struct device *device = &the_device;
-
 	device->own_netns = open(OWN_NETNS_PATH, O_RDONLY | O_CLOEXEC);
 	if (device->own_netns < 0)
 		err(EXIT_FAILURE, "cannot open %s", OWN_NETNS_PATH);
 	device->own_userns = userns_of(device->own_netns);
+}
+
+struct device *device_open(const char *name, bool ethernet)
+{
+	struct device *device = &the_device;
+
+	open_own_netns(device);
 	device->rtnl_monitor = open_rtnl_monitor();
 	atexit(device_close);
 	device_acquire(device, name, ethernet);
+	state_open(device);
 	return device;
 }
 
 int device_remove_leftovers(const char *name)
 {
-	int ifindex = device_lock_leftover(name);
-	struct kdtls_error error;
+	struct device *device = &the_device;
 
-	if (ifindex && kdtls_device_delete(ifindex, &error))
-		fail(&error);
-	return EXIT_SUCCESS;
+	open_own_netns(device);
+	device_acquire_leftover(device, name);
+	state_open(device);
+	return remove_all(device) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int read_frame_errors(struct nlmsghdr *reply, void *count)

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdbool.h>
 
+#include "net/prefix.h"
 #include "net/rtnl.h"
 #include "util/netlink.h"
 
@@ -81,4 +82,35 @@ int rtnl_request_once(struct nl_msg *request, rtnl_visit_fn *visit, void *arg)
 	error = rtnl_request(rtnl, request, visit, arg);
 	nl_socket_free(rtnl);
 	return error;
+}
+
+int rtnl_dump(struct nl_sock *rtnl, int type, size_t len, rtnl_visit_fn *visit, void *arg)
+{
+	static const struct ifinfomsg largest_header;
+
+	return rtnl_request(rtnl, rtnl_message(type, NLM_F_DUMP, &largest_header, len), visit, arg);
+}
+
+uint8_t rtnl_get_u8(const struct nlattr *attribute)
+{
+	return attribute ? nla_get_u8(attribute) : 0;
+}
+
+uint32_t rtnl_get_u32(const struct nlattr *attribute)
+{
+	return attribute ? nla_get_u32(attribute) : 0;
+}
+
+struct kdtls_prefix rtnl_get_prefix(const struct nlattr *attribute, int family, unsigned int len)
+{
+	struct kdtls_prefix prefix = { .family = family, .len = len };
+
+	nla_memcpy(prefix.address, attribute, sizeof(prefix.address));
+	return prefix;
+}
+
+void rtnl_put_address(struct nl_msg *request, int type, const struct kdtls_prefix *address)
+{
+	if (address->family)
+		nla_put(request, type, prefix_max_len(address->family) / 8, address->address);
 }

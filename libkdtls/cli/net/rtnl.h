@@ -4,10 +4,15 @@
 #define KDTLS_NET_RTNL_H
 
 #include <stddef.h>
+#include <stdint.h>
 
+#include <kdtls.h>
 #include <linux/rtnetlink.h>
 #include <netlink/attr.h>
 #include <netlink/msg.h>
+
+/* Marks the addresses, routes and rules that a tunnel has installed. */
+#define OWN_PROTOCOL 107
 
 /* Returns 0, or an error that becomes the request's result. */
 typedef int rtnl_visit_fn(struct nlmsghdr *reply, void *arg);
@@ -23,5 +28,14 @@ struct nl_msg *rtnl_message(int type, int flags, const void *header, size_t len)
 int rtnl_request(struct nl_sock *rtnl, struct nl_msg *request, rtnl_visit_fn *visit, void *arg);
 /* The same on a socket of its own. */
 int rtnl_request_once(struct nl_msg *request, rtnl_visit_fn *visit, void *arg);
+/* Dumps the objects of all families, whose header has @len bytes. */
+int rtnl_dump(struct nl_sock *rtnl, int type, size_t len, rtnl_visit_fn *visit, void *arg);
+
+/* These read a missing attribute as zeros. */
+uint8_t rtnl_get_u8(const struct nlattr *attribute);
+uint32_t rtnl_get_u32(const struct nlattr *attribute);
+struct kdtls_prefix rtnl_get_prefix(const struct nlattr *attribute, int family, unsigned int len);
+/* Does nothing if the family of @address is 0. */
+void rtnl_put_address(struct nl_msg *request, int type, const struct kdtls_prefix *address);
 
 #endif /* KDTLS_NET_RTNL_H */

@@ -10,8 +10,8 @@
 
 #include <kdtls.h>
 
+#include "net/bypass.h"
 #include "net/device.h"
-#include "util/sockaddr.h"
 
 /**
  * struct dialer - has no lock: while @busy is set, only @thread touches the fields after it
@@ -22,7 +22,8 @@
  * @config: for the handshake
  * @host: the server's name or address
  * @port: the server's port
- * @last_address: the last address that worked, or empty; for when DNS is behind the tunnel
+ * @advice: how this attempt can find the server
+ * @skips_lookup: this attempt goes straight to the last address that worked
  * @socket: the connected socket, or -1
  * @session: the handshake of @socket
  * @error: why @socket is -1
@@ -35,7 +36,8 @@ struct dialer {
 	struct kdtls_config *config;
 	const char *host;
 	const char *port;
-	char last_address[KDTLS_SOCKADDR_TEXT_SIZE];
+	struct bypass_advice advice;
+	bool skips_lookup;
 	int socket;
 	struct kdtls_session *session;
 	struct kdtls_error error;

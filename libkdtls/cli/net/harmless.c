@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+/* An address's length makes a route, so a server could capture traffic just by offering one. */
+#include <errno.h>
+#include <resolv.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/fail.h"
+#include "net/fib.h"
+#include "net/setup.h"
+#include "net/state.h"
+#include "util/macros.h"
+
+#define WIDEST_PUBLIC_IPV4 16
+#define WIDEST_IPV6 48
+
+/* With systemd-resolved, the first names only its stub, and the second the real servers. */
+static const char *const resolver_files[] = { _PATH_RESCONF, "/run/systemd/resolve/resolv.conf" };
+
+static bool is_wide(const struct kdtls_prefix *network)
+{
+	if (network->family == AF_INET6)
+		return network->len < WIDEST_IPV6;
+	return network->len < WIDEST_PUBLIC_IPV4 && !prefix_is_private(network);
+}
+
+static bool holds_name_server(const struct kdtls_prefix *network, const char *path)
+{
+	FILE *file = fopen(path, "re");
+	char *line = NULL, text[INET6_ADDRSTRLEN];
+	struct kdtls_prefix server;
+	bool holds = false;
+	size_t size;
+
+	if (!file)
+		return is_resource_error(errno);
+	while (!holds && getline(&line, &size, file) > 0)
+		holds = sscanf(line, "nameserver %45[0-9a-fA-F.:]", text) == 1 &&
+			!prefix_parse_address(&server, text) && prefix_contains(network, &server);
+	free(line);
+	fclose(file);
+	return holds;
+}
+
+static bool overlaps_other_route(const struct kdtls_prefix *network, const struct fib *fib)
+{
+	for (const struct route *route = set_first(&fib->main_routes); route;
+	     route = set_next(&fib->main_routes, route)) {
+		const struct kdtls_prefix *other = &route->destination;
+
+		/* Other VPNs write a default route as its two halves. */
+		if (other->len > 1 && route->ifindex != fib->ifindex &&
+		    (prefix_contains(network, other) || prefix_contains(other, network)))
+			return true;
+	}
+	return false;
+}
+
+/* Call it in the device's namespace. */
+static bool is_unused(const struct device *device, const struct kdtls_prefix *network)
+{
+	struct nl_sock *rtnl = rtnl_open();
+	struct fib fib;
+	bool unused;
+	int error;
+
+	if (!rtnl)
+		return false;
+	do {
+		error = fib_read(&fib, rtnl, routing_table(device->name), device->ifindex);
+		unused = !error && !overlaps_other_route(network, &fib);
+		fib_free(&fib);
+	} while (error == -EINTR);
+	nl_socket_free(rtnl);
+	return unused;
+}
+
+bool device_network_is_harmless(struct device *device, const struct kdtls_prefix *address)
+{
+	bool harmless;
+
+	if (is_wide(address) || !device_enter(device))
+		return false;
+	harmless = is_unused(device, address);
+	device_leave(device);
+	/* Routes in another namespace do not affect this one's connection or resolver. */
+	if (device->target_netns)
+		return harmless;
+	for (size_t i = 0; i < ARRAY_SIZE(resolver_files); i++)
+		harmless &= !holds_name_server(address, resolver_files[i]);
+	/* Only this thread changes the server's address. */
+	return harmless && !prefix_contains(address, &device->state->routing.server.address);
+}
