@@ -23,6 +23,7 @@ extern "C" {
 #endif
 
 struct kdtls_config;
+struct kdtls_credential;
 struct kdtls_listener;
 struct kdtls_session;
 
@@ -126,7 +127,10 @@ void kdtls_listener_on_failure(struct kdtls_listener *listener, kdtls_failure_fn
 struct kdtls_listener *kdtls_listener_new(struct kdtls_config *config, int fd,
 					  struct kdtls_error *err);
 
-/* Serves new peers with @config. Those that have been answered finish under the old one. */
+/*
+ * Serves new peers with @config. Those that have been answered finish under the old one, so
+ * check them with kdtls_credential_check() if @config trusts fewer.
+ */
 int kdtls_listener_set_config(struct kdtls_listener *listener, struct kdtls_config *config,
 			      struct kdtls_error *err);
 
@@ -386,6 +390,35 @@ const void *kdtls_session_ticket(struct kdtls_session *session, int timeout_ms, 
  * soon as you have read what you need. Takes NULL.
  */
 void kdtls_session_free(struct kdtls_session *session);
+
+/*
+ * Credentials: what a peer has proved, kept to be checked again under a later configuration.
+ * One takes little more memory than the peer's certificates. Any thread may read it.
+ */
+
+/* @session must be established, and not resumed (EOPNOTSUPP). The result outlives it. */
+struct kdtls_credential *kdtls_session_credential(const struct kdtls_session *session,
+						  struct kdtls_error *err);
+
+/*
+ * Returns 0 if a new handshake under @config would still accept the peer, and sets *@expiry,
+ * unless that is NULL, as kdtls_session_expiry() would. A refusal is KDTLS_ERROR_VERIFY; after
+ * any other error the answer is unknown. Freezes @config.
+ */
+int kdtls_credential_check(const struct kdtls_credential *credential, struct kdtls_config *config,
+			   __s64 *expiry, struct kdtls_error *err);
+
+/*
+ * The @index'th name, in lower case, for which kdtls_session_peer_named() was true, or NULL
+ * after the last. It comes from the peer: print it through kdtls_escape().
+ */
+const char *kdtls_credential_name(const struct kdtls_credential *credential, unsigned int index);
+
+/* The notAfter of the peer's own certificate, in seconds since 1970, or 0 if it has none. */
+__s64 kdtls_credential_not_after(const struct kdtls_credential *credential);
+
+/* Takes NULL. */
+void kdtls_credential_free(struct kdtls_credential *credential);
 
 /* Room for any @len bytes once escaped, with the closing NUL. */
 #define KDTLS_ESCAPED_SIZE(len) (4 * (len) + 1)

@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* Each of the library's own allocations fails in turn. The sanitizer looks for leaks. */
+/*
+ * Each of the library's own allocations fails in turn, and for credentials OpenSSL's too. The
+ * sanitizer looks for leaks.
+ */
 #include "pair.h"
 
 /* Which allocation from now on fails, or 0. */
 static int countdown;
+static bool spares_openssl = true;
 static struct kdtls_error error;
 
 static bool is_refused(void)
@@ -46,9 +50,9 @@ char *__wrap_strndup(const char *text, size_t len)
 	return is_refused() ? NULL : __real_strndup(text, len);
 }
 
-static void *spare_openssl(size_t size, const char *file, int line)
+static void *openssl_malloc(size_t size, const char *file, int line)
 {
-	return __real_malloc(size);
+	return spares_openssl ? __real_malloc(size) : __wrap_malloc(size);
 }
 
 static bool is_out_of_memory(const struct kdtls_error *cause)
@@ -131,13 +135,93 @@ static void with_a_pre_shared_key(void **state)
 	fail_each_allocation(false);
 }
 
+/* Returns whether the allocation that was to fail came at all. */
+static bool stop_failing(void)
+{
+	bool came = !countdown;
+
+	countdown = 0;
+	spares_openssl = true;
+	return came;
+}
+
+static void fail_at(int nth)
+{
+	spares_openssl = false;
+	countdown = nth;
+}
+
+static struct kdtls_credential *take_credential(const struct end *end, const char *name)
+{
+	for (int nth = 1;; nth++) {
+		struct kdtls_credential *credential;
+
+		fail_at(nth);
+		credential = kdtls_session_credential(end->session, &error);
+		if (!stop_failing())
+			return credential;
+		if (credential)
+			assert_string_equal(kdtls_credential_name(credential, 0) ?: "", name);
+		else
+			assert_true(is_out_of_memory(&error));
+		kdtls_credential_free(credential);
+	}
+}
+
+/* A check gives the true answer or none. The last shows that no failure has lingered. */
+static void check_credential(const struct end *end, const char *name, struct kdtls_config *config,
+			     const char *refusal)
+{
+	struct kdtls_credential *credential = take_credential(end, name);
+	int nth = 0, result;
+	bool failed;
+
+	assert_done(kdtls_config_check(config, end->session->role, &error), &error);
+	do {
+		fail_at(++nth);
+		result = kdtls_credential_check(credential, config, NULL, &error);
+		failed = stop_failing();
+		if (failed && result && is_out_of_memory(&error))
+			continue;
+		assert_string_equal(result ? error.text : "", refusal && result ? error.text : "");
+		assert_int_equal(result, refusal ? -1 : 0);
+		if (refusal)
+			assert_error(&error, KDTLS_ERROR_VERIFY, refusal);
+	} while (failed);
+	assert_true(nth > 20);
+	kdtls_credential_free(credential);
+	kdtls_config_free(config);
+}
+
+static void a_certificate_is_checked_again(void **state)
+{
+	pair_configure(make_config("localhost", "ca"), make_config("revoked", "ca"));
+	pair_connect();
+	check_credential(&server, "localhost", make_config("server", "ca-with-crl"), NULL);
+	check_credential(&client, "localhost", make_config(NULL, "ca-with-crl"), "is revoked");
+}
+
+static void a_key_is_checked_again(void **state)
+{
+	struct kdtls_config *config = make_config(NULL, NULL);
+
+	pair_configure(make_config(NULL, NULL), make_config(NULL, NULL));
+	add_psk(client.config, "id");
+	add_psk(server.config, "id");
+	add_psk(config, "id");
+	pair_connect();
+	check_credential(&server, "", config, NULL);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(with_certificates),
 		cmocka_unit_test(with_a_pre_shared_key),
+		cmocka_unit_test(a_certificate_is_checked_again),
+		cmocka_unit_test(a_key_is_checked_again),
 	};
 
-	CRYPTO_set_mem_functions(spare_openssl, NULL, NULL);
+	CRYPTO_set_mem_functions(openssl_malloc, NULL, NULL);
 	return !!run_per_protocol(tests, ARRAY_SIZE(tests));
 }

@@ -1,36 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Tickets, and how long they last. */
-#include <sys/time.h>
-#include <time.h>
-
 #include "config/config.h"
 #include "pair.h"
+#include "wall_clock.h"
 
 #define STORED "tests/library/stored/"
 #define HOUR 3600
-/* When the test certificates expire. */
-#define YEAR_2100 4102444800LL
-/* When the CA "limited" does. */
-#define YEAR_2090 3786912000LL
-/* When the CRLs of "middle" and of "ca" do. */
-#define YEAR_2094 3913142400LL
-#define YEAR_2095 3944678400LL
-
-/* OpenSSL reads the wall clock through these two, which replace the C library's. */
-static time_t wall_clock = YEAR_2100 / 2;
-
-time_t time(time_t *now)
-{
-	if (now)
-		*now = wall_clock;
-	return wall_clock;
-}
-
-int gettimeofday(struct timeval *now, void *zone)
-{
-	*now = (struct timeval){ .tv_sec = wall_clock };
-	return 0;
-}
 
 static void resumption(void **state)
 {
@@ -203,11 +178,8 @@ static void there_is_no_expiry_where_no_date_was_checked(void **state)
 
 static void trust_anew(struct end *end, const char *self, const char *files)
 {
-	struct kdtls_error error;
-
 	kdtls_config_free(end->config);
-	end->config = make_config(self, NULL);
-	assert_done(kdtls_config_add_ca(end->config, joined(files), &error), &error);
+	end->config = trusting(self, files);
 }
 
 /* @checker trusts @files, and its peer has a chain through the CA "middle". */

@@ -4,14 +4,6 @@
 
 static struct kdtls_error error;
 
-static struct kdtls_config *trusting(const char *self, const char *files)
-{
-	struct kdtls_config *config = make_config(self, NULL);
-
-	assert_done(kdtls_config_add_ca(config, joined(files), &error), &error);
-	return config;
-}
-
 static struct kdtls_config *accepting_all(const char *self)
 {
 	struct kdtls_config *config = make_config(self, NULL);

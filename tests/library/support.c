@@ -208,3 +208,12 @@ struct kdtls_config *make_config(const char *self, const char *ca)
 		assert_done(kdtls_config_add_ca(config, pki(ca, ".pem"), &error), &error);
 	return config;
 }
+
+struct kdtls_config *trusting(const char *self, const char *files)
+{
+	struct kdtls_config *config = make_config(self, NULL);
+	struct kdtls_error error;
+
+	assert_done(kdtls_config_add_ca(config, joined(files), &error), &error);
+	return config;
+}

@@ -40,6 +40,8 @@ const char *joined(const char *names);
 
 /* A configuration with the certificate @self and the CA @ca; either may be NULL. */
 struct kdtls_config *make_config(const char *self, const char *ca);
+/* The same with the CAs and CRLs in @files, as for joined(). */
+struct kdtls_config *trusting(const char *self, const char *files);
 void add_certificate(struct kdtls_config *config, const char *name);
 void add_fingerprint(struct kdtls_config *config, const char *name);
 /* Gives @identity the key KEY. */

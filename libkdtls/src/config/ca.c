@@ -113,6 +113,22 @@ int kdtls_config_add_fingerprint(struct kdtls_config *config, const char *sha256
 	return 0;
 }
 
+static int compare_pins(const void *a, const void *b)
+{
+	return memcmp(a, b, KDTLS_DIGEST_LEN);
+}
+
+void kdtls_ca_sort_pins(struct kdtls_config *config)
+{
+	if (config->pin_count)
+		qsort(config->pins, config->pin_count, KDTLS_DIGEST_LEN, compare_pins);
+}
+
+bool kdtls_ca_has_pin(const struct kdtls_config *config, const u8 digest[KDTLS_DIGEST_LEN])
+{
+	return bsearch(digest, config->pins, config->pin_count, KDTLS_DIGEST_LEN, compare_pins);
+}
+
 static bool client_uses_system_roots(const struct kdtls_config *config)
 {
 	return !kdtls_config_has_trust(config) && !config->first_psk && !config->skip_verify;

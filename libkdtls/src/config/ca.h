@@ -12,6 +12,9 @@ int kdtls_ca_check_crls(const struct kdtls_config *config, struct kdtls_error *e
 /* Fails if @name is malformed, is required but NULL, or cannot be checked without a CA. */
 int kdtls_ca_check_peer_name(const struct kdtls_config *config, enum dtls_role role,
 			     const char *name, struct kdtls_error *err);
+void kdtls_ca_sort_pins(struct kdtls_config *config);
+/* There must be at least one fingerprint, and they must be sorted. */
+bool kdtls_ca_has_pin(const struct kdtls_config *config, const u8 digest[KDTLS_DIGEST_LEN]);
 /* Loads the system's roots if a client would need them. The caller holds @config->lock. */
 int kdtls_ca_load_system_roots(struct kdtls_config *config, struct kdtls_error *err);
 

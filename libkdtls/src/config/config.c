@@ -60,6 +60,8 @@ void kdtls_config_free(struct kdtls_config *config)
 	explicit_bzero(&config->seeds, sizeof(config->seeds));
 	pthread_mutex_destroy(&config->lock);
 	free(config->pins);
+	free(config->group_names);
+	free(config->groups);
 	free(config->peer_name);
 	free(config->alpn);
 	free(config);
@@ -136,31 +138,38 @@ static int set_alpn(struct kdtls_config *config, const char *list, struct kdtls_
 	return 0;
 }
 
-static bool apply_groups(SSL_CTX *ctx, const char *list)
+/* On success, this and the next take over @list. */
+static bool apply_groups(struct kdtls_config *config, char *list)
 {
 	/* OpenSSL would skip an unknown name that has a '?' in front. */
-	return !strchr(list, '?') && SSL_CTX_set1_groups_list(ctx, list);
+	if (strchr(list, '?') || !SSL_CTX_set1_groups_list(config->ctx, list))
+		return false;
+	free(config->group_names);
+	config->group_names = list;
+	return true;
 }
 
-static bool apply_srtp_profiles(SSL_CTX *ctx, const char *list)
+static bool apply_srtp_profiles(struct kdtls_config *config, char *list)
 {
-	return !SSL_CTX_set_tlsext_use_srtp(ctx, list);
+	if (SSL_CTX_set_tlsext_use_srtp(config->ctx, list))
+		return false;
+	free(list);
+	return true;
 }
 
-static int set_openssl_list(struct kdtls_config *config, bool (*apply)(SSL_CTX *, const char *),
-			    const char *list, const char *remedy, struct kdtls_error *err)
+static int set_openssl_list(struct kdtls_config *config,
+			    bool (*apply)(struct kdtls_config *, char *), const char *list,
+			    const char *remedy, struct kdtls_error *err)
 {
 	char *colons = strdup(list);
-	bool applied;
 
 	if (!colons)
 		return kdtls_error_nomem(err);
 	for (char *at = colons; (at = strchr(at, ',')); at++)
 		*at = ':';
-	applied = apply(config->ctx, colons);
-	free(colons);
-	if (applied)
+	if (apply(config, colons))
 		return 0;
+	free(colons);
 	return kdtls_error_set(err, KDTLS_ERROR_USAGE, EINVAL,
 			       "'%s' has a name that OpenSSL %s lacks; %s", list,
 			       OPENSSL_VERSION_STR, remedy);

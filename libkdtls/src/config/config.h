@@ -12,6 +12,7 @@
 
 #define KDTLS_MAX_NAME 255
 
+struct kdtls_groups;
 struct kdtls_keypair;
 struct kdtls_psk;
 
@@ -25,8 +26,8 @@ struct kdtls_ticket_seeds {
 /**
  * struct kdtls_config - settings, and the SSL_CTX that is made from them
  * @refs: one for the application, and one for each session and listener
- * @lock: covers freezing, the loading of @system_roots, and @seeds; only OpenSSL's locks nest
- *       inside it
+ * @lock: covers freezing, the loading of @system_roots, @groups and @seeds; only OpenSSL's locks
+ *       nest inside it
  * @frozen: set once, by the first use
  * @ready: for each role, set once the configuration can be used without taking @lock
  * @seeds: rotated as time passes
@@ -36,7 +37,7 @@ struct kdtls_ticket_seeds {
  * @cas: the trusted certificates, or NULL
  * @crls: those that came with @cas or in the file of @system_roots, or NULL
  * @shares_cas: @cas, @crls and @system_roots are another configuration's, and must not change
- * @pins: the trusted fingerprints
+ * @pins: the trusted fingerprints; sorted once frozen
  * @pin_count: the length of @pins
  * @keypairs: this end's certificates, in the order added
  * @keypair_count: the length of @keypairs
@@ -54,6 +55,8 @@ struct kdtls_ticket_seeds {
  *       only under the same digest
  * @suites: the cipher suites requested; once frozen, those that fit the other settings
  * @kernel_suites: a bit for each of @suites that the kernel supports; 0 until probed
+ * @group_names: KDTLS_GROUPS as OpenSSL was given it, or NULL
+ * @groups: the groups that this comes to, or NULL until they are first needed
  * @peer_name: KDTLS_PEER_NAME, or NULL
  * @alpn: in wire format, or NULL
  * @alpn_len: its length
@@ -102,6 +105,8 @@ struct kdtls_config {
 	u8 policy_digest[KDTLS_DIGEST_LEN];
 	struct kdtls_suite_list suites;
 	atomic_uint kernel_suites;
+	char *group_names;
+	struct kdtls_groups *groups;
 	char *peer_name;
 	u8 *alpn;
 	size_t alpn_len;

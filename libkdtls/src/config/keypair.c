@@ -184,27 +184,3 @@ int kdtls_config_add_certificate_data(struct kdtls_config *config, const char *n
 	}
 	return 0;
 }
-
-/* An unparsable subjectAltName counts as DNS names, so that the common name is not used. */
-static bool lacks_dns_names(X509 *cert)
-{
-	int found;
-	GENERAL_NAMES *names = X509_get_ext_d2i(cert, NID_subject_alt_name, &found, NULL);
-	bool lacks = names || found == -1;
-
-	for (int i = 0; i < sk_GENERAL_NAME_num(names); i++)
-		lacks &= sk_GENERAL_NAME_value(names, i)->type != GEN_DNS;
-	GENERAL_NAMES_free(names);
-	return lacks;
-}
-
-bool kdtls_certificate_has_name(X509 *cert, const char *name, unsigned int flags)
-{
-	/* To OpenSSL, a leading dot matches any subdomain. */
-	if (!name || !*name || *name == '.')
-		return false;
-	/* OpenSSL 4.1 does not fall back on the common name by itself. */
-	if (!(flags & X509_CHECK_FLAG_NEVER_CHECK_SUBJECT) && lacks_dns_names(cert))
-		flags |= X509_CHECK_FLAG_ALWAYS_CHECK_SUBJECT;
-	return X509_check_host(cert, name, 0, flags, NULL) == 1;
-}

@@ -14,7 +14,4 @@ struct kdtls_keypair {
 
 void kdtls_keypairs_free(struct kdtls_config *config);
 
-/* Matches the DNS names or, if there are none, the common name. @flags are X509_CHECK_FLAG_*. */
-bool kdtls_certificate_has_name(X509 *cert, const char *name, unsigned int flags);
-
 #endif /* LIBKDTLS_CONFIG_KEYPAIR_H */

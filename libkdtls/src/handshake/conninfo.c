@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <openssl/x509v3.h>
 
-#include "config/keypair.h"
 #include "handshake/chain_info.h"
 #include "handshake/conninfo.h"
 #include "handshake/fail.h"
@@ -176,16 +175,34 @@ __s64 kdtls_session_expiry(const struct kdtls_session *session)
 	return kdtls_chain_info_get(SSL_get_session(session->ssl)).expiry;
 }
 
+int kdtls_hs_conninfo_walk_names(const struct kdtls_session *session, kdtls_name_fn *visit,
+				 void *arg)
+{
+	if (!kdtls_session_certificate(session, 0, NULL))
+		return 0;
+	return kdtls_names_walk(
+		SSL_get0_peer_certificate(session->ssl),
+		!kdtls_chain_info_get(SSL_get_session(session->ssl)).common_name_excluded, visit,
+		arg);
+}
+
+/* Unlike strncasecmp(), this does not depend on the locale. */
+static int is_name(void *arg, const char *name, size_t len)
+{
+	const char *wanted = arg;
+
+	for (size_t i = 0; i < len; i++) {
+		if (kdtls_ascii_lower(name[i]) != kdtls_ascii_lower(wanted[i]))
+			return 0;
+	}
+	return !wanted[len];
+}
+
 int kdtls_session_peer_named(const struct kdtls_session *session, const char *name)
 {
 	struct kdtls_saved_error *app_errors __restore_errors = kdtls_errors_save();
-	unsigned int flags = X509_CHECK_FLAG_NO_WILDCARDS;
 
-	if (!kdtls_session_certificate(session, 0, NULL))
-		return 0;
-	if (kdtls_chain_info_get(SSL_get_session(session->ssl)).common_name_excluded)
-		flags |= X509_CHECK_FLAG_NEVER_CHECK_SUBJECT;
-	return kdtls_certificate_has_name(SSL_get0_peer_certificate(session->ssl), name, flags);
+	return name && kdtls_hs_conninfo_walk_names(session, is_name, (void *)name) > 0;
 }
 
 int kdtls_session_export(struct kdtls_session *session, const char *label, const void *context,

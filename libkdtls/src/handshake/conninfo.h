@@ -3,6 +3,7 @@
 #ifndef LIBKDTLS_HANDSHAKE_CONNINFO_H
 #define LIBKDTLS_HANDSHAKE_CONNINFO_H
 
+#include "config/names.h"
 #include "handshake/session.h"
 
 /* Copies them all out of OpenSSL, at the end of the handshake. */
@@ -12,5 +13,8 @@ void kdtls_hs_conninfo_set_sni(struct kdtls_session *session);
 /* The same from a PSK callback, which may run before that. */
 void kdtls_hs_conninfo_set_early_sni(struct kdtls_session *session);
 void kdtls_hs_conninfo_free(struct kdtls_session *session);
+/* Calls kdtls_names_walk() for the names of an established session's peer. */
+int kdtls_hs_conninfo_walk_names(const struct kdtls_session *session, kdtls_name_fn *visit,
+				 void *arg);
 
 #endif /* LIBKDTLS_HANDSHAKE_CONNINFO_H */

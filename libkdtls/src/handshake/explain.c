@@ -68,14 +68,6 @@ static const struct explanation reasons[] = {
 	{}
 };
 
-static const struct explanation auth_failures[] = {
-	{ SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE,
-	  "the client sent no certificate; give it one that this server trusts" },
-	{ SSL_R_BINDER_DOES_NOT_VERIFY,
-	  "the client's pre-shared key differs from this end's; compare them" },
-	{}
-};
-
 static const char *look_up(const struct explanation *table, int code)
 {
 	while (table->text && table->code != code)
@@ -116,10 +108,12 @@ int kdtls_explain_openssl(struct kdtls_session *session)
 {
 	unsigned long code = ERR_peek_error();
 	int reason = ERR_GET_LIB(code) == ERR_LIB_SSL ? ERR_GET_REASON(code) : 0;
-	const char *text = look_up(auth_failures, reason);
+	const char *text = NULL;
 
-	if (reason == SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE && kdtls_verify_requires_psk(session))
-		text = KDTLS_CLIENT_LACKS_PSK;
+	if (reason == SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE)
+		text = kdtls_verify_demand(session);
+	if (reason == SSL_R_BINDER_DOES_NOT_VERIFY)
+		text = "the client's pre-shared key differs from this end's; compare them";
 	if (session->psk_unknown &&
 	    (reason == SSL_R_PSK_IDENTITY_NOT_FOUND || !session->config->keypair_count))
 		text = "the client's PSK identity is unknown; add its key";
@@ -207,6 +201,10 @@ static int fail_certificate(const struct kdtls_session *session, X509_STORE_CTX 
 	/* Truncated here, to leave room for the remedy. */
 	kdtls_escape(problem, sizeof(problem), raw, len, NULL);
 	BIO_free(text);
+	if (kdtls_openssl_lacked_memory()) {
+		X509_STORE_CTX_set_error(store, X509_V_ERR_OUT_OF_MEM);
+		return kdtls_error_nomem(err);
+	}
 	return kdtls_error_set(err, KDTLS_ERROR_VERIFY, errnum, "%s %s; %s",
 			       name_certificate(session, store), problem, remedy);
 }

@@ -1,28 +1,89 @@
 // SPDX-License-Identifier: MIT
+#include <openssl/hmac.h>
+#include <openssl/rand.h>
+
 #include "config/psk.h"
 #include "handshake/conninfo.h"
 #include "handshake/fail.h"
 #include "handshake/psk.h"
 
-/* Fills @key, which has room for KDTLS_PSK_MAX bytes, and returns its length or 0. */
-static size_t look_up(struct kdtls_session *session, const char *identity, u8 *key)
+static bool make_mac(struct kdtls_psk_digest *digest, const u8 *key, size_t len)
+{
+	return HMAC(EVP_sha256(), digest->key, sizeof(digest->key), key, len, digest->mac, NULL);
+}
+
+static bool make_digest(struct kdtls_psk_digest *digest, const u8 *key, size_t len)
+{
+	return RAND_bytes(digest->key, sizeof(digest->key)) == 1 && make_mac(digest, key, len);
+}
+
+/* A client uses only the key that it offers. */
+static const struct kdtls_psk *find_added(const struct kdtls_session *session, const char *identity)
+{
+	const struct kdtls_psk *psk = kdtls_psks_find(session->config, identity);
+
+	return kdtls_session_is_server(session) || psk == session->config->first_psk ? psk : NULL;
+}
+
+/* This and the next fill @key, which has KDTLS_PSK_MAX bytes, and return its length or 0. */
+static size_t find_key(const struct kdtls_session *session, const char *identity, u8 *key)
 {
 	const struct kdtls_config *config = session->config;
-	const struct kdtls_psk *psk = kdtls_psks_find(config, identity);
+	const struct kdtls_psk *psk = find_added(session, identity);
 	size_t len = 0;
 
 	if (psk) {
 		len = psk->len;
 		memcpy(key, psk->bytes, len);
-	} else if (config->psk_lookup) {
-		kdtls_hs_conninfo_set_early_sni(session);
+	} else if (config->psk_lookup && kdtls_session_is_server(session)) {
 		len = config->psk_lookup(config->psk_lookup_arg, session, identity, key,
 					 KDTLS_PSK_MAX);
 	}
-	if (kdtls_psk_check_len(len))
-		len = 0;
+	return kdtls_psk_check_len(len) ? 0 : len;
+}
+
+static size_t look_up(struct kdtls_session *session, const char *identity, u8 *key)
+{
+	bool asks = session->config->psk_lookup && !find_added(session, identity);
+	size_t len;
+
+	if (asks)
+		kdtls_hs_conninfo_set_early_sni(session);
+	len = find_key(session, identity, key);
 	session->psk_unknown = !len;
-	return len;
+	/* The application may give another key when it is next asked. */
+	if (!asks || !len || make_digest(&session->looked_up_psk, key, len))
+		return len;
+	kdtls_session_fail_nomem(session);
+	return 0;
+}
+
+bool kdtls_psk_get_digest(const struct kdtls_session *session, struct kdtls_psk_digest *digest)
+{
+	const struct kdtls_psk *psk = find_added(session, kdtls_psk_identity(session));
+
+	*digest = session->looked_up_psk;
+	return !psk || make_digest(digest, psk->bytes, psk->len);
+}
+
+int kdtls_psk_check_digest(struct kdtls_session *session, const char *identity,
+			   const struct kdtls_psk_digest *digest)
+{
+	struct kdtls_psk_digest current = *digest;
+	char shown[KDTLS_IDENTITY_SIZE];
+	u8 key[KDTLS_PSK_MAX];
+	size_t len = find_key(session, identity, key);
+	bool made = make_mac(&current, key, len);
+
+	explicit_bzero(key, sizeof(key));
+	if (!made)
+		return kdtls_session_fail_nomem(session);
+	if (len && !CRYPTO_memcmp(current.mac, digest->mac, sizeof(current.mac)))
+		return 0;
+	return kdtls_session_fail(session, KDTLS_ERROR_VERIFY, EKEYREJECTED,
+				  "the pre-shared key of %.200s %s; give both ends the same one",
+				  kdtls_identity_show(identity, shown),
+				  len ? "has changed" : "is no longer in use");
 }
 
 /*

@@ -36,11 +36,12 @@ static int make_ssl(struct kdtls_session *session, struct kdtls_error *err)
 	SSL_set_bio(ssl, in, out);
 	SSL_set_mtu(ssl, OPENSSL_MTU);
 	DTLS_set_timer_cb(ssl, never_expire);
-	if (!kdtls_session_is_server(session)) {
-		SSL_set_connect_state(ssl);
+	(kdtls_session_is_server(session) ? SSL_set_accept_state : SSL_set_connect_state)(ssl);
+	/* That call returns nothing, but without memory it leaves an SSL that crashes when used. */
+	if (!SSL_in_before(ssl))
+		return kdtls_error_nomem(err);
+	if (!kdtls_session_is_server(session))
 		return 0;
-	}
-	SSL_set_accept_state(ssl);
 	if (!session->config->skip_cookie)
 		SSL_set_options(ssl, SSL_OP_COOKIE_EXCHANGE);
 	if (!session->config->tickets)
@@ -87,6 +88,7 @@ struct kdtls_session *kdtls_session_alloc(struct kdtls_config *config, enum dtls
 	session->fd = -1;
 	session->role = role;
 	session->owner = getpid();
+	session->peer_name_given = peer_name;
 	session->alert_out = -1;
 	session->flight.datagram_size = KDTLS_MAX_DATAGRAM;
 	session->config = kdtls_config_acquire(config, role, err);
@@ -151,6 +153,7 @@ void kdtls_session_free(struct kdtls_session *session)
 	session->state = KDTLS_STATE_FAILED;
 	kdtls_session_release_handshake(session);
 	kdtls_hs_conninfo_free(session);
+	explicit_bzero(&session->looked_up_psk, sizeof(session->looked_up_psk));
 	kdtls_certs_free(session->chain);
 	OPENSSL_clear_free(session->ticket.data, session->ticket.len);
 	kdtls_config_free(session->config);

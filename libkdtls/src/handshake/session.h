@@ -35,6 +35,12 @@ enum kdtls_state {
 	KDTLS_STATE_FAILED,
 };
 
+/* An HMAC under a random @key, which recognizes a pre-shared key without holding it. */
+struct kdtls_psk_digest {
+	u8 key[KDTLS_DIGEST_LEN];
+	u8 mac[KDTLS_DIGEST_LEN];
+};
+
 struct kdtls_blob {
 	u8 *data;
 	size_t len;
@@ -85,6 +91,7 @@ struct kdtls_hs_cids {
  * @error: the first failure; its kind is 0 until then
  * @ssl: reads and writes only memory BIOs
  * @peer_name: what the peer's certificate must have, or empty
+ * @peer_name_given: @peer_name is the caller's, and not the configuration's
  * @policy_digest: the configuration's digest, extended with @peer_name
  * @version: DTLS_PROTOCOL_*, or 0 until a ServerHello was sent or received
  * @hello_seen: a ServerHello was sent or received, so OpenSSL knows the version when it returns
@@ -112,6 +119,7 @@ struct kdtls_hs_cids {
  * @has_cookie: @cookie has been issued
  * @message_offset: how many messages of each end OpenSSL never saw, and so does not number
  * @psk_unknown: the last identity that the client offered has no key
+ * @looked_up_psk: of the last key that the application's callback gave
  * @deadline: when the handshake times out; set by the first step, or earlier by kdtls_dial()
  * @progress_at: when the peer's latest new message was complete, or else the first step
  * @peer_retransmitted_at: when the peer last retransmitted the flight that @flight answers, or 0
@@ -137,6 +145,7 @@ struct kdtls_session {
 	struct kdtls_error error;
 	SSL *ssl;
 	char peer_name[KDTLS_MAX_NAME + 1];
+	bool peer_name_given;
 	u8 policy_digest[KDTLS_DIGEST_LEN];
 
 	u16 version;
@@ -166,6 +175,7 @@ struct kdtls_session {
 	bool has_cookie;
 	u16 message_offset;
 	bool psk_unknown;
+	struct kdtls_psk_digest looked_up_psk;
 
 	int64_t deadline;
 	int64_t progress_at;

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "config/keypair.h"
+#include "config/names.h"
 #include "handshake/sni.h"
 
 static bool has_name(const struct kdtls_keypair *keypair, const char *name)
 {
-	return kdtls_certificate_has_name(keypair->leaf, name, 0);
+	return kdtls_names_cover(keypair->leaf, name);
 }
 
 static bool same_subject(const struct kdtls_keypair *a, const struct kdtls_keypair *b)

@@ -31,19 +31,6 @@ static int fail_ticket(struct kdtls_error *err)
 		"the ticket is damaged, or is no ticket of libkdtls; connect without it");
 }
 
-static bool read_issuers(struct stack_st_X509 *issuers, const u8 *der, const u8 *end)
-{
-	while (der < end) {
-		X509 *cert = d2i_X509(NULL, &der, end - der);
-
-		if (!cert || sk_X509_push(issuers, cert) <= 0) {
-			X509_free(cert);
-			return false;
-		}
-	}
-	return true;
-}
-
 /* The roots or the CRLs may have changed since, so the server's chain is checked again. */
 static int offer_session(struct kdtls_session *session, const u8 *der, const u8 *end,
 			 struct kdtls_error *err)
@@ -54,7 +41,7 @@ static int offer_session(struct kdtls_session *session, const u8 *der, const u8 
 
 	if (!issuers)
 		failed = kdtls_error_nomem(err);
-	else if (!saved || !read_issuers(issuers, der, end))
+	else if (!saved || !kdtls_certs_read(issuers, der, end))
 		failed = fail_ticket(err);
 	else if (time(NULL) < kdtls_resumption_expiry(saved) &&
 		 kdtls_config_offers(session->config, SSL_SESSION_get0_cipher(saved)) &&

@@ -5,7 +5,6 @@
 #include <openssl/x509v3.h>
 
 #include "config/ca.h"
-#include "handshake/chain_info.h"
 #include "handshake/explain.h"
 #include "handshake/fail.h"
 #include "handshake/psk.h"
@@ -13,33 +12,29 @@
 #include "handshake/ticket_keys.h"
 #include "handshake/verify.h"
 
-static bool is_pinned(const struct kdtls_config *config, const X509 *cert)
-{
-	u8 digest[KDTLS_DIGEST_LEN];
-
-	if (!X509_digest(cert, EVP_sha256(), digest, NULL))
-		return false;
-	for (size_t i = 0; i < config->pin_count; i++) {
-		if (!memcmp(config->pins[i], digest, sizeof(digest)))
-			return true;
-	}
-	return false;
-}
+#define CLIENT_LACKS_PSK "the client has no pre-shared key that this server knows; give it one"
 
 static int reject(struct kdtls_session *session, X509_STORE_CTX *store, const char *why)
 {
 	X509_STORE_CTX_set_error(store, X509_V_ERR_CERT_REJECTED);
-	kdtls_session_fail(session, KDTLS_ERROR_VERIFY, EKEYREJECTED, "%s", why);
-	return 0;
+	return kdtls_session_fail(session, KDTLS_ERROR_VERIFY, EKEYREJECTED, "%s", why);
 }
 
-bool kdtls_verify_requires_psk(const struct kdtls_session *session)
+/* Whether only a pre-shared key, and no certificate, can authenticate the peer. */
+static bool requires_psk(const struct kdtls_session *session)
 {
 	const struct kdtls_config *config = session->config;
 
 	if (config->skip_verify || kdtls_config_has_trust(config))
 		return false;
 	return config->first_psk || (kdtls_session_is_server(session) && config->psk_lookup);
+}
+
+const char *kdtls_verify_demand(const struct kdtls_session *session)
+{
+	if (requires_psk(session))
+		return CLIENT_LACKS_PSK;
+	return "the client sent no certificate; give it one that this server trusts";
 }
 
 bool kdtls_verify_peer_is_authenticated(const struct kdtls_session *session)
@@ -55,12 +50,21 @@ static bool checks_chains(const struct kdtls_config *config)
 	return !config->skip_verify && (config->cas || !config->pin_count);
 }
 
+static X509_STORE *trusted_store(const struct kdtls_session *session)
+{
+	const struct kdtls_config *config = session->config;
+
+	return config->cas ?: kdtls_session_is_server(session) ? NULL : config->system_roots;
+}
+
 /* Verifies the chain that @store was set up with, and stores the results in @ssl_session. */
 static int check_chain(struct kdtls_session *session, X509_STORE_CTX *store,
 		       SSL_SESSION *ssl_session, struct kdtls_error *err)
 {
 	int64_t expiry;
 
+	/* For kdtls_openssl_lacked_memory(). */
+	errno = 0;
 	if (X509_verify_cert(store) != 1)
 		return kdtls_explain_verify(session, store, err);
 	expiry = kdtls_revocation_check(session, store, err);
@@ -74,10 +78,61 @@ static int check_chain(struct kdtls_session *session, X509_STORE_CTX *store,
 	return kdtls_error_nomem(err);
 }
 
+static int check_fingerprint(struct kdtls_session *session, X509_STORE_CTX *store)
+{
+	u8 digest[KDTLS_DIGEST_LEN];
+
+	if (!X509_digest(X509_STORE_CTX_get0_cert(store), EVP_sha256(), digest, NULL)) {
+		X509_STORE_CTX_set_error(store, X509_V_ERR_OUT_OF_MEM);
+		return kdtls_session_fail_nomem(session);
+	}
+	if (kdtls_ca_has_pin(session->config, digest))
+		return 0;
+	return reject(session, store,
+		      "the peer's certificate has another fingerprint; check the one given");
+}
+
+/* All that decides whether a peer with a certificate is accepted. */
+static int check_peer(struct kdtls_session *session, X509_STORE_CTX *store,
+		      SSL_SESSION *ssl_session)
+{
+	const struct kdtls_config *config = session->config;
+
+	if (requires_psk(session))
+		return reject(
+			session, store,
+			kdtls_session_is_server(session) ?
+				CLIENT_LACKS_PSK :
+				"the server did not take the pre-shared key; check the identity");
+	if (config->pin_count && check_fingerprint(session, store))
+		return -1;
+	if (!checks_chains(config))
+		return 0;
+	return check_chain(session, store, ssl_session, &session->error);
+}
+
+/* Sets up what OpenSSL passes to verify_cb(). Returns NULL if out of memory. */
+static X509_STORE_CTX *make_store(const struct kdtls_session *session, X509 *leaf,
+				  struct stack_st_X509 *issuers)
+{
+	const char *purpose = kdtls_session_is_server(session) ? "ssl_client" : "ssl_server";
+	X509_STORE_CTX *store = X509_STORE_CTX_new();
+
+	if (!store || !X509_STORE_CTX_init(store, trusted_store(session), leaf, issuers) ||
+	    !X509_STORE_CTX_set_default(store, purpose) ||
+	    !X509_VERIFY_PARAM_set1(X509_STORE_CTX_get0_param(store),
+				    SSL_get0_param(session->ssl))) {
+		X509_STORE_CTX_free(store);
+		return NULL;
+	}
+	X509_VERIFY_PARAM_set_auth_level(X509_STORE_CTX_get0_param(store),
+					 SSL_get_security_level(session->ssl));
+	return store;
+}
+
 bool kdtls_verify_saved_session(struct kdtls_session *session, SSL_SESSION *saved,
 				struct stack_st_X509 *issuers)
 {
-	const struct kdtls_config *config = session->config;
 	X509 *leaf = SSL_SESSION_get0_peer(saved);
 	X509_STORE_CTX *store;
 	bool valid;
@@ -85,22 +140,37 @@ bool kdtls_verify_saved_session(struct kdtls_session *session, SSL_SESSION *save
 	if (!leaf || !SSL_SESSION_set1_ticket_appdata(saved, NULL, 0))
 		return false;
 	/* The ticket's digest covers the fingerprints. */
-	if (!checks_chains(config))
+	if (!checks_chains(session->config))
 		return true;
-	/* Set up as OpenSSL does for a handshake. */
-	store = X509_STORE_CTX_new();
-	valid = store &&
-		X509_STORE_CTX_init(store, config->cas ?: config->system_roots, leaf, issuers) &&
-		X509_STORE_CTX_set_default(store, "ssl_server") &&
-		X509_VERIFY_PARAM_set1(X509_STORE_CTX_get0_param(store),
-				       SSL_get0_param(session->ssl));
-	if (valid) {
-		X509_VERIFY_PARAM_set_auth_level(X509_STORE_CTX_get0_param(store),
-						 SSL_get_security_level(session->ssl));
-		valid = !check_chain(session, store, saved, NULL);
-	}
+	store = make_store(session, leaf, issuers);
+	valid = store && !check_chain(session, store, saved, NULL);
 	X509_STORE_CTX_free(store);
 	return valid;
+}
+
+int kdtls_verify_certificates(struct kdtls_session *session, struct stack_st_X509 *certs,
+			      struct kdtls_chain_info *info)
+{
+	int mode = SSL_get_verify_mode(session->ssl), failed;
+	X509 *leaf = sk_X509_value(certs, 0);
+	SSL_SESSION *results;
+	X509_STORE_CTX *store;
+
+	*info = (struct kdtls_chain_info){};
+	if (!leaf && mode & SSL_VERIFY_FAIL_IF_NO_PEER_CERT)
+		return kdtls_session_fail(session, KDTLS_ERROR_VERIFY, EKEYREJECTED, "%s",
+					  kdtls_verify_demand(session));
+	if (!leaf || mode == SSL_VERIFY_NONE)
+		return 0;
+	results = SSL_SESSION_new();
+	store = make_store(session, leaf, certs);
+	failed = results && store ? check_peer(session, store, results) :
+				    kdtls_session_fail_nomem(session);
+	if (!failed)
+		*info = kdtls_chain_info_get(results);
+	X509_STORE_CTX_free(store);
+	SSL_SESSION_free(results);
+	return failed;
 }
 
 /* Returns 1 to accept the peer. */
@@ -108,20 +178,8 @@ static int verify_cb(X509_STORE_CTX *store, void *arg)
 {
 	SSL *ssl = X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx());
 	struct kdtls_session *session = kdtls_session_of(ssl);
-	const struct kdtls_config *config = session->config;
 
-	if (kdtls_verify_requires_psk(session))
-		return reject(
-			session, store,
-			kdtls_session_is_server(session) ?
-				KDTLS_CLIENT_LACKS_PSK :
-				"the server did not take the pre-shared key; check the identity");
-	if (config->pin_count && !is_pinned(config, X509_STORE_CTX_get0_cert(store)))
-		return reject(
-			session, store,
-			"the peer's certificate has another fingerprint; check the one given");
-	if (checks_chains(config) &&
-	    check_chain(session, store, SSL_get_session(ssl), &session->error))
+	if (check_peer(session, store, SSL_get_session(ssl)))
 		return 0;
 	/* A CRL that did not apply leaves errors, which OpenSSL would take for the handshake's. */
 	ERR_clear_error();
@@ -131,11 +189,12 @@ static int verify_cb(X509_STORE_CTX *store, void *arg)
 
 void kdtls_verify_setup(struct kdtls_config *config)
 {
+	kdtls_ca_sort_pins(config);
 	SSL_CTX_set_cert_verify_callback(config->ctx, verify_cb, NULL);
 }
 
 /* Strips an IPv6 zone or a trailing dot, which certificates never have. */
-static bool set_expected_name(struct kdtls_session *session, const char *name)
+static bool apply_name(struct kdtls_session *session, const char *name)
 {
 	X509_VERIFY_PARAM *param = SSL_get0_param(session->ssl);
 	size_t len = strcspn(name, "%");
@@ -150,6 +209,8 @@ static bool set_expected_name(struct kdtls_session *session, const char *name)
 	}
 	if (X509_VERIFY_PARAM_set1_ip_asc(param, session->peer_name))
 		return true;
+	if (kdtls_openssl_lacked_memory())
+		return false;
 	X509_VERIFY_PARAM_set_hostflags(param, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS |
 						       X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
 	return X509_VERIFY_PARAM_set1_host(param, session->peer_name, len) &&
@@ -157,27 +218,41 @@ static bool set_expected_name(struct kdtls_session *session, const char *name)
 		SSL_set_tlsext_host_name(session->ssl, session->peer_name));
 }
 
+static int set_expected_name(struct kdtls_session *session, const char *name,
+			     struct kdtls_error *err)
+{
+	errno = 0;
+	if (apply_name(session, name))
+		return 0;
+	if (kdtls_openssl_lacked_memory())
+		return kdtls_error_nomem(err);
+	return kdtls_error_set(err, KDTLS_ERROR_USAGE, EINVAL,
+			       "'%s' is not a host name in ASCII or an IP address", name);
+}
+
+static int verify_mode(const struct kdtls_session *session)
+{
+	const struct kdtls_config *config = session->config;
+
+	if (!kdtls_session_is_server(session))
+		return SSL_VERIFY_PEER;
+	if (config->pin_count || (config->cas && !config->skip_verify) || requires_psk(session))
+		return SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT;
+	return config->skip_verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE;
+}
+
 int kdtls_verify_init_session(struct kdtls_session *session, const char *name,
 			      struct kdtls_error *err)
 {
 	const struct kdtls_config *config = session->config;
-	X509_STORE *store = config->cas;
-	int mode = SSL_VERIFY_PEER;
+	X509_STORE *store = trusted_store(session);
 
 	if (kdtls_ca_check_peer_name(config, session->role, name, err))
 		return -1;
-	if (name && !set_expected_name(session, name))
-		return kdtls_error_set(err, KDTLS_ERROR_USAGE, EINVAL,
-				       "'%s' is not a host name in ASCII or an IP address", name);
+	if (name && set_expected_name(session, name, err))
+		return -1;
 
-	if (!kdtls_session_is_server(session))
-		store = store ?: config->system_roots;
-	else if (config->pin_count || (config->cas && !config->skip_verify) ||
-		 kdtls_verify_requires_psk(session))
-		mode |= SSL_VERIFY_FAIL_IF_NO_PEER_CERT;
-	else if (!config->skip_verify)
-		mode = SSL_VERIFY_NONE;
-	SSL_set_verify(session->ssl, mode, NULL);
+	SSL_set_verify(session->ssl, verify_mode(session), NULL);
 
 	/* Resumption skips every check, so it must happen under the same policy and name. */
 	memcpy(session->policy_digest, config->policy_digest, sizeof(session->policy_digest));

@@ -3,21 +3,22 @@
 #ifndef LIBKDTLS_HANDSHAKE_VERIFY_H
 #define LIBKDTLS_HANDSHAKE_VERIFY_H
 
+#include "handshake/chain_info.h"
 #include "handshake/session.h"
-
-#define KDTLS_CLIENT_LACKS_PSK \
-	"the client has no pre-shared key that this server knows; give it one"
 
 void kdtls_verify_setup(struct kdtls_config *config);
 /* Sets a new session's verification mode, CA store and expected peer @name. */
 int kdtls_verify_init_session(struct kdtls_session *session, const char *name,
 			      struct kdtls_error *err);
-/* Whether only a pre-shared key, and no certificate, can authenticate the peer. */
-bool kdtls_verify_requires_psk(const struct kdtls_session *session);
+/* Why a server refuses a client that has proved nothing. */
+const char *kdtls_verify_demand(const struct kdtls_session *session);
 /* At the end of the handshake: whether a PSK, a CA or a fingerprint authenticated the peer. */
 bool kdtls_verify_peer_is_authenticated(const struct kdtls_session *session);
 /* Whether a full handshake would accept the server of @saved now. Updates its chain info. */
 bool kdtls_verify_saved_session(struct kdtls_session *session, SSL_SESSION *saved,
 				struct stack_st_X509 *issuers);
+/* Judges @certs, which start with the leaf or are empty, as the handshake of @session would. */
+int kdtls_verify_certificates(struct kdtls_session *session, struct stack_st_X509 *certs,
+			      struct kdtls_chain_info *info);
 
 #endif /* LIBKDTLS_HANDSHAKE_VERIFY_H */

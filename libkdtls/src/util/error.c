@@ -105,6 +105,19 @@ int kdtls_error_errno(struct kdtls_error *err, const char *failure)
 			       errno == EMFILE ? "; raise the limit with ulimit -n" : "");
 }
 
+/* Neither sign is enough: a failed system call replaces errno, and OpenSSL drops some errors. */
+bool kdtls_openssl_lacked_memory(void)
+{
+	bool lacked = errno == ENOMEM;
+	unsigned long code;
+
+	while ((code = ERR_get_error()))
+		lacked |= ERR_GET_REASON(code) == ERR_R_MALLOC_FAILURE;
+	if (lacked)
+		errno = ENOMEM;
+	return lacked;
+}
+
 const char *kdtls_openssl_reason(void)
 {
 	return ERR_reason_error_string(ERR_peek_error()) ?: "internal error";

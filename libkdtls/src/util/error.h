@@ -17,6 +17,12 @@ int kdtls_error_rng(struct kdtls_error *err);
 /* Fails with @failure, such as "cannot open it", followed by the text of errno. */
 int kdtls_error_errno(struct kdtls_error *err, const char *failure);
 
+/*
+ * OpenSSL reports many failed allocations as a bad signature, an unknown issuer and the like.
+ * This tells whether one has failed since errno was last cleared. It empties OpenSSL's queue.
+ */
+bool kdtls_openssl_lacked_memory(void);
+
 /* The reason for the oldest error in OpenSSL's queue. */
 const char *kdtls_openssl_reason(void);
 

@@ -107,6 +107,19 @@ void kdtls_certs_free(struct stack_st_X509 *certs)
 	sk_X509_pop_free(certs, X509_free);
 }
 
+bool kdtls_certs_read(struct stack_st_X509 *certs, const u8 *der, const u8 *end)
+{
+	while (der < end) {
+		X509 *cert = d2i_X509(NULL, &der, end - der);
+
+		if (!cert || sk_X509_push(certs, cert) <= 0) {
+			X509_free(cert);
+			return false;
+		}
+	}
+	return true;
+}
+
 /* Just decoding a crafted key can take minutes, and kdtlsd decodes any user's keys. */
 static int check_key_cost(const struct kdtls_objects *objects, const struct kdtls_object *object,
 			  const u8 *der, long len, struct kdtls_error *err)

@@ -66,5 +66,7 @@ int kdtls_object_fail(const struct kdtls_object *object, const char *thing, cons
 int kdtls_object_fail_misplaced(const struct kdtls_object *object, struct kdtls_error *err);
 
 void kdtls_certs_free(struct stack_st_X509 *certs);
+/* Appends the certificates whose DER lies between @der and @end. */
+bool kdtls_certs_read(struct stack_st_X509 *certs, const u8 *der, const u8 *end);
 
 #endif /* LIBKDTLS_UTIL_PEM_H */

@@ -1,0 +1,328 @@
+// SPDX-License-Identifier: MIT
+/*
+ * What a peer has proved. To check it again, a session without a socket is made from the new
+ * configuration, and is given the peer's certificates or key as its handshake would be.
+ */
+#include <search.h>
+
+#include "config/groups.h"
+#include "handshake/conninfo.h"
+#include "handshake/fail.h"
+#include "handshake/psk.h"
+#include "handshake/verify.h"
+
+/**
+ * struct kdtls_credential - what a peer has proved, and on which terms
+ * @role: this end's
+ * @suite: the cipher suite, which implies the version
+ * @group: from SSL_get_negotiated_group(), or 0 if there was no key exchange
+ * @alpn: the application protocol, or NULL
+ * @peer_name: the name to expect if the configuration has none, or NULL
+ * @server_name: that the client asked for, for the application's PSK callback; or NULL
+ * @psk_identity: or NULL if no pre-shared key was used
+ * @psk: recognizes that key
+ * @certificates: the DER of all that the peer sent, from the leaf on
+ * @not_after: the end of the leaf's validity, or 0
+ * @names: in lower case, in the certificate's order and without repeats
+ * @name_count: the length of @names
+ *
+ * It never changes once it is made, so it has no lock. It refers to no configuration.
+ */
+struct kdtls_credential {
+	enum dtls_role role;
+	const struct kdtls_cipher_suite *suite;
+	int group;
+	char *alpn;
+	char *peer_name;
+	char *server_name;
+	char *psk_identity;
+	struct kdtls_psk_digest psk;
+	struct kdtls_blob certificates;
+	int64_t not_after;
+	char **names;
+	unsigned int name_count;
+};
+
+/* @seen is a tsearch() tree of the names so far, since a peer can send thousands. */
+struct name_collector {
+	struct kdtls_credential *credential;
+	void *seen;
+};
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(a, b);
+}
+
+static int add_name(void *arg, const char *name, size_t len)
+{
+	struct name_collector *collector = arg;
+	struct kdtls_credential *credential = collector->credential;
+	char **names, **node, *lower;
+
+	names = reallocarray(credential->names, credential->name_count + 1, sizeof(*names));
+	if (!names)
+		return -1;
+	credential->names = names;
+	lower = calloc(1, len + 1);
+	if (!lower)
+		return -1;
+	for (size_t i = 0; i < len; i++)
+		lower[i] = kdtls_ascii_lower(name[i]);
+	node = tsearch(lower, &collector->seen, compare_names);
+	if (node && *node == lower)
+		names[credential->name_count++] = lower;
+	else
+		free(lower);
+	return node ? 0 : -1;
+}
+
+static void keep_name(void *name)
+{
+}
+
+static bool copy_names(struct kdtls_credential *credential, const struct kdtls_session *session)
+{
+	struct name_collector collector = { .credential = credential };
+	int failed = kdtls_hs_conninfo_walk_names(session, add_name, &collector);
+
+	tdestroy(collector.seen, keep_name);
+	return !failed;
+}
+
+static bool copy_certificates(struct kdtls_credential *credential,
+			      const struct kdtls_session *session)
+{
+	struct kdtls_blob *all = &credential->certificates;
+	u8 *end;
+
+	for (unsigned int i = 0; i < session->certificate_count; i++)
+		all->len += session->certificates[i].len;
+	if (!all->len)
+		return true;
+	credential->not_after = kdtls_asn1_time_to_unix(
+		X509_get0_notAfter(SSL_get0_peer_certificate(session->ssl)));
+	all->data = malloc(all->len);
+	end = all->data;
+	for (unsigned int i = 0; end && i < session->certificate_count; i++)
+		end = mempcpy(end, session->certificates[i].data, session->certificates[i].len);
+	return end;
+}
+
+static bool copy_text(char **copy, const char *text)
+{
+	*copy = text ? strdup(text) : NULL;
+	return !text || *copy;
+}
+
+static bool copy_psk(struct kdtls_credential *credential, const struct kdtls_session *session)
+{
+	const char *identity = kdtls_session_fact(session, KDTLS_FACT_PSK_IDENTITY);
+
+	return !identity || (copy_text(&credential->psk_identity, identity) &&
+			     copy_text(&credential->server_name,
+				       kdtls_session_fact(session, KDTLS_FACT_SERVER_NAME)) &&
+			     kdtls_psk_get_digest(session, &credential->psk));
+}
+
+static bool fill(struct kdtls_credential *credential, const struct kdtls_session *session)
+{
+	/* A name that a server had from its configuration ends with that configuration. */
+	bool keeps_name = *session->peer_name &&
+			  (session->peer_name_given || !kdtls_session_is_server(session));
+
+	credential->role = session->role;
+	credential->suite = kdtls_suite_of(SSL_get_current_cipher(session->ssl));
+	if (kdtls_session_fact(session, KDTLS_FACT_GROUP))
+		credential->group = SSL_get_negotiated_group(session->ssl);
+	return copy_text(&credential->alpn, kdtls_session_fact(session, KDTLS_FACT_ALPN)) &&
+	       copy_text(&credential->peer_name, keeps_name ? session->peer_name : NULL) &&
+	       copy_psk(credential, session) && copy_certificates(credential, session) &&
+	       copy_names(credential, session);
+}
+
+struct kdtls_credential *kdtls_session_credential(const struct kdtls_session *session,
+						  struct kdtls_error *err)
+{
+	struct kdtls_saved_error *app_errors __restore_errors = kdtls_errors_save();
+	struct kdtls_credential *credential;
+
+	if (kdtls_session_check_established(session, err))
+		return NULL;
+	if (kdtls_session_resumed(session)) {
+		kdtls_error_set(
+			err, KDTLS_ERROR_USAGE, EOPNOTSUPP,
+			"a resumed session lacks the peer's chain, so it cannot be checked again; set KDTLS_TICKETS to 0, or offer no ticket");
+		return NULL;
+	}
+	credential = calloc(1, sizeof(*credential));
+	if (credential && fill(credential, session))
+		return credential;
+	kdtls_credential_free(credential);
+	kdtls_error_nomem(err);
+	return NULL;
+}
+
+static int fail_term(struct kdtls_session *session, const char *kind, const char *name)
+{
+	return kdtls_session_fail(
+		session, KDTLS_ERROR_VERIFY, EPROTONOSUPPORT,
+		"the connection uses %s %s, which is no longer allowed; connect again", kind, name);
+}
+
+static int check_suite(struct kdtls_session *session, const struct kdtls_cipher_suite *suite)
+{
+	const struct kdtls_suite_list *allowed = &session->config->suites;
+	u16 version = kdtls_suite_version(suite);
+	bool has_version = false;
+
+	for (unsigned int i = 0; i < allowed->count; i++) {
+		if (allowed->suites[i] == suite)
+			return 0;
+		has_version |= kdtls_suite_version(allowed->suites[i]) == version;
+	}
+	if (has_version)
+		return fail_term(session, "the cipher suite", suite->name);
+	return fail_term(session, "DTLS", version == DTLS_PROTOCOL_1_3 ? "1.3" : "1.2");
+}
+
+static int check_group(struct kdtls_session *session, int group)
+{
+	int allowed = group ? kdtls_groups_allow(session->config, group) : 1;
+
+	if (allowed < 0)
+		return kdtls_session_fail_nomem(session);
+	if (allowed)
+		return 0;
+	return fail_term(session, "the group", SSL_group_to_name(session->ssl, group) ?: "unknown");
+}
+
+/* As in a handshake, ALPN restricts nothing unless both ends use it. */
+static int check_alpn(struct kdtls_session *session, const char *alpn)
+{
+	const struct kdtls_config *config = session->config;
+
+	if (!alpn || !config->alpn)
+		return 0;
+	for (size_t at = 0; at < config->alpn_len; at += 1 + config->alpn[at]) {
+		if (config->alpn[at] == strlen(alpn) &&
+		    !memcmp(config->alpn + at + 1, alpn, config->alpn[at]))
+			return 0;
+	}
+	return fail_term(session, "the ALPN protocol", alpn);
+}
+
+static int check_psk(struct kdtls_session *session, const struct kdtls_credential *credential)
+{
+	if (!copy_text(&session->facts[KDTLS_FACT_SERVER_NAME - KDTLS_FACT_PROTOCOL],
+		       credential->server_name))
+		return kdtls_session_fail_nomem(session);
+	return kdtls_psk_check_digest(session, credential->psk_identity, &credential->psk);
+}
+
+static int stop_at_name(void *arg, const char *name, size_t len)
+{
+	return 1;
+}
+
+/* The names cannot change, so a peer that a new handshake would give fewer is refused. */
+static int check_names(struct kdtls_session *session, const struct kdtls_credential *credential,
+		       X509 *leaf, const struct kdtls_chain_info *info)
+{
+	int has_name;
+
+	if (!credential->name_count || !info->common_name_excluded)
+		return 0;
+	has_name = kdtls_names_walk(leaf, false, stop_at_name, NULL);
+	if (has_name)
+		return has_name < 0 ? kdtls_session_fail_nomem(session) : 0;
+	return kdtls_session_fail(
+		session, KDTLS_ERROR_VERIFY, EKEYREJECTED,
+		"a CA's name constraints now exclude the peer's common name; have its certificate issued anew");
+}
+
+static int check_certificates(struct kdtls_session *session,
+			      const struct kdtls_credential *credential,
+			      struct kdtls_chain_info *info)
+{
+	const struct kdtls_blob *der = &credential->certificates;
+	struct stack_st_X509 *certs = sk_X509_new_null();
+	int failed;
+
+	/* OpenSSL decodes a certificate even if it lacks the memory for its public key. */
+	errno = 0;
+	if (!certs || (der->len && !kdtls_certs_read(certs, der->data, der->data + der->len)) ||
+	    kdtls_openssl_lacked_memory())
+		failed = kdtls_session_fail_nomem(session);
+	else
+		failed = kdtls_verify_certificates(session, certs, info) ?:
+				 check_names(session, credential, sk_X509_value(certs, 0), info);
+	kdtls_certs_free(certs);
+	if (failed || !kdtls_session_is_server(session) || session->config->keypair_count)
+		return failed;
+	return kdtls_session_fail(
+		session, KDTLS_ERROR_VERIFY, EKEYREJECTED,
+		"this server no longer has a certificate; give the client a pre-shared key");
+}
+
+static int check(struct kdtls_session *session, const struct kdtls_credential *credential,
+		 __s64 *expiry)
+{
+	struct kdtls_chain_info info = {};
+
+	/* The peer comes first, since a PSK suite is dropped along with the last key. */
+	if (credential->psk_identity ? check_psk(session, credential) :
+				       check_certificates(session, credential, &info))
+		return -1;
+	if (check_suite(session, credential->suite) || check_group(session, credential->group) ||
+	    check_alpn(session, credential->alpn))
+		return -1;
+	if (expiry)
+		*expiry = info.expiry;
+	return 0;
+}
+
+int kdtls_credential_check(const struct kdtls_credential *credential, struct kdtls_config *config,
+			   __s64 *expiry, struct kdtls_error *err)
+{
+	struct kdtls_saved_error *app_errors __restore_errors = kdtls_errors_save();
+	struct kdtls_session *session;
+	int failed;
+
+	if (!credential)
+		return kdtls_error_set(err, KDTLS_ERROR_USAGE, EINVAL, "there is no credential");
+	session = kdtls_session_alloc(config, credential->role,
+				      config && config->peer_name ? NULL : credential->peer_name,
+				      err);
+	if (!session)
+		return -1;
+	failed = check(session, credential, expiry) ? kdtls_error_copy(err, &session->error) : 0;
+	kdtls_session_free(session);
+	return failed;
+}
+
+const char *kdtls_credential_name(const struct kdtls_credential *credential, unsigned int index)
+{
+	return credential && index < credential->name_count ? credential->names[index] : NULL;
+}
+
+__s64 kdtls_credential_not_after(const struct kdtls_credential *credential)
+{
+	return credential ? credential->not_after : 0;
+}
+
+void kdtls_credential_free(struct kdtls_credential *credential)
+{
+	if (!credential)
+		return;
+	for (unsigned int i = 0; i < credential->name_count; i++)
+		free(credential->names[i]);
+	free(credential->names);
+	free(credential->certificates.data);
+	free(credential->psk_identity);
+	free(credential->server_name);
+	free(credential->peer_name);
+	free(credential->alpn);
+	explicit_bzero(&credential->psk, sizeof(credential->psk));
+	free(credential);
+}
