@@ -138,7 +138,7 @@ TEST(with_reuseport_no_lock_is_shared_by_all_cpus, ONCE)
 }
 
 /* Returns a listener whose port has a socket for each of the two CPUs. */
-static int listener_for_each_cpu(void)
+static int listener_on_both_cpus(void)
 {
 	int listener = loopback_listener(1);
 
@@ -155,7 +155,7 @@ static int listener_for_each_cpu(void)
 
 TEST(with_a_socket_for_each_cpu_no_two_peers_share_a_lock, ONCE)
 {
-	int listener = listener_for_each_cpu();
+	int listener = listener_on_both_cpus();
 
 	need_lock_statistics();
 	for (int attempt = 0; attempt < ATTEMPTS; attempt++)
