@@ -10,11 +10,12 @@
 
 #include "../support/must.h"
 
-/* These must match link.sh. */
+/* These must match link.sh and tunnels.sh. */
 #define SENDER_NAMESPACE "/run/netns/sender"
 #define RECEIVER_NAMESPACE "/run/netns/receiver"
 #define LINK_NETWORK "192.0.2."
 #define TUNNEL_NETWORK "198.51.100."
+#define MAX_PEERS 64
 
 /* A round sends a number of messages and then receives them. */
 #define USUAL_MESSAGES 32
@@ -45,6 +46,7 @@
  * @receiver: its peer
  * @size: bytes in a message
  * @count: messages in a round, for a case with CHOSEN_MESSAGES
+ * @name: the row's
  * @variant: what follows a slash in the row's name, or NULL
  * @sent: messages made so far
  * @received: messages checked so far
@@ -57,6 +59,7 @@ struct flow {
 	int receiver;
 	size_t size;
 	int count;
+	const char *name;
 	const char *variant;
 	uint64_t sent;
 	uint64_t received;
@@ -90,6 +93,9 @@ struct bench_case {
 /* The linker defines these around what ADD_CASES() adds. */
 extern const struct bench_case *const __start_case_lists[], *const __stop_case_lists[];
 
+/* main.c: exits unless @text is a number in that range. */
+int parse_number(const char *text, int low, int high, const char *what);
+
 /* link.c */
 void enter_namespace(const char *path);
 /* As fork(), but the child is in that namespace and dies with its parent. */
@@ -98,7 +104,12 @@ void connect_to(int fd, int peer);
 void bind_loopback(int fd);
 void connect_loopback(int fd);
 void connect_datagrams(struct flow *flow, int protocol);
-void connect_through_wireguard(struct flow *flow);
+/* The number after a slash in the name of a tunnel's row, or 1 */
+int count_peers(const char *name);
+/* The address of @peer, from 0, or the one that it talks to. The next call overwrites it. */
+const char *tunnel_address(const char *name, int peer, bool at_server);
+void connect_peer(struct flow *flow, int peer);
+void connect_through_tunnel(struct flow *flow);
 void connect_stream(struct flow *flow);
 
 /* payload.c */
@@ -131,6 +142,7 @@ bool receive_batch(int fd, struct batch *batch);
 size_t next_datagram(int fd, struct batch *batch, uint8_t **data);
 uint8_t *next_piece(int fd, struct batch *batch, size_t len);
 void single_round(struct flow *flow);
+void echo_message(struct flow *flow, int client, int server, const uint8_t *message);
 void echo_round(struct flow *flow);
 void mmsg_round(struct flow *flow);
 void batch_round(struct flow *flow);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* One TCP stream of iperf3, watched in mid-run, so that neither start-up nor buffers count. */
+/* A TCP stream of iperf3 for each peer, watched in mid-run, so that start-up does not count. */
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -20,15 +21,38 @@
 /* A profile records every instruction, so a shorter run is enough. */
 #define PROFILED_US 100000
 #define TRIAL_MESSAGES 1000
+#define FIRST_PORT 5201
+/* Left to grow, the buffers of many streams would hold more than all spans carry. */
+#define SHARED_WINDOW "--window=200K"
 
-static pid_t start_iperf(const char *namespace, const char *role, const char *argument)
+/**
+ * struct streams - the processes of iperf3
+ * @count: of streams
+ * @servers: which receive
+ * @clients: which send
+ */
+struct streams {
+	int count;
+	pid_t servers[MAX_PEERS];
+	pid_t clients[MAX_PEERS];
+};
+
+static pid_t start_iperf(const char *name, int stream, bool is_server)
 {
-	pid_t child = fork_into(namespace);
+	pid_t child = fork_into(is_server ? RECEIVER_NAMESPACE : SENDER_NAMESPACE);
+	char port[32], source[32];
 
 	if (child)
 		return child;
 	must(dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO), "/dev/null");
-	execlp("iperf3", "iperf3", "--interval=0", role, argument, NULL);
+	snprintf(port, sizeof(port), "--port=%d", FIRST_PORT + stream);
+	snprintf(source, sizeof(source), "--bind=%s", tunnel_address(name, stream, false));
+	if (is_server)
+		execlp("iperf3", "iperf3", "--interval=0", port, "--server", NULL);
+	else
+		execlp("iperf3", "iperf3", "--interval=0", port, "--time=0", source, "--client",
+		       tunnel_address(name, stream, true),
+		       count_peers(name) > 1 ? SHARED_WINDOW : NULL, NULL);
 	err(1, "iperf3");
 }
 
@@ -50,6 +74,15 @@ static double messages_read(pid_t server)
 	return (double)read_number(path, "rchar") / BULK_UNIT;
 }
 
+static double all_read(const struct streams *streams)
+{
+	double messages = 0;
+
+	for (int i = 0; i < streams->count; i++)
+		messages += messages_read(streams->servers[i]);
+	return messages;
+}
+
 static uint64_t spent_ns(bool counted)
 {
 	return counted ? busy_ns() : now_ns();
@@ -59,17 +92,17 @@ struct cost {
 	double ns, syscalls;
 };
 
-static struct cost watch(pid_t server, bool counted)
+static struct cost watch(const struct streams *streams, bool counted, int spans)
 {
 	/* The calls are too few for the tracepoint's own cost to show. */
 	int counter = counted ? count_syscalls(-1) : -1;
-	double messages = messages_read(server);
+	double messages = all_read(streams);
 	uint64_t spent = spent_ns(counted);
 	struct cost cost = {};
 
-	usleep(counted ? COUNTED_US : TIMED_US);
+	usleep(spans * (counted ? COUNTED_US : TIMED_US));
 	spent = spent_ns(counted) - spent;
-	messages = messages_read(server) - messages;
+	messages = all_read(streams) - messages;
 	if (messages < 1)
 		errx(1, "iperf3 delivered nothing");
 	cost.ns = spent / messages;
@@ -80,14 +113,16 @@ static struct cost watch(pid_t server, bool counted)
 	return cost;
 }
 
-static void measure(pid_t server, bool counted)
+static void measure(const struct streams *streams, bool counted)
 {
+	/* Many streams take turns, and the best span would be one in which their buffers drain. */
+	int joined = streams->count > 1 ? SPANS : 1;
 	struct cost best = {};
 
 	usleep(WARM_UP_US);
 	/* The cost varies with TCP's window, so use the best of several spans. */
-	for (int span = 0; span < SPANS; span++) {
-		struct cost cost = watch(server, counted);
+	for (int span = 0; span < SPANS; span += joined) {
+		struct cost cost = watch(streams, counted, joined);
 
 		if (!span || cost.ns < best.ns)
 			best = cost;
@@ -97,81 +132,99 @@ static void measure(pid_t server, bool counted)
 		printf("syscalls %.3f\n", best.syscalls);
 }
 
-static void profile(pid_t server, pid_t client)
+static void profile(const struct streams *streams)
 {
 	double before;
 
 	mark(MARK_BEGIN);
 	usleep(WARM_UP_US);
-	before = messages_read(server);
+	before = all_read(streams);
 	mark(MARK_ROUND);
 	usleep(PROFILED_US);
 	mark(MARK_END);
-	printf("messages %f\n", messages_read(server) - before);
+	printf("messages %f\n", all_read(streams) - before);
 	/* A tunnel's processes have the same map as this one. */
 	print_maps(getpid());
-	print_maps(server);
-	print_maps(client);
+	print_maps(streams->servers[0]);
+	print_maps(streams->clients[0]);
 }
 
 /* An earlier row may have left a closing socket in its namespace, but no listener. */
-static bool is_listening(pid_t server)
+static bool are_listening(const struct streams *streams)
 {
 	char path[32], line[256];
-	bool found = false;
 	FILE *sockets;
+	int found = 0;
 
-	snprintf(path, sizeof(path), "/proc/%d/net/tcp6", server);
+	snprintf(path, sizeof(path), "/proc/%d/net/tcp6", streams->servers[0]);
 	sockets = fopen(path, "r");
 	if (!sockets)
 		err(1, "%s", path);
-	while (!found && fgets(line, sizeof(line), sockets))
-		found = strstr(line, ":0000 0A ");
+	while (fgets(line, sizeof(line), sockets))
+		found += !!strstr(line, ":0000 0A ");
 	fclose(sockets);
-	return found;
+	return found == streams->count;
 }
 
-static bool is_receiving(pid_t server)
+static bool are_receiving(const struct streams *streams)
 {
-	return messages_read(server) >= TRIAL_MESSAGES;
+	for (int i = 0; i < streams->count; i++) {
+		if (messages_read(streams->servers[i]) < TRIAL_MESSAGES)
+			return false;
+	}
+	return true;
 }
 
-static void await(bool (*has_come)(pid_t server), pid_t server, const char *what)
+static void await(bool (*has_come)(const struct streams *), const struct streams *streams,
+		  const char *what)
 {
 	for (int looks = 0; looks < PATIENCE_LOOKS; looks++) {
 		usleep(LOOK_US);
-		if (has_come(server))
+		if (has_come(streams))
 			return;
 	}
 	errx(1, "iperf3 is not %s", what);
 }
 
+static void start_streams(struct streams *streams, const char *name)
+{
+	streams->count = count_peers(name);
+	for (int i = 0; i < streams->count; i++)
+		streams->servers[i] = start_iperf(name, i, true);
+	await(are_listening, streams, "listening");
+	for (int i = 0; i < streams->count; i++)
+		streams->clients[i] = start_iperf(name, i, false);
+	await(are_receiving, streams, "receiving");
+}
+
 bool run_iperf(const char *action, const char *name)
 {
-	bool is_direct = !strcmp(name, "iperf-plain") || !strcmp(name, "iperf-esp");
-	pid_t server, client, tunnel[2] = {};
+	struct streams streams;
+	pid_t tunnel[2] = {};
 	bool known = true;
 
+	/* The streams must not run between the reading of the clock and that of their counts. */
+	must(sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &(struct sched_param){ 1 }),
+	     "sched_setscheduler");
 	if (strstr(name, library_name))
 		start_tun_tunnel(strstr(name, "-gso"), tunnel);
-	server = start_iperf(RECEIVER_NAMESPACE, "--server", NULL);
-	await(is_listening, server, "listening");
-	client = start_iperf(SENDER_NAMESPACE, "--client",
-			     is_direct ? LINK_NETWORK "2" : TUNNEL_NETWORK "2");
-	await(is_receiving, server, "receiving");
+	start_streams(&streams, name);
 	if (!strcmp(action, "instructions") || !strcmp(action, "time"))
-		measure(server, strcmp(action, "time"));
+		measure(&streams, strcmp(action, "time"));
 	else if (!strcmp(action, "profile"))
-		profile(server, client);
+		profile(&streams);
 	else
 		known = !strcmp(action, "try");
 
 	/* Stop them first, so that neither sees the other exit and prints an error. */
-	kill(server, SIGSTOP);
+	for (int i = 0; i < streams.count; i++)
+		kill(streams.servers[i], SIGSTOP);
 	if (tunnel[0])
 		kill(tunnel[0], SIGSTOP);
-	stop(client);
-	stop(server);
+	for (int i = 0; i < streams.count; i++) {
+		stop(streams.clients[i]);
+		stop(streams.servers[i]);
+	}
 	for (int end = 1; end >= 0 && tunnel[end]; end--)
 		stop(tunnel[end]);
 	return known;

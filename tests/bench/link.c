@@ -5,6 +5,8 @@
 #include <netinet/tcp.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -93,12 +95,37 @@ void connect_datagrams(struct flow *flow, int protocol)
 	connect_to(flow->receiver, flow->sender);
 }
 
-void connect_through_wireguard(struct flow *flow)
+int count_peers(const char *name)
 {
-	flow->sender = bound_socket(SENDER_NAMESPACE, TUNNEL_NETWORK "1", SOCK_DGRAM, 0);
-	flow->receiver = bound_socket(RECEIVER_NAMESPACE, TUNNEL_NETWORK "2", SOCK_DGRAM, 0);
+	const char *slash = strchr(name, '/');
+
+	return slash ? parse_number(slash + 1, 1, MAX_PEERS, "the number of peers") : 1;
+}
+
+const char *tunnel_address(const char *name, int peer, bool at_server)
+{
+	/* ESP's transport mode has no inner addresses. */
+	bool is_direct = strstr(name, "-plain") || strstr(name, "-esp");
+	static char text[32];
+
+	snprintf(text, sizeof(text), "%s%d", is_direct ? LINK_NETWORK : TUNNEL_NETWORK,
+		 2 * peer + 1 + at_server);
+	return text;
+}
+
+void connect_peer(struct flow *flow, int peer)
+{
+	flow->sender = bound_socket(SENDER_NAMESPACE, tunnel_address(flow->name, peer, false),
+				    SOCK_DGRAM, 0);
+	flow->receiver = bound_socket(RECEIVER_NAMESPACE, tunnel_address(flow->name, peer, true),
+				      SOCK_DGRAM, 0);
 	connect_to(flow->sender, flow->receiver);
 	connect_to(flow->receiver, flow->sender);
+}
+
+void connect_through_tunnel(struct flow *flow)
+{
+	connect_peer(flow, 0);
 }
 
 void connect_stream(struct flow *flow)

@@ -38,7 +38,7 @@ static const struct bench_case *find_case(const char *name)
 	errx(2, "there is no case '%s'", name);
 }
 
-static int parse_number(const char *text, int low, int high, const char *what)
+int parse_number(const char *text, int low, int high, const char *what)
 {
 	char *end;
 	long number = strtol(text, &end, 10);
@@ -48,10 +48,11 @@ static int parse_number(const char *text, int low, int high, const char *what)
 	return number;
 }
 
-static void run_case(const char *action, char *name, const char *size, const char *batch)
+static void run_case(const char *action, const char *name, const char *size, const char *batch)
 {
-	struct bench_case chosen = *find_case(strsep(&name, "/")), *bench = &chosen;
-	struct flow flow = { .count = USUAL_MESSAGES, .variant = name };
+	char *variant = strdupa(name);
+	struct bench_case chosen = *find_case(strsep(&variant, "/")), *bench = &chosen;
+	struct flow flow = { .count = USUAL_MESSAGES, .name = name, .variant = variant };
 
 	flow.size = parse_number(size, MIN_MESSAGE, MAX_MESSAGE, "the size");
 	if (bench->messages == CHOSEN_MESSAGES) {

@@ -78,18 +78,22 @@ void single_round(struct flow *flow)
 		check_message(flow, data, must(recv(flow->receiver, data, flow->size, 0), "recv"));
 }
 
+void echo_message(struct flow *flow, int client, int server, const uint8_t *message)
+{
+	uint8_t there[MAX_MESSAGE], back[MAX_MESSAGE];
+
+	send_all(client, message, flow->size);
+	send_all(server, there, must(recv(server, there, flow->size, 0), "recv"));
+	check_message(flow, back, must(recv(client, back, flow->size, 0), "recv"));
+}
+
 /* Each message goes there and back before the next starts. */
 void echo_round(struct flow *flow)
 {
 	const uint8_t *messages = next_messages(flow);
-	uint8_t there[MAX_MESSAGE], back[MAX_MESSAGE];
 
-	for (int i = 0; i < flow->count; i++) {
-		send_all(flow->sender, messages + i * flow->size, flow->size);
-		send_all(flow->receiver, there,
-			 must(recv(flow->receiver, there, flow->size, 0), "recv"));
-		check_message(flow, back, must(recv(flow->sender, back, flow->size, 0), "recv"));
-	}
+	for (int i = 0; i < flow->count; i++)
+		echo_message(flow, flow->sender, flow->receiver, messages + i * flow->size);
 }
 
 static void point_at(struct mmsghdr *msgs, struct iovec *iovs, const uint8_t *data, size_t size,

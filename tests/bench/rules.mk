@@ -19,7 +19,7 @@ bench_objects = $(patsubst %,$(BENCH_BUILD)/objects/%.o,$1)
 BENCH_COMMON := $(call bench_objects,$(addprefix support/,conn_pool keys memory) \
 	$(addprefix bench/,main clock link measure payload rounds udp iperf tun tun_offload \
 	peers/ends peers/records servers/clients servers/library))
-BENCH_OWN := $(call bench_objects,$(addprefix bench/,crowd evp kdtls ktls peers/ssl servers/kdtls))
+BENCH_OWN := $(call bench_objects,$(addprefix bench/,crowd evp kdtls ktls tunnel peers/ssl servers/kdtls))
 
 $(BENCH_BUILD)/objects/%.o: tests/%.c $(OPENSSL_READY)
 	@mkdir -p $(@D)
@@ -44,6 +44,11 @@ $(BENCH)-boringssl: tests/bench/peers/ssl.c tests/bench/peers/build $(BENCH_HEAD
 $(BENCH)-model: $(wildcard tests/bench/model/*.c) $(BENCH_HEADERS) $(BENCH_COMMON) \
 		$(call bench_objects,bench/peers/ssl) $(addprefix $(BUILD)/tests/module/crypto/,vector.o gcc.a)
 	$(BENCH_LINK) -no-pie $(filter %.a,$^) $(OPENSSL_LIBS)
+
+$(BENCH_BUILD)/ovpn: tests/bench/ovpn.c tests/support/must.h
+	@mkdir -p $(@D)
+	kernel=$$(tests/vm/kernel latest) && header=$$(ls "$$kernel"/usr/src/*/include/uapi/linux/ovpn.h) && \
+	$(BENCH_LINK) -DOVPN_HEADER="\"$$header\"" $(NETLINK_CFLAGS) $(NETLINK_LIBS)
 
 $(PROFILER): tests/bench/profile/plugin.c tests/bench/profile/qemu.h tests/bench/marks.h
 	mkdir -p $(@D)

@@ -19,7 +19,7 @@
 #include "tun.h"
 
 /* This must match link.sh. */
-#define TUN_NAME "carry"
+#define TUN_NAME "carry1"
 #define MAX_PACKET 1500
 /* The most calls in one direction before the other direction is served */
 #define CALLS_A_TURN 64

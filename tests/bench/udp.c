@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Plain UDP: what the network stack alone costs, and what the tunnels of link.sh add. */
+/* Plain UDP: what the network stack alone costs, and what the tunnels of tunnels.sh add. */
 #include <netinet/in.h>
 #include <netinet/udp.h>
 
@@ -40,7 +40,7 @@ static const struct bench_case cases[] = {
 	{ "udp-pack", CHOSEN_MESSAGES, open_udp_pack, packed_round },
 	{ "udp-echo", CHOSEN_MESSAGES, open_udp, echo_round },
 	{ "esp", CHOSEN_MESSAGES, open_udp, single_round },
-	{ "wireguard", CHOSEN_MESSAGES, connect_through_wireguard, single_round },
+	{ "wireguard", CHOSEN_MESSAGES, connect_through_tunnel, single_round },
 	{},
 };
 

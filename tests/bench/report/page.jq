@@ -18,9 +18,12 @@ def headline:
 	($estimated | select(any(.case == "kdtls")) | "The times are for \(host)."),
 	"Bulk writes take \(share("kdtls-bulk"; "ktls-bulk"; 1200; "seg")) times the instructions of the kernel's TLS."
 		+ " A TCP stream in the tunnel takes \(share("iperf-kdtls"; "iperf-esp"; 1200; "seg")) times",
-	"those of IPsec, and \(share("iperf-kdtls"; "iperf-wolfssl-gso"; 1200; "seg")) times those of wolfSSL on a TUN device."
-		+ " A handshake takes \(share("kdtls-handshake"; "openssl-handshake"; 64; "loopback")) times those of",
-	"OpenSSL, and \(share("kdtls-handshake"; "wolfssl-handshake"; 64; "loopback")) times those of wolfSSL.",
+	"those of IPsec, \(share("iperf-kdtls@latest"; "iperf-ovpn@latest"; 1200; "seg")) times those of OpenVPN's kernel driver,"
+		+ " and \(share("iperf-kdtls"; "iperf-wolfssl-gso"; 1200; "seg")) times those of wolfSSL on a TUN",
+	"device. One small packet at a time takes \(share("sparse-kdtls"; "sparse-esp"; 64; "seg")) times those of IPsec,"
+		+ " and \(share("sparse-kdtls@latest"; "sparse-ovpn@latest"; 64; "seg")) times those of that driver.",
+	"A handshake takes \(share("kdtls-handshake"; "openssl-handshake"; 64; "loopback")) times those of"
+		+ " OpenSSL, and \(share("kdtls-handshake"; "wolfssl-handshake"; 64; "loopback")) times those of wolfSSL.",
 	([target_rows[] | select(test(", (met|MISSED)$"))]
 		| "Of the benchmark's \(length) [targets](docs/performance.md#targets), \(map(select(endswith("met"))) | length) are met."), "";
 

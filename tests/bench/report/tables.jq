@@ -15,7 +15,7 @@ def matrix($title; $pattern; cell):
 		| [(map(select(.case == $case))[0] | .name // .case | code),
 			($shapes[] as [$bytes, $link] | find($case; $bytes; $link) | cell)]);
 
-def message_cases: "^(?!iperf-|price-|.*-(echo|handshake|busy|cipher))[^/@]+$";
+def message_cases: "^(?!iperf-|sparse-|roundtrip-|price-|.*-(echo|handshake|busy|cipher))[^/@]+$";
 
 def against_libraries:
 	table("Beside the best library"; 3; ["Case", "Messages", "Best library", "Its cost", "kdtls", "Ratio"];
@@ -27,14 +27,28 @@ def against_libraries:
 		| [($name | code), "\($bytes) B \($link)", (.best | code) + if .partial then ", of those run" else "" end,
 			beside(.own; .peer)]);
 
+# A row for each work and kernel. Only costs on the same kernel are compared.
+def tunnel_table:
+	table("Tunnels side by side, on seg"; 3;
+		["Work", "Cases", "Linux", "ESP", "WireGuard", "ovpn", "kdtls", "kdtls / ESP", "kdtls / ovpn"];
+		{ iperf: "TCP", sparse: "One packet at a time", roundtrip: "A round trip" } as $works
+		| (map(. + (.case | capture("^(?<work>iperf|sparse|roundtrip)-(esp|wireguard|ovpn|kdtls)(?<peers>/[0-9]+)?(?<at>@.*)?$"))
+			| [.work, .peers // "", .at // "", .bytes, .kernel // .timed_kernel]) | in_order[])
+			as [$work, $peers, $at, $bytes, $kernel]
+		| [cost("\($work)-\("esp", "wireguard", "ovpn", "kdtls")\($peers)\($at)"; $bytes; "seg")] as $costs
+		| ["\($works[$work]), \($bytes | grouped) B\(if $peers == "" then "" else ", \($peers[1:]) peers" end)",
+			("\($work)-*\($peers)\($at)" | code), ($kernel | split(".")[:2] | join(".")), ($costs[] | grouped),
+			(ratio($costs[3]; $costs[0, 2]) | decimals(2))]);
+
 def cost_tables:
 	against_libraries,
 	matrix("A message, sent and received"; message_cases; .cost | grouped),
 	table("One TCP stream of iperf3, per 1,200 bytes on seg"; 2;
 		["Case", "Cipher", "Cost", "`iperf-kdtls` / this", "System calls"];
-		names("^(?<name>iperf-[^@]+)$") as $case | find($case; 1200; "seg") as $row
+		names("^(?<name>iperf-[^@/]+)$") as $case | find($case; 1200; "seg") as $row
 		| [($case | code), ($case | cipher), ($row.cost | grouped),
 			(ratio(cost("iperf-kdtls"; 1200; "seg"); $row.cost) | decimals(2)), ($row.syscalls | decimals(3))]),
+	tunnel_table,
 	matrix("A round trip"; "-echo$"; .cost | grouped),
 	matrix("An echo server with 64 peers, per request"; "-busy$"; .cost | grouped),
 	table("Writes of each size, per 1,200 bytes"; 1;

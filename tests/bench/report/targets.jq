@@ -24,7 +24,8 @@ def ratio_targets: [
 	["The cipher alone, in runs of 1,200 B", "kdtls-cipher", only("OpenSSL's EVP"; "evp-cipher"), 1200, "none", null, 0.50],
 	["The cipher alone, in runs of 64 B", "kdtls-cipher", only("OpenSSL's EVP"; "evp-cipher"), 64, "none", null, 0.20],
 	["A TCP stream in a tunnel", "iperf-kdtls", only("WireGuard"; "iperf-wireguard"), 1200, "seg", 0.45],
-	["A TCP stream in a tunnel", "iperf-kdtls", only("ESP"; "iperf-esp"), 1200, "seg", 1.10],
+	["A TCP stream in a tunnel", "iperf-kdtls", only("ESP"; "iperf-esp"), 1200, "seg", 0.75],
+	["One 64 B packet at a time in a tunnel", "sparse-kdtls", only("ESP"; "sparse-esp"), 64, "seg", 0.95],
 	["A full handshake", "kdtls-handshake", only("OpenSSL"; "openssl-handshake"), 64, "loopback", 1.15],
 	["A record among 100,000 connections", "kdtls-crowd/100000", only("One among 10"; "kdtls-crowd/10"), 64, "loopback", 1.10]
 ];
