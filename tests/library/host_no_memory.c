@@ -201,6 +201,31 @@ static void a_certificate_is_checked_again(void **state)
 	check_credential(&client, "localhost", make_config(NULL, "ca-with-crl"), "is revoked");
 }
 
+/* OpenSSL decodes a certificate's extensions once, and remembers a failure for ever. */
+static void a_failed_check_does_not_spoil_a_ca(void **state)
+{
+	struct kdtls_credential *credential;
+	bool failed = true;
+
+	pair_configure(make_config("client", "ca"), make_config("server", "ca"));
+	pair_connect();
+	credential = take_credential(&client, "localhost");
+	for (int nth = 1; failed; nth++) {
+		/* The chain is built before the name is compared, and no signature is checked. */
+		struct kdtls_config *config = make_config(NULL, "ca");
+
+		set_text(config, KDTLS_PEER_NAME, "other.test");
+		assert_done(kdtls_config_check(config, DTLS_ROLE_CLIENT, &error), &error);
+		fail_at(nth);
+		kdtls_credential_check(credential, config, NULL, &error);
+		failed = stop_failing();
+		assert_int_equal(kdtls_credential_check(credential, config, NULL, &error), -1);
+		assert_error(&error, KDTLS_ERROR_VERIFY, "does not match the name");
+		kdtls_config_free(config);
+	}
+	kdtls_credential_free(credential);
+}
+
 static void a_key_is_checked_again(void **state)
 {
 	struct kdtls_config *config = make_config(NULL, NULL);
@@ -221,7 +246,8 @@ int main(void)
 		cmocka_unit_test(a_certificate_is_checked_again),
 		cmocka_unit_test(a_key_is_checked_again),
 	};
+	const struct CMUnitTest once[] = { cmocka_unit_test(a_failed_check_does_not_spoil_a_ca) };
 
 	CRYPTO_set_mem_functions(openssl_malloc, NULL, NULL);
-	return !!run_per_protocol(tests, ARRAY_SIZE(tests));
+	return !!run_per_protocol_and_1_3(tests, ARRAY_SIZE(tests), once, ARRAY_SIZE(once));
 }

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <openssl/x509v3.h>
+
 #include "config/ca.h"
 #include "config/crl.h"
 #include "config/roots.h"
@@ -10,10 +12,22 @@ int kdtls_ca_fail_mixed(struct kdtls_error *err)
 			       "a configuration that shares another's CAs can have no others");
 }
 
+/*
+ * OpenSSL would do this at the first handshake. If memory were short then, it would take the CA
+ * for invalid from then on.
+ */
+static bool decode_extensions(X509 *cert)
+{
+	errno = 0;
+	return X509_check_purpose(cert, -1, 0) == 1 || !kdtls_openssl_lacked_memory();
+}
+
 static bool add_anchor(struct kdtls_config *config, X509 *cert)
 {
 	u8 digest[KDTLS_DIGEST_LEN];
 
+	if (!decode_extensions(cert))
+		return false;
 	if (!config->cas)
 		config->cas = X509_STORE_new();
 	/* Any certificate that the user names is a trust anchor, even if it is not self-signed. */
