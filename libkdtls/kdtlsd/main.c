@@ -14,13 +14,13 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "client.h"
 #include "config_cache.h"
 #include "netlink.h"
 #include "reuseport_group.h"
+#include "service/notify.h"
 
 #define EXIT_USAGE 2
 #define RETRY_MS 100
@@ -119,27 +119,6 @@ static int prepare_process(void)
 	sigaddset(&signals, SIGTERM);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-}
-
-/* Speaks the protocol of sd_notify(3). */
-static void notify_systemd(const char *state)
-{
-	const char *path = getenv("NOTIFY_SOCKET");
-	struct sockaddr_un manager = { .sun_family = AF_UNIX };
-	size_t len = path ? strlen(path) : 0;
-	int fd;
-
-	if (!len || len > sizeof(manager.sun_path))
-		return;
-	memcpy(manager.sun_path, path, len);
-	if (*path == '@')
-		*manager.sun_path = '\0';
-	fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (fd < 0 || sendto(fd, state, strlen(state), 0, (struct sockaddr *)&manager,
-			     offsetof(struct sockaddr_un, sun_path) + len) < 0)
-		log_message("cannot notify the service manager at %s: %m", path);
-	if (fd >= 0)
-		close(fd);
 }
 
 static void reload(const struct policy_sources *sources)
@@ -243,7 +222,7 @@ int main(int argc, char **argv)
 
 	puts("kdtlsd: ready");
 	fflush(stdout);
-	notify_systemd("READY=1");
+	notify_manager("READY=1");
 	event_loop(&agent, signals, &sources);
 	/* Not exit(): a thread may be blocked on a handle, and others may still use OpenSSL. */
 	_exit(EXIT_SUCCESS);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +7,7 @@
 
 #include "log.h"
 #include "policy.h"
+#include "service/conf.h"
 #include "thread.h"
 #include "util/text.h"
 
@@ -42,17 +42,10 @@ static bool config_is_optional(const struct policy_sources *sources)
 static int read_settings(struct settings *settings, const char *path, bool optional)
 {
 	struct kdtls_text text;
-	int errnum = -kdtls_text_read(&text, path, MAX_FILE_SIZE);
 	unsigned int errors;
 
-	if (errnum == EILSEQ) {
-		log_message("%s is not valid UTF-16; save the file as UTF-8", path);
+	if (!conf_load(&text, path, MAX_FILE_SIZE, optional, log_error, (void *)path))
 		return -1;
-	}
-	if (errnum && !(optional && errnum == ENOENT)) {
-		log_message("cannot read %s: %s", path, strerror(errnum));
-		return -1;
-	}
 	errors = settings_parse(settings, text.data, text.len, log_error, (void *)path);
 	kdtls_text_release(&text);
 	return errors ? -1 : 0;
@@ -113,19 +106,16 @@ bool policy_same_settings(const struct policy *a, const struct policy *b)
 	       !strcmp(one->ciphers.value, other->ciphers.value);
 }
 
-/* A relative path is relative to the directory of the configuration file, @path. */
 static int add_listed_ca(struct policy *policy, const char *path, const struct text_setting *ca)
 {
-	const char *slash = strrchr(path, '/');
-	int dir_len = slash && *ca->value != '/' ? slash + 1 - path : 0;
-	char name[PATH_MAX + sizeof(ca->value)];
-	struct kdtls_error error;
+	char *name = conf_resolve_path(path, ca->value);
+	struct kdtls_error error = { .text = "out of memory" };
+	int failed = name ? kdtls_config_add_ca(policy->ca_store, name, &error) : -1;
 
-	snprintf(name, sizeof(name), "%.*s%s", dir_len, path, ca->value);
-	if (!kdtls_config_add_ca(policy->ca_store, name, &error))
-		return 0;
-	log_error((void *)path, ca->line, error.text);
-	return -1;
+	if (failed)
+		log_error((void *)path, ca->line, error.text);
+	free(name);
+	return failed;
 }
 
 static int load_cas(struct policy *policy, const struct policy_sources *sources, const char *path)

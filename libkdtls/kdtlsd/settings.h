@@ -5,6 +5,8 @@
 
 #include <stddef.h>
 
+#include "service/conf.h"
+
 #define SETTINGS_MAX_CAS 16
 #define SETTINGS_MAX_TEXT 1023
 
@@ -24,7 +26,6 @@ struct number_setting {
  * 0 or empty if the default is the library's.
  */
 struct settings {
-	struct number_setting version;
 	struct text_setting cas[SETTINGS_MAX_CAS];
 	unsigned int ca_count;
 	struct number_setting protocol;
@@ -37,11 +38,8 @@ struct settings {
 	struct number_setting tickets;
 };
 
-/* @text may quote the file, and so needs escaping. */
-typedef void settings_error_fn(void *arg, unsigned int line, const char *text);
-
 /* Parses the @len bytes at @file. Calls @report for each error, and returns their number. */
 unsigned int settings_parse(struct settings *settings, const char *file, size_t len,
-			    settings_error_fn *report, void *arg);
+			    conf_error_fn *report, void *arg);
 
 #endif /* KDTLSD_SETTINGS_H */

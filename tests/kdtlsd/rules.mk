@@ -9,9 +9,10 @@ AGENT_GUEST_TESTS := $(patsubst tests/kdtlsd/%.c,$(AGENT_BUILD)/%,$(wildcard tes
 
 $(AGENT_BUILD)/units: tests/kdtlsd/units.c \
 		$(addprefix $(AGENT)/,handle.h match.c match.h settings.c settings.h) \
+		$(addprefix libkdtls/cli/service/,conf.c conf.h) \
 		$(addprefix libkdtls/src/util/,limits.h rendezvous.c sockaddr.c text.c text.h)
 	@mkdir -p $(@D)
-	$(AGENT_TEST_COMPILE) $(SANITIZE) -I$(AGENT) -lcmocka
+	$(AGENT_TEST_COMPILE) $(SANITIZE) -I$(AGENT) -Ilibkdtls/cli -lcmocka
 
 $(AGENT_BUILD)/libc_peer: $(addprefix tests/kdtlsd/,libc_peer.c keyring.c keyring.h)
 	@mkdir -p $(@D)

@@ -8,12 +8,13 @@ FUZZ_MAIN := tests/library/fuzz/replay.c
 fuzz_objects = $(patsubst %.c,$(BUILD)/tests/library/sanitized/%.o,$1)
 
 $(FUZZ_REPLAYS): $(BUILD)/tests/library/fuzz/%: $(call fuzz_objects,tests/library/fuzz/fuzz_%.c $(FUZZ_MAIN) \
-		libkdtls/kdtlsd/settings.c) $(MODEL_OBJECTS) | $(PKI)/made
+		libkdtls/kdtlsd/settings.c libkdtls/cli/service/conf.c) $(MODEL_OBJECTS) | $(PKI)/made
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ -lcmocka $(OPENSSL_LIBS)
 
 $(BUILD)/tests/library/fuzz/hellos: $(call fuzz_objects,libkdtls/src/endpoint/hello_retry.c)
 $(call fuzz_objects,tests/library/fuzz/%.c): CPPFLAGS += -Itests/library
+$(call fuzz_objects,tests/library/fuzz/%.c libkdtls/kdtlsd/%.c libkdtls/cli/%.c): CPPFLAGS += -Ilibkdtls/cli
 -include $(wildcard $(BUILD)/tests/library/sanitized/tests/library/fuzz/*.d)
 
 HOST_TESTS += $(FUZZ_REPLAYS)
