@@ -17,7 +17,7 @@
 #include "keys/keys.h"
 #include "perf/perf.h"
 #include "syntax.h"
-#include "tunnel/tunnel.h"
+#include "tunnel/command.h"
 
 static const struct {
 	const char *name;

@@ -3,7 +3,7 @@
 # The kdtls command.
 
 COMMAND_SOURCES := $(wildcard libkdtls/cli/*.c libkdtls/cli/*/*.c) \
-	$(patsubst %,libkdtls/src/util/%.c,clock hex identity limits netlink sockaddr text)
+	$(patsubst %,libkdtls/src/util/%.c,clock hex identity limits netlink rendezvous sockaddr text)
 COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/obj/command/%.o)
 COMMAND_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libkmod libkeyutils libnl-3.0))
 COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs libkmod libkeyutils libnl-3.0) -pthread

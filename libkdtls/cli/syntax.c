@@ -13,72 +13,101 @@
 /* Keeps getopt_long()'s codes apart from the characters that it returns. */
 #define FIRST_CODE 256
 
-/* In the order of the help. @value names the option's value, and is NULL for a flag. */
-static const struct {
-	const char *name;
-	const char *value;
-	enum command commands;
-	const char *help;
-} table[OPT_COUNT] = {
-	[OPT_CA] = { "ca", "FILE", NETWORK | KEY,
-		     "trust these CAs; a server then demands a certificate" },
-	[OPT_CERT] = { "cert", "FILE", NETWORK | KEY,
-		       "this end's certificate and chain; may be repeated" },
-	[OPT_KEY] = { "key", "FILE", NETWORK | KEY,
-		      "its key (default: in the certificate's file)" },
-	[OPT_PSK] = { "psk", "IDENTITY:HEX", NETWORK | KEY, "a pre-shared key" },
-	[OPT_PSK_FILE] = { "psk-file", "FILE", NETWORK | KEY,
-			   "pre-shared keys, one IDENTITY:HEX a line" },
-	[OPT_FINGERPRINT] = { "fingerprint", "HEX", NETWORK,
-			      "trust the certificate with this SHA-256" },
-	[OPT_NAME] = { "name", "NAME", NETWORK, "what the peer's certificate must name (HOST)" },
-	[OPT_DTLS] = { "dtls", "1.2|1.3", NETWORK,
+/* In the order of the help */
+static const struct option_spec table[OPT_COUNT] = {
+	[OPT_CA] = { "--ca", "FILE", NETWORK | KEY,
+		     "trust these CAs; a server then demands a certificate",
+		     OPTION_REPEATS | OPTION_IS_PATH },
+	[OPT_CERT] = { "--cert", "FILE", NETWORK | KEY,
+		       "this end's certificate and chain; may be repeated",
+		       OPTION_REPEATS | OPTION_IS_PATH },
+	[OPT_KEY] = { "--key", "FILE", NETWORK | KEY,
+		      "its key (default: in the certificate's file)",
+		      OPTION_REPEATS | OPTION_IS_PATH },
+	[OPT_PSK] = { "--psk", "IDENTITY:HEX", NETWORK | KEY, "a pre-shared key", OPTION_REPEATS },
+	[OPT_PSK_FILE] = { "--psk-file", "FILE", NETWORK | KEY,
+			   "pre-shared keys, one IDENTITY:HEX a line",
+			   OPTION_REPEATS | OPTION_IS_PATH },
+	[OPT_FINGERPRINT] = { "--fingerprint", "HEX", NETWORK,
+			      "trust the certificate with this SHA-256", OPTION_REPEATS },
+	[OPT_NAME] = { "--name", "NAME", NETWORK, "what the peer's certificate must name (HOST)" },
+	[OPT_DTLS] = { "--dtls", "1.2|1.3", NETWORK,
 		       "only this version (default: 1.3, or else 1.2)" },
-	[OPT_CIPHERS] = { "ciphers", "LIST", NETWORK, "cipher suites, by IANA name, with colons" },
-	[OPT_GROUPS] = { "groups", "LIST", NETWORK, "key exchange groups, such as X25519:P-256" },
-	[OPT_ALPN] = { "alpn", "LIST", NETWORK, "application protocols" },
-	[OPT_CID] = { "cid", "BYTES", NETWORK,
+	[OPT_CIPHERS] = { "--ciphers", "LIST", NETWORK, "cipher suites, by IANA name, with colons",
+			  OPTION_IS_LIST },
+	[OPT_GROUPS] = { "--groups", "LIST", NETWORK, "key exchange groups, such as X25519:P-256",
+			 OPTION_IS_LIST },
+	[OPT_ALPN] = { "--alpn", "LIST", NETWORK, "application protocols", OPTION_IS_LIST },
+	[OPT_CID] = { "--cid", "BYTES", NETWORK,
 		      "use connection IDs, and have one this long (0 to 32)" },
-	[OPT_TIMEOUT] = { "timeout", "SECONDS", NETWORK, "the handshake's deadline (30)" },
-	[OPT_RETRANSMIT] = { "retransmit", "SECONDS", NETWORK,
+	[OPT_TIMEOUT] = { "--timeout", "SECONDS", NETWORK, "the handshake's deadline (30)" },
+	[OPT_RETRANSMIT] = { "--retransmit", "SECONDS", NETWORK,
 			     "the first retransmission timeout (0.4)" },
-	[OPT_KEYLOG] = { "keylog", "FILE", NETWORK, "append the secrets to FILE, for Wireshark" },
-	[OPT_INSECURE] = { "insecure", NULL, NETWORK,
+	[OPT_KEYLOG] = { "--keylog", "FILE", NETWORK, "append the secrets to FILE, for Wireshark",
+			 OPTION_IS_PATH },
+	[OPT_INSECURE] = { "--insecure", NULL, NETWORK,
 			   "accept any peer; only --fingerprint still counts" },
-	[OPT_WAIT] = { "wait", "SECONDS", CLIENT,
+	[OPT_WAIT] = { "--wait", "SECONDS", CLIENT,
 		       "at the end of input, close after this much silence (1)" },
-	[OPT_SEND_FILE] = { "send-file", "FILE", CLIENT, "send FILE in place of standard input" },
-	[OPT_TICKET] = { "ticket", "FILE", CLIENT,
+	[OPT_SEND_FILE] = { "--send-file", "FILE", CLIENT, "send FILE in place of standard input" },
+	[OPT_TICKET] = { "--ticket", "FILE", CLIENT,
 			 "resume with FILE, and save a new ticket there" },
-	[OPT_RATE] = { "rate", "BYTES", CLIENT | PERF,
+	[OPT_RATE] = { "--rate", "BYTES", CLIENT | PERF,
 		       "a second; takes k, M, G; 0 is any (2M; perf: 0)" },
-	[OPT_ECHO] = { "echo", NULL, SERVER, "also send each record back" },
-	[OPT_REUSE_PORT] = { "reuse-port", NULL, SERVER, "share the port with other such servers" },
-	[OPT_IDLE] = { "idle", "SECONDS", SERVER | PERF,
+	[OPT_ECHO] = { "--echo", NULL, SERVER, "also send each record back" },
+	[OPT_REUSE_PORT] = { "--reuse-port", NULL, SERVER,
+			     "share the port with other such servers" },
+	[OPT_IDLE] = { "--idle", "SECONDS", SERVER | PERF,
 		       "drop a peer silent so long; 0 is never (1800; perf: 10)" },
-	[OPT_PACK] = { "pack", NULL, CLIENT | SERVER | PERF,
+	[OPT_PACK] = { "--pack", NULL, CLIENT | SERVER | PERF,
 		       "let the records of a batch share datagrams" },
-	[OPT_LISTEN] = { "listen", NULL, PERF,
+	[OPT_LISTEN] = { "--listen", NULL, PERF,
 			 "be the server; --duration and --rate are then limits" },
-	[OPT_DURATION] = { "duration", "SECONDS", PERF,
+	[OPT_DURATION] = { "--duration", "SECONDS", PERF,
 			   "how long to send (10; with --listen: 3600)" },
-	[OPT_RECORDS] = { "count", "RECORDS", PERF, "end sooner, after so many" },
-	[OPT_SIZE] = { "size", "BYTES", PERF, "of each record (1200)" },
-	[OPT_BATCH] = { "batch", "MODE", PERF, "none, mmsg or gso (gso)" },
-	[OPT_DIRECTION] = { "direction", "WAY", PERF,
+	[OPT_RECORDS] = { "--count", "RECORDS", PERF, "end sooner, after so many" },
+	[OPT_SIZE] = { "--size", "BYTES", PERF, "of each record (1200)" },
+	[OPT_BATCH] = { "--batch", "MODE", PERF, "none, mmsg or gso (gso)" },
+	[OPT_DIRECTION] = { "--direction", "WAY", PERF,
 			    "the client's: send, receive or both (send)" },
-	[OPT_DEV] = { "dev", "NAME", TUNNEL, "the network device to create (dtls0)" },
-	[OPT_ALLOW] = { "allow", "[ID=]PREFIX", TUNNEL,
-			"addresses that a peer may use; may be repeated" },
-	[OPT_ETHERNET] = { "ethernet", NULL, TUNNEL, "carry Ethernet frames, not IP packets" },
-	[OPT_KEEPALIVE] = { "keepalive", "SECONDS", TUNNEL,
-			    "a peer silent for three times this is dead (3)" },
-	[OPT_REKEY_AFTER] = { "rekey-after", "BYTES", TUNNEL, "renew keys sooner; takes k, M, G" },
-	[OPT_KEYRING] = { "keyring", "KEYRING", KEY, "user, session or a number (user)" },
-	[OPT_USER] = { "user", "USER", KEY,
+	[OPT_CONFIG] = { "--config", "FILE", TUNNEL,
+			 "read settings from FILE; see kdtls-tunnel.conf(5)", OPTION_ONLY_FLAG },
+	[OPT_CHECK] = { "--check", NULL, TUNNEL, "only check the settings and their files",
+			OPTION_ONLY_FLAG },
+	[OPT_DEV] = { "--dev", "NAME", TUNNEL, "the network device to create (dtls0)" },
+	[OPT_ADDRESS] = { "--address", "PREFIX", TUNNEL,
+			  "give the device this address; may be repeated", OPTION_REPEATS },
+	[OPT_ROUTE] = { "--route", "PREFIX", TUNNEL,
+			"route PREFIX into the device; may be repeated", OPTION_REPEATS },
+	[OPT_MTU] = { "--mtu", "BYTES", TUNNEL, "the device's largest MTU (default: the path's)" },
+	[OPT_ALLOW] = { "--allow", "[ID=]PREFIX", TUNNEL,
+			"addresses that a peer may use; may be repeated", OPTION_REPEATS },
+	[OPT_POOL] = { "--pool", "PREFIX", TUNNEL,
+		       "server: give each identity an address from PREFIX", OPTION_REPEATS },
+	[OPT_LEASES] = { "--leases", "FILE", TUNNEL, "server: record those addresses in FILE",
+			 OPTION_IS_PATH },
+	[OPT_OFFER_ROUTE] = { "--offer-route", "PREFIX", TUNNEL,
+			      "server: offer clients a route; may be repeated", OPTION_REPEATS },
+	[OPT_DNS] = { "--dns", "ADDRESS|DOMAIN", TUNNEL,
+		      "server: offer a name server or a search domain", OPTION_REPEATS },
+	[OPT_ACCEPT_ROUTES] = { "--accept-routes", NULL, TUNNEL,
+				"client: use the routes and DNS that are offered" },
+	[OPT_UP] = { "--up", "COMMAND", TUNNEL, "run COMMAND once the tunnel is set up",
+		     OPTION_REPEATS },
+	[OPT_DOWN] = { "--down", "COMMAND", TUNNEL, "run COMMAND before the tunnel exits",
+		       OPTION_REPEATS },
+	[OPT_ETHERNET] = { "--ethernet", NULL, TUNNEL, "carry Ethernet frames, not IP packets" },
+	[OPT_KEEPALIVE] = { "--keepalive", "SECONDS", TUNNEL,
+			    "the keepalive interval; 0 is silent when idle (3)" },
+	[OPT_REKEY_AFTER] = { "--rekey-after", "BYTES", TUNNEL,
+			      "renew keys sooner; takes k, M, G" },
+	[OPT_KEYRING] = { "--keyring", "KEYRING", KEY, "user, session or a number (user)" },
+	[OPT_USER] = { "--user", "USER", KEY,
 		       "root's: the keyring of USER, who may only use the key" },
-	[OPT_JSON] = { "json", NULL, PERF | KEY | LIST | STATS, "print JSON" },
-	[OPT_HELP] = { "help", NULL, NETWORK | KEY | LIST | STATS | DOCTOR, "print this help" },
+	[OPT_JSON] = { "--json", NULL, PERF | TUNNEL | KEY | LIST | STATS, "print JSON",
+		       OPTION_ONLY_FLAG },
+	[OPT_HELP] = { "--help", NULL, NETWORK | KEY | LIST | STATS | DOCTOR, "print this help",
+		       OPTION_ONLY_FLAG },
 };
 
 static const char *heading(enum command commands)
@@ -104,8 +133,8 @@ static const char *heading(enum command commands)
 		return "Options of tunnel";
 	case KEY:
 		return "Options of key";
-	case PERF | KEY | LIST | STATS:
-		return "Options of perf, key, list and stats";
+	case PERF | TUNNEL | KEY | LIST | STATS:
+		return "Options of perf, tunnel, key, list and stats";
 	default:
 		return "Options of every command";
 	}
@@ -125,7 +154,10 @@ void print_help(enum command commands)
 	if (commands & TUNNEL)
 		puts("  kdtls tunnel server ADDRESS PORT\n"
 		     "  kdtls tunnel client HOST PORT\n"
-		     "                             a VPN: carry a network device over DTLS");
+		     "                             a VPN: carry a network device over DTLS\n"
+		     "  kdtls tunnel --config FILE either of those, as FILE says\n"
+		     "  kdtls tunnel status        show the running tunnels and their peers\n"
+		     "  kdtls tunnel down          remove what a killed tunnel has left");
 	if (commands & KEY)
 		puts("  kdtls key add NAME         store or renew an identity or CAs for kdtlsd\n"
 		     "  kdtls key list             the names of those keys\n"
@@ -142,7 +174,7 @@ void print_help(enum command commands)
 			continue;
 		if (!i || table[i].commands != table[i - 1].commands)
 			printf("\n%s:\n", heading(table[i].commands));
-		snprintf(left, sizeof(left), "--%s %s", table[i].name, table[i].value ?: "");
+		snprintf(left, sizeof(left), "%s %s", table[i].name, table[i].value ?: "");
 		printf("  %-22s%s\n", left, table[i].help);
 	}
 }
@@ -152,8 +184,8 @@ static void reject_abbreviation(char **argv, const char *name)
 {
 	const char *word = argv[optind - (optarg == argv[optind - 1] ? 2 : 1)];
 
-	if (strcspn(word, "=") != strlen("--") + strlen(name))
-		usage_error("%s has no option %.*s; write --%s", argv[0], (int)strcspn(word, "="),
+	if (strcspn(word, "=") != strlen(name))
+		usage_error("%s has no option %.*s; write %s", argv[0], (int)strcspn(word, "="),
 			    word, name);
 }
 
@@ -163,10 +195,12 @@ void scan_arguments(struct arguments *args, enum command command, int argc, char
 	struct option long_options[OPT_COUNT + 1] = {};
 	int code;
 
-	*args = (struct arguments){ .command = argv[0], .options = next };
+	*args = (struct arguments){
+		.command = argv[0], .options = next, .specs = table, .command_bit = command
+	};
 	for (int i = 0; i < OPT_COUNT; i++)
-		long_options[i] = (struct option){ table[i].name, !!table[i].value, NULL,
-						   FIRST_CODE + i };
+		long_options[i] = (struct option){ table[i].name + strlen("--"), !!table[i].value,
+						   NULL, FIRST_CODE + i };
 	/* The dash lets options follow operands even with POSIXLY_CORRECT set. */
 	while ((code = getopt_long(argc, argv, "-:h", long_options, NULL)) != -1) {
 		if (code >= FIRST_CODE)
@@ -184,11 +218,11 @@ void scan_arguments(struct arguments *args, enum command command, int argc, char
 		if (code == 1)
 			args->operands[args->operand_count++ % MAX_OPERANDS] = optarg;
 		else if (table[code - FIRST_CODE].commands & command)
-			*next++ = (struct argument){ code - FIRST_CODE,
-						     table[code - FIRST_CODE].name, optarg };
+			*next++ = (struct argument){ .id = code - FIRST_CODE,
+						     .name = table[code - FIRST_CODE].name,
+						     .value = optarg };
 		else
-			usage_error("%s has no option --%s", argv[0],
-				    table[code - FIRST_CODE].name);
+			usage_error("%s has no option %s", argv[0], table[code - FIRST_CODE].name);
 	}
 	while (optind < argc)
 		args->operands[args->operand_count++ % MAX_OPERANDS] = argv[optind++];

@@ -25,7 +25,7 @@ _kdtls_offer_item() {
 
 _kdtls_value() {
 	case $1 in
-	--ca | --cert | --key | --psk-file | --keylog | --send-file | --ticket)
+	--ca | --cert | --key | --psk-file | --keylog | --send-file | --ticket | --config | --leases)
 		_filedir
 		;;
 	--name)
@@ -73,7 +73,9 @@ _kdtls_options() {
 			--listen --pack --json --help)
 		;;
 	tunnel)
-		options=("${connection[@]}" --{dev,allow,keepalive,rekey-after}'=' --ethernet --help)
+		options=("${connection[@]}" --{config,dev,address,route,mtu,allow,pool,leases}'='
+			--{offer-route,dns,up,down,keepalive,rekey-after}'='
+			--check --accept-routes --ethernet --json --help)
 		;;
 	key) options=(--{ca,cert,key,psk,psk-file,keyring,user}'=' --json --help) ;;
 	list | stats) options=(--json --help) ;;
@@ -106,7 +108,7 @@ _kdtls_first_operand() {
 		_kdtls_offer add list revoke
 		;;
 	tunnel)
-		_kdtls_offer client server
+		_kdtls_offer client server status down
 		;;
 	client | perf)
 		_known_hosts_real -- "$cur"

@@ -13,13 +13,13 @@
 #include "util/identity.h"
 #include "util/limits.h"
 
-static long parse_protocol(const char *text)
+static long parse_protocol(const struct argument *option)
 {
-	if (!strcmp(text, "1.2"))
+	if (!strcmp(option->value, "1.2"))
 		return DTLS_PROTOCOL_1_2;
-	if (!strcmp(text, "1.3"))
-		return DTLS_PROTOCOL_1_3;
-	usage_error("--dtls takes 1.2 or 1.3, not '%s'", text);
+	if (strcmp(option->value, "1.3"))
+		option_error(option, "%s takes 1.2 or 1.3, not '%s'", option->name, option->value);
+	return DTLS_PROTOCOL_1_3;
 }
 
 static long parse_retransmit_ms(const struct argument *option)
@@ -35,20 +35,28 @@ static int reuse_port(void *arg, int fd, int family)
 	return setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &on, sizeof(on));
 }
 
-static int add_psk(struct kdtls_config *config, char *text, struct kdtls_error *error)
+void hide_psk(char *text)
+{
+	char *colon = strchr(text, ':');
+
+	if (colon)
+		memset(colon + 1, 'x', strlen(colon + 1));
+}
+
+static int add_psk(struct kdtls_config *config, const struct argument *option,
+		   struct kdtls_error *error)
 {
 	struct kdtls_psk_entry entry;
-	const char *problem = kdtls_psk_parse(text, KDTLS_PSK_ARGUMENT, &entry);
-	char *secret;
-	int failed;
+	const char *problem = kdtls_psk_parse(option->value, KDTLS_PSK_ARGUMENT, &entry);
+	int failed = 0;
 
 	if (problem)
-		usage_error("--psk: %s", problem);
-	failed = kdtls_config_add_psk(config, entry.identity, entry.key, entry.key_len, error);
+		option_error(option, "%s: %s", option->name, problem);
+	else
+		failed = kdtls_config_add_psk(config, entry.identity, entry.key, entry.key_len,
+					      error);
 	explicit_bzero(&entry, sizeof(entry));
-	/* Hides the key from ps(1). */
-	secret = strchr(text, ':') + 1;
-	memset(secret, 'x', strlen(secret));
+	hide_psk(option->value);
 	return failed;
 }
 
@@ -59,7 +67,7 @@ static int apply_setting(struct kdtls_config *config, const struct argument *opt
 	case OPT_FINGERPRINT:
 		return kdtls_config_add_fingerprint(config, option->value, error);
 	case OPT_PSK:
-		return add_psk(config, option->value, error);
+		return add_psk(config, option, error);
 	case OPT_NAME:
 		return kdtls_config_set_text(config, KDTLS_PEER_NAME, option->value, error);
 	case OPT_CIPHERS:
@@ -69,8 +77,8 @@ static int apply_setting(struct kdtls_config *config, const struct argument *opt
 	case OPT_ALPN:
 		return kdtls_config_set_text(config, KDTLS_ALPN, option->value, error);
 	case OPT_DTLS:
-		return kdtls_config_set_number(config, KDTLS_PROTOCOL,
-					       parse_protocol(option->value), error);
+		return kdtls_config_set_number(config, KDTLS_PROTOCOL, parse_protocol(option),
+					       error);
 	case OPT_CID:
 		return kdtls_config_set_number(config, KDTLS_CID_LENGTH,
 					       parse_number(option, 0, DTLS_MAX_RX_CID, "bytes"),
@@ -78,9 +86,11 @@ static int apply_setting(struct kdtls_config *config, const struct argument *opt
 	case OPT_REUSE_PORT:
 		return kdtls_config_set_socket_hook(config, reuse_port, NULL, error);
 	case OPT_TIMEOUT:
-		return kdtls_config_set_number(
-			config, KDTLS_TIMEOUT_MS,
-			parse_seconds(option, KDTLS_MIN_TIMEOUT_MS / 1e3, 3600) / 1000, error);
+		return kdtls_config_set_number(config, KDTLS_TIMEOUT_MS,
+					       parse_seconds(option, KDTLS_MIN_TIMEOUT_MS / 1e3,
+							     MAX_TIMEOUT_SECONDS) /
+						       1000,
+					       error);
 	case OPT_RETRANSMIT:
 		return kdtls_config_set_number(config, KDTLS_RETRANSMIT_MS,
 					       parse_retransmit_ms(option), error);
@@ -99,25 +109,27 @@ static const char *next_key(const struct argument **at)
 	return (*at)->id == OPT_KEY ? (*at)++->value : NULL;
 }
 
-static int read_files(struct kdtls_config *config, const struct arguments *args,
-		      struct kdtls_error *error)
+static void read_files(struct kdtls_config *config, const struct arguments *args)
 {
-	const struct argument *option = args->options, *keys = args->options;
-	int failed = 0;
+	const struct argument *keys = args->options;
+	struct kdtls_error error;
 
-	for (; option->id != OPT_COUNT && !failed; option++) {
+	for (const struct argument *option = args->options; option->id != OPT_COUNT; option++) {
 		const char *path = option->value;
+		int failed = 0;
 
 		if (option->id == OPT_CA)
-			failed = kdtls_config_add_ca(config, path, error);
+			failed = kdtls_config_add_ca(config, path, &error);
 		else if (option->id == OPT_CERT)
-			failed = kdtls_config_add_certificate(config, path, next_key(&keys), error);
+			failed = kdtls_config_add_certificate(config, path, next_key(&keys),
+							      &error);
 		else if (option->id == OPT_PSK_FILE)
-			failed = kdtls_config_add_psk_file(config, path, error);
+			failed = kdtls_config_add_psk_file(config, path, &error);
 		else if (option->id == OPT_KEYLOG)
-			failed = kdtls_config_set_text(config, KDTLS_INSECURE_KEYLOG, path, error);
+			failed = kdtls_config_set_text(config, KDTLS_INSECURE_KEYLOG, path, &error);
+		if (failed)
+			option_fail(option, &error);
 	}
-	return failed;
 }
 
 bool has_psks(const struct arguments *args)
@@ -137,22 +149,24 @@ struct kdtls_config *make_config(bool is_server, const struct arguments *args)
 	struct kdtls_error error;
 
 	if (keys && keys != certs)
-		usage_error("give one --key for each --cert, or none");
+		option_error(option_find(args, OPT_KEY), "give one --key for each --cert, or none");
 	if (is_server && !certs && !has_psks(args))
-		usage_error("a server needs --cert and --key, or --psk or --psk-file");
+		option_error(option_find(args, OPT_COUNT),
+			     "a server needs --cert and --key, or --psk or --psk-file");
 	config = kdtls_config_new(&error);
-	if (!config)
-		errx(EXIT_FAILURE, "%s", error.text);
+	if (!config) {
+		option_fail(option_find(args, OPT_COUNT), &error);
+		return NULL;
+	}
 	for (const struct argument *option = args->options; option->id != OPT_COUNT; option++) {
 		if (apply_setting(config, option, &error))
-			usage_error("--%s: %s", option->name, error.text);
+			option_error(option, "%s: %s", option->name, error.text);
 	}
-	if (read_files(config, args, &error))
-		fail(&error);
+	read_files(config, args);
 	return config;
 }
 
-static int follow_checked_paths(void *arg, int fd, int family)
+int follow_checked_paths(void *arg, int fd, int family)
 {
 	int policy = DTLS_FOLLOW_CHECKED;
 

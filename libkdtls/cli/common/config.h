@@ -9,9 +9,12 @@
 
 #include "common/arguments.h"
 
+#define MAX_TIMEOUT_SECONDS 3600
+
 /*
- * Exits on failure. It reads the files last, so that a caller who has checked its own options
- * first reports every usage error before any error in a file.
+ * Reports errors as option_error() does; if the program outlives one, the result is only fit to be
+ * freed. It reads the files last, so that a caller who has checked its own options first reports
+ * every usage error before any error in a file. It calls hide_psk() on the options.
  */
 struct kdtls_config *make_config(bool is_server, const struct arguments *args);
 
@@ -20,6 +23,11 @@ struct kdtls_config *make_config(bool is_server, const struct arguments *args);
  * traffic at a third party by forging that address.
  */
 void require_path_checks(struct kdtls_config *config);
+/* The socket hook that does so */
+int follow_checked_paths(void *arg, int fd, int family);
+
+/* Overwrites the key in the value of a --psk, which hides it from ps(1). */
+void hide_psk(char *text);
 
 bool has_psks(const struct arguments *args);
 /* Whether a server with these options accepts only clients that prove an identity. */

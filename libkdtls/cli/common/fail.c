@@ -20,11 +20,18 @@ void usage_error(const char *fmt, ...)
 	exit(EXIT_USAGE);
 }
 
-void fail(const struct kdtls_error *error)
+int exit_status_of(const struct kdtls_error *error)
 {
 	/* The library reports EINVAL only for input that would be invalid on any machine. */
 	if (error->errnum == EINVAL &&
 	    (error->kind == KDTLS_ERROR_USAGE || error->kind == KDTLS_ERROR_RESOLVE))
+		return EXIT_USAGE;
+	return EXIT_FAILURE;
+}
+
+void fail(const struct kdtls_error *error)
+{
+	if (exit_status_of(error) == EXIT_USAGE)
 		usage_error("%s", error->text);
 	errx(EXIT_FAILURE, "%s", error->text);
 }

@@ -12,7 +12,8 @@
 #define EXIT_USAGE 2
 
 _Noreturn __printf(1, 2) void usage_error(const char *fmt, ...);
-/* Exits with EXIT_USAGE if the command line is at fault, and otherwise with EXIT_FAILURE. */
+/* Returns EXIT_USAGE if the options are at fault, and otherwise EXIT_FAILURE. */
+int exit_status_of(const struct kdtls_error *error);
 _Noreturn void fail(const struct kdtls_error *error);
 /* Returns @memory, or exits if it is NULL. */
 void *check_alloc(void *memory);

@@ -12,21 +12,32 @@
 static char closing_brackets[MAX_DEPTH];
 static unsigned int depth;
 static bool level_is_empty;
+static FILE *redirected;
+
+void json_redirect(FILE *file)
+{
+	redirected = file;
+}
+
+static FILE *output(void)
+{
+	return redirected ?: stdout;
+}
 
 /* Each element of a top-level array gets its own line. */
 static void begin_value(const char *key)
 {
 	if (depth && !level_is_empty)
-		fputs(depth == 1 && !key ? ",\n " : ", ", stdout);
+		fputs(depth == 1 && !key ? ",\n " : ", ", output());
 	if (key)
-		printf("\"%s\": ", key);
+		fprintf(output(), "\"%s\": ", key);
 	level_is_empty = false;
 }
 
 static void open_level(const char *key, char opening, char closing)
 {
 	begin_value(key);
-	putchar(opening);
+	putc(opening, output());
 	closing_brackets[depth++] = closing;
 	level_is_empty = true;
 }
@@ -43,44 +54,49 @@ void json_array(const char *key)
 
 void json_end(void)
 {
-	putchar(closing_brackets[--depth]);
+	putc(closing_brackets[--depth], output());
 	level_is_empty = false;
 	if (!depth)
-		putchar('\n');
+		putc('\n', output());
 }
 
 void json_null(const char *key)
 {
 	begin_value(key);
-	fputs("null", stdout);
+	fputs("null", output());
 }
 
-void json_string(const char *key, const char *value)
+void json_printable(const char *key, const char *value)
 {
 	if (!value) {
 		json_null(key);
 		return;
 	}
 	begin_value(key);
-	putchar('"');
-	for (const char *at = escaped(value, "\\"); *at; at++) {
+	putc('"', output());
+	for (const char *at = value; *at; at++) {
 		if (*at == '"' || *at == '\\')
-			putchar('\\');
-		putchar(*at);
+			putc('\\', output());
+		putc(*at, output());
 	}
-	putchar('"');
+	putc('"', output());
+}
+
+void json_string(const char *key, const char *value)
+{
+	json_printable(key, value ? escaped(value, "\\") : NULL);
 }
 
 void json_integer(const char *key, uint64_t value)
 {
 	begin_value(key);
-	printf("%" PRIu64, value);
+	fprintf(output(), "%" PRIu64, value);
 }
 
 void json_boolean(const char *key, bool value)
 {
 	begin_value(key);
-	fputs(value ? "true" : "false", stdout);
+	fputs(value ? "true" : "false", output());
 }
 
 void json_real(const char *key, double value)
@@ -90,5 +106,5 @@ void json_real(const char *key, double value)
 		return;
 	}
 	begin_value(key);
-	printf("%.3f", value);
+	fprintf(output(), "%.3f", value);
 }

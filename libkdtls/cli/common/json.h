@@ -5,6 +5,10 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
+
+/* Writes to @file instead, until this is called with NULL. */
+void json_redirect(FILE *file);
 
 void json_object(const char *key);
 void json_array(const char *key);
@@ -13,6 +17,8 @@ void json_end(void);
 
 /* @value may hold any bytes, since kdtls_escape() escapes them. NULL is written as null. */
 void json_string(const char *key, const char *value);
+/* The same for a @value that is printable ASCII already. */
+void json_printable(const char *key, const char *value);
 void json_integer(const char *key, uint64_t value);
 /* Infinity and NaN are written as null. */
 void json_real(const char *key, double value);

@@ -34,15 +34,34 @@ static bool may_report(void)
 	return allowed;
 }
 
-static void report_failure(void *arg, const struct sockaddr *address, socklen_t len,
+void count_failure(struct handshake_failures *failures, const struct kdtls_error *error)
+{
+	if (error->kind == KDTLS_ERROR_VERIFY)
+		failures->untrusted++;
+	else if (error->kind == KDTLS_ERROR_ALERT)
+		failures->refused_by_peer++;
+	else if (error->kind == KDTLS_ERROR_TIMEOUT)
+		failures->timed_out++;
+	else
+		failures->other++;
+}
+
+static void report_failure(void *failures, const struct sockaddr *address, socklen_t len,
 			   const struct kdtls_error *error)
 {
 	char peer[KDTLS_SOCKADDR_TEXT_SIZE];
 
+	if (failures)
+		count_failure(failures, error);
 	if (!may_report())
 		return;
 	kdtls_sockaddr_format(address, len, peer);
 	warnx("%s: %s", peer, error->text);
+}
+
+void report_failures(struct kdtls_listener *listener, struct handshake_failures *failures)
+{
+	kdtls_listener_on_failure(listener, report_failure, failures);
 }
 
 static struct rlimit get_file_limits(void)
@@ -82,7 +101,7 @@ struct kdtls_listener *start_listening(struct kdtls_config *config, const char *
 	if (!listener)
 		fail(&error);
 	kdtls_config_free(config);
-	kdtls_listener_on_failure(listener, report_failure, NULL);
+	report_failures(listener, NULL);
 
 	kdtls_sockaddr_format_local(kdtls_listener_socket(listener), text);
 	warnx("listening on %s", text);

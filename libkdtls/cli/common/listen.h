@@ -4,8 +4,21 @@
 #define KDTLS_COMMON_LISTEN_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include <kdtls.h>
+
+/* Counts by cause */
+struct handshake_failures {
+	uint64_t untrusted;
+	uint64_t refused_by_peer;
+	uint64_t timed_out;
+	uint64_t other;
+};
+
+void count_failure(struct handshake_failures *failures, const struct kdtls_error *error);
+/* Has @listener log its failed handshakes, at a limited rate, and count them in any @failures. */
+void report_failures(struct kdtls_listener *listener, struct handshake_failures *failures);
 
 /* Starts a listener that logs failed handshakes, and frees @config. */
 struct kdtls_listener *start_listening(struct kdtls_config *config, const char *host,

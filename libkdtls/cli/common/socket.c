@@ -75,7 +75,7 @@ void socket_start(int fd, const char *peer, const struct kdtls_session *session)
 	fputc('\n', stderr);
 }
 
-bool socket_check_migration(int fd, char peer[KDTLS_SOCKADDR_TEXT_SIZE])
+bool socket_check_migration(int fd, const char *label, char peer[KDTLS_SOCKADDR_TEXT_SIZE])
 {
 	char current[KDTLS_SOCKADDR_TEXT_SIZE];
 	struct dtls_path path;
@@ -86,7 +86,7 @@ bool socket_check_migration(int fd, char peer[KDTLS_SOCKADDR_TEXT_SIZE])
 	kdtls_sockaddr_format_peer(fd, current);
 	/* The peer's address is the same if it only switched to another of our local addresses. */
 	if (strcmp(current, peer))
-		warnx("%s: moved to %s", peer, current);
+		warnx("%s%s: moved to %s", label, peer, current);
 	strcpy(peer, current);
 	return true;
 }

@@ -27,11 +27,11 @@ void socket_prepare(int fd);
 /* Calls socket_prepare(), and prints what @session negotiated with @peer. */
 void socket_start(int fd, const char *peer, const struct kdtls_session *session);
 /*
- * Handles POLLPRI: logs a migration and updates @peer. Returns false if POLLPRI stays set because a
- * key is near its usage limit. The caller must then stop polling for POLLPRI, and call this on all
- * other events instead.
+ * Handles POLLPRI: logs a migration, after @label, and updates @peer. Returns false if POLLPRI
+ * stays set because a key is near its usage limit. The caller must then stop polling for POLLPRI,
+ * and call this on all other events instead.
  */
-bool socket_check_migration(int fd, char peer[KDTLS_SOCKADDR_TEXT_SIZE]);
+bool socket_check_migration(int fd, const char *label, char peer[KDTLS_SOCKADDR_TEXT_SIZE]);
 /* Returns DTLS_MAX_PAYLOAD, or 0 with errno set. */
 size_t socket_max_payload(int fd);
 /* Returns DTLS_INFO. If that fails, the state is DTLS_STATE_FAILED and all else is 0. */

@@ -12,10 +12,11 @@ int64_t parse_seconds(const struct argument *option, double min, double max)
 	char *end;
 	double seconds = strtod(option->value, &end);
 
-	if (end == option->value || *end || !(seconds >= min && seconds <= max))
-		usage_error("--%s takes %g to %.0f seconds, not '%s'", option->name, min, max,
-			    option->value);
-	return seconds * USEC_PER_SEC + 0.5;
+	if (end != option->value && !*end && seconds >= min && seconds <= max)
+		return seconds * USEC_PER_SEC + 0.5;
+	option_error(option, "%s takes %g to %.0f seconds, not '%s'", option->name, min, max,
+		     option->value);
+	return max * USEC_PER_SEC;
 }
 
 double read_bytes(const char *text)
@@ -49,10 +50,11 @@ long long parse_number(const struct argument *option, long long min, long long m
 	char *end;
 	long long number = strtoll(option->value, &end, 10);
 
-	if (end == option->value || *end || number < min || number > max)
-		usage_error("--%s takes %lld to %lld %s, not '%s'", option->name, min, max, unit,
-			    option->value);
-	return number;
+	if (end != option->value && !*end && number >= min && number <= max)
+		return number;
+	option_error(option, "%s takes %lld to %lld %s, not '%s'", option->name, min, max, unit,
+		     option->value);
+	return max;
 }
 
 unsigned int parse_choice(const struct argument *option, const char *const words[3])
@@ -61,6 +63,6 @@ unsigned int parse_choice(const struct argument *option, const char *const words
 		if (!strcmp(option->value, words[i]))
 			return i;
 	}
-	usage_error("--%s takes %s, %s or %s, not '%s'", option->name, words[0], words[1], words[2],
+	usage_error("%s takes %s, %s or %s, not '%s'", option->name, words[0], words[1], words[2],
 		    option->value);
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Parsers for options' values. Those named parse_*() exit with a usage error on bad input. */
+/*
+ * Parsers for options' values. Those named parse_*() report bad input as a usage error. If that
+ * does not end the program, they return a valid value.
+ */
 #ifndef KDTLS_COMMON_VALUES_H
 #define KDTLS_COMMON_VALUES_H
 

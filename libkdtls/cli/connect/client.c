@@ -452,7 +452,7 @@ static void poll_once(struct client *client)
 	if (fds[INPUT].revents)
 		read_input(client);
 	if (fds[SOCKET].revents & POLLPRI || client->key_expiring)
-		client->key_expiring = !socket_check_migration(fd, client->transfer.peer);
+		client->key_expiring = !socket_check_migration(fd, "", client->transfer.peer);
 	received = fds[SOCKET].revents & ~(POLLOUT | POLLPRI) && receive_records(client);
 	/* After a pause for --rate the send buffer nearly always has room, so save a poll. */
 	if (may_send(client) &&

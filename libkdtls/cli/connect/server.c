@@ -257,7 +257,7 @@ static bool receive_records(struct server *server, struct client *client)
 
 static void check_migration(struct server *server, struct client *client)
 {
-	bool expiring = !socket_check_migration(client->transfer.socket, client->transfer.peer);
+	bool expiring = !socket_check_migration(client->transfer.socket, "", client->transfer.peer);
 
 	if (expiring == client->key_expiring)
 		return;

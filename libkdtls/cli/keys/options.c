@@ -42,7 +42,7 @@ void key_options_parse(struct key_options *key, const struct arguments *args)
 		else if (option->id == OPT_USER)
 			key->user = option->value;
 		else if (key->action != (option->id == OPT_JSON ? KEY_LIST : KEY_ADD))
-			usage_error("key %s has no option --%s", operands[0], option->name);
+			usage_error("key %s has no option %s", operands[0], option->name);
 	}
 	if (key->keyring && key->user)
 		usage_error("--user names a keyring too; leave out --keyring");

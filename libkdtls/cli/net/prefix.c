@@ -21,6 +21,15 @@ bool prefix_list_add(struct prefix_list *list, const struct kdtls_prefix *prefix
 	return true;
 }
 
+bool prefix_list_add_all(struct prefix_list *list, const struct prefix_list *more)
+{
+	for (size_t i = 0; i < more->count; i++) {
+		if (!prefix_list_add(list, &more->items[i]))
+			return false;
+	}
+	return true;
+}
+
 void prefix_list_free(struct prefix_list *list)
 {
 	free(list->items);

@@ -27,8 +27,7 @@ static void apply_option(struct perf_options *options, const struct argument *op
 	else if (option->id == OPT_RATE)
 		params->rate = parse_rate(option->value);
 	else if (options->listen && is_clients_choice(option->id))
-		usage_error("--%s is the client's choice; leave it out with --listen",
-			    option->name);
+		usage_error("%s is the client's choice; leave it out with --listen", option->name);
 	else if (option->id == OPT_RECORDS)
 		params->count = parse_number(option, 1, WIRE_MAX_NUMBER, "records");
 	else if (option->id == OPT_SIZE)

@@ -13,12 +13,19 @@
 
 #include "common/deadline.h"
 #include "common/fail.h"
-#include "common/signals.h"
+#include "common/listen.h"
 #include "net/device.h"
+#include "service/notify.h"
+#include "service/service.h"
+#include "tunnel/client.h"
+#include "tunnel/client_setup.h"
 #include "tunnel/connection.h"
 #include "tunnel/control_msg.h"
 #include "tunnel/dialer.h"
+#include "tunnel/roaming.h"
 #include "tunnel/settings.h"
+#include "tunnel/spoofing.h"
+#include "tunnel/tunnel.h"
 #include "util/clock.h"
 #include "util/macros.h"
 
@@ -26,6 +33,8 @@
 #define MIN_BACKOFF (USEC_PER_SEC / 4)
 #define MAX_BACKOFF (4 * USEC_PER_SEC)
 #define MAX_BACKOFF_IF_REFUSED (30 * USEC_PER_SEC)
+/* How long a server has to say whether it makes an offer */
+#define REPLY_TIMEOUT (3 * USEC_PER_SEC)
 
 /* A connection passes through these stages in order. */
 enum stage {
@@ -37,13 +46,18 @@ enum stage {
 
 /**
  * struct client - the state of the event loop; times are from kdtls_now_us()
- * @settings: the command line
- * @device: the tunnel's network device
+ * @tunnel: the settings and the device
+ * @setup: what the device has been given
  * @dialer: makes new connections in a thread
+ * @dialer_settings: the settings that @dialer still uses, if a reload has replaced them
  * @connections: one for each stage, or NULL
  * @probe: the content of every probe that the client sends
  * @unconfirmed: the server has not yet answered the latest @probe
  * @wants_new: the current connection should be replaced
+ * @is_stale: a connection has not been checked against the current settings
+ * @announce_at: when to call the current connection up at the latest, or 0 once that is done
+ * @has_offer: the server has made an offer on that connection
+ * @has_run_hooks: the --up commands have been started
  * @route_changed: the route to the server or the device's addresses may have changed
  * @replaced_at: when the REPLACED connection was replaced
  * @drained: the REPLACED connection's record count at the last tick
@@ -55,13 +69,18 @@ enum stage {
  * @last_error: the last failure printed, so that it is not repeated
  */
 struct client {
-	const struct tunnel_settings *settings;
-	struct device *device;
+	struct tunnel *tunnel;
+	struct client_setup setup;
 	struct dialer dialer;
+	struct tunnel_settings *dialer_settings;
 	struct connection *connections[STAGES];
 	struct control_msg probe;
 	bool unconfirmed;
 	bool wants_new;
+	bool is_stale;
+	int64_t announce_at;
+	bool has_offer;
+	bool has_run_hooks;
 	bool route_changed;
 	int64_t replaced_at;
 	uint64_t drained;
@@ -75,7 +94,7 @@ struct client {
 
 static void report_retry(struct client *client, const char *text)
 {
-	const struct tunnel_settings *settings = client->settings;
+	const struct tunnel_settings *settings = client->tunnel->settings;
 
 	if (client->last_error && !strcmp(client->last_error, text))
 		return;
@@ -128,7 +147,7 @@ static void add_pending(struct client *client, int fd, const struct kdtls_sessio
 		back_off(client, MAX_BACKOFF);
 		return;
 	}
-	connection_open(connection, client->settings, client->device, fd, session);
+	connection_open(connection, client->tunnel, fd, session);
 	client->connections[PENDING] = connection;
 	client->has_connected = true;
 	send_probe(client, PENDING);
@@ -140,6 +159,16 @@ static void finish_dialing(struct client *client)
 	const struct kdtls_error *error = &dialer->error;
 
 	dialer_finish(dialer);
+	/* An attempt under replaced settings proves nothing about the new ones. */
+	if (client->dialer_settings) {
+		settings_free(client->dialer_settings);
+		client->dialer_settings = NULL;
+		if (dialer->socket >= 0) {
+			close(dialer->socket);
+			kdtls_session_free(dialer->session);
+		}
+		return;
+	}
 	if (dialer->socket >= 0) {
 		add_pending(client, dialer->socket, dialer->session);
 		kdtls_session_free(dialer->session);
@@ -150,23 +179,35 @@ static void finish_dialing(struct client *client)
 	    (error->kind == KDTLS_ERROR_USAGE || error->kind == KDTLS_ERROR_MODULE ||
 	     (error->kind == KDTLS_ERROR_RESOLVE && error->errnum == EINVAL)))
 		fail(error);
+	count_failure(&client->tunnel->failures, error);
 	report_retry(client, error->text);
 	back_off(client, error->kind == KDTLS_ERROR_VERIFY || error->kind == KDTLS_ERROR_ALERT ?
 				 MAX_BACKOFF_IF_REFUSED :
 				 MAX_BACKOFF);
 }
 
+/* Once the device is as the server wants it, the connection is announced and hooks start. */
+static void announce(struct client *client)
+{
+	if (!client->announce_at)
+		return;
+	client->announce_at = 0;
+	connection_log_up(client->connections[CURRENT]);
+	if (!client->has_run_hooks)
+		tunnel_start_hooks(client->tunnel, &client->setup.addresses);
+	client->has_run_hooks = true;
+}
+
 static void attach_pending(struct client *client)
 {
-	const struct tunnel_settings *settings = client->settings;
+	const struct tunnel_settings *settings = client->tunnel->settings;
+	const struct prefix_list *allowed = &settings->rules.shared;
 	struct connection **connections = client->connections;
-	struct kdtls_prefix allowed[DTLS_LINK_MAX_ALLOWED];
 
-	for (size_t i = 0; i < settings->rule_count; i++)
-		allowed[i] = settings->rules[i].prefix;
-	if (!connection_attach(connections[PENDING], connections[CURRENT], allowed,
-			       settings->rule_count))
+	if (!connection_attach(connections[PENDING], connections[CURRENT], allowed->items,
+			       allowed->count))
 		return;
+	client->is_stale |= !connection_offer(connections[PENDING], &settings->offer);
 	discard(client, REPLACED);
 	client->replaced_at = kdtls_now_us();
 	if (connections[CURRENT])
@@ -175,6 +216,8 @@ static void attach_pending(struct client *client)
 	connections[CURRENT] = connections[PENDING];
 	connections[PENDING] = NULL;
 
+	client->announce_at = kdtls_now_us() + REPLY_TIMEOUT;
+	client->has_offer = false;
 	client->unconfirmed = true;
 	client->route_changed = true;
 	client->wants_new = false;
@@ -183,22 +226,47 @@ static void attach_pending(struct client *client)
 	client->last_error = NULL;
 }
 
+static void accept_offer(struct client *client, struct offer *offer)
+{
+	client->has_offer = true;
+	client_setup_accept(&client->setup, client->connections[CURRENT], offer);
+	announce(client);
+}
+
+static void handle_control(struct client *client, const struct control_msg *msg)
+{
+	if (msg->type == TYPE_PROBE && msg->flags & FLAG_RENEW)
+		client->wants_new = true;
+	if (msg->type != TYPE_REPLY)
+		return;
+	if (msg->serial == client->probe.serial)
+		client->unconfirmed = false;
+	if (client->has_offer)
+		return;
+	if (!(msg->flags & FLAG_OFFER))
+		accept_offer(client, &(struct offer){});
+	else if (client->announce_at)
+		client->announce_at = INT64_MAX;
+}
+
 static void receive_records(struct client *client, struct connection *connection)
 {
 	struct received received;
-	const struct control_msg *msg = &received.msg;
 
 	for (int i = 0; i < RECORD_BUDGET && connection_receive(connection, &received); i++) {
+		bool is_current;
+
 		/* The server sends nothing but a goodbye until it has attached its end. */
 		if (!connection->id)
 			attach_pending(client);
-		if (received.is_control && connection == client->connections[CURRENT]) {
-			if (msg->type == TYPE_PROBE && msg->flags & FLAG_RENEW)
-				client->wants_new = true;
-			if (msg->type == TYPE_REPLY && msg->serial == client->probe.serial)
-				client->unconfirmed = false;
-		}
+		is_current = connection == client->connections[CURRENT];
+		if (is_current && received.is_control)
+			handle_control(client, &received.msg);
 		connection_reply(connection, &received);
+		if (is_current && received.has_offer)
+			accept_offer(client, &received.offer);
+		else if (received.has_offer)
+			net_setup_free(&received.offer.net);
 	}
 }
 
@@ -217,13 +285,14 @@ static void discard_ended(struct client *client)
 		bool was_replaced = current->reason == REASON_REPLACED;
 
 		if (!was_replaced || !client->connections[PENDING])
-			warnx("%s: %s is down: %s", current->peer, client->device->name,
-			      current->end_text);
+			connection_log(current, "%s is down: %s", client->tunnel->device->name,
+				       current->end_text);
 		/* Two clients with one identity evict each other, so slow that down. */
 		if (was_replaced) {
 			client->dialed_at = kdtls_now_us();
 			client->backoff = MAX_BACKOFF_IF_REFUSED;
 		}
+		client->announce_at = 0;
 		discard(client, CURRENT);
 	}
 	if (replaced && (replaced->end_text || kdtls_now_us() >= replaced->close_at))
@@ -247,7 +316,7 @@ static void update_claims(struct client *client)
 {
 	struct control_msg *probe = &client->probe;
 	struct in6_addr claims[MAX_CLAIMS];
-	int count = device_addresses(client->device, claims, MAX_CLAIMS);
+	int count = device_addresses(client->tunnel->device, claims, MAX_CLAIMS);
 
 	client->route_changed |= count < 0;
 	if (count < 0 || (count == probe->claim_count &&
@@ -260,78 +329,69 @@ static void update_claims(struct client *client)
 	send_probe(client, CURRENT);
 }
 
-static bool read_local_address(int fd, struct in6_addr *local)
-{
-	struct sockaddr_storage address;
-	socklen_t len = sizeof(address);
-
-	if (getsockname(fd, (struct sockaddr *)&address, &len))
-		return false;
-	*local = mapped_address((struct sockaddr *)&address);
-	return true;
-}
-
-/* Finds the source address that routing now picks for the peer of @fd. This sends nothing. */
-static bool find_source(int fd, struct in6_addr *source)
-{
-	struct sockaddr_storage peer;
-	socklen_t len = sizeof(peer);
-	bool found;
-	int udp;
-
-	if (getpeername(fd, (struct sockaddr *)&peer, &len))
-		return false;
-	udp = socket(peer.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (udp < 0)
-		return false;
-	found = !connect(udp, (struct sockaddr *)&peer, len) && read_local_address(udp, source);
-	close(udp);
-	return found;
-}
-
-static bool check_routing_loop(struct client *client, const struct in6_addr *source)
-{
-	bool looping = false;
-
-	for (int i = 0; i < client->probe.claim_count && !client->device->target_netns; i++)
-		looping |= IN6_ARE_ADDR_EQUAL(source, &client->probe.claims[i]);
-	if (looping && !client->looping)
-		warnx("the route to the server leads into %s; give it one outside the tunnel",
-		      client->device->name);
-	client->looping = looping;
-	return looping;
-}
-
-static void migrate_if_needed(struct client *client)
-{
-	struct connection *current = client->connections[CURRENT];
-	struct in6_addr local, source;
-	struct kdtls_error error;
-
-	if (!current || !read_local_address(current->socket, &local))
-		return;
-	if (!find_source(current->socket, &source)) {
-		client->route_changed |= is_resource_error(errno);
-		return;
-	}
-	if (check_routing_loop(client, &source) || IN6_ARE_ADDR_EQUAL(&local, &source))
-		return;
-	if (!kdtls_move(current->socket, NULL, NULL, &error)) {
-		warnx("%s: moved the connection to this machine's new address", current->peer);
-		connection_handle_pollpri(current);
-	} else if (error.kind == KDTLS_ERROR_AGAIN || is_resource_error(error.errnum)) {
-		client->route_changed = true;
-	} else {
-		client->wants_new = true;
-	}
-}
-
 static void handle_network_change(struct client *client)
 {
+	struct connection *current = client->connections[CURRENT];
+	enum roaming_result result = ROAMING_DONE;
+
 	client->route_changed = false;
-	device_check(client->device);
+	device_check(client->tunnel->device);
 	update_claims(client);
-	migrate_if_needed(client);
+	if (current)
+		result = roaming_follow_route(current, &client->probe, &client->looping);
+	client->route_changed |= result == ROAMING_RETRY;
+	client->wants_new |= result == ROAMING_RECONNECT;
+}
+
+/* Applies the current settings to a connection that is older than they are. */
+static bool refresh(struct client *client, struct connection *connection)
+{
+	const struct tunnel_settings *settings = client->tunnel->settings;
+	const struct prefix_list *allowed = &settings->rules.shared;
+
+	if (!connection_recheck(connection))
+		return false;
+	if (!connection->id || connection->end_text)
+		return true;
+	return connection_allow(connection, allowed->items, allowed->count) &&
+	       (connection->close_at || connection_offer(connection, &settings->offer));
+}
+
+static void refresh_all(struct client *client)
+{
+	client->is_stale = false;
+	for (int stage = 0; stage < STAGES; stage++) {
+		if (client->connections[stage] && !refresh(client, client->connections[stage]))
+			client->is_stale = true;
+	}
+}
+
+static void reload(struct client *client)
+{
+	struct tunnel *tunnel = client->tunnel;
+	struct tunnel_settings *old = tunnel->settings, *next = tunnel_begin_reload(tunnel);
+	bool is_valid = next && settings_freeze(next);
+
+	if (is_valid && !client_setup_apply(&client->setup, tunnel->device, next)) {
+		client_setup_apply(&client->setup, tunnel->device, old);
+		is_valid = false;
+	}
+	if (!is_valid) {
+		settings_free(next);
+		tunnel_end_reload(NULL);
+		return;
+	}
+	tunnel->settings = next;
+	if (client->dialer.busy && !client->dialer_settings)
+		client->dialer_settings = old;
+	else
+		settings_free(old);
+	/* Only a new handshake can present new credentials, or reach a new server. */
+	discard(client, PENDING);
+	client->wants_new = true;
+	client->backoff = MIN_BACKOFF;
+	refresh_all(client);
+	tunnel_end_reload("reloaded");
 }
 
 static void tick(struct client *client)
@@ -339,9 +399,15 @@ static void tick(struct client *client)
 	struct connection *pending = client->connections[PENDING];
 	struct connection *current = client->connections[CURRENT];
 
-	client->tick_at = kdtls_now_us() + tick_interval(client->settings);
-	if (client->device->needs_polling || client->route_changed)
+	client->tick_at = kdtls_now_us() + tick_interval(client->tunnel->settings);
+	if (client->tunnel->device->needs_polling || client->route_changed)
 		handle_network_change(client);
+	if (client->is_stale)
+		refresh_all(client);
+	if (client->announce_at && kdtls_now_us() >= client->announce_at)
+		announce(client);
+	client_setup_tick(&client->setup, client->tunnel);
+	spoofing_check(client->tunnel, NULL);
 	if (pending) {
 		connection_tick(pending);
 		send_probe(client, PENDING);
@@ -355,7 +421,7 @@ static void tick(struct client *client)
 /* Starts an attempt if one is due, and returns the time until which the loop may sleep. */
 static int64_t run_timers(struct client *client)
 {
-	const struct tunnel_settings *settings = client->settings;
+	const struct tunnel_settings *settings = client->tunnel->settings;
 
 	if (kdtls_now_us() >= client->tick_at)
 		tick(client);
@@ -373,13 +439,12 @@ static int64_t run_timers(struct client *client)
 	return client->tick_at;
 }
 
-/* Returns false after a signal. */
-static bool poll_once(struct client *client, int signals)
+static enum service_event poll_once(struct client *client)
 {
 	int64_t until = run_timers(client);
 	struct pollfd fds[] = {
-		[STAGES] = { signals, POLLIN, 0 },
-		{ client->device->rtnl_monitor, POLLIN, 0 },
+		[STAGES] = { client->tunnel->service.fd, POLLIN, 0 },
+		{ client->tunnel->device->rtnl_monitor, POLLIN, 0 },
 		{ client->dialer.done, POLLIN, 0 },
 	};
 
@@ -402,35 +467,47 @@ static bool poll_once(struct client *client, int signals)
 		handle_network_change(client);
 	if (fds[STAGES + 2].revents)
 		finish_dialing(client);
-	return !fds[STAGES].revents;
+	return fds[STAGES].revents ? service_next_event(&client->tunnel->service) : SERVICE_NOTHING;
 }
 
-int run_tunnel_client(const struct tunnel_settings *settings)
+static void start_client(struct client *client)
 {
-	struct client client = {
-		.settings = settings,
-		.probe.type = TYPE_PROBE,
-		.backoff = MIN_BACKOFF,
-	};
-	int signals = catch_signals();
+	struct tunnel *tunnel = client->tunnel;
+	struct tunnel_settings *settings = tunnel->settings;
 	unsigned int seed;
 
-	if (getrandom(client.probe.instance, sizeof(client.probe.instance), 0) < 0)
+	if (getrandom(client->probe.instance, sizeof(client->probe.instance), 0) < 0)
 		err(EXIT_FAILURE, "cannot get random numbers");
-	memcpy(&seed, client.probe.instance, sizeof(seed));
+	memcpy(&seed, client->probe.instance, sizeof(seed));
 	srandom(seed);
-	connection_configure(settings->config);
-	client.device = device_open(settings->device, settings->ethernet);
-	rules_reserve(settings, client.device->ifindex);
-	dialer_init(&client.dialer, client.device);
-	warnx("connecting %s to %s port %s", client.device->name, settings->host, settings->port);
-	update_claims(&client);
+	tunnel->device = device_open(settings->device, settings->ethernet);
+	dialer_init(&client->dialer, tunnel->device);
+	if (!tunnel_reserve(tunnel, settings) ||
+	    !client_setup_apply(&client->setup, tunnel->device, settings))
+		exit(EXIT_FAILURE);
+	warnx("connecting %s to %s port %s", tunnel->device->name, settings->host, settings->port);
+	update_claims(client);
+	/* A boot does not wait for a server that is away. */
+	notify_manager("READY=1");
+}
 
-	while (poll_once(&client, signals))
-		client.device->keep_on_exit &= !client.has_connected;
+int run_tunnel_client(struct tunnel *tunnel)
+{
+	struct client client = { .tunnel = tunnel,
+				 .probe.type = TYPE_PROBE,
+				 .backoff = MIN_BACKOFF };
+	enum service_event event;
+
+	start_client(&client);
+	do {
+		event = poll_once(&client);
+		tunnel->device->keep_on_exit &= !client.has_connected;
+		if (event == SERVICE_RELOAD)
+			reload(&client);
+	} while (!service_is_exit(event));
+	tunnel_begin_exit(tunnel, event);
 	for (int stage = 0; stage < STAGES; stage++)
 		discard(&client, stage);
-	client.device->keep_on_exit = false;
 	device_close();
 	/* The dialer's thread cannot be stopped, and OpenSSL must not be torn down under it. */
 	_exit(EXIT_SUCCESS);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <err.h>
 #include <errno.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,31 +10,39 @@
 
 #include <kdtls.h>
 
-#include "common/config.h"
 #include "common/deadline.h"
 #include "common/fail.h"
+#include "common/map.h"
 #include "common/socket.h"
 #include "net/device.h"
 #include "tunnel/connection.h"
 #include "tunnel/control_msg.h"
+#include "tunnel/identity.h"
+#include "tunnel/liveness.h"
+#include "tunnel/offer.h"
+#include "tunnel/offer_channel.h"
 #include "tunnel/prober.h"
 #include "tunnel/settings.h"
+#include "tunnel/tunnel.h"
 #include "util/clock.h"
 #include "util/identity.h"
 #include "util/macros.h"
 #include "util/sockaddr.h"
 
 #define CIPHER_BLOCK 16
-/* A peer is dead after this many keepalive intervals of silence. */
-#define DEAD_PEER_INTERVALS 3
 #define TICKS_PER_INTERVAL 6
 #define MAX_TICK (USEC_PER_SEC / 2)
+#define TRAFFIC_CHECK_INTERVAL USEC_PER_SEC
+#define OFFER_TIMEOUT USEC_PER_SEC
+#define MAX_MESSAGE 2048
 
 /* In seconds: a client renews its connection at a random age between these. */
 #define EARLIEST_RENEWAL (2 * 3600)
 #define LATEST_RENEWAL (3 * 3600)
 /* How long, in seconds, either end waits for the new connection after LATEST_RENEWAL */
 #define RENEWAL_GRACE 600
+/* It also renews this many seconds before its trust ends, since the peer may have a new chain. */
+#define EXPIRY_MARGIN 120
 
 static const char *const reasons[] = {
 	[REASON_LEAVING] = "the peer has closed the connection",
@@ -44,6 +53,8 @@ static const char *const reasons[] = {
 	[REASON_FULL] = "refused, as the server has no room; raise its limit on open files",
 	[REASON_EXPIRED] = "the peer says that this end's certificate chain or its CRL has expired",
 	[REASON_TOO_OLD] = "closed, as no new handshake has renewed the connection in time",
+	[REASON_UNTRUSTED] = "dropped, as the credentials no longer pass after a reload",
+	[REASON_POOL_FULL] = "refused, as the server's --pool has no free address",
 };
 
 static size_t control_msg_len(const struct control_msg *msg)
@@ -67,20 +78,50 @@ static time_t seconds_since(const struct timestamp *then)
 	return MAX((now.monotonic - then->monotonic) / USEC_PER_SEC, llabs(now.wall - then->wall));
 }
 
-static void summarize(char summary[SUMMARY_SIZE], const struct kdtls_session *session)
+void connection_log(const struct connection *connection, const char *fmt, ...)
 {
-	const char *identity = kdtls_session_fact(session, KDTLS_FACT_PSK_IDENTITY);
-	const char *subject = kdtls_session_fact(session, KDTLS_FACT_PEER_SUBJECT);
-	const char *label = identity ? "identity " : subject ? "peer " : "no identity";
+	char text[MAX_MESSAGE];
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(text, sizeof(text), fmt, args);
+	va_end(args);
+	warnx("%s%s: %s", connection->label ?: "", connection->peer, text);
+}
+
+const char *connection_protocol(const struct connection *connection)
+{
+	return socket_info(connection->socket).version == DTLS_PROTOCOL_1_3 ? "DTLS 1.3" :
+									      "DTLS 1.2";
+}
+
+const char *connection_suite(const struct connection *connection)
+{
+	return kdtls_suite_name(socket_info(connection->socket).suite) ?: "an unknown suite";
+}
+
+void connection_log_handshake(const struct connection *connection, const char *text)
+{
+	const struct identity *identity = &connection->identity;
+	const char *label = identity->psk     ? "identity " :
+			    identity->subject ? "peer " :
+						"no identity";
 	char who[KDTLS_IDENTITY_SIZE] = "";
 
-	if (identity)
-		kdtls_identity_show(identity, who);
-	else if (subject)
-		kdtls_escape(who, sizeof(who), subject, strlen(subject), NULL);
-	snprintf(summary, SUMMARY_SIZE, "%s, %s, %s%s",
-		 kdtls_session_fact(session, KDTLS_FACT_PROTOCOL),
-		 kdtls_session_fact(session, KDTLS_FACT_CIPHER), label, who);
+	if (identity->psk)
+		kdtls_identity_show(identity->psk, who);
+	else if (identity->subject)
+		kdtls_escape(who, sizeof(who), identity->subject, strlen(identity->subject), NULL);
+	connection_log(connection, "%s, %s, %s, %s%s", text, connection_protocol(connection),
+		       connection_suite(connection), label, who);
+}
+
+void connection_log_up(const struct connection *connection)
+{
+	char text[IF_NAMESIZE + sizeof(" is up")];
+
+	sprintf(text, "%s is up", connection->tunnel->device->name);
+	connection_log_handshake(connection, text);
 }
 
 /* The kernel rekeys, or warns, at 3/4 of 15/16 of the limit, so scale @bytes up to match. */
@@ -91,35 +132,49 @@ static int limit_keys(int fd, uint64_t bytes)
 	return setsockopt(fd, SOL_DTLS, DTLS_KEY_LIMITS, &limits, sizeof(limits));
 }
 
-void connection_configure(struct kdtls_config *config)
+static void end_with_error(struct connection *connection, const char *text)
 {
-	struct kdtls_error error;
-
-	require_path_checks(config);
-	/* Without tickets every handshake is a full one, which verifies the peer again. */
-	if (kdtls_config_set_number(config, KDTLS_TICKETS, 0, &error))
-		fail(&error);
+	connection_log(connection, "%s", text);
+	connection_end(connection, REASON_ERROR);
 }
 
-void connection_open(struct connection *connection, const struct tunnel_settings *settings,
-		     struct device *device, int fd, const struct kdtls_session *session)
+static bool identify(struct connection *connection, const struct kdtls_session *session)
 {
+	const struct tunnel_settings *settings = connection->tunnel->settings;
+	bool names_count = settings->rules.verifiable[BY_NAME] ||
+			   (!settings->is_server && !settings->rules.verifiable[BY_FINGERPRINT]);
+
+	if (!identity_read(&connection->identity, session, names_count))
+		return false;
+	if (!settings->is_server ||
+	    asprintf(&connection->label, "%s at ", connection->identity.name) >= 0)
+		return true;
+	connection->label = NULL;
+	return false;
+}
+
+void connection_open(struct connection *connection, struct tunnel *tunnel, int fd,
+		     const struct kdtls_session *session)
+{
+	const struct tunnel_settings *settings = tunnel->settings;
+	int64_t now = kdtls_now_us();
+
 	*connection = (struct connection){
-		.settings = settings,
-		.device = device,
+		.tunnel = tunnel,
 		.socket = fd,
-		.last_rx_at = kdtls_now_us(),
-		.keepalive_at = kdtls_now_us() + settings->keepalive,
+		.liveness = { .keepalive_sent_at = now, .last_rx_at = now },
+		.peer_keepalive = KEEPALIVE_UNSET,
 		.trusted_until = kdtls_session_expiry(session),
 		.opened = timestamp_now(),
 		.renew_after = LATEST_RENEWAL,
 	};
 	if (!settings->is_server)
 		connection->renew_after -= random() % (LATEST_RENEWAL - EARLIEST_RENEWAL);
-	summarize(connection->summary, session);
 	kdtls_sockaddr_format_peer(fd, connection->peer);
 	socket_prepare(fd);
-	if (settings->rekey_after && limit_keys(fd, settings->rekey_after))
+	if (!identify(connection, session))
+		end_with_error(connection, "out of memory");
+	else if (settings->rekey_after && limit_keys(fd, settings->rekey_after))
 		connection->end_text = "cannot limit the use of keys";
 }
 
@@ -129,18 +184,37 @@ void connection_close(struct connection *connection, enum reason reason)
 
 	connection_send_control(connection, &goodbye);
 	close(connection->socket);
+	connection->tunnel->refusals += !connection->id && reason != REASON_LEAVING;
+	map_remove(&connection->tunnel->attached, MAP_KEY(connection->id));
+	offer_transfer_free(&connection->offer_out);
+	offer_transfer_free(&connection->offer_in);
+	identity_free(&connection->identity);
+	free(connection->label);
 }
 
-static void end_with_error(struct connection *connection, const char *text)
+bool connection_recheck(struct connection *connection)
 {
-	warnx("%s: %s", connection->peer, text);
-	connection_end(connection, REASON_ERROR);
+	struct kdtls_config *config = connection->tunnel->settings->config;
+	struct kdtls_error error;
+	__s64 expiry;
+
+	if (connection->end_text)
+		return true;
+	if (!kdtls_credential_check(connection->identity.credential, config, &expiry, &error)) {
+		connection->trusted_until = expiry;
+		return true;
+	}
+	if (error.kind == KDTLS_ERROR_SYSTEM)
+		return false;
+	connection_log(connection, "%s", error.text);
+	connection_end(connection, REASON_UNTRUSTED);
+	return true;
 }
 
 bool connection_attach(struct connection *connection, const struct connection *old,
 		       const struct kdtls_prefix *allowed, size_t count)
 {
-	struct device *device = connection->device;
+	struct device *device = connection->tunnel->device;
 	struct kdtls_error error;
 	__s64 id;
 
@@ -156,15 +230,18 @@ bool connection_attach(struct connection *connection, const struct connection *o
 		return false;
 	}
 	connection->id = id;
+	if (!map_set(&connection->tunnel->attached, MAP_KEY(connection->id), connection)) {
+		end_with_error(connection, "out of memory");
+		return false;
+	}
 	prober_start(connection, old);
-	warnx("%s: %s is up, %s", connection->peer, device->name, connection->summary);
 	return true;
 }
 
 bool connection_allow(struct connection *connection, const struct kdtls_prefix *allowed,
 		      size_t count)
 {
-	struct device *device = connection->device;
+	struct device *device = connection->tunnel->device;
 	struct kdtls_error error;
 	int failed;
 
@@ -210,7 +287,7 @@ bool connection_send_record(struct connection *connection, const void *record, s
 void connection_send_control(struct connection *connection, struct control_msg *msg)
 {
 	memcpy(msg->magic, CONTROL_MAGIC, sizeof(msg->magic));
-	if (connection->settings->ethernet)
+	if (connection->tunnel->settings->ethernet)
 		msg->flags |= FLAG_ETHERNET;
 	connection_send_record(connection, msg, control_msg_len(msg));
 }
@@ -227,6 +304,62 @@ static bool is_mtu_probe(const struct received *received, enum record_type type)
 
 	return received->len >= sizeof(*probe) && probe->type == type &&
 	       !memcmp(probe->magic, MTU_PROBE_MAGIC, sizeof(probe->magic));
+}
+
+static bool is_offer_part(const struct received *received, enum record_type type)
+{
+	const struct offer_part *part = &received->offer_part;
+
+	return received->len >= OFFER_HEADER_LEN && part->type == type &&
+	       !memcmp(part->magic, OFFER_MAGIC, sizeof(part->magic));
+}
+
+static void send_offer_part(struct connection *connection)
+{
+	struct offer_part part;
+	size_t len = offer_next_part(&connection->offer_out, &part);
+
+	connection->offer_sent_at = kdtls_now_us();
+	if (len)
+		connection_send_record(connection, &part, len);
+}
+
+bool connection_offer(struct connection *connection, const struct offer_bytes *offer)
+{
+	/* An empty offer is only needed to take back an earlier one. */
+	if (!offer->len && !connection->offer_out.serial)
+		return true;
+	if (!offer_send(&connection->offer_out, offer->bytes, offer->len))
+		return false;
+	send_offer_part(connection);
+	return true;
+}
+
+/* Returns false if the part is not to be answered, so that the peer sends it again. */
+static bool receive_offer_part(struct connection *connection, struct received *received)
+{
+	size_t max_total = connection->tunnel->settings->is_server ? OFFER_PART_SIZE :
+								     OFFER_MAX_LEN;
+	struct offer_transfer *in = &connection->offer_in;
+	enum offer_progress progress = offer_receive(in, &received->offer_part, received->len,
+						     max_total);
+	int errnum;
+
+	if (progress != OFFER_COMPLETE)
+		return progress == OFFER_ACCEPTED;
+	errnum = offer_decode(&received->offer, in->bytes, in->len);
+	if (errnum == -ENOMEM) {
+		offer_undo_part(in, &received->offer_part);
+		return false;
+	}
+	offer_transfer_free(in);
+	if (errnum) {
+		end_with_error(connection, "the peer has offered settings that are not valid");
+		return false;
+	}
+	connection->peer_keepalive = received->offer.keepalive;
+	received->has_offer = true;
+	return true;
 }
 
 bool connection_receive(struct connection *connection, struct received *received)
@@ -248,6 +381,7 @@ bool connection_receive(struct connection *connection, struct received *received
 		recv(fd, received->bytes, sizeof(received->bytes), 0);
 
 	received->len = len;
+	received->has_offer = false;
 	received->is_control = msg->type != TYPE_DATA &&
 			       received->len >= offsetof(struct control_msg, claims) &&
 			       !memcmp(msg->magic, CONTROL_MAGIC, sizeof(msg->magic)) &&
@@ -257,6 +391,11 @@ bool connection_receive(struct connection *connection, struct received *received
 		connection_end(connection, received->is_control ? msg->reason : REASON_LEAVING);
 	if (is_mtu_probe(received, TYPE_REPLY) && connection_is_in_use(connection))
 		prober_handle_reply(connection, &received->mtu_probe);
+	if (is_offer_part(received, TYPE_REPLY) &&
+	    offer_handle_reply(&connection->offer_out, &received->offer_part))
+		send_offer_part(connection);
+	if (is_offer_part(received, TYPE_PROBE) && !receive_offer_part(connection, received))
+		received->msg.type = TYPE_KEEPALIVE;
 	return !connection->end_text;
 }
 
@@ -269,23 +408,41 @@ void connection_reply(struct connection *connection, struct received *received)
 	 */
 	if (is_mtu_probe(received, TYPE_PROBE))
 		received->len = sizeof(received->mtu_probe);
+	if (is_offer_part(received, TYPE_PROBE))
+		received->len = OFFER_HEADER_LEN;
+	if (received->is_control && connection->offer_out.serial)
+		received->msg.flags |= FLAG_OFFER;
 	received->msg.type = TYPE_REPLY;
-	connection_send_record(connection, received->bytes, received->len);
+	connection->replies_sent += connection_send_record(connection, received->bytes,
+							   received->len);
 }
 
 void connection_handle_pollpri(struct connection *connection)
 {
 	uint64_t migrations = connection_counter(connection, DTLS_STAT_MOVES);
 
-	connection->key_expiring |= !socket_check_migration(connection->socket, connection->peer);
+	connection->key_expiring |= !socket_check_migration(connection->socket,
+							    connection->label ?: "",
+							    connection->peer);
 	if (migrations != connection->migrations)
 		prober_restart(connection);
 	connection->migrations = migrations;
 }
 
+int64_t connection_keepalive(const struct connection *connection)
+{
+	int64_t own = connection->tunnel->settings->keepalive;
+
+	/* Until it is attached, the peer owes a record. */
+	if (!connection->id)
+		return own > 0 ? own : DEFAULT_KEEPALIVE;
+	return agreed_keepalive(own, connection->peer_keepalive);
+}
+
 int64_t tick_interval(const struct tunnel_settings *settings)
 {
-	return MIN(settings->keepalive / TICKS_PER_INTERVAL, MAX_TICK);
+	return settings->keepalive > 0 ? MIN(settings->keepalive / TICKS_PER_INTERVAL, MAX_TICK) :
+					 MAX_TICK;
 }
 
 /* Data records go straight to the device, so only the kernel knows when the last one arrived. */
@@ -295,7 +452,47 @@ static void update_last_rx(struct connection *connection, int64_t now)
 	socklen_t len = sizeof(info);
 
 	if (!getsockopt(connection->socket, SOL_DTLS, DTLS_INFO, &info, &len))
-		connection->last_rx_at = now - (int64_t)info.last_rx_ms * USEC_PER_MSEC;
+		connection->liveness.last_rx_at = now - (int64_t)info.last_rx_ms * USEC_PER_MSEC;
+}
+
+static void check_traffic(struct connection *connection, int64_t now)
+{
+	struct liveness *liveness = &connection->liveness;
+	uint64_t sent = connection_counter(connection, DTLS_STAT_TX_RECORDS) -
+			connection->replies_sent;
+
+	if (sent != liveness->records_sent || liveness->unanswered_since)
+		update_last_rx(connection, now);
+	liveness_check_traffic(liveness, sent, now);
+}
+
+static enum liveness_verdict check_liveness(struct connection *connection, int64_t now)
+{
+	struct liveness *liveness = &connection->liveness;
+	int64_t keepalive = connection_keepalive(connection);
+	const char record = TYPE_KEEPALIVE;
+
+	if (!connection->id)
+		return liveness_judge(liveness, keepalive, now);
+	if (liveness_keepalive_is_due(liveness, keepalive, now))
+		connection_send_record(connection, &record, sizeof(record));
+	if (keepalive)
+		liveness->unanswered_since = 0;
+	if (!keepalive &&
+	    (now >= liveness->checked_at + TRAFFIC_CHECK_INTERVAL || liveness->probing_since))
+		check_traffic(connection, now);
+	else if (keepalive && liveness_is_in_doubt(liveness, keepalive, now))
+		update_last_rx(connection, now);
+	return liveness_judge(liveness, keepalive, now);
+}
+
+/* A connection that was made within the margin has the peer's newest chain already. */
+static bool nears_expiry(const struct connection *connection)
+{
+	time_t renew_at = connection->trusted_until - EXPIRY_MARGIN;
+
+	return connection->trusted_until && connection->opened.wall < renew_at &&
+	       time(NULL) >= renew_at;
 }
 
 static void check_age(struct connection *connection)
@@ -307,7 +504,7 @@ static void check_age(struct connection *connection)
 		connection->end_text = "the peer's certificate chain or its CRL has expired";
 		return;
 	}
-	connection->wants_renewal |= age >= connection->renew_after;
+	connection->wants_renewal |= age >= connection->renew_after || nears_expiry(connection);
 	if (age >= LATEST_RENEWAL && !connection->overdue.monotonic)
 		connection->overdue = timestamp_now();
 	if (connection->overdue.monotonic && seconds_since(&connection->overdue) >= RENEWAL_GRACE)
@@ -316,10 +513,8 @@ static void check_age(struct connection *connection)
 
 bool connection_tick(struct connection *connection)
 {
-	int64_t interval = connection->settings->keepalive, now = kdtls_now_us();
-	/* After this much silence the peer's keepalive is overdue. */
-	int64_t suspect = interval + interval / 3;
-	const char keepalive = TYPE_KEEPALIVE;
+	int64_t now = kdtls_now_us();
+	enum liveness_verdict verdict;
 
 	if (!connection->end_text)
 		check_age(connection);
@@ -329,13 +524,10 @@ bool connection_tick(struct connection *connection)
 		connection_handle_pollpri(connection);
 	if (connection->id)
 		prober_tick(connection);
-	if (connection->id && now >= connection->keepalive_at) {
-		connection->keepalive_at = now + interval;
-		connection_send_record(connection, &keepalive, sizeof(keepalive));
-	}
-	if (connection->id && now - connection->last_rx_at >= suspect)
-		update_last_rx(connection, now);
-	if (!connection->end_text && now - connection->last_rx_at >= DEAD_PEER_INTERVALS * interval)
+	if (connection->offer_out.bytes && now >= connection->offer_sent_at + OFFER_TIMEOUT)
+		send_offer_part(connection);
+	verdict = check_liveness(connection, now);
+	if (!connection->end_text && verdict == PEER_DEAD)
 		connection->end_text = "the peer does not answer";
-	return now - connection->last_rx_at >= suspect;
+	return verdict != PEER_ALIVE;
 }

@@ -18,10 +18,12 @@ enum record_type {
 /* Distinguishes our control messages from other programs', whose content we ignore. */
 #define CONTROL_MAGIC "kdt\1"
 #define MTU_PROBE_MAGIC "kdtM"
+#define OFFER_MAGIC "kdtO"
 #define MAX_CLAIMS 32
 
 #define FLAG_ETHERNET 0x1
 #define FLAG_RENEW 0x2 /* the server wants a new connection */
+#define FLAG_OFFER 0x4 /* in the server's reply: an offer is coming, or has come */
 
 enum reason {
 	REASON_LEAVING,
@@ -32,6 +34,8 @@ enum reason {
 	REASON_FULL,
 	REASON_EXPIRED,
 	REASON_TOO_OLD,
+	REASON_UNTRUSTED,
+	REASON_POOL_FULL,
 };
 
 /**
@@ -70,6 +74,29 @@ struct mtu_probe {
 	uint8_t zero;
 	uint16_t size;
 	uint32_t round;
+};
+
+/* With its header, this is within PMTU_BASE. */
+#define OFFER_PART_SIZE 1000
+
+/**
+ * struct offer_part - the wire format of a part of an offer, whose reply may omit @bytes
+ * @type: TYPE_PROBE or TYPE_REPLY
+ * @magic: OFFER_MAGIC
+ * @zero: reserved
+ * @total: big-endian; the length of the whole offer
+ * @serial: big-endian; counts the connection's offers, from 1
+ * @offset: big-endian; of @bytes in the offer
+ * @bytes: fewer only in the last part
+ */
+struct offer_part {
+	uint8_t type;
+	char magic[4];
+	uint8_t zero;
+	uint16_t total;
+	uint32_t serial;
+	uint32_t offset;
+	uint8_t bytes[OFFER_PART_SIZE];
 };
 
 #endif /* KDTLS_TUNNEL_CONTROL_MSG_H */

@@ -1,211 +1,334 @@
 // SPDX-License-Identifier: MIT
-/*
- * The device routes a prefix to the newest peer that is allowed it. So that many clients can share
- * a prefix, each one also gets host prefixes for those of its own addresses that lie within it.
- */
-#include <arpa/inet.h>
 #include <err.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include <kdtls.h>
 
+#include "common/map.h"
+#include "net/prefix.h"
+#include "tunnel/claims.h"
 #include "tunnel/connection.h"
 #include "tunnel/control_msg.h"
+#include "tunnel/entitlement.h"
+#include "tunnel/offer.h"
 #include "tunnel/peer_table.h"
+#include "tunnel/pool.h"
 #include "tunnel/settings.h"
 #include "util/clock.h"
-#include "util/macros.h"
 
-/* Sets the peer's identity and the rules that apply to it. Returns false if memory runs out. */
-static bool identify(struct peer *peer, const struct kdtls_session *session)
+void peer_table_init(struct peer_table *table, struct tunnel *tunnel)
 {
-	const char *psk = kdtls_session_fact(session, KDTLS_FACT_PSK_IDENTITY);
-	const char *fingerprint = kdtls_session_fact(session, KDTLS_FACT_PEER_FINGERPRINT);
-	const struct tunnel_settings *settings = peer->connection.settings;
-	const struct rule **rules;
-
-	peer->kind = psk ? BY_PSK : fingerprint ? BY_FINGERPRINT : ANYONE;
-	peer->identity = strdup(psk ?: fingerprint ?: "");
-	for (size_t i = 0; i < settings->rule_count; i++) {
-		if (!rule_applies(&settings->rules[i], session))
-			continue;
-		rules = reallocarray(peer->rules, peer->rule_count + 1, sizeof(rules[0]));
-		if (!rules)
-			return false;
-		peer->rules = rules;
-		peer->rules[peer->rule_count++] = &settings->rules[i];
-	}
-	return peer->identity;
+	*table = (struct peer_table){ .tunnel = tunnel };
+	TAILQ_INIT(&table->peers);
+	TAILQ_INIT(&table->stale);
 }
 
 struct peer *peer_table_add(struct peer_table *table, int fd, const struct kdtls_session *session)
 {
 	struct peer *peer = calloc(1, sizeof(*peer));
-	struct connection *connection;
 
 	if (!peer) {
 		warn("cannot take a client");
 		close(fd);
 		return NULL;
 	}
-	connection = &peer->connection;
-	connection_open(connection, table->settings, table->device, fd, session);
+	connection_open(&peer->connection, table->tunnel, fd, session);
 	TAILQ_INSERT_TAIL(&table->peers, peer, link);
-	if (++table->count > table->max_count) {
-		connection_end(connection, REASON_FULL);
-		warnx("%s: %s", connection->peer, connection->end_text);
-	} else if (!identify(peer, session)) {
-		connection_end(connection, REASON_ERROR);
-		warnx("%s: refused for lack of memory", connection->peer);
-	} else if (!peer->rule_count) {
-		connection_end(connection, REASON_NO_PREFIX);
-		warnx("%s: refused, as no --allow gives it a prefix: %s%s%s", connection->peer,
-		      connection->summary, peer->kind == BY_FINGERPRINT ? ", sha256:" : "",
-		      peer->kind == BY_FINGERPRINT ? peer->identity : "");
-	} else {
-		return peer;
+	if (++table->count > table->max_count)
+		connection_end(&peer->connection, REASON_FULL);
+	return peer;
+}
+
+/* Frees an entitlement that @peer has had, and any temporary lease that nobody else has. */
+static void give_up(struct peer_table *table, const struct peer *peer,
+		    struct entitlement *entitlement, const struct entitlement *kept)
+{
+	const char *lease_key = entitlement->lease_key;
+
+	for (const char *key = NULL; (key = entitlement_next_key(entitlement, key));) {
+		if (map_get(&table->holders, map_text(key)) == peer &&
+		    !entitlement_has_key(kept, key))
+			map_remove(&table->holders, map_text(key));
 	}
-	peer_table_remove(table, peer, connection->reason);
-	return NULL;
+	if (lease_key && !map_get(&table->holders, map_text(lease_key)) &&
+	    !entitlement_has_key(kept, lease_key))
+		pool_release(&table->tunnel->settings->pool, lease_key);
+	entitlement_free(entitlement);
+}
+
+static void set_counted(struct peer_table *table, struct peer *peer, bool is_counted)
+{
+	table->clients += is_counted - peer->is_counted;
+	peer->is_counted = is_counted;
+}
+
+void peer_table_mark_stale(struct peer_table *table, struct peer *peer)
+{
+	if (!peer->is_stale)
+		TAILQ_INSERT_TAIL(&table->stale, peer, stale_link);
+	peer->is_stale = true;
+}
+
+static void mark_fresh(struct peer_table *table, struct peer *peer)
+{
+	if (peer->is_stale)
+		TAILQ_REMOVE(&table->stale, peer, stale_link);
+	peer->is_stale = false;
 }
 
 void peer_table_remove(struct peer_table *table, struct peer *peer, enum reason reason)
 {
 	TAILQ_REMOVE(&table->peers, peer, link);
 	table->count--;
+	set_counted(table, peer, false);
+	mark_fresh(table, peer);
 	connection_close(&peer->connection, reason);
-	free(peer->identity);
-	free(peer->rules);
+	give_up(table, peer, &peer->entitlement, &(struct entitlement){});
+	claims_release(&peer->claims, &table->claimed);
+	prefix_list_free(&peer->allowed);
 	free(peer);
 }
 
-static bool same_identity(const struct peer *one, const struct peer *other)
+static uint64_t instance_of(const struct peer *peer)
 {
-	return one->kind == other->kind && !strcmp(one->identity, other->identity);
+	uint64_t instance;
+
+	memcpy(&instance, peer->probe.instance, sizeof(instance));
+	return instance;
 }
 
-static bool same_process(const struct peer *one, const struct peer *other)
+static void refuse(struct connection *connection, int failure)
 {
-	return same_identity(one, other) && one->has_probed && other->has_probed &&
-	       !memcmp(one->probe.instance, other->probe.instance, sizeof(one->probe.instance));
+	if (failure == -EACCES) {
+		connection_end(connection, REASON_NO_PREFIX);
+		connection->end_text = "refused, as no --allow gives it a prefix";
+	} else if (failure == -ENOSPC) {
+		connection_end(connection, REASON_POOL_FULL);
+	} else {
+		connection_end(connection, REASON_ERROR);
+		connection->end_text =
+			failure == -E2BIG ?
+				"refused, as its names together have too many prefixes" :
+				"refused for lack of memory";
+	}
+}
+
+/* Returns what entitlement_find() does. After a failure the peer keeps what it had. */
+static int entitle(struct peer_table *table, struct peer *peer)
+{
+	struct entitlement next;
+	int failure = entitlement_find(&next, table->tunnel, &peer->connection.identity,
+				       peer->token);
+
+	if (!failure && peer->has_probed &&
+	    !entitlement_add_process(&next, table->tunnel, &peer->connection.identity,
+				     instance_of(peer)))
+		failure = -ENOMEM;
+	if (failure) {
+		give_up(table, peer, &next, &peer->entitlement);
+		return failure;
+	}
+	give_up(table, peer, &peer->entitlement, &next);
+	peer->entitlement = next;
+	return 0;
+}
+
+/* Returns another connection that is in use and has @key, or NULL. */
+static struct peer *find_rival(const struct peer_table *table, const struct peer *peer,
+			       const char *key)
+{
+	struct peer *other = map_get(&table->holders, map_text(key));
+
+	return other && other != peer && connection_is_in_use(&other->connection) ? other : NULL;
+}
+
+/* A client that renews its own connection sends a goodbye once it has drained the old one. */
+static void replace(struct peer_table *table, struct peer *old, const struct peer *next)
+{
+	bool is_renewal = old->has_probed && next->has_probed &&
+			  instance_of(old) == instance_of(next);
+
+	old->connection.close_at = kdtls_now_us() + (is_renewal ? MAX_DRAIN : MIN_DRAIN);
+	set_counted(table, old, false);
 }
 
 /*
- * Peers are one client if a rule names both. Machines that share a key without such a rule are
- * separate clients, and each replaces only its own connections.
+ * Leaves the newest of each client's connections in use. Machines that share a key without a prefix
+ * of its own are separate clients. Returns false if memory runs out.
  */
-static bool same_client(const struct peer *one, const struct peer *other)
+static bool hold_keys(struct peer_table *table, struct peer *peer)
 {
-	for (size_t i = 0; i < one->rule_count; i++) {
-		for (size_t j = 0; one->rules[i]->kind != ANYONE && j < other->rule_count; j++) {
-			if (one->rules[i] == other->rules[j])
-				return true;
+	for (const char *key = NULL; (key = entitlement_next_key(&peer->entitlement, key));) {
+		struct peer *rival = find_rival(table, peer, key);
+
+		if (rival && rival->connection.id > peer->connection.id) {
+			replace(table, peer, rival);
+			return true;
 		}
+		if (rival)
+			replace(table, rival, peer);
+		if (!map_set(&table->holders, map_text(key), peer))
+			return false;
 	}
-	return same_process(one, other);
+	return true;
 }
 
-static bool is_taken(const struct peer_table *table, const struct peer *claimant,
-		     const struct in6_addr *address)
+/* Gives the device the peer's prefixes, by attaching it in place of @old if it is new. */
+static bool set_allowed(struct peer_table *table, struct peer *peer, const struct connection *old)
 {
-	const struct peer *other;
+	struct connection *connection = &peer->connection;
+	struct prefix_list allowed = {};
+	bool is_set = prefix_list_add_all(&allowed, &peer->claims.held) &&
+		      prefix_list_add_all(&allowed, &peer->entitlement.prefixes) &&
+		      prefix_list_add_all(&allowed, &table->tunnel->settings->rules.shared);
 
-	TAILQ_FOREACH(other, &table->peers, link) {
-		for (int i = 0; i < other->probe.claim_count; i++) {
-			if (other->granted_claims[i] &&
-			    IN6_ARE_ADDR_EQUAL(&other->probe.claims[i], address) &&
-			    connection_is_in_use(&other->connection) &&
-			    !same_identity(claimant, other) && !same_client(claimant, other))
-				return true;
-		}
+	if (is_set && !connection->id)
+		is_set = connection_attach(connection, old, allowed.items, allowed.count);
+	else if (is_set && (allowed.count != peer->allowed.count ||
+			    memcmp(allowed.items, peer->allowed.items,
+				   allowed.count * sizeof(*allowed.items))))
+		is_set = connection_allow(connection, allowed.items, allowed.count);
+	prefix_list_free(is_set ? &peer->allowed : &allowed);
+	if (is_set)
+		peer->allowed = allowed;
+	return is_set;
+}
+
+void peer_send_offer(struct peer *peer)
+{
+	struct connection *connection = &peer->connection;
+	const struct offer_bytes *common = &connection->tunnel->settings->offer;
+	struct offer_bytes offer;
+
+	peer->needs_offer = false;
+	if (!connection_is_in_use(connection))
+		return;
+	offer.len = common->len;
+	memcpy(offer.bytes, common->bytes, common->len);
+	for (int i = 0; i < POOL_FAMILIES; i++) {
+		if (peer->entitlement.addresses[i].family)
+			offer_put_prefix(&offer, OFFER_ADDRESS, &peer->entitlement.addresses[i]);
 	}
-	return false;
+	if (connection->dropped_source.family)
+		offer_put_prefix(&offer, OFFER_DROPPED_SOURCE, &connection->dropped_source);
+	peer->needs_offer = !connection_offer(connection, &offer);
 }
 
-static struct kdtls_prefix host_prefix(const struct in6_addr *address)
+static void log_addresses(const struct peer *peer, const struct kdtls_prefix before[POOL_FAMILIES])
 {
-	struct kdtls_prefix prefix = { .family = AF_INET6, .len = 128 };
+	char text[PREFIX_TEXT_SIZE];
 
-	if (IN6_IS_ADDR_V4MAPPED(address))
-		prefix = (struct kdtls_prefix){ .family = AF_INET, .len = 32 };
-	memcpy(prefix.address, address->s6_addr + sizeof(*address) - prefix.len / 8,
-	       prefix.len / 8);
-	return prefix;
-}
+	for (int i = 0; i < POOL_FAMILIES; i++) {
+		const struct kdtls_prefix *address = &peer->entitlement.addresses[i];
 
-/* Fills @granted with host prefixes, and returns their number. An Ethernet device needs none. */
-static size_t grant_claims(const struct peer_table *table, struct peer *peer,
-			   struct kdtls_prefix *granted)
-{
-	bool had_conflict = peer->has_conflict;
-	char text[INET6_ADDRSTRLEN];
-	size_t count = 0;
-
-	peer->has_conflict = false;
-	memset(peer->granted_claims, 0, sizeof(peer->granted_claims));
-	for (int i = 0; i < peer->probe.claim_count && !table->settings->ethernet; i++) {
-		struct kdtls_prefix address = host_prefix(&peer->probe.claims[i]);
-
-		if (!rules_is_shared_address(table->settings, &address))
-			continue;
-		peer->granted_claims[i] = !is_taken(table, peer, &peer->probe.claims[i]);
-		peer->has_conflict |= !peer->granted_claims[i];
-		if (peer->granted_claims[i])
-			granted[count++] = address;
-		else if (!had_conflict)
-			warnx("%s: another client has the address %s", peer->connection.peer,
-			      inet_ntop(address.family, address.address, text, sizeof(text)));
+		if (address->family && (!before || memcmp(address, &before[i], sizeof(*address))))
+			connection_log(&peer->connection, "its address is %s",
+				       prefix_format(address, text));
 	}
-	return count;
 }
 
-static bool replaces(const struct peer *peer, const struct peer *other)
+/* Returns the client's connection that the new @peer will replace, or NULL. */
+static struct peer *find_predecessor(const struct peer_table *table, const struct peer *peer)
 {
-	return other != peer && connection_is_in_use(&other->connection) &&
-	       same_client(peer, other);
-}
+	struct peer *newest = NULL;
 
-static void admit(struct peer_table *table, struct peer *peer, const struct kdtls_prefix *allowed,
-		  size_t count)
-{
-	const struct connection *old = NULL;
-	struct peer *other;
-	size_t clients = 0;
+	for (const char *key = NULL; (key = entitlement_next_key(&peer->entitlement, key));) {
+		struct peer *rival = find_rival(table, peer, key);
 
-	TAILQ_FOREACH(other, &table->peers, link) {
-		if (replaces(peer, other))
-			old = &other->connection;
-		else
-			clients += connection_is_in_use(&other->connection);
+		if (rival && (!newest || rival->connection.id > newest->connection.id))
+			newest = rival;
 	}
-	if (clients >= table->max_clients) {
-		connection_end(&peer->connection, REASON_FULL);
+	return newest;
+}
+
+static void admit(struct peer_table *table, struct peer *peer)
+{
+	struct connection *connection = &peer->connection;
+	struct peer *old;
+	int failure;
+
+	peer->token = peer->has_probed ? instance_of(peer) : (uint64_t)kdtls_now_us();
+	failure = entitle(table, peer);
+	if (failure) {
+		refuse(connection, failure);
 		return;
 	}
-	if (!connection_attach(&peer->connection, old, allowed, count))
+	old = find_predecessor(table, peer);
+	if (!old && table->clients >= table->max_clients) {
+		connection_end(connection, REASON_FULL);
 		return;
-	/*
-	 * A client that renews its own connection sends a goodbye once it has drained the old one.
-	 */
-	TAILQ_FOREACH(other, &table->peers, link) {
-		int64_t drain = same_process(peer, other) ? MAX_DRAIN : MIN_DRAIN;
-
-		if (replaces(peer, other))
-			other->connection.close_at = kdtls_now_us() + drain;
 	}
+	if (old)
+		claims_hand_over(&old->claims, &table->claimed, connection);
+	claims_update(&peer->claims, &table->claimed, connection, &peer->probe);
+	if (!set_allowed(table, peer, old ? &old->connection : NULL) || !hold_keys(table, peer)) {
+		if (old)
+			claims_hand_over(&old->claims, &table->claimed, &old->connection);
+		if (!connection->end_text)
+			refuse(connection, -ENOMEM);
+		return;
+	}
+	set_counted(table, peer, true);
+	connection_log_up(connection);
+	log_addresses(peer, old ? old->entitlement.addresses : NULL);
+	peer_send_offer(peer);
+}
+
+/* Returns false if descriptors or memory run out. */
+static bool synchronize(struct peer_table *table, struct peer *peer)
+{
+	struct connection *connection = &peer->connection;
+
+	if (peer->has_probed && !entitlement_add_process(&peer->entitlement, table->tunnel,
+							 &connection->identity, instance_of(peer)))
+		return false;
+	if (!connection->close_at && !hold_keys(table, peer))
+		return false;
+	if (connection->close_at)
+		claims_prune(&peer->claims, &table->claimed, connection);
+	else
+		claims_update(&peer->claims, &table->claimed, connection, &peer->probe);
+	return set_allowed(table, peer, NULL) || connection->end_text;
+}
+
+bool peer_table_refresh(struct peer_table *table, struct peer *peer)
+{
+	struct connection *connection = &peer->connection;
+	struct entitlement before = peer->entitlement;
+	int failure;
+
+	if (!connection_recheck(connection))
+		return false;
+	if (connection->id && !connection->end_text) {
+		failure = entitle(table, peer);
+		if (failure == -ENOMEM || (!failure && !synchronize(table, peer)))
+			return false;
+		if (failure) {
+			refuse(connection, failure);
+		} else {
+			log_addresses(peer, before.addresses);
+			/* The new settings may allow that source. If not, it is reported again. */
+			connection->dropped_source.family = 0;
+			peer_send_offer(peer);
+		}
+	}
+	mark_fresh(table, peer);
+	return true;
 }
 
 void peer_table_update(struct peer_table *table, struct peer *peer)
 {
-	struct kdtls_prefix allowed[DTLS_LINK_MAX_ALLOWED];
-	size_t count = grant_claims(table, peer, allowed);
+	struct connection *connection = &peer->connection;
 
-	for (size_t i = 0; i < peer->rule_count && count < ARRAY_SIZE(allowed); i++)
-		allowed[count++] = peer->rules[i]->prefix;
-	if (peer->connection.id)
-		peer->needs_sync = !connection_allow(&peer->connection, allowed, count);
+	if (peer->is_stale && !peer_table_refresh(table, peer) && !connection->id)
+		refuse(connection, -ENOMEM);
+	if (connection->end_text || peer->is_stale)
+		return;
+	if (connection->id)
+		peer->needs_sync = !synchronize(table, peer);
 	else
-		admit(table, peer, allowed, count);
+		admit(table, peer);
 }

@@ -5,7 +5,6 @@
  * never mistaken for a low MTU. The reference is as large as possible, so that a full queue drops
  * it as readily as the probe.
  */
-#include <err.h>
 #include <errno.h>
 #include <net/ethernet.h>
 #include <sys/param.h>
@@ -28,26 +27,28 @@
 #define BUSY_INTERVAL (3 * USEC_PER_SEC)
 /* A path is busy if it carries this much in that time, which makes the probes negligible. */
 #define BUSY_BYTES 16384
-/* The keepalive intervals between checks of a path that is not busy */
+/* The keepalive intervals between checks of a path that is not busy; without keepalives, never */
 #define IDLE_INTERVALS 10
 
 static void report_limit(const struct connection *connection)
 {
 	unsigned int limit = connection->prober.pmtu.limit;
-	unsigned int framing = 1 + (connection->settings->ethernet ? ETH_HLEN : 0);
+	unsigned int framing = 1 + (connection->tunnel->settings->ethernet ? ETH_HLEN : 0);
 
 	if (limit == PMTU_NO_LIMIT)
-		warnx("%s: the path MTU is that of the route again", connection->peer);
+		connection_log(connection, "the path MTU is that of the route again");
 	else
-		warnx("%s: the path MTU is below the route's, and fits inner packets of %u bytes",
-		      connection->peer, limit - framing);
+		connection_log(
+			connection,
+			"the path MTU is below the route's, and fits inner packets of %u bytes",
+			limit - framing);
 }
 
 /* After a failure, the next tick tries again. */
 static void update_device(struct connection *connection)
 {
 	struct prober *prober = &connection->prober;
-	struct device *device = connection->device;
+	struct device *device = connection->tunnel->device;
 	const struct pmtu *pmtu = &prober->pmtu;
 	/* A limit that rises in steps is applied once, when the search ends. */
 	bool has_new_limit = !prober->size && pmtu->limit != prober->applied.limit;
@@ -105,7 +106,8 @@ static void schedule_check(struct connection *connection)
 {
 	struct prober *prober = &connection->prober;
 
-	prober->due_at = kdtls_now_us() + MIN(connection->settings->keepalive, BUSY_INTERVAL);
+	prober->due_at = kdtls_now_us() +
+			 MIN(connection_keepalive(connection) ?: BUSY_INTERVAL, BUSY_INTERVAL);
 	prober->sent_bytes = connection_counter(connection, DTLS_STAT_TX_BYTES);
 	prober->sent_records = connection_counter(connection, DTLS_STAT_TX_RECORDS);
 }
@@ -177,7 +179,7 @@ void prober_restart(struct connection *connection)
 void prober_tick(struct connection *connection)
 {
 	struct prober *prober = &connection->prober;
-	int64_t now = kdtls_now_us();
+	int64_t now = kdtls_now_us(), keepalive = connection_keepalive(connection);
 
 	update_device(connection);
 	if (now < prober->due_at)
@@ -187,7 +189,7 @@ void prober_tick(struct connection *connection)
 		if (prober->timeout == MAX_TIMEOUT)
 			pmtu_recheck(&prober->pmtu);
 		probe(connection);
-	} else if (now >= prober->checked_at + IDLE_INTERVALS * connection->settings->keepalive ||
+	} else if ((keepalive && now >= prober->checked_at + IDLE_INTERVALS * keepalive) ||
 		   is_busy(connection)) {
 		pmtu_recheck(&prober->pmtu);
 		begin_search(connection);

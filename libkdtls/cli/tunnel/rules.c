@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* --allow: which peer may use which addresses. */
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,231 +7,323 @@
 
 #include <kdtls.h>
 
-#include "common/fail.h"
+#include "common/arguments.h"
+#include "common/map.h"
 #include "net/prefix.h"
-#include "tunnel/control_msg.h"
-#include "tunnel/settings.h"
+#include "tunnel/identity.h"
+#include "tunnel/rules.h"
 #include "util/hex.h"
 #include "util/identity.h"
 
 #define SHA256_LEN 32
-/* Leaves a peer room for the addresses that it claims. */
-#define MAX_RULES_PER_PEER (DTLS_LINK_MAX_ALLOWED - MAX_CLAIMS)
 
-static const struct {
-	const char *label;
-	const char *needs;
-} kinds[IDENTITY_KINDS] = {
-	[ANYONE] = { "any client", NULL },
-	[BY_PSK] = { "psk:", "--psk or --psk-file" },
-	[BY_NAME] = { "name:", "--ca, without --insecure" },
-	[BY_FINGERPRINT] = { "sha256:", "--ca, --fingerprint or --insecure" },
+static const char *const needs[IDENTITY_KINDS] = {
+	[BY_PSK] = "--psk or --psk-file",
+	[BY_NAME] = "--ca, without --insecure",
+	[BY_FINGERPRINT] = "--ca, --fingerprint or --insecure",
 };
 
-/* Returns the fingerprint as the library formats it, or NULL if @text is not one. */
-static char *read_fingerprint(const char *text)
+/* The owners that are no identity */
+static struct grant any_client = { .key = "any client" };
+static struct grant a_pool = { .key = "the pool" };
+
+/* Writes the fingerprint as the library formats it. Returns false if @text is not one. */
+static bool read_fingerprint(const char *text, char form[KDTLS_IDENTITY_SIZE])
 {
 	unsigned char digest[SHA256_LEN];
 	size_t len = sizeof(digest);
-	char form[3 * SHA256_LEN + 1];
 
 	if (kdtls_hex_decode(text, ":", digest, &len) || len != sizeof(digest))
-		return NULL;
+		return false;
 	for (size_t i = 0; i < len; i++)
-		sprintf(form + 3 * i, "%02X:", digest[i]);
-	return strndup(form, 3 * len - 1);
+		form += sprintf(form, "%s%02X", i ? ":" : "", digest[i]);
+	return true;
 }
 
 /* An identity must never match two kinds, or a certificate could impersonate a PSK's holder. */
-static enum identity_kind infer_kind(const struct tunnel_settings *settings, const char *identity)
+static enum identity_kind infer_kind(const struct rules *rules, const struct argument *option,
+				     const char *text)
 {
-	char *fingerprint = read_fingerprint(identity);
-	enum identity_kind certified = fingerprint ? BY_FINGERPRINT : BY_NAME;
+	char form[KDTLS_IDENTITY_SIZE];
+	enum identity_kind certified = read_fingerprint(text, form) ? BY_FINGERPRINT : BY_NAME;
 
-	free(fingerprint);
-	if (!settings->verifiable[BY_PSK])
+	if (!rules->verifiable[BY_PSK])
 		return certified;
-	if (settings->verifiable[certified])
-		usage_error("--allow: '%s' could be a key's or a certificate's; put %s or %s first",
-			    identity, kinds[BY_PSK].label, kinds[certified].label);
-	return BY_PSK;
+	if (!rules->verifiable[certified])
+		return BY_PSK;
+	option_error(option, "%s: '%s' could be a key's or a certificate's; put %s or %s first",
+		     option->name, text, identity_labels[BY_PSK], identity_labels[certified]);
+	return ANYONE;
 }
 
-static char *read_psk_identity(const char *text)
+/* Skips the label of *@text. Returns ANYONE after an error. */
+static enum identity_kind read_kind(const struct rules *rules, const struct argument *option,
+				    const char **text)
 {
-	char identity[KDTLS_IDENTITY_SIZE];
-	const char *problem = kdtls_identity_parse(text, identity);
+	enum identity_kind kind = ANYONE;
 
-	if (problem)
-		usage_error("--allow: %s", problem);
-	return strdup(identity);
-}
-
-static void read_identity(const struct tunnel_settings *settings, const char *text,
-			  struct rule *rule)
-{
-	for (int kind = BY_PSK; kind < IDENTITY_KINDS && !rule->kind; kind++) {
-		if (strncmp(text, kinds[kind].label, strlen(kinds[kind].label)))
+	for (int each = BY_PSK; each < IDENTITY_KINDS && !kind; each++) {
+		if (strncmp(*text, identity_labels[each], strlen(identity_labels[each])))
 			continue;
-		rule->kind = kind;
-		text += strlen(kinds[kind].label);
+		kind = each;
+		*text += strlen(identity_labels[each]);
 	}
-	if (!*text)
-		usage_error("--allow takes PREFIX or IDENTITY=PREFIX, and the identity is empty");
-	rule->kind = rule->kind ?: infer_kind(settings, text);
-	if (!settings->verifiable[rule->kind])
-		usage_error("--allow: no client can prove %s%s; that needs %s",
-			    kinds[rule->kind].label, text, kinds[rule->kind].needs);
-	if (rule->kind != BY_FINGERPRINT) {
-		rule->identity = check_alloc(rule->kind == BY_PSK ? read_psk_identity(text) :
-								    strdup(text));
-		return;
+	if (!**text) {
+		option_error(option,
+			     "%s takes PREFIX or IDENTITY=PREFIX, and the identity is empty",
+			     option->name);
+		return ANYONE;
 	}
-	rule->identity = read_fingerprint(text);
-	if (!rule->identity)
-		usage_error("--allow: '%s' is not the 64 hex digits of a SHA-256", text);
+	kind = kind ?: infer_kind(rules, option, *text);
+	if (!kind || rules->verifiable[kind])
+		return kind;
+	option_error(option, "%s: no client can prove %s%s; that needs %s", option->name,
+		     identity_labels[kind], *text, needs[kind]);
+	return ANYONE;
 }
 
-static bool same_identity(const struct rule *one, const struct rule *other)
+/* Writes @text as the library would give it. Returns what is wrong with it, or NULL. */
+static const char *canonicalize(enum identity_kind kind, const char *text,
+				char form[KDTLS_IDENTITY_SIZE])
 {
-	if (one->kind != other->kind || one->kind == ANYONE)
-		return one->kind == other->kind;
-	return !(one->kind == BY_NAME ? strcasecmp : strcmp)(one->identity, other->identity);
+	if (kind == BY_PSK)
+		return kdtls_identity_parse(text, form);
+	if (kind == BY_FINGERPRINT)
+		return read_fingerprint(text, form) ? NULL : "a SHA-256 has 64 hex digits";
+	if (strlen(text) >= KDTLS_IDENTITY_SIZE)
+		return "the name is too long";
+	for (size_t i = 0; i <= strlen(text); i++)
+		form[i] = tolower((unsigned char)text[i]);
+	return NULL;
 }
 
-static bool may_match_same_peer(const struct rule *one, const struct rule *other)
+static char *make_key(enum identity_kind kind, const char *identity)
 {
-	return !one->kind || !other->kind || same_identity(one, other);
+	char *key;
+
+	return asprintf(&key, "%s%s", identity_labels[kind], identity) < 0 ? NULL : key;
 }
 
-bool rule_is_exclusive(const struct rule *rule)
+/* Takes ownership of @key. Returns NULL if memory runs out. */
+static struct grant *find_or_add_grant(struct rules *rules, char *key)
 {
-	/* The MAC prefix of length 0 stands for all addresses that no other rule assigns. */
-	return rule->kind != ANYONE && (rule->prefix.family != AF_PACKET || rule->prefix.len);
+	struct grant *grant = key ? map_get(&rules->grants, map_text(key)) : NULL;
+
+	if (key && !grant) {
+		grant = calloc(1, sizeof(*grant));
+		if (grant && map_set(&rules->grants, map_text(key), grant)) {
+			grant->key = key;
+			return grant;
+		}
+		free(grant);
+		grant = NULL;
+	}
+	free(key);
+	return grant;
+}
+
+/* Returns the grant to the identity @text, or NULL after an error. */
+static struct grant *read_grant(struct rules *rules, const struct argument *option,
+				const char *text)
+{
+	enum identity_kind kind = read_kind(rules, option, &text);
+	char form[KDTLS_IDENTITY_SIZE];
+	const char *problem;
+	struct grant *grant;
+
+	if (!kind)
+		return NULL;
+	problem = canonicalize(kind, text, form);
+	if (problem) {
+		option_error(option, "%s: %s", option->name, problem);
+		return NULL;
+	}
+	grant = find_or_add_grant(rules, make_key(kind, form));
+	if (!grant)
+		option_out_of_memory(option);
+	return grant;
+}
+
+static bool is_identity(const struct grant *grant)
+{
+	return grant != &any_client && grant != &a_pool;
+}
+
+/* The MAC prefix of length 0 stands for all addresses that no other rule assigns. */
+static bool is_any_mac(const struct kdtls_prefix *prefix)
+{
+	return prefix->family == AF_PACKET && !prefix->len;
 }
 
 /* Frames are forwarded by MAC address, so with --ethernet several identities can share a subnet. */
-static bool may_share(const struct tunnel_settings *settings, const struct rule *one,
-		      const struct rule *other)
+static bool may_share(const struct rules *rules, const struct kdtls_prefix *prefix,
+		      const struct grant *one, const struct grant *other)
 {
-	const struct kdtls_prefix *prefix = &one->prefix;
-
-	if (!rule_is_exclusive(one) && !rule_is_exclusive(other))
-		return true;
-	return settings->ethernet && one->kind != ANYONE && other->kind != ANYONE &&
-	       prefix->family != AF_PACKET && prefix->len < (prefix->family == AF_INET ? 32 : 128);
+	return one == other || is_any_mac(prefix) ||
+	       (rules->ethernet && is_identity(one) && is_identity(other) &&
+		prefix->family != AF_PACKET && prefix->len < prefix_max_len(prefix->family));
 }
 
-/* If two identities had one prefix, the newer client would get the other's packets. */
-static void reject_duplicate_prefix(const struct tunnel_settings *settings, const struct rule *rule,
-				    const char *prefix)
+/* Returns false after an error. If two had one prefix, the newer would get the other's packets. */
+static bool add_owner(struct rules *rules, const struct argument *option,
+		      const struct kdtls_prefix *prefix, struct grant *grant)
 {
-	for (size_t i = 0; i < settings->rule_count; i++) {
-		const struct rule *other = &settings->rules[i];
+	const struct grant *owner = map_get(&rules->owners, MAP_KEY(*prefix));
+	bool is_reserved = grant != &any_client && !is_any_mac(prefix);
+	char text[PREFIX_TEXT_SIZE];
 
-		if (memcmp(&rule->prefix, &other->prefix, sizeof(rule->prefix)) ||
-		    same_identity(rule, other) || may_share(settings, rule, other))
-			continue;
-		usage_error(
-			"--allow: %s is given both to %s%s and to %s%s; give each a prefix of its own",
-			prefix, kinds[other->kind].label, other->identity ?: "",
-			kinds[rule->kind].label, rule->identity ?: "");
+	if (owner && !may_share(rules, prefix, owner, grant)) {
+		option_error(option,
+			     "%s: %s is given both to %s and to %s; give each a prefix of its own",
+			     option->name, prefix_format(prefix, text), owner->key, grant->key);
+		return false;
 	}
+	if (owner)
+		return true;
+	if (is_reserved && rules->reserved.count == DTLS_LINK_MAX_RESERVED) {
+		option_error(option, "%s: identities can own %d prefixes at most", option->name,
+			     DTLS_LINK_MAX_RESERVED);
+		return false;
+	}
+	if (map_set(&rules->owners, MAP_KEY(*prefix), grant) &&
+	    (!is_reserved || prefix_list_add(&rules->reserved, prefix)))
+		return true;
+	option_out_of_memory(option);
+	return false;
 }
 
-void rules_add(struct tunnel_settings *settings, const char *text)
+static size_t most_prefixes_of_a_peer(const struct rules *rules)
+{
+	return rules->most_prefixes + rules->shared.count + rules->pool_count;
+}
+
+/* Reports only the option that has crossed the limit. */
+static void check_limit(const struct rules *rules, const struct argument *option, size_t before)
+{
+	if (before <= MAX_PEER_PREFIXES && most_prefixes_of_a_peer(rules) > MAX_PEER_PREFIXES)
+		option_error(option, "%s: a peer can have %d prefixes at most", option->name,
+			     MAX_PEER_PREFIXES);
+}
+
+static void add_prefix(struct rules *rules, const struct argument *option,
+		       const struct kdtls_prefix *prefix, struct grant *grant)
+{
+	size_t before = most_prefixes_of_a_peer(rules);
+
+	if (!add_owner(rules, option, prefix, grant))
+		return;
+	if (grant == &a_pool)
+		rules->pool_count++;
+	else if (!prefix_list_add(grant == &any_client ? &rules->shared : &grant->prefixes, prefix))
+		option_out_of_memory(option);
+	rules->most_prefixes = MAX(rules->most_prefixes, grant->prefixes.count);
+	check_limit(rules, option, before);
+}
+
+void rules_add(struct rules *rules, const struct argument *option)
 {
 	/* Split at the last "=", since an identity may contain one. */
-	const char *equals = strrchr(text, '='), *prefix = equals ? equals + 1 : text;
+	const char *text = option->value, *equals = strrchr(text, '=');
+	struct grant *grant = &any_client;
+	struct kdtls_prefix prefix;
 	struct kdtls_error error;
-	struct rule rule = {};
+	char *identity;
 
-	if (kdtls_prefix_parse(&rule.prefix, prefix, &error))
-		usage_error("--allow: %s", error.text);
-	if (rule.prefix.family == AF_PACKET && !settings->ethernet)
-		usage_error("--allow: a MAC address needs --ethernet");
-	if (equals && !settings->is_server)
-		usage_error("a client has one peer, so its --allow takes only a PREFIX");
+	if (kdtls_prefix_parse(&prefix, equals ? equals + 1 : text, &error)) {
+		option_error(option, "%s: %s", option->name, error.text);
+		return;
+	}
+	if (prefix.family == AF_PACKET && !rules->ethernet) {
+		option_error(option, "%s: a MAC address needs --ethernet", option->name);
+		return;
+	}
+	if (equals && !rules->is_server) {
+		option_error(option, "a client has one peer, so its %s takes only a PREFIX",
+			     option->name);
+		return;
+	}
 	if (equals) {
-		char *identity = check_alloc(strndup(text, equals - text));
-
-		read_identity(settings, identity, &rule);
+		identity = strndup(text, equals - text);
+		if (!identity)
+			option_out_of_memory(option);
+		grant = identity ? read_grant(rules, option, identity) : NULL;
 		free(identity);
 	}
-	reject_duplicate_prefix(settings, &rule, prefix);
-	settings->rules =
-		check_alloc(reallocarray(settings->rules, settings->rule_count + 1, sizeof(rule)));
-	settings->rules[settings->rule_count++] = rule;
+	if (grant)
+		add_prefix(rules, option, &prefix, grant);
 }
 
-static size_t count_rules_for_peer(const struct tunnel_settings *settings, const struct rule *rule)
+void rules_add_pool(struct rules *rules, const struct argument *option,
+		    const struct kdtls_prefix *pool)
 {
-	size_t count = 0;
-
-	for (size_t i = 0; i < settings->rule_count; i++) {
-		const struct rule *other = &settings->rules[i];
-
-		count += (rule->kind || !other->kind) && may_match_same_peer(rule, other);
-	}
-	return count;
+	add_prefix(rules, option, pool, &a_pool);
 }
 
-void rules_finish(struct tunnel_settings *settings)
+static void free_grant(void *arg, void *value)
 {
-	if (!settings->rule_count && settings->is_server)
-		usage_error(
-			"a tunnel server needs --allow, with the addresses that clients may use");
-	if (!settings->rule_count) {
-		rules_add(settings, "0.0.0.0/0");
-		rules_add(settings, "::/0");
-	}
-	for (size_t i = 0; i < settings->rule_count; i++) {
-		if (count_rules_for_peer(settings, &settings->rules[i]) > MAX_RULES_PER_PEER)
-			usage_error("--allow: a peer can have %d prefixes at most",
-				    MAX_RULES_PER_PEER);
-	}
+	struct grant *grant = value;
+
+	prefix_list_free(&grant->prefixes);
+	free(grant->key);
+	free(grant);
 }
 
-void rules_reserve(const struct tunnel_settings *settings, int ifindex)
+void rules_free(struct rules *rules)
 {
-	struct kdtls_prefix *owned = check_alloc(calloc(settings->rule_count, sizeof(*owned)));
-	struct kdtls_error error;
-	size_t count = 0;
-
-	for (size_t i = 0; i < settings->rule_count; i++) {
-		if (rule_is_exclusive(&settings->rules[i]))
-			owned[count++] = settings->rules[i].prefix;
-	}
-	/* Do this even with no prefixes, to clear those of an earlier run. */
-	if (kdtls_device_reserve(ifindex, owned, count, &error))
-		fail(&error);
-	free(owned);
+	map_for_each(&rules->grants, free_grant, NULL);
+	map_clear(&rules->grants);
+	map_clear(&rules->owners);
+	prefix_list_free(&rules->shared);
+	prefix_list_free(&rules->reserved);
 }
 
-bool rule_applies(const struct rule *rule, const struct kdtls_session *session)
+static bool visit_grant(const struct rules *rules, enum identity_kind kind, const char *identity,
+			grant_fn *visit, void *arg)
 {
-	const char *proved;
+	const struct grant *grant;
+	char *key;
 
-	if (rule->kind == ANYONE)
+	if (!identity)
 		return true;
-	if (rule->kind == BY_NAME)
-		return kdtls_session_peer_named(session, rule->identity);
-	proved = kdtls_session_fact(session, rule->kind == BY_PSK ? KDTLS_FACT_PSK_IDENTITY :
-								    KDTLS_FACT_PEER_FINGERPRINT);
-	return proved && !strcmp(proved, rule->identity);
+	key = make_key(kind, identity);
+	if (!key)
+		return false;
+	grant = map_get(&rules->grants, map_text(key));
+	free(key);
+	return !grant || visit(arg, grant);
 }
 
-bool rules_is_shared_address(const struct tunnel_settings *settings,
-			     const struct kdtls_prefix *address)
+bool rules_visit_grants(const struct rules *rules, const struct identity *identity, grant_fn *visit,
+			void *arg)
 {
-	int shared = -1, owned = -1;
+	const char *name;
 
-	for (size_t i = 0; i < settings->rule_count; i++) {
-		const struct rule *rule = &settings->rules[i];
-		int *longest = rule->kind == ANYONE ? &shared : &owned;
-
-		if (prefix_contains(&rule->prefix, address))
-			*longest = MAX(*longest, rule->prefix.len);
+	for (unsigned int i = 0; (name = kdtls_credential_name(identity->credential, i)); i++) {
+		if (!visit_grant(rules, BY_NAME, name, visit, arg))
+			return false;
 	}
-	return shared > owned;
+	return visit_grant(rules, BY_PSK, identity->psk, visit, arg) &&
+	       visit_grant(rules, BY_FINGERPRINT, identity->fingerprint, visit, arg);
+}
+
+static const struct grant *find_owner(const struct rules *rules, const struct kdtls_prefix *address)
+{
+	const struct grant *owner = NULL;
+
+	for (int len = prefix_max_len(address->family); len >= 0 && !owner; len--) {
+		struct kdtls_prefix prefix = prefix_truncate(address, len);
+
+		owner = map_get(&rules->owners, MAP_KEY(prefix));
+	}
+	return owner;
+}
+
+bool rules_is_shared_address(const struct rules *rules, const struct kdtls_prefix *address)
+{
+	return rules->shared.count && find_owner(rules, address) == &any_client;
+}
+
+bool rules_is_pool_address(const struct rules *rules, const struct kdtls_prefix *address)
+{
+	return find_owner(rules, address) == &a_pool;
 }

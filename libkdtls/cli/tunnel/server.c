@@ -3,26 +3,40 @@
 #include <err.h>
 #include <glob.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
 
 #include <kdtls.h>
 
+#include "common/config.h"
 #include "common/deadline.h"
 #include "common/fail.h"
 #include "common/listen.h"
-#include "common/signals.h"
 #include "net/device.h"
+#include "net/setup.h"
+#include "service/notify.h"
+#include "service/service.h"
 #include "tunnel/connection.h"
 #include "tunnel/control_msg.h"
+#include "tunnel/cpu_sockets.h"
 #include "tunnel/peer_table.h"
+#include "tunnel/pool.h"
+#include "tunnel/server.h"
 #include "tunnel/settings.h"
+#include "tunnel/spoofing.h"
+#include "tunnel/tunnel.h"
 #include "util/clock.h"
 #include "util/limits.h"
 #include "util/macros.h"
+#include "util/sockaddr.h"
 
 #define MAX_EVENTS 64
+/* A handshake keeps the settings under which it got its cookie, which is good for two minutes. */
+#define OLD_HANDSHAKE_LIFE ((int64_t)(MAX_TIMEOUT_SECONDS + 2 * 60) * USEC_PER_SEC)
+/* After a reload, checking peers takes turns of this length with serving them. */
+#define REFRESH_SLICE (20 * USEC_PER_MSEC)
 
 /* Descriptors reserved for the listener, and for the sockets that device calls open briefly */
 #define LISTENER_FDS 4
@@ -31,12 +45,32 @@
 #define HANDSHAKE_SHARE 4
 #define RENEWAL_SHARE 16
 
-/* @epoll watches only the peers' sockets. */
+/**
+ * struct server - the state of the event loop; times are from kdtls_now_us()
+ * @tunnel: the settings and the device
+ * @table: the connections
+ * @listener: makes new ones
+ * @cpu_sockets: share its port
+ * @max_handshakes: the listener's share of the descriptors
+ * @epoll: watches only the peers' sockets
+ * @tick_at: when the timers run next
+ * @refresh_at: when to go on with the stale peers, if there are any
+ * @recheck_until: until when a new connection may have begun under replaced settings
+ * @is_reloading: a reload ends when no peer is stale
+ * @dropped: how many peers that reload has dropped
+ */
 struct server {
+	struct tunnel *tunnel;
 	struct peer_table table;
 	struct kdtls_listener *listener;
+	struct cpu_sockets cpu_sockets;
+	long max_handshakes;
 	int epoll;
 	int64_t tick_at;
+	int64_t refresh_at;
+	int64_t recheck_until;
+	bool is_reloading;
+	size_t dropped;
 };
 
 static void update_epoll(struct server *server, int operation, struct peer *peer)
@@ -67,16 +101,21 @@ static void remove_if_ended(struct server *server, struct peer *peer)
 	if (connection->close_at) {
 		if (connection->end_text || kdtls_now_us() >= connection->close_at)
 			peer_table_remove(&server->table, peer, REASON_REPLACED);
-	} else if (connection->end_text) {
-		warnx("%s: %s", connection->peer, connection->end_text);
-		peer_table_remove(&server->table, peer, connection->reason);
+		return;
 	}
+	if (!connection->end_text)
+		return;
+	if (connection->id)
+		connection_log(connection, "%s", connection->end_text);
+	else
+		connection_log_handshake(connection, connection->end_text);
+	peer_table_remove(&server->table, peer, connection->reason);
 }
 
 /* Returns true if @probe is newer than the peer's last one. */
 static bool handle_probe(struct server *server, struct peer *peer, const struct control_msg *probe)
 {
-	if (!!(probe->flags & FLAG_ETHERNET) != server->table.settings->ethernet) {
+	if (!!(probe->flags & FLAG_ETHERNET) != server->tunnel->settings->ethernet) {
 		connection_end(&peer->connection, REASON_MODE);
 		return false;
 	}
@@ -97,6 +136,9 @@ static void receive_records(struct server *server, struct peer *peer)
 		bool changed = received.is_control && received.msg.type == TYPE_PROBE &&
 			       handle_probe(server, peer, &received.msg);
 
+		/* All that counts in a client's offer is its keepalive interval. */
+		if (received.has_offer)
+			net_setup_free(&received.offer.net);
 		if (!connection->end_text && (changed || !connection->id))
 			peer_table_update(&server->table, peer);
 		if (!connection->end_text)
@@ -131,9 +173,18 @@ static void accept_peer(struct server *server)
 	int fd = accept_next(server->listener, &session);
 	struct peer *peer = fd < 0 ? NULL : peer_table_add(&server->table, fd, session);
 
-	if (peer)
-		update_epoll(server, EPOLL_CTL_ADD, peer);
 	kdtls_session_free(session);
+	if (!peer)
+		return;
+	if (kdtls_now_us() < server->recheck_until)
+		peer_table_mark_stale(&server->table, peer);
+	update_epoll(server, EPOLL_CTL_ADD, peer);
+	remove_if_ended(server, peer);
+}
+
+static void tell_dropped_source(struct connection *connection)
+{
+	peer_send_offer((struct peer *)connection);
 }
 
 static void tick(struct server *server)
@@ -141,9 +192,10 @@ static void tick(struct server *server)
 	struct peer_table *table = &server->table;
 	struct peer *peer, *next;
 
-	server->tick_at = kdtls_now_us() + tick_interval(table->settings);
-	if (table->device->needs_polling)
-		device_check(table->device);
+	server->tick_at = kdtls_now_us() + tick_interval(server->tunnel->settings);
+	if (server->tunnel->device->needs_polling)
+		device_check(server->tunnel->device);
+	spoofing_check(server->tunnel, tell_dropped_source);
 	for (peer = TAILQ_FIRST(&table->peers); peer; peer = next) {
 		struct connection *connection = &peer->connection;
 		bool is_suspect = connection_tick(connection);
@@ -152,8 +204,10 @@ static void tick(struct server *server)
 		if (connection_is_in_use(connection) &&
 		    (is_suspect || connection->key_expiring || connection->wants_renewal))
 			send_probe(connection);
-		if ((peer->has_conflict || peer->needs_sync) && !connection->end_text)
+		if ((peer->claims.is_incomplete || peer->needs_sync) && !connection->end_text)
 			peer_table_update(table, peer);
+		if (peer->needs_offer)
+			peer_send_offer(peer);
 		remove_if_ended(server, peer);
 	}
 }
@@ -172,66 +226,175 @@ static long count_open_fds(void)
 }
 
 /* Divides the descriptors, so that handshakes and clients cannot starve each other. */
-static void budget_fds(struct peer_table *table, struct kdtls_config *config)
+static void budget_fds(struct server *server)
 {
-	long spare = (long)file_limit() - count_open_fds() - LISTENER_FDS - DEVICE_FDS;
-	long handshakes = MIN(MAX(spare / HANDSHAKE_SHARE, 1), kdtls_default_max_handshakes());
+	long spare = (long)file_limit() - count_open_fds() - LISTENER_FDS - DEVICE_FDS -
+		     cpu_sockets_wanted();
 	long renewals = MAX(spare / RENEWAL_SHARE, 1);
-	struct kdtls_error error;
+	struct peer_table *table = &server->table;
 
-	table->max_clients = MAX(spare - handshakes - renewals, 1);
+	server->max_handshakes = MIN(MAX(spare / HANDSHAKE_SHARE, 1),
+				     kdtls_default_max_handshakes());
+	table->max_clients = MAX(spare - server->max_handshakes - renewals, 1);
 	table->max_count = table->max_clients + renewals;
-	if (kdtls_config_set_number(config, KDTLS_MAX_HANDSHAKES, handshakes, &error))
-		fail(&error);
 }
 
-static void start_server(struct server *server, const struct tunnel_settings *settings)
+static int limit_handshakes(const struct server *server, struct kdtls_config *config,
+			    struct kdtls_error *error)
 {
-	server->table.settings = settings;
-	TAILQ_INIT(&server->table.peers);
+	return kdtls_config_set_number(config, KDTLS_MAX_HANDSHAKES, server->max_handshakes, error);
+}
+
+/* Brings the listener and the device in line with @settings. Logs and returns false on failure. */
+static bool apply_settings(struct server *server, const struct tunnel_settings *settings)
+{
+	struct kdtls_error error;
+
+	if (!kdtls_listener_set_config(server->listener, settings->config, &error))
+		return tunnel_reserve(server->tunnel, settings) &&
+		       device_configure(server->tunnel->device, &settings->net);
+	warnx("%s", error.text);
+	return false;
+}
+
+/* Does all that can fail without changing anything. Logs and returns false on failure. */
+static bool prepare_settings(struct server *server, struct tunnel_settings *next)
+{
+	struct kdtls_error error = { .text = "out of memory" };
+
+	if (!limit_handshakes(server, next->config, &error) &&
+	    pool_inherit(&next->pool, &server->tunnel->settings->pool, &server->table.holders))
+		return settings_freeze(next) && pool_prepare(&next->pool);
+	warnx("%s", error.text);
+	return false;
+}
+
+static void reload(struct server *server)
+{
+	struct tunnel *tunnel = server->tunnel;
+	struct tunnel_settings *next = tunnel_begin_reload(tunnel);
+	bool is_valid = next && prepare_settings(server, next);
+	struct peer *peer;
+
+	if (is_valid && !apply_settings(server, next)) {
+		apply_settings(server, tunnel->settings);
+		is_valid = false;
+	}
+	if (!is_valid) {
+		settings_free(next);
+		tunnel_end_reload(NULL);
+		return;
+	}
+	settings_free(tunnel->settings);
+	tunnel->settings = next;
+	TAILQ_FOREACH(peer, &server->table.peers, link)
+		peer_table_mark_stale(&server->table, peer);
+	server->recheck_until = kdtls_now_us() + OLD_HANDSHAKE_LIFE;
+	server->is_reloading = true;
+}
+
+static void refresh_peers(struct server *server)
+{
+	int64_t until = kdtls_now_us() + REFRESH_SLICE;
+	struct peer_table *table = &server->table;
+	struct peer *peer;
+	char summary[96];
+
+	while ((peer = TAILQ_FIRST(&table->stale))) {
+		if (kdtls_now_us() >= until)
+			return;
+		if (!peer_table_refresh(table, peer)) {
+			server->refresh_at = server->tick_at;
+			return;
+		}
+		server->dropped += peer->is_counted && peer->connection.end_text;
+		remove_if_ended(server, peer);
+	}
+	if (!server->is_reloading)
+		return;
+	snprintf(summary, sizeof(summary), "reloaded; clients kept: %zu, dropped: %zu",
+		 table->clients, server->dropped);
+	tunnel_end_reload(summary);
+	server->is_reloading = false;
+	server->dropped = 0;
+}
+
+static void start_server(struct server *server)
+{
+	struct tunnel *tunnel = server->tunnel;
+	struct tunnel_settings *settings = tunnel->settings;
+	struct kdtls_error error;
+
+	peer_table_init(&server->table, tunnel);
 	server->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (server->epoll < 0)
 		err(EXIT_FAILURE, "epoll_create1");
-	/* Create the device first, since scripts use it once they see "listening". */
-	server->table.device = device_open(settings->device, settings->ethernet);
-	rules_reserve(settings, server->table.device->ifindex);
+	tunnel->device = device_open(settings->device, settings->ethernet);
 	raise_file_limit();
-	budget_fds(&server->table, settings->config);
-	connection_configure(settings->config);
-	server->listener = start_listening(settings->config, settings->host, settings->port);
-	server->table.device->keep_on_exit = false;
+	budget_fds(server);
+	if (limit_handshakes(server, settings->config, &error))
+		fail(&error);
+	server->listener = kdtls_listen(settings->config, settings->host, settings->port, &error);
+	if (!server->listener)
+		fail(&error);
+	report_failures(server->listener, &tunnel->failures);
+	cpu_sockets_open(&server->cpu_sockets, kdtls_listener_socket(server->listener));
+	kdtls_sockaddr_format_local(kdtls_listener_socket(server->listener), tunnel->listening);
+	if (!pool_prepare(&settings->pool) || !apply_settings(server, settings))
+		exit(EXIT_FAILURE);
+	tunnel_start_hooks(tunnel, &settings->net.addresses);
 }
 
-int run_tunnel_server(const struct tunnel_settings *settings)
+static enum service_event poll_once(struct server *server)
 {
-	int signals = catch_signals();
-	struct server server = {};
+	struct tunnel *tunnel = server->tunnel;
+	bool must_refresh = server->is_reloading || !TAILQ_EMPTY(&server->table.stale);
+	struct pollfd fds[] = {
+		{ tunnel->service.fd, POLLIN, 0 },
+		{ tunnel->device->rtnl_monitor, POLLIN, 0 },
+		{ server->epoll, POLLIN, 0 },
+		{ kdtls_listener_fd(server->listener), POLLIN, 0 },
+	};
+
+	poll_until(fds, ARRAY_SIZE(fds),
+		   must_refresh ? MIN(server->refresh_at, server->tick_at) : server->tick_at);
+	if (must_refresh && kdtls_now_us() >= server->refresh_at)
+		refresh_peers(server);
+	if (fds[1].revents)
+		device_check(tunnel->device);
+	if (fds[2].revents)
+		serve_peers(server);
+	if (fds[3].revents)
+		accept_peer(server);
+	if (kdtls_now_us() >= server->tick_at)
+		tick(server);
+	return fds[0].revents ? service_next_event(&tunnel->service) : SERVICE_NOTHING;
+}
+
+int run_tunnel_server(struct tunnel *tunnel)
+{
+	struct server server = { .tunnel = tunnel };
 	struct peer_table *table = &server.table;
+	enum service_event event;
 
-	start_server(&server, settings);
-	for (;;) {
-		struct pollfd fds[] = {
-			{ signals, POLLIN, 0 },
-			{ table->device->rtnl_monitor, POLLIN, 0 },
-			{ server.epoll, POLLIN, 0 },
-			{ kdtls_listener_fd(server.listener), POLLIN, 0 },
-		};
-
-		poll_until(fds, ARRAY_SIZE(fds), server.tick_at);
-		if (fds[0].revents)
-			break;
-		if (fds[1].revents)
-			device_check(table->device);
-		if (fds[2].revents)
-			serve_peers(&server);
-		if (fds[3].revents)
-			accept_peer(&server);
-		if (kdtls_now_us() >= server.tick_at)
-			tick(&server);
+	start_server(&server);
+	/* No client is served before the --up commands end, as they may set up a firewall. */
+	event = service_wait_for_hooks(&tunnel->service);
+	if (!service_is_exit(event)) {
+		tunnel->device->keep_on_exit = false;
+		warnx("listening on %s", tunnel->listening);
+		notify_manager("READY=1");
+	}
+	for (; !service_is_exit(event); event = poll_once(&server)) {
+		if (event == SERVICE_RELOAD)
+			reload(&server);
 	}
 	/* Close the listener first, or the clients would reconnect at once. */
 	kdtls_listener_free(server.listener);
+	cpu_sockets_close(&server.cpu_sockets);
 	while (!TAILQ_EMPTY(&table->peers))
 		peer_table_remove(table, TAILQ_FIRST(&table->peers), REASON_LEAVING);
+	/* The --down commands may remove that firewall. */
+	tunnel_begin_exit(tunnel, event);
 	return EXIT_SUCCESS;
 }

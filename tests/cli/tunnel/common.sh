@@ -6,6 +6,9 @@
 # ann's addresses end in 2, and bob's in 3.
 source tests/support/programs.sh
 
+# Lease files go here.
+export STATE_DIRECTORY=$scratch
+
 declare -A numbers=([hub]=1 [ann]=2 [bob]=3)
 declare -A hub_address=([ann]=192.0.2.1 [bob]=198.51.100.1)
 keys=(--psk "ann:$psk" --psk "bob:${psk}ff")
@@ -55,6 +58,7 @@ new_network() {
 	local client
 
 	delete_network
+	rm -f "$scratch"/*.leases
 	ip netns add hub && ip -n hub link set lo up || return
 	for client; do
 		join "$client" || return
@@ -257,4 +261,33 @@ is_refused() {
 refuses_certificate() {
 	# shellcheck disable=SC2046 # these are words
 	is_refused "$1" "$2" $(certificate_options "$3")
+}
+
+# status NAMESPACE JQ_FILTER: on the first tunnel there.
+status() {
+	inside "$1" kdtls tunnel status --json | jq --raw-output --compact-output ".[0] | $2"
+}
+
+# status_is NAMESPACE JQ_FILTER VALUE
+status_is() {
+	equal "$(status "$1" "$2")" "$3"
+}
+
+times_printed() {
+	grep -c -- "$2" "$scratch/$1.err"
+}
+
+# reload NAME [WORDS]: waits until it has printed WORDS, by default "reloaded", once more.
+reload() {
+	local words=${2:-reloaded} before
+
+	before=$(times_printed "$1" "$words")
+	kill -HUP "${pids[$1]}" || return
+	await exceeds "$before" times_printed "$1" "$words" || { show "$1" && false; }
+}
+
+# addresses_of NAMESPACE: those of dtls0, with their lengths.
+addresses_of() {
+	ip -n "$1" -json address show dtls0 scope global |
+		jq -r '[.[].addr_info[] | select(.local) | "\(.local)/\(.prefixlen)"] | join(" ")'
 }

@@ -2,14 +2,21 @@
 
 PMTU_SEARCH := $(BUILD)/tests/cli/tunnel/pmtu
 UNCHECKED_PEER := $(BUILD)/tests/cli/tunnel/unchecked
-HOST_TESTS += tests/cli/tunnel/usage.test $(PMTU_SEARCH)
+TUNNEL_CROWD := $(BUILD)/tests/cli/tunnel/crowd
+OFFER_TEST := $(BUILD)/tests/cli/tunnel/offers
+HOST_TESTS += tests/cli/tunnel/usage.test tests/cli/tunnel/settings.test $(PMTU_SEARCH) $(OFFER_TEST)
+SLOW_HOST_TESTS += tests/cli/tunnel/crowd.test
 GUEST_TESTS += tests/cli/tunnel/basics.test
 SLOW_GUEST_TESTS += $(addprefix tests/cli/tunnel/,traffic.test clients.test lifecycle.test guide.test \
-	mtu.test trust.test fd-limit.test)
-TEST_HELPERS += $(UNCHECKED_PEER)
+	mtu.test trust.test fd-limit.test reload.test pool.test status.test idle.test)
+TEST_HELPERS += $(UNCHECKED_PEER) $(TUNNEL_CROWD)
 
 $(PMTU_SEARCH): libkdtls/cli/tunnel/pmtu.c libkdtls/cli/tunnel/pmtu.h
-$(PMTU_SEARCH) $(UNCHECKED_PEER): $(BUILD)/%: %.c $(LIBKDTLS)
+$(OFFER_TEST): $(addprefix libkdtls/cli/,tunnel/offer.c tunnel/offer_channel.c \
+	net/prefix.c net/setup.c net/dns.c)
+# The linker drops the functions of net/ that need a device.
+$(OFFER_TEST): private CFLAGS += $(SANITIZE) $(COMMAND_CFLAGS) -ffunction-sections -Wl,--gc-sections
+$(PMTU_SEARCH) $(OFFER_TEST) $(UNCHECKED_PEER) $(TUNNEL_CROWD): $(BUILD)/%: %.c $(LIBKDTLS)
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CPPFLAGS) $(LIBKDTLS_CFLAGS) -Ilibkdtls/cli $(CFLAGS) $(WARNINGS) -Wno-unused-parameter $(LDFLAGS) \
 		-o $@ $(filter %.c,$^) $(LIBKDTLS_LIBS) -lcmocka

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/* Who a peer has proved to be. */
+#ifndef KDTLS_TUNNEL_IDENTITY_H
+#define KDTLS_TUNNEL_IDENTITY_H
+
+#include <stdbool.h>
+
+#include <kdtls.h>
+
+enum identity_kind {
+	ANYONE,
+	BY_PSK,
+	BY_NAME,
+	BY_FINGERPRINT,
+	IDENTITY_KINDS
+};
+
+/* What comes before an identity of each kind, in settings and in messages */
+extern const char *const identity_labels[IDENTITY_KINDS];
+
+/**
+ * struct identity - the strings are as kdtls_session_fact() gives them, or NULL
+ * @credential: what is checked again after a reload
+ * @psk: the PSK identity
+ * @fingerprint: of the certificate
+ * @subject: of the certificate
+ * @name: one printable word in the form that --allow takes, or "anonymous"
+ */
+struct identity {
+	struct kdtls_credential *credential;
+	char *psk;
+	char *fingerprint;
+	char *subject;
+	char *name;
+};
+
+/* @names_count: a CA has vouched for the certificate's names. Returns false if memory runs out. */
+bool identity_read(struct identity *identity, const struct kdtls_session *session,
+		   bool names_count);
+void identity_free(struct identity *identity);
+
+/*
+ * Returns one printable word that stays the same when a CA renews the peer's certificate, to be
+ * freed, or NULL if memory runs out.
+ */
+char *identity_stable_key(const struct identity *identity, bool names_count);
+
+#endif /* KDTLS_TUNNEL_IDENTITY_H */

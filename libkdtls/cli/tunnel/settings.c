@@ -1,0 +1,413 @@
+// SPDX-License-Identifier: MIT
+#include <err.h>
+#include <net/if.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <kdtls.h>
+
+#include "common/arguments.h"
+#include "common/config.h"
+#include "common/deadline.h"
+#include "common/values.h"
+#include "net/prefix.h"
+#include "net/setup.h"
+#include "service/option_file.h"
+#include "tunnel/offer.h"
+#include "tunnel/pool.h"
+#include "tunnel/rules.h"
+#include "tunnel/settings.h"
+
+#define MIN_MTU 1280
+#define MAX_MTU 16000
+#define MIN_POOL_LEN 8
+/* A pool needs addresses for the network, the server, one client and broadcast. */
+#define MIN_POOL_BITS 2
+#define SERVER_CID_LEN 8
+/* Retransmissions back off, so a long handshake is slow to notice that the server is back. */
+#define CLIENT_TIMEOUT_MS 10000
+
+const struct conf_format settings_format = {
+	.program = "kdtls",
+	.manual = "kdtls-tunnel.conf(5)",
+	.version = "1",
+	.has_sections = true,
+};
+
+/* How many --dns options of each kind there have been */
+struct dns_counts {
+	size_t servers;
+	size_t domains;
+};
+
+static int64_t parse_keepalive(const struct argument *option)
+{
+	char *end;
+
+	if (!strtod(option->value, &end) && end != option->value && !*end)
+		return 0;
+	return parse_seconds(option, 0.1, MAX_KEEPALIVE_SECONDS);
+}
+
+static uint64_t parse_rekey_after(const struct argument *option)
+{
+	double bytes = read_bytes(option->value);
+
+	if (bytes >= 1e5 && bytes <= 1e15)
+		return bytes;
+	option_error(option, "%s takes 100k to 1000000G bytes, not '%s'", option->name,
+		     option->value);
+	return 0;
+}
+
+/* The name also goes into the path of the lease file. */
+static const char *parse_device(const struct argument *option)
+{
+	const char *name = option->value;
+
+	if (*name && strlen(name) < IFNAMSIZ && !strpbrk(name, "/:% \t\n") &&
+	    name[strspn(name, ".")])
+		return name;
+	option_error(option, "%s: '%s' cannot name a device", option->name, name);
+	return DEFAULT_DEVICE;
+}
+
+static void add_to_list(struct prefix_list *list, const struct argument *option,
+			const struct kdtls_prefix *prefix)
+{
+	if (!prefix_list_add(list, prefix))
+		option_out_of_memory(option);
+}
+
+static bool parse_network(const struct argument *option, struct kdtls_prefix *prefix)
+{
+	struct kdtls_error error;
+
+	if (kdtls_prefix_parse(prefix, option->value, &error))
+		option_error(option, "%s: %s", option->name, error.text);
+	else if (prefix->family == AF_PACKET)
+		option_error(option, "%s takes an IP prefix, not a MAC address", option->name);
+	else
+		return true;
+	return false;
+}
+
+static void add_address(struct tunnel_settings *settings, const struct argument *option)
+{
+	struct kdtls_prefix address;
+	const char *problem = prefix_parse_address(&address, option->value);
+
+	if (problem)
+		option_error(option, "%s: '%s': %s", option->name, option->value, problem);
+	else
+		add_to_list(&settings->net.addresses, option, &address);
+}
+
+static void add_pool(struct tunnel_settings *settings, const struct argument *option)
+{
+	struct kdtls_prefix prefix, first;
+	struct pool_range *range;
+	unsigned int max_len;
+
+	if (!parse_network(option, &prefix))
+		return;
+	range = pool_range_of(&settings->pool, prefix.family);
+	max_len = prefix_max_len(prefix.family) - MIN_POOL_BITS;
+	first = pool_server_address(&prefix);
+	if (range->prefix.family) {
+		option_error(
+			option,
+			"%s is given twice for one family; give one IPv4 and one IPv6 pool at most",
+			option->name);
+	} else if (prefix.len < MIN_POOL_LEN || prefix.len > max_len ||
+		   !prefix_is_unicast_host(&first)) {
+		option_error(option, "%s takes a unicast network of length %d to %u, not '%s'",
+			     option->name, MIN_POOL_LEN, max_len, option->value);
+	} else {
+		range->prefix = prefix;
+		rules_add_pool(&settings->rules, option, &prefix);
+	}
+}
+
+static void offer_dns(struct tunnel_settings *settings, const struct argument *option,
+		      struct dns_counts *counts)
+{
+	struct kdtls_prefix server;
+	size_t count = 0;
+
+	if (!prefix_parse_address(&server, option->value) && !strchr(option->value, '/') &&
+	    prefix_is_unicast_host(&server)) {
+		offer_put_prefix(&settings->offer, OFFER_DNS_SERVER, &server);
+		count = ++counts->servers;
+	} else if (is_domain_name(option->value) &&
+		   option->value[strspn(option->value, "0123456789.")]) {
+		offer_put_domain(&settings->offer, option->value);
+		count = ++counts->domains;
+	} else {
+		option_error(
+			option,
+			"%s takes a name server's unicast address or a search domain, not '%s'",
+			option->name, option->value);
+	}
+	if (count == OFFER_MAX_DNS + 1)
+		option_error(option, "%s takes %d servers and %d domains at most", option->name,
+			     OFFER_MAX_DNS, OFFER_MAX_DNS);
+}
+
+/* Returns false after an error. */
+static bool check_role(const struct tunnel_settings *settings, const struct argument *option)
+{
+	enum option_id id = option->id;
+	bool is_servers = id == OPT_POOL || id == OPT_LEASES || id == OPT_OFFER_ROUTE ||
+			  id == OPT_DNS;
+
+	if (is_servers && !settings->is_server)
+		option_error(option, "%s is only for a server", option->name);
+	else if (id == OPT_ACCEPT_ROUTES && settings->is_server)
+		option_error(option, "%s is only for a client", option->name);
+	else if (id == OPT_JSON)
+		option_error(option, "%s is only for tunnel status", option->name);
+	else
+		return true;
+	return false;
+}
+
+static void apply_option(struct tunnel_settings *settings, const struct argument *option,
+			 struct dns_counts *dns)
+{
+	struct kdtls_prefix prefix;
+
+	switch (option->id) {
+	case OPT_DEV:
+		settings->device = parse_device(option);
+		break;
+	case OPT_KEEPALIVE:
+		settings->keepalive = parse_keepalive(option);
+		break;
+	case OPT_REKEY_AFTER:
+		settings->rekey_after = parse_rekey_after(option);
+		break;
+	case OPT_MTU:
+		settings->net.mtu = parse_number(option, MIN_MTU, MAX_MTU, "bytes");
+		break;
+	case OPT_ADDRESS:
+		add_address(settings, option);
+		break;
+	case OPT_ROUTE:
+		if (parse_network(option, &prefix))
+			add_to_list(&settings->net.routes, option, &prefix);
+		break;
+	case OPT_ALLOW:
+		rules_add(&settings->rules, option);
+		break;
+	case OPT_POOL:
+		add_pool(settings, option);
+		break;
+	case OPT_OFFER_ROUTE:
+		if (parse_network(option, &prefix))
+			offer_put_prefix(&settings->offer, OFFER_ROUTE, &prefix);
+		break;
+	case OPT_DNS:
+		offer_dns(settings, option, dns);
+		break;
+	default:
+		break;
+	}
+}
+
+/* The server needs an address in each pool, and a route to all of it. */
+static void connect_pool(struct net_setup *net, const struct argument *option,
+			 const struct kdtls_prefix *pool)
+{
+	struct kdtls_prefix address = pool_server_address(pool);
+	bool has_address = false, has_route = false;
+
+	for (size_t i = 0; i < net->addresses.count; i++) {
+		const struct kdtls_prefix *own = &net->addresses.items[i];
+		struct kdtls_prefix host = prefix_truncate(own, prefix_max_len(own->family));
+
+		has_address |= prefix_contains(pool, &host);
+		has_route |= prefix_contains(own, pool);
+	}
+	if (!has_address)
+		add_to_list(&net->addresses, option, &address);
+	else if (!has_route)
+		add_to_list(&net->routes, option, pool);
+}
+
+static void finish_pools(struct tunnel_settings *settings, const struct arguments *args)
+{
+	const struct argument *leases = option_find(args, OPT_LEASES);
+	struct pool *pool = &settings->pool;
+
+	if (!option_count(args, OPT_POOL) && leases->id == OPT_LEASES)
+		option_error(leases, "%s needs --pool", leases->name);
+	for (int i = 0; i < POOL_FAMILIES; i++) {
+		if (pool->ranges[i].prefix.family)
+			connect_pool(&settings->net, option_find(args, OPT_POOL),
+				     &pool->ranges[i].prefix);
+	}
+}
+
+static void finish_server(struct tunnel_settings *settings, const struct arguments *args,
+			  const struct dns_counts *dns)
+{
+	if (!option_count(args, OPT_ALLOW) && !option_count(args, OPT_POOL))
+		option_error(
+			option_find(args, OPT_COUNT),
+			"a tunnel server needs --allow or --pool, with the addresses that clients may use");
+	if (dns->domains && !dns->servers)
+		option_error(
+			option_find(args, OPT_DNS),
+			"a search domain needs a name server; give its address in another --dns");
+	if (settings->offer.len > OFFER_MAX_LEN - OFFER_PEER_ROOM)
+		option_error(
+			option_find(args, OPT_OFFER_ROUTE),
+			"there are too many routes to offer; 4,000 for IPv4 or 1,400 for IPv6 always fit");
+	finish_pools(settings, args);
+}
+
+/* A client's default allows the server everything. */
+static void finish_client(struct tunnel_settings *settings, const struct arguments *args)
+{
+	const struct argument *all = option_find(args, OPT_COUNT);
+
+	if (option_count(args, OPT_ALLOW))
+		return;
+	add_to_list(&settings->rules.shared, all, &(struct kdtls_prefix){ .family = AF_INET });
+	add_to_list(&settings->rules.shared, all, &(struct kdtls_prefix){ .family = AF_INET6 });
+}
+
+/* Applies the tunnel's own defaults where the options gave no value. */
+static int set_defaults(const struct tunnel_settings *settings, const struct arguments *args,
+			struct kdtls_error *error)
+{
+	struct kdtls_config *config = settings->config;
+	long cid_len = settings->is_server ? SERVER_CID_LEN : 0;
+
+	/* Without tickets every handshake is a full one, which verifies the peer again. */
+	if (kdtls_config_set_number(config, KDTLS_TICKETS, 0, error) ||
+	    kdtls_config_set_socket_hook(config, follow_checked_paths, NULL, error) ||
+	    (!option_count(args, OPT_CID) &&
+	     kdtls_config_set_number(config, KDTLS_CID_LENGTH, cid_len, error)))
+		return -1;
+	if (settings->is_server)
+		return 0;
+	if (!option_count(args, OPT_TIMEOUT) &&
+	    kdtls_config_set_number(config, KDTLS_TIMEOUT_MS, CLIENT_TIMEOUT_MS, error))
+		return -1;
+	if (!option_count(args, OPT_NAME))
+		return kdtls_config_set_text(config, KDTLS_PEER_NAME, settings->host, error);
+	return 0;
+}
+
+/* Returns false after an error, since nothing else can be judged without the role. */
+static bool read_role(struct tunnel_settings *settings, const struct arguments *args)
+{
+	const struct argument *all = option_find(args, OPT_COUNT);
+	const char *role = args->operand_count == 3 ? args->operands[0] : "";
+
+	settings->is_server = !strcmp(role, "server");
+	settings->host = args->operands[1];
+	settings->port = args->operands[2];
+	if (settings->is_server || !strcmp(role, "client"))
+		return true;
+	if (!has_mistakes(args))
+		option_error(all, "tunnel takes server ADDRESS PORT, or client HOST PORT");
+	return false;
+}
+
+static void read_trust(struct tunnel_settings *settings, const struct arguments *args)
+{
+	bool cas = option_count(args, OPT_CA), pins = option_count(args, OPT_FINGERPRINT);
+	bool insecure = option_count(args, OPT_INSECURE);
+
+	settings->admits_strangers = insecure && !pins;
+	settings->rules = (struct rules){
+		.is_server = settings->is_server,
+		.ethernet = settings->ethernet,
+		.verifiable = { [BY_PSK] = has_psks(args),
+				[BY_NAME] = cas && !insecure,
+				[BY_FINGERPRINT] = cas || insecure || pins },
+	};
+	if (settings->is_server && !authenticates_clients(args) && !insecure)
+		option_error(
+			option_find(args, OPT_COUNT),
+			"a tunnel server would let anyone in; give --ca, --fingerprint, --psk or --psk-file, or else --insecure");
+}
+
+static void read_options(struct tunnel_settings *settings, const struct arguments *args)
+{
+	struct dns_counts dns = {};
+	struct kdtls_error error;
+
+	settings->device = DEFAULT_DEVICE;
+	settings->keepalive = KEEPALIVE_UNSET;
+	settings->ethernet = option_count(args, OPT_ETHERNET);
+	settings->accept_routes = option_count(args, OPT_ACCEPT_ROUTES);
+	settings->pool = (struct pool){ .rules = &settings->rules,
+					.own = &settings->net.addresses };
+	if (!read_role(settings, args))
+		return;
+	read_trust(settings, args);
+	for (const struct argument *option = args->options; option->id != OPT_COUNT; option++) {
+		if (check_role(settings, option))
+			apply_option(settings, option, &dns);
+	}
+	if (settings->keepalive != KEEPALIVE_UNSET)
+		offer_put_keepalive(&settings->offer, settings->keepalive);
+	if (settings->is_server)
+		finish_server(settings, args, &dns);
+	else
+		finish_client(settings, args);
+
+	settings->config = make_config(settings->is_server, args);
+	if (settings->config && set_defaults(settings, args, &error))
+		option_fail(option_find(args, OPT_COUNT), &error);
+	if (settings->rules.pool_count)
+		pool_load(&settings->pool, args, settings->device);
+}
+
+struct tunnel_settings *settings_load(const struct arguments *flags, bool is_reload)
+{
+	struct tunnel_settings *settings = calloc(1, sizeof(*settings));
+	/* A mistake in the flags alone is reported as by any other subcommand. */
+	bool collects = is_reload || option_count(flags, OPT_CONFIG);
+
+	if (!settings) {
+		warnx("out of memory");
+	} else {
+		if (option_set_load(&settings->options, flags, &settings_format,
+				    collects ? &settings->mistakes : NULL))
+			read_options(settings, &settings->options.args);
+		if (!settings->mistakes.count)
+			return settings;
+	}
+	if (!is_reload)
+		exit(settings ? settings->mistakes.status : EXIT_FAILURE);
+	settings_free(settings);
+	return NULL;
+}
+
+bool settings_freeze(struct tunnel_settings *settings)
+{
+	enum dtls_role role = settings->is_server ? DTLS_ROLE_SERVER : DTLS_ROLE_CLIENT;
+	struct kdtls_error error;
+
+	if (!kdtls_config_check(settings->config, role, &error))
+		return true;
+	option_fail(option_find(&settings->options.args, OPT_COUNT), &error);
+	return false;
+}
+
+void settings_free(struct tunnel_settings *settings)
+{
+	if (!settings)
+		return;
+	kdtls_config_free(settings->config);
+	pool_free(&settings->pool);
+	rules_free(&settings->rules);
+	net_setup_free(&settings->net);
+	option_set_free(&settings->options);
+	free(settings);
+}
