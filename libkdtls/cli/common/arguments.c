@@ -13,6 +13,7 @@
 
 #define MAX_MESSAGE 2048
 #define MAX_PRINTED_MISTAKES 20
+#define MIN_KEY_DIGITS 16
 
 size_t option_count(const struct arguments *args, enum option_id id)
 {
@@ -34,6 +35,17 @@ const struct argument *option_find(const struct arguments *args, enum option_id 
 	return found ?: option;
 }
 
+/* A key that has strayed into another line of a file must not reach the log. */
+static void hide_keys(char *text)
+{
+	for (; *text; text++) {
+		size_t digits = strspn(text, "0123456789abcdefABCDEF");
+
+		if (digits >= MIN_KEY_DIGITS)
+			memset(text, 'x', digits);
+	}
+}
+
 static void count_mistake(const struct argument *option, int status, const char *raw)
 {
 	struct mistakes *mistakes = option->mistakes;
@@ -43,6 +55,8 @@ static void count_mistake(const struct argument *option, int status, const char 
 	if (++mistakes->count > MAX_PRINTED_MISTAKES)
 		return;
 	kdtls_escape(text, sizeof(text), raw, strlen(raw), NULL);
+	if (option->line && status == EXIT_USAGE)
+		hide_keys(text);
 	if (option->line)
 		warnx("%s:%u: %s", option->file, option->line, text);
 	else if (option->file)

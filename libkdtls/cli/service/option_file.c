@@ -20,9 +20,7 @@
  * @reader: the position in the file
  * @origin: the file and the mistakes, for each of its options
  * @set_on: for each option that cannot be repeated, the line that has set it
- * @role_set_on: the same for "server" or "client"
- * @section_line: the line of the current section, or 0 before the first
- * @section_is_empty: it has had no setting yet
+ * @section_is_empty: the current section has had no setting yet
  * @peer: the identity that it is for
  */
 struct loader {
@@ -30,8 +28,6 @@ struct loader {
 	struct conf_reader reader;
 	struct argument origin;
 	unsigned int set_on[OPT_COUNT];
-	unsigned int role_set_on;
-	unsigned int section_line;
 	bool section_is_empty;
 	char peer[CONF_MAX_LINE];
 };
@@ -142,19 +138,19 @@ static void read_role(struct loader *loader)
 
 	if (!conf_read_value(reader, NULL))
 		return;
-	if (loader->role_set_on || set->args.operand_count) {
+	if (set->role_line || set->args.operand_count) {
 		conf_error(
 			reader,
 			"the role is given twice; keep one server or client, here or on the command line");
 		return;
 	}
-	loader->role_set_on = reader->position.number;
-	set->role_line = strdup(reader->value);
-	if (!set->role_line) {
+	set->role_line = reader->position.number;
+	set->role_text = strdup(reader->value);
+	if (!set->role_text) {
 		option_out_of_memory(&loader->origin);
 		return;
 	}
-	host = strtok_r(set->role_line, CONF_BLANKS, &rest);
+	host = strtok_r(set->role_text, CONF_BLANKS, &rest);
 	port = strtok_r(NULL, CONF_BLANKS, &rest);
 	if (!port || strtok_r(NULL, CONF_BLANKS, &rest)) {
 		conf_error(reader, "%s takes an address and a port, with a blank between them",
@@ -170,7 +166,7 @@ static void read_role(struct loader *loader)
 static void end_section(struct loader *loader)
 {
 	if (loader->section_is_empty)
-		option_file_report(&loader->origin, loader->section_line,
+		option_file_report(&loader->origin, loader->set->section_line,
 				   "this section is empty; give it allow or psk, or remove it");
 	loader->section_is_empty = false;
 }
@@ -188,7 +184,7 @@ static void begin_section(struct loader *loader)
 		return;
 	}
 	strcpy(loader->peer, text + len + strspn(text + len, CONF_BLANKS));
-	loader->section_line = reader->position.number;
+	loader->set->section_line = reader->position.number;
 	loader->section_is_empty = true;
 }
 
@@ -236,7 +232,7 @@ static void read_setting(struct loader *loader)
 	loader->section_is_empty = false;
 	if (id == OPT_COUNT && !is_role)
 		conf_error_unknown(reader);
-	else if (loader->section_line)
+	else if (loader->set->section_line)
 		read_peer_option(loader, id);
 	else if (is_role)
 		read_role(loader);
@@ -298,11 +294,21 @@ bool option_set_load(struct option_set *set, const struct arguments *flags,
 	return append(set, &end);
 }
 
+bool option_set_add(struct option_set *set, enum option_id id, char *value)
+{
+	struct argument end = set->args.options[--set->count], option = end;
+
+	option.id = id;
+	option.name = set->args.specs[id].name;
+	option.value = value;
+	return append(set, &option) && append(set, &end);
+}
+
 void option_set_free(struct option_set *set)
 {
 	for (size_t i = 0; i < set->count; i++)
 		free_value(set->args.options[i].value);
 	free(set->args.options);
-	free(set->role_line);
+	free(set->role_text);
 	*set = (struct option_set){};
 }

@@ -14,13 +14,17 @@
  * @args: all of them. The values are copies, and so are operands from the file
  * @count: the number of options
  * @capacity: the room in @args.options
- * @role_line: the copy of the "server" or "client" setting that holds those operands, or NULL
+ * @role_line: the line of the "server" or "client" setting, or 0
+ * @section_line: the line of the last section, or 0
+ * @role_text: the copy of that setting that holds the operands, or NULL
  */
 struct option_set {
 	struct arguments args;
 	size_t count;
 	size_t capacity;
-	char *role_line;
+	unsigned int role_line;
+	unsigned int section_line;
+	char *role_text;
 };
 
 /*
@@ -30,6 +34,8 @@ struct option_set {
  */
 bool option_set_load(struct option_set *set, const struct arguments *flags,
 		     const struct conf_format *format, struct mistakes *mistakes);
+/* Adds an option to a loaded set, and owns @value. If that is NULL, memory has run out. */
+bool option_set_add(struct option_set *set, enum option_id id, char *value);
 /* Wipes the values too, since some are keys. */
 void option_set_free(struct option_set *set);
 

@@ -35,6 +35,8 @@
 #define MAX_BACKOFF_IF_REFUSED (30 * USEC_PER_SEC)
 /* How long a server has to say whether it makes an offer */
 #define REPLY_TIMEOUT (3 * USEC_PER_SEC)
+/* And how long it then has for that offer */
+#define OFFER_TIMEOUT (60 * USEC_PER_SEC)
 
 /* A connection passes through these stages in order. */
 enum stage {
@@ -54,7 +56,6 @@ enum stage {
  * @probe: the content of every probe that the client sends
  * @unconfirmed: the server has not yet answered the latest @probe
  * @wants_new: the current connection should be replaced
- * @is_stale: a connection has not been checked against the current settings
  * @announce_at: when to call the current connection up at the latest, or 0 once that is done
  * @has_offer: the server has made an offer on that connection
  * @has_run_hooks: the --up commands have been started
@@ -77,7 +78,6 @@ struct client {
 	struct control_msg probe;
 	bool unconfirmed;
 	bool wants_new;
-	bool is_stale;
 	int64_t announce_at;
 	bool has_offer;
 	bool has_run_hooks;
@@ -207,7 +207,8 @@ static void attach_pending(struct client *client)
 	if (!connection_attach(connections[PENDING], connections[CURRENT], allowed->items,
 			       allowed->count))
 		return;
-	client->is_stale |= !connection_offer(connections[PENDING], &settings->offer);
+	if (!connection_offer(connections[PENDING], &settings->offer))
+		connection_end(connections[PENDING], REASON_ERROR);
 	discard(client, REPLACED);
 	client->replaced_at = kdtls_now_us();
 	if (connections[CURRENT])
@@ -246,7 +247,7 @@ static void handle_control(struct client *client, const struct control_msg *msg)
 	if (!(msg->flags & FLAG_OFFER))
 		accept_offer(client, &(struct offer){});
 	else if (client->announce_at)
-		client->announce_at = INT64_MAX;
+		client->announce_at = client->replaced_at + OFFER_TIMEOUT;
 }
 
 static void receive_records(struct client *client, struct connection *connection)
@@ -343,36 +344,25 @@ static void handle_network_change(struct client *client)
 	client->wants_new |= result == ROAMING_RECONNECT;
 }
 
-/* Applies the current settings to a connection that is older than they are. */
-static bool refresh(struct client *client, struct connection *connection)
+/* Applies the current settings to a connection that is older than they are, or else ends it. */
+static void refresh(struct connection *connection)
 {
-	const struct tunnel_settings *settings = client->tunnel->settings;
+	const struct tunnel_settings *settings = connection->tunnel->settings;
 	const struct prefix_list *allowed = &settings->rules.shared;
 
-	if (!connection_recheck(connection))
-		return false;
-	if (!connection->id || connection->end_text)
-		return true;
-	return connection_allow(connection, allowed->items, allowed->count) &&
-	       (connection->close_at || connection_offer(connection, &settings->offer));
-}
-
-static void refresh_all(struct client *client)
-{
-	client->is_stale = false;
-	for (int stage = 0; stage < STAGES; stage++) {
-		if (client->connections[stage] && !refresh(client, client->connections[stage]))
-			client->is_stale = true;
-	}
+	connection_recheck(connection);
+	if (!connection->end_text && !connection_allow(connection, allowed->items, allowed->count))
+		connection_end(connection, REASON_ERROR);
 }
 
 static void reload(struct client *client)
 {
 	struct tunnel *tunnel = client->tunnel;
 	struct tunnel_settings *old = tunnel->settings, *next = tunnel_begin_reload(tunnel);
-	bool is_valid = next && settings_freeze(next);
+	bool is_valid = next && settings_freeze(next), was_applied = !client->setup.retry_at;
 
-	if (is_valid && !client_setup_apply(&client->setup, tunnel->device, next)) {
+	/* If the server's offer does not apply anyway, that must not keep new credentials out. */
+	if (is_valid && !client_setup_reload(&client->setup, tunnel->device, next) && was_applied) {
 		client_setup_apply(&client->setup, tunnel->device, old);
 		is_valid = false;
 	}
@@ -390,7 +380,10 @@ static void reload(struct client *client)
 	discard(client, PENDING);
 	client->wants_new = true;
 	client->backoff = MIN_BACKOFF;
-	refresh_all(client);
+	for (int stage = CURRENT; stage < STAGES; stage++) {
+		if (client->connections[stage])
+			refresh(client->connections[stage]);
+	}
 	tunnel_end_reload("reloaded");
 }
 
@@ -402,8 +395,6 @@ static void tick(struct client *client)
 	client->tick_at = kdtls_now_us() + tick_interval(client->tunnel->settings);
 	if (client->tunnel->device->needs_polling || client->route_changed)
 		handle_network_change(client);
-	if (client->is_stale)
-		refresh_all(client);
 	if (client->announce_at && kdtls_now_us() >= client->announce_at)
 		announce(client);
 	client_setup_tick(&client->setup, client->tunnel);
@@ -481,6 +472,7 @@ static void start_client(struct client *client)
 	memcpy(&seed, client->probe.instance, sizeof(seed));
 	srandom(seed);
 	tunnel->device = device_open(settings->device, settings->ethernet);
+	client->setup.is_additive = tunnel->device->keep_on_exit;
 	dialer_init(&client->dialer, tunnel->device);
 	if (!tunnel_reserve(tunnel, settings) ||
 	    !client_setup_apply(&client->setup, tunnel->device, settings))

@@ -70,7 +70,7 @@ bool client_setup_apply(struct client_setup *setup, struct device *device,
 
 	if (!is_applied)
 		warnx("cannot set up %s: out of memory", device->name);
-	else if (setup->has_offer)
+	else if (!setup->is_additive)
 		is_applied = device_configure(device, &net);
 	else /* What an earlier run was offered stays until the server has spoken. */
 		is_applied = device_configure_additive(device, &net);
@@ -81,6 +81,14 @@ bool client_setup_apply(struct client_setup *setup, struct device *device,
 	setup->backoff = is_applied ? 0 : MIN(MAX(2 * setup->backoff, FIRST_RETRY), LAST_RETRY);
 	setup->retry_at = is_applied ? 0 : kdtls_now_us() + setup->backoff;
 	return is_applied;
+}
+
+bool client_setup_reload(struct client_setup *setup, struct device *device,
+			 const struct tunnel_settings *settings)
+{
+	/* Only offered routes must stay, so that nothing leaks. */
+	setup->is_additive &= settings->accept_routes;
+	return client_setup_apply(setup, device, settings);
 }
 
 static bool has_routes_or_dns(const struct offer *offer)
@@ -123,7 +131,7 @@ void client_setup_accept(struct client_setup *setup, const struct connection *co
 	log_news(connection, &setup->offer, offer);
 	net_setup_free(&setup->offer.net);
 	setup->offer = *offer;
-	setup->has_offer = true;
+	setup->is_additive = false;
 	client_setup_apply(setup, connection->tunnel->device, connection->tunnel->settings);
 }
 

@@ -14,14 +14,14 @@
 
 /**
  * struct client_setup - zero it at first
- * @has_offer: a server has made @offer, or has shown that it makes none
- * @offer: the newest one, which outlasts its connection so that nothing leaks meanwhile
+ * @is_additive: the device may hold what an earlier run was offered, and no server has spoken yet
+ * @offer: the newest offer, which outlasts its connection so that nothing leaks meanwhile
  * @addresses: those that the device was last given
  * @retry_at: when to try again after a failure, or 0
  * @backoff: the time between the last two tries
  */
 struct client_setup {
-	bool has_offer;
+	bool is_additive;
 	struct offer offer;
 	struct prefix_list addresses;
 	int64_t retry_at;
@@ -31,6 +31,9 @@ struct client_setup {
 /* Applies @settings and the last offer. Logs and returns false on failure. */
 bool client_setup_apply(struct client_setup *setup, struct device *device,
 			const struct tunnel_settings *settings);
+/* The same for the settings of a reload. */
+bool client_setup_reload(struct client_setup *setup, struct device *device,
+			 const struct tunnel_settings *settings);
 /* Takes ownership of the @offer that has come through @connection, and applies it. */
 void client_setup_accept(struct client_setup *setup, const struct connection *connection,
 			 struct offer *offer);

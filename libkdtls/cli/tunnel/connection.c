@@ -192,23 +192,21 @@ void connection_close(struct connection *connection, enum reason reason)
 	free(connection->label);
 }
 
-bool connection_recheck(struct connection *connection)
+void connection_recheck(struct connection *connection)
 {
 	struct kdtls_config *config = connection->tunnel->settings->config;
 	struct kdtls_error error;
 	__s64 expiry;
 
 	if (connection->end_text)
-		return true;
+		return;
 	if (!kdtls_credential_check(connection->identity.credential, config, &expiry, &error)) {
 		connection->trusted_until = expiry;
-		return true;
+		return;
 	}
-	if (error.kind == KDTLS_ERROR_SYSTEM)
-		return false;
 	connection_log(connection, "%s", error.text);
-	connection_end(connection, REASON_UNTRUSTED);
-	return true;
+	connection_end(connection,
+		       error.kind == KDTLS_ERROR_SYSTEM ? REASON_ERROR : REASON_UNTRUSTED);
 }
 
 bool connection_attach(struct connection *connection, const struct connection *old,

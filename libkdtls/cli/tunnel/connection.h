@@ -123,11 +123,8 @@ void connection_log_handshake(const struct connection *connection, const char *t
 void connection_log_up(const struct connection *connection);
 const char *connection_protocol(const struct connection *connection);
 const char *connection_suite(const struct connection *connection);
-/*
- * Checks the peer's credential against the current settings, and ends the connection if they refuse
- * it. Returns false if memory ran out, so that the check must be repeated.
- */
-bool connection_recheck(struct connection *connection);
+/* Ends the connection unless the peer's credential is known to pass the current settings. */
+void connection_recheck(struct connection *connection);
 /* Marks the connection as ended, without sending or closing anything. */
 void connection_end(struct connection *connection, enum reason reason);
 /* Sends a goodbye message, closes the socket, and frees what the connection holds. */

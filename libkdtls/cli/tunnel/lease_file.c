@@ -61,21 +61,48 @@ static void read_lease(struct conf_reader *reader, lease_fn *visit, void *arg)
 		option_out_of_memory(reader->arg);
 }
 
-void lease_file_read(const char *path, struct mistakes *mistakes, lease_fn *visit, void *arg)
+static void ignore_error(void *origin, unsigned int line, const char *text)
 {
-	struct argument origin = { .file = path, .mistakes = mistakes };
-	struct conf_reader reader = { .format = &format,
-				      .report = option_file_report,
-				      .arg = &origin };
-	struct kdtls_text text;
+}
 
-	if (!conf_load(&text, path, MAX_FILE_SIZE, true, option_file_report, &origin))
-		return;
-	reader.data = text.data;
-	reader.len = text.len;
+/* Returns the number of errors. */
+static unsigned int read_leases(const char *data, size_t len, conf_error_fn *report,
+				struct argument *origin, lease_fn *visit, void *arg)
+{
+	struct conf_reader reader = {
+		.format = &format, .data = data, .len = len, .report = report, .arg = origin
+	};
+
 	while (conf_next(&reader))
 		read_lease(&reader, visit, arg);
+	return reader.errors;
+}
+
+size_t lease_file_read(const char *path, struct mistakes *mistakes, lease_fn *visit, void *arg)
+{
+	struct argument origin = { .file = path, .mistakes = mistakes };
+	struct kdtls_text text;
+	size_t whole, rest;
+
+	if (!conf_load(&text, path, MAX_FILE_SIZE, true, option_file_report, &origin))
+		return 0;
+	for (whole = text.len; whole && text.data[whole - 1] != '\n';)
+		whole--;
+	/* A file without any whole line is not one that this program has written. */
+	whole = whole ?: text.len;
+	rest = text.len - whole;
+	read_leases(text.data, whole, option_file_report, &origin, visit, arg);
+	if (rest && !read_leases(text.data + whole, rest, ignore_error, &origin, visit, arg))
+		rest = 0;
 	kdtls_text_release(&text);
+	return rest;
+}
+
+int lease_file_cut(const char *path, size_t len)
+{
+	struct stat status;
+
+	return stat(path, &status) || truncate(path, status.st_size - len) ? errno : 0;
 }
 
 /* The text is on the disk before a client uses the address, so a power cut loses no lease. */

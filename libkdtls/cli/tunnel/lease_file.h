@@ -14,8 +14,13 @@ typedef bool lease_fn(void *arg, const struct kdtls_prefix *address, const char 
 
 /* Returns the default path for @device, to be freed, or NULL without memory. */
 char *lease_file_default_path(const char *device);
-/* Calls @visit for each lease, in order. A missing file has none. Errors go to @mistakes. */
-void lease_file_read(const char *path, struct mistakes *mistakes, lease_fn *visit, void *arg);
+/*
+ * Calls @visit for each lease, in order. A missing file has none. Errors go to @mistakes. Returns
+ * the length of a last line that a power cut has left incomplete, or 0.
+ */
+size_t lease_file_read(const char *path, struct mistakes *mistakes, lease_fn *visit, void *arg);
+/* Removes that many bytes from the end. Returns 0 or an errno. */
+int lease_file_cut(const char *path, size_t len);
 
 /* These create a missing file, and return 0 or an errno. A failure leaves the file as it was. */
 int lease_file_create(const char *path, bool with_folder);

@@ -87,6 +87,9 @@ static int decode_prefix(struct offer *offer, enum offer_item item, const uint8_
 	}
 	if (prefix.family == AF_PACKET)
 		return -EPROTO;
+	if (item == OFFER_ADDRESS && offer->net.addresses.count &&
+	    offer->net.addresses.items->family == prefix.family)
+		return -EPROTO;
 	if (item == OFFER_ADDRESS)
 		return add_host(&offer->net.addresses, OFFER_MAX_ADDRESSES, &prefix);
 	if (item == OFFER_DNS_SERVER) {

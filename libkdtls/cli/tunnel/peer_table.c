@@ -112,7 +112,7 @@ static void refuse(struct connection *connection, int failure)
 		connection->end_text =
 			failure == -E2BIG ?
 				"refused, as its names together have too many prefixes" :
-				"refused for lack of memory";
+				"refused for lack of files or memory";
 	}
 }
 
@@ -294,38 +294,34 @@ static bool synchronize(struct peer_table *table, struct peer *peer)
 	return set_allowed(table, peer, NULL) || connection->end_text;
 }
 
-bool peer_table_refresh(struct peer_table *table, struct peer *peer)
+void peer_table_refresh(struct peer_table *table, struct peer *peer)
 {
 	struct connection *connection = &peer->connection;
 	struct entitlement before = peer->entitlement;
 	int failure;
 
-	if (!connection_recheck(connection))
-		return false;
-	if (connection->id && !connection->end_text) {
-		failure = entitle(table, peer);
-		if (failure == -ENOMEM || (!failure && !synchronize(table, peer)))
-			return false;
-		if (failure) {
-			refuse(connection, failure);
-		} else {
-			log_addresses(peer, before.addresses);
-			/* The new settings may allow that source. If not, it is reported again. */
-			connection->dropped_source.family = 0;
-			peer_send_offer(peer);
-		}
-	}
 	mark_fresh(table, peer);
-	return true;
+	connection_recheck(connection);
+	if (!connection->id || connection->end_text)
+		return;
+	failure = entitle(table, peer) ?: synchronize(table, peer) ? 0 : -ENOMEM;
+	if (failure) {
+		refuse(connection, failure);
+		return;
+	}
+	log_addresses(peer, before.addresses);
+	/* The new settings may allow that source. If not, it is reported again. */
+	connection->dropped_source.family = 0;
+	peer_send_offer(peer);
 }
 
 void peer_table_update(struct peer_table *table, struct peer *peer)
 {
 	struct connection *connection = &peer->connection;
 
-	if (peer->is_stale && !peer_table_refresh(table, peer) && !connection->id)
-		refuse(connection, -ENOMEM);
-	if (connection->end_text || peer->is_stale)
+	if (peer->is_stale)
+		peer_table_refresh(table, peer);
+	if (connection->end_text)
 		return;
 	if (connection->id)
 		peer->needs_sync = !synchronize(table, peer);

@@ -89,10 +89,7 @@ void peer_table_update(struct peer_table *table, struct peer *peer);
 void peer_send_offer(struct peer *peer);
 
 void peer_table_mark_stale(struct peer_table *table, struct peer *peer);
-/*
- * Applies the current settings to a stale peer, which may end it. Returns false, and leaves it
- * stale, if memory runs out.
- */
-bool peer_table_refresh(struct peer_table *table, struct peer *peer);
+/* Applies the current settings to a stale peer. That ends it if they refuse it, or on failure. */
+void peer_table_refresh(struct peer_table *table, struct peer *peer);
 
 #endif /* KDTLS_TUNNEL_PEER_TABLE_H */

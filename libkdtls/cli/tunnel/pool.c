@@ -5,9 +5,11 @@
  */
 #include <err.h>
 #include <errno.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include <kdtls.h>
 
@@ -137,16 +139,25 @@ void pool_load(struct pool *pool, const struct arguments *args, const char *devi
 	pool->path_is_default = option->id != OPT_LEASES;
 	pool->path = pool->path_is_default ? lease_file_default_path(device) :
 					     strdup(option->value);
-	if (pool->path)
-		lease_file_read(pool->path, option->mistakes, load_lease, pool);
-	else
+	if (!pool->path) {
 		option_out_of_memory(option);
+		return;
+	}
+	if (!pool->path_is_default && access(dirname(strdupa(pool->path)), F_OK))
+		option_fail_text(option, "cannot write the leases, as their folder does not exist");
+	pool->torn_len = lease_file_read(pool->path, option->mistakes, load_lease, pool);
 }
 
 bool pool_prepare(struct pool *pool)
 {
-	int errnum = pool->path ? lease_file_create(pool->path, pool->path_is_default) : 0;
+	int errnum = 0;
 
+	if (pool->torn_len) {
+		warnx("removing the incomplete last line of %s", pool->path);
+		errnum = lease_file_cut(pool->path, pool->torn_len);
+	}
+	if (pool->path && !errnum)
+		errnum = lease_file_create(pool->path, pool->path_is_default);
 	if (!errnum)
 		return true;
 	warnx("cannot write the leases to %s: %s; %s", pool->path, strerror(errnum),

@@ -35,6 +35,7 @@ struct pool_range {
  * @taken: maps each leased address to its struct lease
  * @path: the lease file, or NULL if leases are only in memory
  * @path_is_default: the operator has not named it
+ * @torn_len: the length of its incomplete last line, or 0
  */
 struct pool {
 	const struct rules *rules;
@@ -43,6 +44,7 @@ struct pool {
 	struct map taken;
 	char *path;
 	bool path_is_default;
+	size_t torn_len;
 };
 
 static inline struct pool_range *pool_range_of(struct pool *pool, int family)

@@ -306,6 +306,13 @@ bool rules_visit_grants(const struct rules *rules, const struct identity *identi
 	       visit_grant(rules, BY_FINGERPRINT, identity->fingerprint, visit, arg);
 }
 
+const char *rules_owner_of(const struct rules *rules, const struct kdtls_prefix *prefix)
+{
+	const struct grant *owner = map_get(&rules->owners, MAP_KEY(*prefix));
+
+	return owner && is_identity(owner) ? owner->key : NULL;
+}
+
 static const struct grant *find_owner(const struct rules *rules, const struct kdtls_prefix *address)
 {
 	const struct grant *owner = NULL;

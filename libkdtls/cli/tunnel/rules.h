@@ -63,6 +63,8 @@ typedef bool grant_fn(void *arg, const struct grant *grant);
 bool rules_visit_grants(const struct rules *rules, const struct identity *identity, grant_fn *visit,
 			void *arg);
 
+/* Returns the key of the identity that has exactly @prefix, or NULL. */
+const char *rules_owner_of(const struct rules *rules, const struct kdtls_prefix *prefix);
 /* Whether the longest prefix that contains @address is one that any client may use. */
 bool rules_is_shared_address(const struct rules *rules, const struct kdtls_prefix *address);
 /* The same for a pool. */

@@ -54,7 +54,6 @@
  * @max_handshakes: the listener's share of the descriptors
  * @epoll: watches only the peers' sockets
  * @tick_at: when the timers run next
- * @refresh_at: when to go on with the stale peers, if there are any
  * @recheck_until: until when a new connection may have begun under replaced settings
  * @is_reloading: a reload ends when no peer is stale
  * @dropped: how many peers that reload has dropped
@@ -67,7 +66,6 @@ struct server {
 	long max_handshakes;
 	int epoll;
 	int64_t tick_at;
-	int64_t refresh_at;
 	int64_t recheck_until;
 	bool is_reloading;
 	size_t dropped;
@@ -141,7 +139,8 @@ static void receive_records(struct server *server, struct peer *peer)
 			net_setup_free(&received.offer.net);
 		if (!connection->end_text && (changed || !connection->id))
 			peer_table_update(&server->table, peer);
-		if (!connection->end_text)
+		/* A reply ahead of the first offer would tell the client that there is none. */
+		if (!connection->end_text && !(received.is_control && peer->needs_offer))
 			connection_reply(connection, &received);
 	}
 }
@@ -303,10 +302,7 @@ static void refresh_peers(struct server *server)
 	while ((peer = TAILQ_FIRST(&table->stale))) {
 		if (kdtls_now_us() >= until)
 			return;
-		if (!peer_table_refresh(table, peer)) {
-			server->refresh_at = server->tick_at;
-			return;
-		}
+		peer_table_refresh(table, peer);
 		server->dropped += peer->is_counted && peer->connection.end_text;
 		remove_if_ended(server, peer);
 	}
@@ -356,9 +352,8 @@ static enum service_event poll_once(struct server *server)
 		{ kdtls_listener_fd(server->listener), POLLIN, 0 },
 	};
 
-	poll_until(fds, ARRAY_SIZE(fds),
-		   must_refresh ? MIN(server->refresh_at, server->tick_at) : server->tick_at);
-	if (must_refresh && kdtls_now_us() >= server->refresh_at)
+	poll_until(fds, ARRAY_SIZE(fds), must_refresh ? 0 : server->tick_at);
+	if (must_refresh)
 		refresh_peers(server);
 	if (fds[1].revents)
 		device_check(tunnel->device);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <err.h>
 #include <net/if.h>
+#include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,6 +14,7 @@
 #include "net/prefix.h"
 #include "net/setup.h"
 #include "service/option_file.h"
+#include "tunnel/last_key.h"
 #include "tunnel/offer.h"
 #include "tunnel/pool.h"
 #include "tunnel/rules.h"
@@ -92,11 +94,37 @@ static bool parse_network(const struct argument *option, struct kdtls_prefix *pr
 	return false;
 }
 
+static bool is_link_local(const struct kdtls_prefix *address)
+{
+	const uint8_t *bytes = address->address;
+
+	if (address->family == AF_INET)
+		return bytes[0] == 169 && bytes[1] == 254;
+	return bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80;
+}
+
+static void add_route(struct tunnel_settings *settings, const struct argument *option)
+{
+	struct kdtls_prefix prefix;
+
+	if (!parse_network(option, &prefix))
+		return;
+	if (settings->is_server && !prefix.len)
+		option_error(
+			option,
+			"a default %s would cut a server off from its clients; for theirs, use --offer-route",
+			option->name);
+	else
+		add_to_list(&settings->net.routes, option, &prefix);
+}
+
 static void add_address(struct tunnel_settings *settings, const struct argument *option)
 {
 	struct kdtls_prefix address;
 	const char *problem = prefix_parse_address(&address, option->value);
 
+	if (!problem && !prefix_is_unicast_host(&address) && !is_link_local(&address))
+		problem = "a device needs a unicast address";
 	if (problem)
 		option_error(option, "%s: '%s': %s", option->name, option->value, problem);
 	else
@@ -194,8 +222,7 @@ static void apply_option(struct tunnel_settings *settings, const struct argument
 		add_address(settings, option);
 		break;
 	case OPT_ROUTE:
-		if (parse_network(option, &prefix))
-			add_to_list(&settings->net.routes, option, &prefix);
+		add_route(settings, option);
 		break;
 	case OPT_ALLOW:
 		rules_add(&settings->rules, option);
@@ -249,6 +276,25 @@ static void finish_pools(struct tunnel_settings *settings, const struct argument
 	}
 }
 
+static void check_own_addresses(const struct tunnel_settings *settings,
+				const struct arguments *args)
+{
+	const struct prefix_list *addresses = &settings->net.addresses;
+	char text[PREFIX_TEXT_SIZE];
+
+	for (size_t i = 0; i < addresses->count; i++) {
+		struct kdtls_prefix host = addresses->items[i];
+		const char *owner;
+
+		host.len = prefix_max_len(host.family);
+		owner = rules_owner_of(&settings->rules, &host);
+		if (owner)
+			option_error(option_find(args, OPT_COUNT),
+				     "%s is the server's own address, so it cannot be given to %s",
+				     prefix_format(&host, text), owner);
+	}
+}
+
 static void finish_server(struct tunnel_settings *settings, const struct arguments *args,
 			  const struct dns_counts *dns)
 {
@@ -265,6 +311,7 @@ static void finish_server(struct tunnel_settings *settings, const struct argumen
 			option_find(args, OPT_OFFER_ROUTE),
 			"there are too many routes to offer; 4,000 for IPv4 or 1,400 for IPv6 always fit");
 	finish_pools(settings, args);
+	check_own_addresses(settings, args);
 }
 
 /* A client's default allows the server everything. */
@@ -301,20 +348,40 @@ static int set_defaults(const struct tunnel_settings *settings, const struct arg
 	return 0;
 }
 
+static bool is_port(const char *text, bool may_be_zero)
+{
+	char *end;
+	long number = strtol(text, &end, 10);
+
+	if (*end || end == text)
+		return getservbyname(text, "udp");
+	return number >= !may_be_zero && number <= UINT16_MAX;
+}
+
 /* Returns false after an error, since nothing else can be judged without the role. */
 static bool read_role(struct tunnel_settings *settings, const struct arguments *args)
 {
-	const struct argument *all = option_find(args, OPT_COUNT);
+	struct argument where = *option_find(args, OPT_COUNT);
 	const char *role = args->operand_count == 3 ? args->operands[0] : "";
 
 	settings->is_server = !strcmp(role, "server");
 	settings->host = args->operands[1];
 	settings->port = args->operands[2];
-	if (settings->is_server || !strcmp(role, "client"))
-		return true;
-	if (!has_mistakes(args))
-		option_error(all, "tunnel takes server ADDRESS PORT, or client HOST PORT");
-	return false;
+	if (!settings->is_server && strcmp(role, "client")) {
+		if (!has_mistakes(args))
+			option_error(&where,
+				     "tunnel takes server ADDRESS PORT, or client HOST PORT");
+		return false;
+	}
+	where.line = settings->options.role_line;
+	if (!is_port(settings->port, settings->is_server))
+		option_error(&where,
+			     "'%s' is not a UDP port; give a number up to 65535 or a service name",
+			     settings->port);
+	where.line = settings->options.section_line;
+	if (where.line && !settings->is_server)
+		option_error(&where, "a client has one peer, so its file takes no section");
+	return true;
 }
 
 static void read_trust(struct tunnel_settings *settings, const struct arguments *args)
@@ -336,7 +403,8 @@ static void read_trust(struct tunnel_settings *settings, const struct arguments 
 			"a tunnel server would let anyone in; give --ca, --fingerprint, --psk or --psk-file, or else --insecure");
 }
 
-static void read_options(struct tunnel_settings *settings, const struct arguments *args)
+static void read_options(struct tunnel_settings *settings, const struct arguments *args,
+			 bool is_reload)
 {
 	struct dns_counts dns = {};
 	struct kdtls_error error;
@@ -347,7 +415,8 @@ static void read_options(struct tunnel_settings *settings, const struct argument
 	settings->accept_routes = option_count(args, OPT_ACCEPT_ROUTES);
 	settings->pool = (struct pool){ .rules = &settings->rules,
 					.own = &settings->net.addresses };
-	if (!read_role(settings, args))
+	if (!read_role(settings, args) ||
+	    (settings->is_server && !last_key_replace(&settings->options, is_reload)))
 		return;
 	read_trust(settings, args);
 	for (const struct argument *option = args->options; option->id != OPT_COUNT; option++) {
@@ -379,7 +448,7 @@ struct tunnel_settings *settings_load(const struct arguments *flags, bool is_rel
 	} else {
 		if (option_set_load(&settings->options, flags, &settings_format,
 				    collects ? &settings->mistakes : NULL))
-			read_options(settings, &settings->options.args);
+			read_options(settings, &settings->options.args, is_reload);
 		if (!settings->mistakes.count)
 			return settings;
 	}

@@ -62,7 +62,7 @@ static void refuses_invalid_items(void **state)
 	assert_int_equal(DECODE(&offer, "\x03\x07\x30\x02\x00\x00\x00\x00\x01"), -EPROTO);
 	assert_int_equal(DECODE(&offer, "\x05\x03x\ny"), -EPROTO);
 	assert_int_equal(DECODE(&offer, "\x05\x03x\0y"), -EPROTO);
-	for (int i = 0; i <= OFFER_MAX_ADDRESSES; i++)
+	for (int i = 0; i < 2; i++)
 		offer_put_prefix(&many, OFFER_ADDRESS,
 				 &(struct kdtls_prefix){ AF_INET, 8, 0, { 10, i } });
 	assert_int_equal(decode(&offer, many.bytes, many.len), -EPROTO);
