@@ -31,6 +31,7 @@ struct kdtls_agent_request;
  *                   connection IDs, path checks
  *   agent.lock      a namespace's requests for handshakes; never with control.lock
  *   usk->lock       (BH) the order of one UDP socket's packets
+ *   direct.lock     (BH) stands in for rx.lock or tx.lock: see base/direct.h
  *   listener.lock   (BH) hellos
  *   port->lock      (BH) which addresses and IDs lead to which socket
  *   the queue lock  (BH) sk_receive_queue.lock: whether packets may be queued
@@ -44,8 +45,8 @@ struct kdtls_agent_request;
  *
  * Lifetime: the file holds the only lasting reference, and the memory is freed
  * after a grace period. Packets, the idle timer and netlink find it under RCU.
- * They count and read plain fields, and do more only under the queue lock or
- * listener.lock, where they see whether it is being released. Other sockets and
+ * They count and read plain fields, and do more only under the queue lock, a
+ * direct.lock or listener.lock, which release takes too. Other sockets and
  * ICMP errors reach it under port->lock, while it is in the flow table. Release
  * closes all those paths, stops the workers and frees the keys. Packets still in a
  * device's queue then hold nothing but the memory.

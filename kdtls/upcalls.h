@@ -12,7 +12,11 @@ void kdtls_backlog_enqueue(struct kdtls_sock *dsk, const struct kdtls_flow *flow
 void kdtls_cleartext_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb);
 
 /* To device/. Each does nothing for a socket that is not attached. */
-bool kdtls_device_take(struct kdtls_sock *dsk, const struct kdtls_record *record);
+bool kdtls_device_start_rx(struct kdtls_sock *dsk);
+bool kdtls_device_wants(struct kdtls_sock *dsk, u8 first_byte);
+struct sk_buff *kdtls_device_alloc_skb(struct kdtls_sock *dsk, unsigned int len);
+bool kdtls_device_take(struct kdtls_sock *dsk, const struct kdtls_record *record,
+		       struct sk_buff *skb);
 void kdtls_device_deliver(struct kdtls_sock *dsk);
 void kdtls_device_detach_sock(struct kdtls_sock *dsk);
 void kdtls_device_detach_if_ended(struct kdtls_sock *dsk);

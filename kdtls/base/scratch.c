@@ -2,13 +2,15 @@
 /*
  * The buffer for the plaintext of records. One for each connection would be many times the
  * size of an idle socket, and one for each call would have to be zeroed. So each CPU caches
- * one; the task that takes it owns it, and may sleep.
+ * one; the task that takes it owns it, and may sleep. The direct path, which may interrupt that
+ * task, has a second.
  */
 #include <linux/mm.h>
 
 #include "base/scratch.h"
 
 DEFINE_PER_CPU(u8 *, kdtls_spare_scratch);
+DEFINE_PER_CPU(u8 *, kdtls_direct_scratch);
 
 u8 *kdtls_scratch_alloc(gfp_t gfp)
 {
@@ -27,6 +29,8 @@ void kdtls_scratch_free_all(void)
 {
 	int cpu;
 
-	for_each_possible_cpu(cpu)
+	for_each_possible_cpu(cpu) {
 		kdtls_scratch_free(per_cpu(kdtls_spare_scratch, cpu));
+		kdtls_scratch_free(per_cpu(kdtls_direct_scratch, cpu));
+	}
 }

@@ -25,6 +25,10 @@
 #define sockaddr_unsized sockaddr
 #endif
 
+#ifndef KDTLS_HAVE_WQ_PERCPU
+#define WQ_PERCPU 0
+#endif
+
 #ifndef KDTLS_HAVE_TIMER_DELETE
 #define timer_delete_sync del_timer_sync
 #endif

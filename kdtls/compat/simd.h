@@ -12,6 +12,15 @@
 /* The widest vectors that have AES and carry-less multiplication, or 0 */
 unsigned int kdtls_simd_aes_bits(void);
 
+#ifdef KDTLS_HAVE_VECTOR_AES
+#include <asm/simd.h>
+
+/* False in a softirq that has interrupted another section, on the kernels that allow that */
+#define kdtls_simd_usable() may_use_simd()
+#else
+#define kdtls_simd_usable() true
+#endif
+
 #if defined(KDTLS_HAVE_VECTOR_AES) && defined(CONFIG_X86)
 #include <asm/fpu/api.h>
 

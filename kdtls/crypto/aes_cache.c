@@ -63,6 +63,7 @@ struct kdtls_aes_key *kdtls_aes_cache_expand(struct kdtls_key *key)
 	struct kdtls_aes_cache *cache = __this_cpu_read(kdtls_aes_cache);
 	static atomic64_t last_serial;
 	struct kdtls_aes_key *slot;
+	unsigned long flags;
 
 	lockdep_assert_preemption_disabled();
 
@@ -70,11 +71,11 @@ struct kdtls_aes_key *kdtls_aes_cache_expand(struct kdtls_key *key)
 	if (!key->serial)
 		key->serial = atomic64_inc_return(&last_serial);
 	slot = kdtls_aes_cache_slot(cache, key->serial);
-	raw_spin_lock(&cache->lock);
+	raw_spin_lock_irqsave(&cache->lock, flags);
 	kdtls_aes_call(kdtls_aes_bits, kdtls_aes_expand, slot, key->keys.key, key->keys.mask_key,
 		       key->keys.iv, key->cipher->key_len, key->cipher->tag_len);
 	WRITE_ONCE(cache->serials[key->serial % KDTLS_AES_SLOTS], key->serial);
-	raw_spin_unlock(&cache->lock);
+	raw_spin_unlock_irqrestore(&cache->lock, flags);
 	return slot;
 }
 
@@ -83,6 +84,7 @@ void kdtls_aes_cache_remove_key(const struct kdtls_key *key)
 {
 	unsigned int index = key->serial % KDTLS_AES_SLOTS;
 	struct kdtls_aes_cache *cache;
+	unsigned long flags;
 	int cpu;
 
 	if (!key->serial)
@@ -92,11 +94,11 @@ void kdtls_aes_cache_remove_key(const struct kdtls_key *key)
 		cache = smp_load_acquire(&per_cpu(kdtls_aes_cache, cpu));
 		if (!cache || READ_ONCE(cache->serials[index]) != key->serial)
 			continue;
-		raw_spin_lock(&cache->lock);
+		raw_spin_lock_irqsave(&cache->lock, flags);
 		if (cache->serials[index] == key->serial) {
 			memzero_explicit(kdtls_aes_cache_slot(cache, index), kdtls_aes_slot_size);
 			WRITE_ONCE(cache->serials[index], 0);
 		}
-		raw_spin_unlock(&cache->lock);
+		raw_spin_unlock_irqrestore(&cache->lock, flags);
 	}
 }

@@ -19,7 +19,7 @@
  * @slots: of kdtls_aes_slot_size bytes each
  */
 struct kdtls_aes_cache {
-	raw_spinlock_t lock; /* inside an FPU section */
+	raw_spinlock_t lock; /* inside an FPU section, which may be a softirq's */
 	u64 serials[KDTLS_AES_SLOTS];
 	u8 slots[] ____cacheline_aligned;
 };

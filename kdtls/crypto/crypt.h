@@ -31,17 +31,21 @@ static __always_inline bool kdtls_aead_is_vector(const struct kdtls_aead *aead)
 	return __is_defined(KDTLS_HAVE_VECTOR_AES) && likely(aead->aes);
 }
 
-/* Needs process context, and may sleep. The caller must not sleep until kdtls_aead_end(). */
+/*
+ * Needs kdtls_simd_usable(), and process context if kdtls_key_may_sleep(). The caller must not
+ * sleep until kdtls_aead_end().
+ */
 static __always_inline void kdtls_aead_begin(struct kdtls_aead *aead, struct kdtls_key *key)
 {
-	lockdep_assert_preemption_enabled();
+	lockdep_assert(kdtls_simd_usable());
 
 	aead->key = key;
 	aead->aes = NULL;
 	if (kdtls_key_is_vector(key)) {
 		kdtls_simd_begin();
 		aead->aes = kdtls_aes_cache_get(key);
-	} else if (key->backend == KDTLS_BACKEND_API) {
+	} else if (kdtls_key_may_sleep(key)) {
+		lockdep_assert_preemption_enabled();
 		kdtls_tfm_lock(key);
 	}
 }
@@ -81,7 +85,7 @@ static __always_inline void kdtls_aead_end(struct kdtls_aead *aead)
 {
 	if (kdtls_aead_is_vector(aead))
 		kdtls_simd_end();
-	else if (aead->key->backend == KDTLS_BACKEND_API)
+	else if (kdtls_key_may_sleep(aead->key))
 		kdtls_tfm_unlock(aead->key);
 }
 

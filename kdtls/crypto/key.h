@@ -62,6 +62,12 @@ static inline bool kdtls_key_is_vector(const struct kdtls_key *key)
 	return __is_defined(KDTLS_HAVE_VECTOR_AES) && likely(key->backend == KDTLS_BACKEND_VECTOR);
 }
 
+/* The crypto API's transforms are shared, under a mutex. */
+static inline bool kdtls_key_may_sleep(const struct kdtls_key *key)
+{
+	return key->backend == KDTLS_BACKEND_API;
+}
+
 int kdtls_key_list_ciphers(struct dtls_ciphers *ciphers);
 struct kdtls_key *kdtls_key_alloc(const struct kdtls_cipher *cipher, enum kdtls_backend backend,
 				  u64 epoch, bool is_rx);

@@ -66,8 +66,8 @@ static int kdtls_allowed_prefix_cmp(const void *a, const void *b)
 	return memcmp(a, b, sizeof(struct kdtls_allowed_prefix));
 }
 
-bool kdtls_allowed_list_has(const struct kdtls_allowed_list *list,
-			    const struct kdtls_allowed_prefix *prefix)
+struct kdtls_allowed_entry *kdtls_allowed_list_find(const struct kdtls_allowed_list *list,
+						    const struct kdtls_allowed_prefix *prefix)
 {
 	return bsearch(prefix, list->entries, list->count, sizeof(*list->entries),
 		       kdtls_allowed_prefix_cmp);
@@ -139,21 +139,37 @@ static void kdtls_allowed_node_put(struct kdtls_allowed *table, struct kdtls_all
 	kfree_rcu(node, rcu);
 }
 
-static void kdtls_allowed_link_entry(struct kdtls_allowed_entry *entry,
-				     struct kdtls_device_peer *peer)
+/* Returns what a new entry of @peer goes behind. Only an old peer's new prefix takes a search. */
+static struct list_head *kdtls_allowed_find_place(const struct kdtls_allowed_entry *entry,
+						  const struct kdtls_device_peer *peer)
 {
+	const struct kdtls_allowed_list *old = kdtls_peer_list(peer);
 	struct list_head *after = &entry->node->entries;
 	struct kdtls_allowed_entry *other;
 
+	other = old ? kdtls_allowed_list_find(old, &entry->prefix) : NULL;
+	if (other)
+		return &other->link;
 	list_for_each_entry(other, &entry->node->entries, link) {
-		if (!other->peer || (peer && other->peer->id <= peer->id))
+		if (!other->peer || other->peer->id < peer->id)
 			break;
 		after = &other->link;
 	}
-	if (!peer)
-		WRITE_ONCE(entry->node->reservations, entry->node->reservations + 1);
+	return after;
+}
+
+static void kdtls_allowed_link_entry(struct kdtls_allowed_entry *entry,
+				     struct kdtls_device_peer *peer)
+{
+	struct kdtls_allowed_node *node = entry->node;
+
 	entry->peer = peer;
-	list_add_rcu(&entry->link, after);
+	if (peer) {
+		list_add_rcu(&entry->link, kdtls_allowed_find_place(entry, peer));
+	} else {
+		WRITE_ONCE(node->reservations, node->reservations + 1);
+		list_add_tail_rcu(&entry->link, &node->entries);
+	}
 }
 
 static void kdtls_allowed_put_nodes(struct kdtls_allowed *table, struct kdtls_allowed_list *list,

@@ -102,8 +102,8 @@ static inline unsigned int kdtls_address_bytes(enum kdtls_address_kind kind)
 void kdtls_allowed_prefix_set(struct kdtls_allowed_prefix *prefix, enum kdtls_address_kind kind,
 			      const void *address, unsigned int len);
 struct kdtls_allowed_list *kdtls_allowed_list_new(unsigned int count);
-bool kdtls_allowed_list_has(const struct kdtls_allowed_list *list,
-			    const struct kdtls_allowed_prefix *prefix);
+struct kdtls_allowed_entry *kdtls_allowed_list_find(const struct kdtls_allowed_list *list,
+						    const struct kdtls_allowed_prefix *prefix);
 bool kdtls_allowed_lists_equal(const struct kdtls_allowed_list *a,
 			       const struct kdtls_allowed_list *b);
 

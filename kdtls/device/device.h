@@ -12,11 +12,8 @@
 #include "sock.h"
 #include "upcalls.h"
 
-/*
- * Lets a GSO packet fit one batch: two records of the usual size fill a page, and a batch has
- * MAX_SKB_FRAGS pages, of which the first may be half used.
- */
-#define KDTLS_GSO_SEGMENTS 32
+/* Lets a GSO packet fit one batch: this many datagrams of the usual MTU make 64 KiB. */
+#define KDTLS_GSO_SEGMENTS 44
 
 /*
  * Locks, outermost first:
@@ -25,11 +22,12 @@
  *   kdtls_device_mutex  the set of peers, and their allowed addresses
  *   a socket's tx.lock  only with trylock
  *   device->fdb_lock    (BH) the learnt MAC addresses
- *   peer->queue.lock    (BH) packets waiting to be encrypted
+ *   device->mtu_lock    (BH) the peers' MTUs
+ *   peer->queue.lock    (BH) packets waiting to be encrypted; inside the socket's queue lock
  *
- * Nothing waits for a socket's mutex under kdtls_device_mutex, and a peer's worker takes neither
- * that nor the RTNL. So a task that detaches a peer can wait for the running worker to finish. It
- * must not wait for a work item to start, since others on the same workqueue take the mutex.
+ * Nothing waits for a socket's mutex under kdtls_device_mutex, and a peer's workers take neither
+ * that nor the RTNL. So a task that detaches a peer can wait for them to finish. It must not wait
+ * for the socket's own workers, which take the mutex.
  *
  * Lifetime: a peer holds no reference to its socket, its device or a namespace. Instead, the socket
  * detaches it on close or when the connection ends, and the device does so in ndo_uninit. Packets
@@ -37,6 +35,8 @@
  * freed a grace period after it is detached.
  */
 extern struct mutex kdtls_device_mutex;
+/* Runs the peers' workers. It is per CPU, since an unbound workqueue's CPUs share a lock. */
+extern struct workqueue_struct *kdtls_peer_workqueue;
 
 /**
  * struct kdtls_device - the private data of a dtls net_device
@@ -53,6 +53,8 @@ extern struct mutex kdtls_device_mutex;
  * @fdb: the forwarding database of learnt MAC addresses; read under RCU
  * @fdb_count: the number of entries in @fdb
  * @gro_cells: pass received packets to GRO
+ * @mtu_lock: protects @mtus and writes to each peer's MTU
+ * @mtus: the peers, from the largest MTU down
  * @user_mtu: the MTU that the user has set, which is an upper bound, or 0; under the RTNL
  * @mtu_auto_update: the MTU change in progress comes from @mtu_work; under the RTNL
  * @mtu_work: updates the MTU. It takes the RTNL, so it cannot be cancelled and holds @dev instead
@@ -74,6 +76,8 @@ struct kdtls_device {
 	struct rhashtable fdb;
 	unsigned int fdb_count;
 	struct gro_cells gro_cells;
+	spinlock_t mtu_lock; /* BH */
+	struct rb_root_cached mtus;
 	unsigned int user_mtu;
 	bool mtu_auto_update;
 	struct work_struct mtu_work;
@@ -98,31 +102,70 @@ enum kdtls_peer_stat {
 	KDTLS_PEER_STATS,
 };
 
+/* Inner flows are hashed to numbers of this size, and a peer's queue uses the low bits. */
+#define KDTLS_FLOW_BITS 10
+#define KDTLS_QUEUE_FLOWS 256
+
+/**
+ * struct kdtls_peer_queue - packets waiting to be encrypted; see queue.c
+ * @lock: covers the rest
+ * @count: the number of @packets; also read without the lock
+ * @bytes: their total truesize
+ * @now: the virtual time, in bytes: the latest start of a packet that has left
+ * @packets: in the order of their virtual start times
+ * @ends: for each flow, when its last packet ends
+ */
+struct kdtls_peer_queue {
+	spinlock_t lock; /* BH */
+	unsigned int count;
+	unsigned int bytes;
+	u32 now;
+	struct rb_root_cached packets;
+	u32 ends[KDTLS_QUEUE_FLOWS];
+};
+
+/**
+ * struct kdtls_peer_backlog - bounds the encrypted packets that wait below the socket; tx.lock
+ * @limit: of their truesize. This and @full_bytes are also read without the lock
+ * @full_bytes: what there was when it reached the limit, or 0 if it has fallen to half since
+ * @full_at: when that was, in jiffies
+ */
+struct kdtls_peer_backlog {
+	unsigned int limit;
+	unsigned int full_bytes;
+	unsigned long full_at;
+};
+
 /**
  * struct kdtls_device_peer - a socket's attachment to a device
  * @device: constant
- * @dsk: the socket; constant. Use it only from @work or @wait, under kdtls_device_mutex, or under
- *     @queue's lock while not @dead
+ * @dsk: the socket; constant. Use it only from the workers or @wait, under kdtls_device_mutex, or
+ *     while not @dead, under @queue's lock or on the direct path
  * @id: unique in the device; constant
  * @type_len: 1 if each record starts with a type byte, otherwise 0; constant
  * @data_type: the type byte of records that carry packets; constant
- * @dead: the peer has been detached; set under @queue's lock
+ * @dead: the peer has been detached; set under @queue's lock and the socket's queue lock
+ * @blocked: @work waits for the socket to wake it
  * @path_changed: @work must recheck the route even if it has no packet to send
  * @predecessor: the attached peer that it has replaced, or NULL; under kdtls_device_mutex
  * @successor: the attached peer that has replaced it, or NULL. Written under kdtls_device_mutex,
  *     and without that only compared with NULL
- * @mtu: the largest IP packet that the peer takes, or 0 until that is known. After attaching, only
- *     @work writes it
- * @max_payload: the largest record payload on the route that @work last used; private to @work
+ * @mtu: the largest IP packet that the peer takes, or 0 until that is known. After attaching, it is
+ *     written under tx.lock and mtu_lock
+ * @mtu_node: in the device's tree unless @mtu is 0; under mtu_lock
+ * @max_payload: the largest record payload on the route that was last used; under tx.lock
  * @path_confirmed: the largest record payload that a path MTU probe has carried; written under
  *     kdtls_device_mutex
  * @path_limit: the largest that probes have not ruled out; written under kdtls_device_mutex
  * @allowed: its allowed addresses, or NULL once @dead; written under kdtls_device_mutex
  * @fdb: the FDB entries learnt from this peer; under fdb_lock
  * @fdb_count: the length of @fdb; under fdb_lock
- * @queue: packets waiting to be encrypted. Only @work dequeues, until the peer is detached
- * @queue_bytes: their total truesize; under @queue's lock
- * @work: encrypts and sends them
+ * @backlog: how much may be encrypted and not yet sent
+ * @expired_at: when @work last looked for packets that had waited too long, in jiffies
+ * @tx_cpu: where @work runs; constant
+ * @rx_cpu: where @rx_work runs; constant
+ * @work: encrypts and sends the packets of @queue
+ * @rx_work: decrypts the socket's packets
  * @wait: on the socket's wait queue, for buffer space, a new key, or the end of the connection
  * @rx_batch: received packets that go to GRO together; under rx.lock
  * @last_rx: when the last application record arrived, in jiffies; written under rx.lock
@@ -131,6 +174,7 @@ enum kdtls_peer_stat {
  * @last_spoofed: the last address that it was not allowed to use, or all zeros; under @queue's lock
  * @stats: indexed by enum kdtls_peer_stat
  * @rcu: defers freeing
+ * @queue: packets waiting to be encrypted. Only @work dequeues, until the peer is detached
  */
 struct kdtls_device_peer {
 	struct kdtls_device *device;
@@ -139,19 +183,24 @@ struct kdtls_device_peer {
 	u8 type_len;
 	u8 data_type;
 	bool dead;
+	bool blocked;
 	bool path_changed;
 	struct kdtls_device_peer *predecessor;
 	struct kdtls_device_peer *successor;
 	unsigned int mtu;
+	struct rb_node mtu_node;
 	unsigned int max_payload;
 	unsigned int path_confirmed;
 	unsigned int path_limit;
 	struct kdtls_allowed_list __rcu *allowed;
 	struct list_head fdb;
 	unsigned int fdb_count;
-	struct sk_buff_head queue;
-	unsigned int queue_bytes;
+	struct kdtls_peer_backlog backlog;
+	unsigned long expired_at;
+	int tx_cpu;
+	int rx_cpu;
 	struct delayed_work work;
+	struct work_struct rx_work;
 	struct wait_queue_entry wait;
 	struct sk_buff_head rx_batch;
 	unsigned long last_rx;
@@ -160,6 +209,7 @@ struct kdtls_device_peer {
 	struct kdtls_allowed_prefix last_spoofed;
 	atomic64_t stats[KDTLS_PEER_STATS];
 	struct rcu_head rcu;
+	struct kdtls_peer_queue queue;
 };
 
 /**
@@ -191,11 +241,15 @@ struct kdtls_packet_info {
 /**
  * struct kdtls_xmit_cb - skb->cb of a packet in a peer's queue
  * @inner: its parsed headers
+ * @flow: the number of its flow, of KDTLS_FLOW_BITS bits
+ * @start: its virtual start time
  * @enqueued_at: in jiffies
  * @charge: the bytes charged for it, since its truesize may change
  */
 struct kdtls_xmit_cb {
 	struct kdtls_packet_info inner;
+	u16 flow;
+	u32 start;
 	unsigned long enqueued_at;
 	unsigned int charge;
 };
@@ -222,6 +276,16 @@ static inline const struct kdtls_allowed_list *kdtls_peer_list(const struct kdtl
 static inline unsigned int kdtls_link_header_len(const struct kdtls_device *device)
 {
 	return device->ethernet ? ETH_HLEN : 0;
+}
+
+static inline bool kdtls_peer_has_packets(const struct kdtls_device_peer *peer)
+{
+	return READ_ONCE(peer->queue.count);
+}
+
+static inline void kdtls_peer_start_tx(struct kdtls_device_peer *peer)
+{
+	mod_delayed_work_on(peer->tx_cpu, kdtls_peer_workqueue, &peer->work, 0);
 }
 
 /* link.c */
@@ -264,8 +328,17 @@ void kdtls_fdb_flush(struct kdtls_device_peer *peer);
 
 /* xmit.c */
 netdev_tx_t kdtls_device_xmit(struct sk_buff *skb, struct net_device *dev);
+
+/* queue.c */
+bool kdtls_peer_enqueue(struct kdtls_device_peer *peer, struct sk_buff *skb);
 struct sk_buff *kdtls_peer_dequeue(struct kdtls_device_peer *peer);
+void kdtls_peer_expire(struct kdtls_device_peer *peer, unsigned long max_age);
 void kdtls_peer_wake(struct kdtls_device_peer *peer);
+
+/* backlog.c */
+void kdtls_peer_backlog_init(struct kdtls_device_peer *peer);
+bool kdtls_peer_backlog_is_low(const struct kdtls_device_peer *peer);
+bool kdtls_peer_backlog_has_room(struct kdtls_device_peer *peer);
 
 /* icmp.c */
 bool kdtls_icmp_too_big(struct sk_buff *skb, struct dst_entry *outer, unsigned int mtu);
@@ -274,11 +347,15 @@ void kdtls_icmp_follow_carrier(struct kdtls_device *device);
 
 /* loop.c */
 void kdtls_loop_init(void);
-void kdtls_loop_mark(struct sock *sk);
+void kdtls_loop_mark(struct sock *sk, u32 flow);
 bool kdtls_loop_is_marked(const struct sk_buff *skb);
 bool kdtls_loop_is_route(const struct kdtls_route *route);
 
+/* rx.c */
+void kdtls_device_rx_work(struct work_struct *work);
+
 /* tx.c */
+bool kdtls_device_tx_direct(struct kdtls_device_peer *peer, struct sk_buff *skb);
 void kdtls_device_tx_work(struct work_struct *work);
 
 /* tso.c */
@@ -296,7 +373,8 @@ int kdtls_mtu_change(struct net_device *dev, int mtu);
 void kdtls_mtu_schedule_update(struct kdtls_device *device);
 unsigned int kdtls_mtu_of_peer(const struct kdtls_device_peer *peer, int max_payload,
 			       unsigned int link_len);
-void kdtls_mtu_add_peer(struct kdtls_device_peer *peer);
+void kdtls_mtu_set_peer(struct kdtls_device_peer *peer, unsigned int mtu);
+void kdtls_mtu_start_polling(struct kdtls_device_peer *peer);
 void kdtls_mtu_set_path(struct kdtls_device_peer *peer, unsigned int confirmed, unsigned int limit);
 void kdtls_mtu_update_from_route(struct kdtls_device_peer *peer, struct kdtls_route *route);
 bool kdtls_mtu_drop_too_big(struct kdtls_device_peer *peer, const struct kdtls_route *route,

@@ -17,8 +17,8 @@
 	(NETIF_F_SG | NETIF_F_HW_CSUM | NETIF_F_HIGHDMA | NETIF_F_TSO | NETIF_F_TSO6 | \
 	 NETIF_F_TSO_ECN)
 
-/* Each segment grows by its headers and the record's. */
-#define GSO_BYTES (KDTLS_MAX_UDP_PAYLOAD - KDTLS_GSO_SEGMENTS * 256)
+/* Each segment grows by its headers and the record's. If by more, the rest is a second batch. */
+#define GSO_BYTES (KDTLS_MAX_UDP_PAYLOAD - KDTLS_GSO_SEGMENTS * 96)
 
 static int kdtls_link_init(struct net_device *dev)
 {
@@ -280,10 +280,15 @@ int __init kdtls_device_register(void)
 	int err;
 
 	kdtls_loop_init();
+	kdtls_peer_workqueue = alloc_workqueue("kdtls-peer", WQ_PERCPU, 0);
+	if (!kdtls_peer_workqueue) {
+		pr_err("cannot create the peers' workqueue\n");
+		return -ENOMEM;
+	}
 	err = kdtls_mtu_workqueue_create();
 	if (err) {
 		pr_err("cannot create the MTU workqueue: %pe\n", ERR_PTR(err));
-		return err;
+		goto destroy_peer_queue;
 	}
 	err = register_netdevice_notifier(&kdtls_link_notifier);
 	if (err) {
@@ -308,6 +313,8 @@ unregister_notifier:
 	unregister_netdevice_notifier(&kdtls_link_notifier);
 destroy_queue:
 	kdtls_mtu_workqueue_destroy();
+destroy_peer_queue:
+	destroy_workqueue(kdtls_peer_workqueue);
 	return err;
 }
 
@@ -318,6 +325,7 @@ void kdtls_device_unregister(void)
 	rtnl_link_unregister(&kdtls_link_ops);
 	unregister_netdevice_notifier(&kdtls_link_notifier);
 	kdtls_mtu_workqueue_destroy();
+	destroy_workqueue(kdtls_peer_workqueue);
 	rcu_barrier();
 }
 

@@ -37,12 +37,43 @@ unsigned int kdtls_mtu_of_peer(const struct kdtls_device_peer *peer, int max_pay
 	return max(kdtls_mtu_unfragmented(peer, max_payload, link_len), IPV6_MIN_MTU);
 }
 
+static bool kdtls_mtu_is_larger(struct rb_node *a, const struct rb_node *b)
+{
+	return rb_entry(a, struct kdtls_device_peer, mtu_node)->mtu >
+	       rb_entry(b, struct kdtls_device_peer, mtu_node)->mtu;
+}
+
+static unsigned int kdtls_mtu_largest(struct kdtls_device *device)
+{
+	struct rb_node *first = rb_first_cached(&device->mtus);
+
+	lockdep_assert_held(&device->mtu_lock);
+
+	return first ? rb_entry(first, struct kdtls_device_peer, mtu_node)->mtu : 0;
+}
+
+/* With an @mtu of 0, the peer no longer counts. */
+void kdtls_mtu_set_peer(struct kdtls_device_peer *peer, unsigned int mtu)
+{
+	struct kdtls_device *device = peer->device;
+	unsigned int before;
+
+	spin_lock_bh(&device->mtu_lock);
+	before = kdtls_mtu_largest(device);
+	if (peer->mtu)
+		rb_erase_cached(&peer->mtu_node, &device->mtus);
+	WRITE_ONCE(peer->mtu, mtu);
+	if (mtu)
+		rb_add_cached(&peer->mtu_node, &device->mtus, kdtls_mtu_is_larger);
+	if (!RB_EMPTY_ROOT(&device->mtus.rb_root) && kdtls_mtu_largest(device) != before)
+		kdtls_mtu_schedule_update(device);
+	spin_unlock_bh(&device->mtu_lock);
+}
+
 /* Returns the MTU that the device should have, or 0 to leave it unchanged. */
 static unsigned int kdtls_mtu_target(struct kdtls_device *device)
 {
-	unsigned int largest = 0;
-	struct kdtls_device_peer *peer;
-	unsigned long id;
+	unsigned int largest;
 
 	ASSERT_RTNL();
 
@@ -50,10 +81,9 @@ static unsigned int kdtls_mtu_target(struct kdtls_device *device)
 	if (netif_is_any_bridge_port(device->dev))
 		return device->user_mtu ?: ETH_DATA_LEN;
 
-	rcu_read_lock();
-	xa_for_each(&device->peers, id, peer)
-		largest = max(largest, READ_ONCE(peer->mtu));
-	rcu_read_unlock();
+	spin_lock_bh(&device->mtu_lock);
+	largest = kdtls_mtu_largest(device);
+	spin_unlock_bh(&device->mtu_lock);
 	return min(largest, device->user_mtu ?: device->dev->max_mtu);
 }
 
@@ -115,8 +145,7 @@ void kdtls_mtu_update_from_route(struct kdtls_device_peer *peer, struct kdtls_ro
 	if (likely(mtu == peer->mtu))
 		return;
 	kdtls_peer_dbg(peer, "path MTU changed from %u to %u\n", peer->mtu, mtu);
-	WRITE_ONCE(peer->mtu, mtu);
-	kdtls_mtu_schedule_update(peer->device);
+	kdtls_mtu_set_peer(peer, mtu);
 }
 
 static void kdtls_mtu_recheck_path(struct kdtls_device_peer *peer)
@@ -172,9 +201,8 @@ static void kdtls_mtu_poll_work(struct work_struct *work)
 		kdtls_mtu_schedule_poll(device);
 }
 
-void kdtls_mtu_add_peer(struct kdtls_device_peer *peer)
+void kdtls_mtu_start_polling(struct kdtls_device_peer *peer)
 {
-	kdtls_mtu_schedule_update(peer->device);
 	kdtls_mtu_recheck_path(peer);
 	kdtls_mtu_schedule_poll(peer->device);
 }
@@ -199,7 +227,7 @@ static void kdtls_mtu_hint_tcp(struct sk_buff *skb, const struct kdtls_route *ro
 	if (kdtls_xmit_cb(skb)->inner.protocol != htons(ETH_P_IP) ||
 	    ip_hdr(skb)->protocol != IPPROTO_TCP || mtu < IPV4_MIN_MTU)
 		return;
-	copy = skb_clone(skb, GFP_KERNEL);
+	copy = skb_clone(skb, GFP_ATOMIC);
 	if (copy && !kdtls_icmp_too_big(copy, route->dst, mtu))
 		consume_skb(copy);
 }
@@ -247,6 +275,7 @@ bool kdtls_mtu_drop_too_big(struct kdtls_device_peer *peer, const struct kdtls_r
 
 void kdtls_mtu_init(struct kdtls_device *device)
 {
+	spin_lock_init(&device->mtu_lock);
 	INIT_WORK(&device->mtu_work, kdtls_mtu_update_work);
 	INIT_DELAYED_WORK(&device->path_poll, kdtls_mtu_poll_work);
 }

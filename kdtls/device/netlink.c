@@ -136,7 +136,7 @@ static int kdtls_device_nl_lock_rx(struct kdtls_sock *dsk, struct genl_info *inf
 {
 	unsigned long deadline = jiffies + RX_LOCK_TIMEOUT;
 
-	while (!mutex_trylock(&dsk->rx.lock)) {
+	while (!kdtls_rx_trylock(dsk)) {
 		if (time_after(jiffies, deadline)) {
 			GENL_SET_ERR_MSG(info, "A receive on the socket is stalled");
 			return -EAGAIN;

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Attaching a socket to a device as a peer, and detaching it. */
 #include <linux/netlink.h>
+#include <linux/sched/isolation.h>
 
 #include "base/state.h"
 #include "device/device.h"
 #include "upcalls.h"
 
 DEFINE_MUTEX(kdtls_device_mutex); /* device.h has the lock order */
+struct workqueue_struct *kdtls_peer_workqueue __ro_after_init;
 
 /* Counts a drop on the peer and on its device. @skb may be NULL. */
 void kdtls_peer_drop(struct kdtls_device_peer *peer, enum kdtls_peer_stat reason,
@@ -53,10 +55,28 @@ static int kdtls_peer_sock_wakeup(struct wait_queue_entry *wait, unsigned int mo
 
 	if (!key && kdtls_peer_sock_has_ended(peer->dsk))
 		mod_delayed_work(kdtls_workqueue, &peer->dsk->rx.work, 0);
-	else if ((key_to_poll(key) & EPOLLOUT) &&
-		 (!skb_queue_empty_lockless(&peer->queue) || READ_ONCE(peer->path_changed)))
-		mod_delayed_work(kdtls_workqueue, &peer->work, 0);
+	else if ((key_to_poll(key) & EPOLLOUT) && READ_ONCE(peer->blocked) &&
+		 (!READ_ONCE(peer->backlog.full_bytes) || kdtls_peer_backlog_is_low(peer)))
+		kdtls_peer_start_tx(peer);
 	return 0;
+}
+
+/* Peers take the CPUs that are not isolated in turn, and their two directions are far apart. */
+static void kdtls_peer_choose_cpus(struct kdtls_device_peer *peer)
+{
+	const struct cpumask *allowed = housekeeping_cpumask(HK_TYPE_DOMAIN);
+	static unsigned int turn;
+	unsigned int count;
+
+	lockdep_assert_held(&kdtls_device_mutex);
+
+	/* No CPU goes offline meanwhile. The work of one that does so later runs elsewhere. */
+	preempt_disable();
+	count = cpumask_weight_and(allowed, cpu_online_mask);
+	peer->tx_cpu = cpumask_nth_and(turn % count, allowed, cpu_online_mask);
+	peer->rx_cpu = cpumask_nth_and((turn + count / 2) % count, allowed, cpu_online_mask);
+	preempt_enable();
+	turn++;
 }
 
 static struct kdtls_device_peer *kdtls_peer_alloc(struct kdtls_device *device,
@@ -76,7 +96,10 @@ static struct kdtls_device_peer *kdtls_peer_alloc(struct kdtls_device *device,
 	peer->path_limit = old ? old->path_limit : DTLS_MAX_RECORD;
 	peer->last_rx = jiffies;
 	INIT_LIST_HEAD(&peer->fdb);
-	skb_queue_head_init(&peer->queue);
+	spin_lock_init(&peer->queue.lock);
+	kdtls_peer_backlog_init(peer);
+	kdtls_peer_choose_cpus(peer);
+	INIT_WORK(&peer->rx_work, kdtls_device_rx_work);
 	__skb_queue_head_init(&peer->rx_batch);
 	INIT_DELAYED_WORK(&peer->work, kdtls_device_tx_work);
 	init_waitqueue_func_entry(&peer->wait, kdtls_peer_sock_wakeup);
@@ -143,25 +166,26 @@ struct kdtls_device_peer *kdtls_peer_attach(struct kdtls_device *device, struct 
 	if (!peer)
 		return ERR_PTR(-ENOMEM);
 	if (config->max_payload >= 0)
-		peer->mtu = kdtls_mtu_of_peer(peer, config->max_payload,
-					      kdtls_link_header_len(device));
+		kdtls_mtu_set_peer(peer, kdtls_mtu_of_peer(peer, config->max_payload,
+							   kdtls_link_header_len(device)));
 	if (xa_reserve(&device->peers, peer->id, GFP_KERNEL_ACCOUNT) ||
 	    kdtls_allowed_replace(peer, config->list)) {
 		xa_release(&device->peers, peer->id);
+		kdtls_mtu_set_peer(peer, 0);
 		kfree(peer);
 		return ERR_PTR(-ENOMEM);
 	}
 
 	xa_store(&device->peers, peer->id, peer, GFP_KERNEL);
 	device->last_id = peer->id;
-	kdtls_loop_mark(&dsk->inet.sk);
+	kdtls_loop_mark(&dsk->inet.sk, peer->id);
 	add_wait_queue(sk_sleep(&dsk->inet.sk), &peer->wait);
 	rcu_assign_pointer(dsk->peer, peer);
 	if (old)
 		kdtls_fdb_transfer(old, peer);
 	if (!device->peer_count++)
 		netif_carrier_on(device->dev);
-	kdtls_mtu_add_peer(peer);
+	kdtls_mtu_start_polling(peer);
 	kdtls_peer_dbg(peer, "attached\n");
 	return peer;
 }
@@ -174,11 +198,33 @@ static void kdtls_peer_free_rcu(struct rcu_head *rcu)
 	kfree(peer);
 }
 
+/* Afterwards nothing encrypts for the peer, and the socket's own worker decrypts. */
+static void kdtls_peer_stop(struct kdtls_device_peer *peer)
+{
+	struct kdtls_sock *dsk = peer->dsk;
+	struct sock *sk = &dsk->inet.sk;
+	struct sk_buff *skb;
+
+	spin_lock_bh(&sk->sk_receive_queue.lock);
+	spin_lock(&peer->queue.lock);
+	WRITE_ONCE(peer->dead, true);
+	spin_unlock(&peer->queue.lock);
+	spin_unlock_bh(&sk->sk_receive_queue.lock);
+
+	remove_wait_queue(sk_sleep(sk), &peer->wait);
+	cancel_delayed_work_sync(&peer->work);
+	kdtls_direct_reclaim(&dsk->tx.direct);
+	while ((skb = kdtls_peer_dequeue(peer)))
+		kdtls_peer_drop(peer, KDTLS_PEER_TX_DROPPED, skb);
+
+	cancel_work_sync(&peer->rx_work);
+	mod_delayed_work(kdtls_workqueue, &dsk->rx.work, 0);
+}
+
 void kdtls_peer_detach(struct kdtls_device_peer *peer)
 {
 	struct kdtls_device *device = peer->device;
 	struct kdtls_sock *dsk = peer->dsk;
-	struct sk_buff *skb;
 
 	lockdep_assert_held(&kdtls_device_mutex);
 
@@ -200,15 +246,9 @@ void kdtls_peer_detach(struct kdtls_device_peer *peer)
 	if (peer->successor)
 		peer->successor->predecessor = peer->predecessor;
 	xa_erase(&device->peers, peer->id);
-	spin_lock_bh(&peer->queue.lock);
-	WRITE_ONCE(peer->dead, true);
-	spin_unlock_bh(&peer->queue.lock);
+	kdtls_peer_stop(peer);
 	kdtls_fdb_flush(peer);
-
-	remove_wait_queue(sk_sleep(&dsk->inet.sk), &peer->wait);
-	cancel_delayed_work_sync(&peer->work);
-	while ((skb = kdtls_peer_dequeue(peer)))
-		kdtls_peer_drop(peer, KDTLS_PEER_TX_DROPPED, skb);
+	kdtls_mtu_set_peer(peer, 0);
 	sk_set_txhash(&dsk->inet.sk);
 
 	/* From here on the socket may be released; pairs with kdtls_device_detach_sock(). */
@@ -216,12 +256,8 @@ void kdtls_peer_detach(struct kdtls_device_peer *peer)
 	RCU_INIT_POINTER(dsk->peer, NULL);
 	call_rcu(&peer->rcu, kdtls_peer_free_rcu);
 
-	device->peer_count--;
-	if (device->closed)
-		return;
-	if (!device->peer_count)
+	if (!--device->peer_count && !device->closed)
 		netif_carrier_off(device->dev);
-	kdtls_mtu_schedule_update(device);
 }
 
 void kdtls_device_detach_sock(struct kdtls_sock *dsk)

@@ -1,31 +1,42 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Passes decrypted records to GRO. Packets are batched first, since GRO flushes whenever its queue
- * is empty. The socket's worker delivers a partial batch: the arrival of a record queues the
- * worker, so it runs after any other task that decrypts an attached socket's records.
+ * is empty. A worker or the direct path delivers a partial batch: the arrival of a record starts
+ * one of them, so it runs after any other task that decrypts an attached socket's records.
  */
 #include <linux/etherdevice.h>
 #include <net/inet_ecn.h>
 
+#include "base/state.h"
+#include "crypto/run.h"
 #include "device/device.h"
+#include "rx/input.h"
 #include "tx/page_ring.h"
 #include "upcalls.h"
 
 /* One NAPI poll's worth */
 #define RX_BATCH 64
 
-/* The record's buffer is reused at once, so the packet is copied to a recycled page. */
-static struct sk_buff *kdtls_device_rx_alloc_skb(const u8 *data, unsigned int len, bool ethernet)
+/*
+ * Returns a packet for a record of @len bytes, which the caller writes to its data, or NULL. It has
+ * the ciphers' slack, and its IP header will be aligned.
+ */
+struct sk_buff *kdtls_device_alloc_skb(struct kdtls_sock *dsk, unsigned int len)
 {
-	unsigned int headroom = NET_SKB_PAD + (ethernet ? NET_IP_ALIGN : 0);
-	struct sk_buff *skb;
-	unsigned int offset;
+	unsigned int headroom = 0, offset;
+	struct kdtls_device_peer *peer;
 	struct page *page;
 
-	skb = kdtls_page_ring_alloc_skb(headroom, len, &page, &offset);
-	if (likely(skb))
-		__skb_put_data(skb, data, len);
-	return skb;
+	rcu_read_lock();
+	peer = rcu_dereference(dsk->peer);
+	if (likely(peer))
+		headroom = NET_SKB_PAD + (peer->device->ethernet ? NET_IP_ALIGN : 0) -
+			   peer->type_len;
+	rcu_read_unlock();
+
+	if (kdtls_is_direct(&dsk->rx.direct))
+		return kdtls_direct_alloc_skb(headroom, len + KDTLS_RUN_SLACK);
+	return kdtls_page_ring_alloc_skb(headroom, len + KDTLS_RUN_SLACK, &page, &offset);
 }
 
 static void kdtls_device_rx_flush(struct kdtls_device_peer *peer)
@@ -118,54 +129,101 @@ static void kdtls_device_rx_packet(struct kdtls_device_peer *peer, struct sk_buf
 		kdtls_device_rx_flush(peer);
 }
 
-/* Returns whether the device has consumed @record. If not, it is for the application. */
-bool kdtls_device_take(struct kdtls_sock *dsk, const struct kdtls_record *record)
+static bool kdtls_peer_wants(const struct kdtls_device_peer *peer, u8 first_byte)
 {
-	unsigned int start = 0;
-	struct kdtls_device_peer *peer;
-	bool taken, ethernet = false;
-	struct sk_buff *skb;
+	return !peer->type_len || first_byte == peer->data_type;
+}
 
-	lockdep_assert_held(&dsk->rx.lock);
+/* Whether a record that begins with this byte is for the device. Call under RCU. */
+bool kdtls_device_wants(struct kdtls_sock *dsk, u8 first_byte)
+{
+	const struct kdtls_device_peer *peer = rcu_dereference(dsk->peer);
 
-	rcu_read_lock();
-	peer = rcu_dereference(dsk->peer);
-	taken = peer && (!record->len || !peer->type_len || *record->data == peer->data_type);
-	if (likely(peer)) {
-		WRITE_ONCE(peer->last_rx, jiffies);
-		ethernet = peer->device->ethernet;
-		start = peer->type_len;
-	}
-	if (taken && unlikely(record->len <= start))
+	return peer && kdtls_peer_wants(peer, first_byte);
+}
+
+static void kdtls_device_rx_record(struct kdtls_device_peer *peer,
+				   const struct kdtls_record *record, struct sk_buff *skb)
+{
+	if (unlikely(record->len <= peer->type_len)) {
 		atomic64_inc(&peer->stats[KDTLS_PEER_RX_EMPTY]);
-	rcu_read_unlock();
-	if (!taken || unlikely(record->len <= start))
-		return taken;
+		consume_skb(skb);
+	} else if (unlikely(!skb || READ_ONCE(peer->dead))) {
+		kdtls_peer_drop(peer, KDTLS_PEER_RX_DROPPED, skb);
+	} else {
+		__skb_put(skb, record->len);
+		__skb_pull(skb, peer->type_len);
+		kdtls_device_rx_packet(peer, skb, record->meta.tos);
+	}
+}
 
-	skb = kdtls_device_rx_alloc_skb(record->data + start, record->len - start, ethernet);
+/*
+ * Returns whether the device has consumed @record, and with it @skb. If not, it is for the
+ * application. @skb is NULL, or is from kdtls_device_alloc_skb() and holds the record already.
+ */
+bool kdtls_device_take(struct kdtls_sock *dsk, const struct kdtls_record *record,
+		       struct sk_buff *skb)
+{
+	struct kdtls_device_peer *peer;
+	struct sk_buff *copy = NULL;
+	bool taken;
+
+	kdtls_assert_owned(&dsk->rx);
+
+	if (!skb && record->len) {
+		copy = kdtls_device_alloc_skb(dsk, record->len);
+		if (likely(copy))
+			memcpy(copy->data, record->data, record->len);
+	}
 
 	rcu_read_lock();
 	/* The peer may have gone, but cannot be a different one: attaching takes rx.lock. */
 	peer = rcu_dereference(dsk->peer);
-	if (unlikely(!peer || READ_ONCE(peer->dead)))
-		kfree_skb(skb);
-	else if (unlikely(!skb))
-		kdtls_peer_drop(peer, KDTLS_PEER_RX_DROPPED, NULL);
+	taken = peer && (!record->len || kdtls_peer_wants(peer, *record->data));
+	if (likely(peer))
+		WRITE_ONCE(peer->last_rx, jiffies);
+	if (likely(taken))
+		kdtls_device_rx_record(peer, record, skb ?: copy);
 	else
-		kdtls_device_rx_packet(peer, skb, record->meta.tos);
+		consume_skb(copy);
 	rcu_read_unlock();
-	return true;
+	return taken;
 }
 
 void kdtls_device_deliver(struct kdtls_sock *dsk)
 {
 	struct kdtls_device_peer *peer;
 
-	lockdep_assert_held(&dsk->rx.lock);
+	kdtls_assert_owned(&dsk->rx);
 
 	rcu_read_lock();
 	peer = rcu_dereference(dsk->peer);
 	if (peer)
 		kdtls_device_rx_flush(peer);
 	rcu_read_unlock();
+}
+
+/* Returns whether the peer's worker will decrypt the socket's packets. Call under RCU. */
+bool kdtls_device_start_rx(struct kdtls_sock *dsk)
+{
+	struct kdtls_device_peer *peer = rcu_dereference(dsk->peer);
+
+	lockdep_assert_held(&dsk->inet.sk.sk_receive_queue.lock);
+
+	if (!peer || peer->dead)
+		return false;
+	queue_work_on(peer->rx_cpu, kdtls_peer_workqueue, &peer->rx_work);
+	return true;
+}
+
+void kdtls_device_rx_work(struct work_struct *work)
+{
+	struct kdtls_device_peer *peer = container_of(work, struct kdtls_device_peer, rx_work);
+	long delay = kdtls_rx_work(peer->dsk);
+
+	if (!delay)
+		queue_work_on(peer->rx_cpu, kdtls_peer_workqueue, work);
+	else if (delay > 0)
+		queue_delayed_work(kdtls_workqueue, &peer->dsk->rx.work, delay);
+	cond_resched();
 }

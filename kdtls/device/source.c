@@ -50,7 +50,7 @@ static bool kdtls_source_owns(const struct kdtls_source_ctx *ctx,
 			      const struct kdtls_allowed_entry *match)
 {
 	return match &&
-	       (match->peer == ctx->peer || kdtls_allowed_list_has(ctx->list, &match->prefix));
+	       (match->peer == ctx->peer || kdtls_allowed_list_find(ctx->list, &match->prefix));
 }
 
 /* A peer without IP entries may use any address that is not reserved. */

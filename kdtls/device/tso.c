@@ -218,7 +218,7 @@ int kdtls_tso_segment(struct kdtls_device_peer *peer, const struct sk_buff *skb,
 	u8 byte;
 	int ret;
 
-	lockdep_assert_held(&peer->dsk->tx.lock);
+	kdtls_assert_owned(&peer->dsk->tx);
 
 	/* Device memory is unreadable, and skb_copy_and_csum_bits() would not report that. */
 	if (unlikely(skb_copy_bits(skb, skb->len - 1, &byte, 1)))

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * A peer's worker moves packets from its queue into the socket's batches. It never blocks on the
- * socket.
+ * socket. While the queue is empty, the direct path does the same for one packet at a time.
  */
 #include <net/inet_ecn.h>
 
@@ -16,11 +16,15 @@
 #define TX_BUDGET 256
 /* A queued packet pins its socket and that socket's namespace, so it is dropped after this long. */
 #define MAX_QUEUE_TIME (2 * HZ)
+/* The same while the link is what it waits for. Senders have to learn of that from losses. */
+#define MAX_CONGESTED_TIME (HZ / 4)
+#define EXPIRY_INTERVAL (HZ / 20)
 
 /**
- * struct kdtls_device_tx - the state of one run of the worker, under tx.lock
+ * struct kdtls_device_tx - the state of one run of the worker or the direct path
  * @peer: the peer being served
  * @ipcm: the IP options of the open batch
+ * @flow: the inner flow of the open batch
  * @batch_open: a batch has been started, and has a route
  * @budget: how many more records may be sent
  * @packets: how many have been sent
@@ -29,6 +33,7 @@
 struct kdtls_device_tx {
 	struct kdtls_device_peer *peer;
 	struct kdtls_ipcm ipcm;
+	u16 flow;
 	bool batch_open;
 	int budget;
 	unsigned int packets;
@@ -42,15 +47,20 @@ static void kdtls_device_tx_end_batch(struct kdtls_device_tx *tx)
 	tx->batch_open = false;
 }
 
-/* The outer header has the socket's DSCP, and the inner packet's ECN field (RFC 6040 4.1). */
-static int kdtls_device_tx_begin_batch(struct kdtls_device_tx *tx, u8 ecn)
+/*
+ * The outer header has the socket's DSCP, and the inner packet's ECN field (RFC 6040 4.1). A batch
+ * is of one flow, whose hash it gets.
+ */
+static int kdtls_device_tx_begin_batch(struct kdtls_device_tx *tx, u16 flow, u8 ecn)
 {
 	struct kdtls_sock *dsk = tx->peer->dsk;
 	int err;
 
-	if (tx->batch_open && (tx->ipcm.tos & INET_ECN_MASK) == ecn)
+	if (tx->batch_open && tx->flow == flow && (tx->ipcm.tos & INET_ECN_MASK) == ecn)
 		return 0;
 	kdtls_device_tx_end_batch(tx);
+	tx->flow = flow;
+	kdtls_loop_mark(&dsk->inet.sk, flow);
 	tx->ipcm.tos = (tx->ipcm.tos & ~INET_ECN_MASK) | ecn;
 	err = kdtls_batch_begin(dsk, &tx->ipcm);
 	if (unlikely(err)) {
@@ -78,12 +88,12 @@ static void kdtls_device_tx_packet(struct kdtls_device_tx *tx, struct sk_buff *s
 	/* A GSO packet gets a batch to itself. */
 	if (is_gso)
 		kdtls_device_tx_end_batch(tx);
-	ret = kdtls_device_tx_begin_batch(tx, kdtls_xmit_cb(skb)->inner.ecn);
+	ret = kdtls_device_tx_begin_batch(tx, kdtls_xmit_cb(skb)->flow,
+					  kdtls_xmit_cb(skb)->inner.ecn);
 	if (likely(!ret)) {
 		if (unlikely(kdtls_mtu_drop_too_big(peer, &peer->dsk->tx.batch.route, skb)))
 			return;
-		ret = kdtls_tso_segment(peer, skb,
-					!is_gso && skb_queue_empty_lockless(&peer->queue),
+		ret = kdtls_tso_segment(peer, skb, !is_gso && !kdtls_peer_has_packets(peer),
 					&tx->bytes);
 	}
 	if (unlikely(ret < 0)) {
@@ -98,26 +108,39 @@ static void kdtls_device_tx_packet(struct kdtls_device_tx *tx, struct sk_buff *s
 		kdtls_device_tx_end_batch(tx);
 }
 
+static int kdtls_device_tx_check(struct kdtls_device_peer *peer)
+{
+	int err = kdtls_tx_check(peer->dsk);
+
+	if (unlikely(err && err != -EAGAIN))
+		return err;
+	return kdtls_peer_backlog_has_room(peer) ? err : -EAGAIN;
+}
+
 /* Returns false if packets have to wait for room or for a new key. */
 static bool kdtls_device_tx_drain(struct kdtls_device_tx *tx)
 {
 	struct kdtls_device_peer *peer = tx->peer;
+	struct sk_buff *skb;
 	int err;
 
-	while (tx->budget > 0 && !skb_queue_empty_lockless(&peer->queue)) {
-		err = kdtls_tx_check(peer->dsk);
+	while (tx->budget > 0 && kdtls_peer_has_packets(peer)) {
+		err = kdtls_device_tx_check(peer);
 		if (err == -EAGAIN)
 			return false;
+		skb = kdtls_peer_dequeue(peer);
+		if (unlikely(!skb))
+			break;
 		if (unlikely(err))
-			kdtls_peer_drop(peer, KDTLS_PEER_TX_DROPPED, kdtls_peer_dequeue(peer));
+			kdtls_peer_drop(peer, KDTLS_PEER_TX_DROPPED, skb);
 		else
-			kdtls_device_tx_packet(tx, kdtls_peer_dequeue(peer));
+			kdtls_device_tx_packet(tx, skb);
 		tx->budget -= !!err;
 	}
 	return true;
 }
 
-static void kdtls_device_tx_update_stats(const struct kdtls_device_tx *tx)
+static void kdtls_device_tx_finish(struct kdtls_device_tx *tx)
 {
 	struct kdtls_device_peer *peer = tx->peer;
 
@@ -126,17 +149,53 @@ static void kdtls_device_tx_update_stats(const struct kdtls_device_tx *tx)
 	local_bh_disable();
 	dev_sw_netstats_tx_add(peer->device->dev, tx->packets, tx->bytes);
 	local_bh_enable();
+	kdtls_device_tx_end_batch(tx);
+	/* The socket's own records are a flow too. */
+	kdtls_loop_mark(&peer->dsk->inet.sk, peer->id);
 }
 
-static bool kdtls_device_tx_run(struct kdtls_device_peer *peer)
+/* Consumes @skb and returns true, if it can be sent at once. Call under RCU, with BHs off. */
+bool kdtls_device_tx_direct(struct kdtls_device_peer *peer, struct sk_buff *skb)
+{
+	struct kdtls_device_tx tx = { .peer = peer };
+	struct kdtls_sock *dsk = peer->dsk;
+	bool possible;
+
+	if (skb_is_gso(skb) || skb->len > KDTLS_DIRECT_LEN || kdtls_peer_has_packets(peer) ||
+	    !kdtls_direct_begin(&dsk->tx.direct))
+		return false;
+
+	/* The worker has sent all that it took from the queue, or the side would not be lent. */
+	possible = !READ_ONCE(peer->dead) && kdtls_tx_is_steady(dsk) &&
+		   kdtls_peer_backlog_has_room(peer);
+	if (likely(possible)) {
+		kdtls_ipcm_init(dsk, &dsk->tx.flow, &tx.ipcm);
+		kdtls_device_tx_packet(&tx, skb);
+		kdtls_device_tx_finish(&tx);
+	}
+	kdtls_direct_end(&dsk->tx.direct);
+	return possible;
+}
+
+/* Has the socket wake the worker from now on. */
+static void kdtls_device_tx_block(struct kdtls_device_peer *peer)
+{
+	/* Pairs with the barrier in skwq_has_sleeper(). */
+	smp_store_mb(peer->blocked, true);
+}
+
+/* Returns 0, or if packets have to wait for the socket, for how many jiffies they may. */
+static unsigned long kdtls_device_tx_run(struct kdtls_device_peer *peer)
 {
 	struct kdtls_device_tx tx = { .peer = peer, .budget = TX_BUDGET };
 	struct kdtls_sock *dsk = peer->dsk;
+	unsigned long max_age = 0;
 	bool unblocked;
 
+	kdtls_device_tx_block(peer);
 	if (!kdtls_tx_trylock(dsk))
-		return false;
-	kdtls_loop_mark(&dsk->inet.sk);
+		return MAX_QUEUE_TIME;
+	WRITE_ONCE(peer->blocked, false);
 	kdtls_ipcm_init(dsk, &dsk->tx.flow, &tx.ipcm);
 	/* Send any batch that the application has left open, since it has an older route. */
 	if (unlikely(dsk->tx.batch.skb))
@@ -144,58 +203,51 @@ static bool kdtls_device_tx_run(struct kdtls_device_peer *peer)
 	if (unlikely(READ_ONCE(peer->path_changed))) {
 		WRITE_ONCE(peer->path_changed, false);
 		if (!kdtls_sk_failure(dsk))
-			kdtls_device_tx_begin_batch(&tx, INET_ECN_NOT_ECT);
+			kdtls_device_tx_begin_batch(&tx, 0, INET_ECN_NOT_ECT);
 	}
 
 	unblocked = kdtls_device_tx_drain(&tx);
-	kdtls_device_tx_update_stats(&tx);
-	kdtls_device_tx_end_batch(&tx);
+	kdtls_device_tx_finish(&tx);
 	if (tx.packets || !unblocked)
 		kdtls_control_after_send(dsk);
-	kdtls_tx_unlock(dsk);
-	return unblocked;
-}
-
-/* Returns the jiffies until the next packet expires, or -1 if the queue is empty. */
-static long kdtls_device_tx_drop_stale(struct kdtls_device_peer *peer)
-{
-	struct sk_buff *skb;
-	long left;
-
-	for (;;) {
-		spin_lock_bh(&peer->queue.lock);
-		skb = skb_peek(&peer->queue);
-		spin_unlock_bh(&peer->queue.lock);
-		if (!skb)
-			return -1;
-		left = kdtls_xmit_cb(skb)->enqueued_at + MAX_QUEUE_TIME - jiffies;
-		if (left > 0)
-			return left;
-		kdtls_peer_dbg(peer, "packet dropped: the socket has been blocked for too long\n");
-		kdtls_peer_drop(peer, KDTLS_PEER_TX_DROPPED, kdtls_peer_dequeue(peer));
+	if (!unblocked) {
+		kdtls_device_tx_block(peer);
+		/* There may have been room since before that. */
+		if (kdtls_device_tx_check(peer) == -EAGAIN)
+			max_age = peer->backlog.full_bytes ? MAX_CONGESTED_TIME : MAX_QUEUE_TIME;
 	}
+	if (kdtls_peer_has_packets(peer))
+		kdtls_tx_unlock(dsk);
+	else
+		kdtls_tx_unlock_and_lend(dsk);
+	return max_age;
 }
 
 void kdtls_device_tx_work(struct work_struct *work)
 {
 	struct kdtls_device_peer *peer = container_of(work, struct kdtls_device_peer, work.work);
 	struct mem_cgroup *memcg;
-	long delay;
+	unsigned long max_age;
 
-	if (skb_queue_empty_lockless(&peer->queue) && !READ_ONCE(peer->path_changed))
+	if (!kdtls_peer_has_packets(peer) && !READ_ONCE(peer->path_changed))
 		return;
 
 	memcg = kdtls_memcg_enter(&peer->dsk->inet.sk);
-	if (kdtls_device_tx_run(peer))
-		delay = skb_queue_empty_lockless(&peer->queue) ? -1 : 0;
-	else
-		delay = kdtls_device_tx_drop_stale(peer);
+	max_age = kdtls_device_tx_run(peer);
 	set_active_memcg(memcg);
+
+	if (max_age &&
+	    !time_in_range_open(jiffies, peer->expired_at, peer->expired_at + EXPIRY_INTERVAL)) {
+		peer->expired_at = jiffies;
+		kdtls_peer_expire(peer, max_age);
+	}
 	/*
 	 * If the budget ran out, requeue behind the other peers. If the socket is blocked, it wakes
 	 * the worker, and the delay only serves to drop expired packets.
 	 */
-	if (delay >= 0)
-		queue_delayed_work(kdtls_workqueue, &peer->work, delay);
+	if (kdtls_peer_has_packets(peer) && max_age)
+		queue_delayed_work(kdtls_peer_workqueue, &peer->work, EXPIRY_INTERVAL);
+	else if (kdtls_peer_has_packets(peer))
+		kdtls_peer_start_tx(peer);
 	cond_resched();
 }

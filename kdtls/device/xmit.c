@@ -1,73 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * ndo_start_xmit: puts packets in the peers' queues. A packet stays charged to its sender's socket
- * until it is encrypted, which waits for room in the peer's socket, so local senders get
- * backpressure.
+ * ndo_start_xmit: finds each packet's peer. A packet stays charged to its sender's socket until it
+ * is encrypted, which waits for room in the peer's socket, so local senders get backpressure.
  */
 #include <linux/etherdevice.h>
-#include <linux/ip.h>
-#include <linux/ipv6.h>
+#include <linux/hash.h>
 
-#include "base/state.h"
 #include "device/device.h"
-
-#define QUEUE_PACKETS 1024
-#define QUEUE_BYTES SZ_2M
-
-static void kdtls_xmit_start_worker(struct kdtls_device_peer *peer)
-{
-	lockdep_assert_held(&peer->queue.lock);
-
-	if (!peer->dead)
-		mod_delayed_work(kdtls_workqueue, &peer->work, 0);
-}
-
-void kdtls_peer_wake(struct kdtls_device_peer *peer)
-{
-	spin_lock_bh(&peer->queue.lock);
-	kdtls_xmit_start_worker(peer);
-	spin_unlock_bh(&peer->queue.lock);
-}
-
-static bool kdtls_xmit_enqueue(struct kdtls_device_peer *peer, struct sk_buff *skb)
-{
-	unsigned int charge = skb->truesize;
-	struct sk_buff_head *queue = &peer->queue;
-	bool fits;
-
-	kdtls_xmit_cb(skb)->charge = charge;
-	spin_lock(&queue->lock);
-	fits = !peer->dead && skb_queue_len(queue) < QUEUE_PACKETS &&
-	       peer->queue_bytes < QUEUE_BYTES &&
-	       kdtls_pool_charge(peer->dsk->pool, charge, skb_queue_empty(queue));
-	if (likely(fits)) {
-		peer->queue_bytes += charge;
-		__skb_queue_tail(queue, skb);
-		/*
-		 * If the queue was not empty, the worker is already queued or waits for the socket.
-		 */
-		if (skb_queue_len(queue) == 1)
-			kdtls_xmit_start_worker(peer);
-	}
-	spin_unlock(&queue->lock);
-	if (unlikely(!fits))
-		kdtls_peer_drop(peer, KDTLS_PEER_TX_DROPPED, skb);
-	return fits;
-}
-
-struct sk_buff *kdtls_peer_dequeue(struct kdtls_device_peer *peer)
-{
-	struct sk_buff *skb;
-
-	spin_lock_bh(&peer->queue.lock);
-	skb = __skb_dequeue(&peer->queue);
-	if (skb) {
-		peer->queue_bytes -= kdtls_xmit_cb(skb)->charge;
-		kdtls_pool_uncharge(peer->dsk->pool, kdtls_xmit_cb(skb)->charge);
-	}
-	spin_unlock_bh(&peer->queue.lock);
-	return skb;
-}
 
 /* Skips @ingress, the peer whose frame a bridge in hairpin mode may have sent back. */
 static void kdtls_xmit_flood(struct kdtls_device *device, struct sk_buff *skb,
@@ -83,13 +22,13 @@ static void kdtls_xmit_flood(struct kdtls_device *device, struct sk_buff *skb,
 			continue;
 		clone = previous ? skb_clone(skb, GFP_ATOMIC) : NULL;
 		if (clone)
-			kdtls_xmit_enqueue(previous, clone);
+			kdtls_peer_enqueue(previous, clone);
 		else if (previous)
 			kdtls_peer_drop(previous, KDTLS_PEER_TX_DROPPED, NULL);
 		previous = peer;
 	}
 	if (previous)
-		kdtls_xmit_enqueue(previous, skb);
+		kdtls_peer_enqueue(previous, skb);
 	else
 		kdtls_icmp_no_peer(device, skb);
 }
@@ -144,8 +83,10 @@ static bool kdtls_xmit_forward(struct kdtls_device *device, struct sk_buff *skb)
 	if (device->ethernet && skb->skb_iif == device->dev->ifindex)
 		ingress = kdtls_fdb_lookup(device, eth_hdr(skb)->h_source);
 
+	kdtls_xmit_cb(skb)->flow = hash_32(skb_get_hash(skb), KDTLS_FLOW_BITS);
+
 	if (likely(peer && peer != ingress))
-		return kdtls_xmit_enqueue(peer, skb);
+		return kdtls_device_tx_direct(peer, skb) || kdtls_peer_enqueue(peer, skb);
 	if (!peer && device->ethernet && kdtls_xmit_may_flood(device, skb))
 		kdtls_xmit_flood(device, skb, ingress);
 	else
@@ -165,9 +106,8 @@ netdev_tx_t kdtls_device_xmit(struct sk_buff *skb, struct net_device *dev)
 		kfree_skb(skb);
 		return NETDEV_TX_OK;
 	}
-	cb->enqueued_at = jiffies;
-	/* Keep the route, which an ICMP error would need. */
-	skb_dst_force(skb);
+	/* The flow dissector starts at the network header, which is now after any VLAN tags. */
+	skb->protocol = cb->inner.protocol;
 	skb_tx_timestamp(skb);
 
 	rcu_read_lock();

@@ -93,6 +93,8 @@ static void kdtls_dispatch_alert(struct kdtls_sock *dsk, const struct kdtls_read
 				 content[0] == KDTLS_ALERT_WARNING))
 		return;
 
+	/* The socket is about to be detached, which would drop the packets before the alert. */
+	kdtls_device_deliver(dsk);
 	kdtls_sk_dbg(dsk, "received alert %u", content[1]);
 	WRITE_ONCE(dsk->alert_received, content[1]);
 	/* The alert and the data before it are visible to whoever sees these flags. */
@@ -327,7 +329,7 @@ bool kdtls_dispatch_record(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 	}
 	/* An empty record would read as the end of the data. */
 	if (unlikely(!reader->record.len)) {
-		kdtls_device_take(dsk, &reader->record);
+		kdtls_device_take(dsk, &reader->record, NULL);
 		return false;
 	}
 
@@ -337,7 +339,7 @@ bool kdtls_dispatch_record(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 		dsk->rx.loss.newest_data = reader->number;
 	kdtls_stats_add(dsk, DTLS_STAT_RX_RECORDS, 1);
 	kdtls_stats_add(dsk, DTLS_STAT_RX_BYTES, reader->record.len);
-	if (unlikely(kdtls_is_attached(dsk)) && kdtls_device_take(dsk, &reader->record))
+	if (unlikely(kdtls_is_attached(dsk)) && kdtls_device_take(dsk, &reader->record, NULL))
 		return false;
 	return likely(!kdtls_has_filter(dsk)) || kdtls_filter_record(dsk, &reader->record);
 }

@@ -2,7 +2,8 @@
 /*
  * Packets are queued as ciphertext, and decrypted record by record into a private buffer: by
  * the reading task if it comes soon, and otherwise by a worker. Softirqs often cannot use the
- * CPU's cipher instructions, and a packet's pages may belong to a file.
+ * CPU's cipher instructions, and a packet's pages may belong to a file. Only a device's lone
+ * packets are decrypted at once, where that is possible.
  */
 #include "base/drop.h"
 #include "base/scratch.h"
@@ -74,32 +75,6 @@ inline bool kdtls_rx_queue_skb(struct kdtls_sock *dsk, struct sk_buff *skb, enum
 	return true;
 }
 
-/* The same for a connection, with BHs off. */
-void kdtls_rx_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb)
-{
-	struct sock *sk = &dsk->inet.sk;
-
-	spin_lock(&sk->sk_receive_queue.lock);
-	if (unlikely(!kdtls_rx_queue_skb(dsk, skb, DTLS_STAT_RX_BATCHES))) {
-		spin_unlock(&sk->sk_receive_queue.lock);
-		return;
-	}
-	if (unlikely(kdtls_test_flag(dsk, KDTLS_UNVALIDATED)))
-		atomic64_add(KDTLS_AMPLIFICATION * skb->len, &dsk->credit);
-	if (unlikely(kdtls_is_attached(dsk))) {
-		/* The worker wakes the application if anything is left for it. */
-		mod_delayed_work(kdtls_workqueue, &dsk->rx.work, 0);
-		spin_unlock(&sk->sk_receive_queue.lock);
-		return;
-	}
-	if (unlikely(kdtls_rx_above_watermark(sk)))
-		mod_delayed_work(kdtls_workqueue, &dsk->rx.work, 0);
-	else if (!dsk->rx.idle_timer)
-		kdtls_idle_timer_add(dsk);
-	spin_unlock(&sk->sk_receive_queue.lock);
-	sk->sk_data_ready(sk);
-}
-
 /*
  * Whether a reader has packets to decrypt; on an attached socket, only the worker does that.
  * Needs no lock. After a false result, the records decrypted meanwhile are visible.
@@ -155,7 +130,7 @@ static __always_inline struct sk_buff *kdtls_rx_current_skb(struct kdtls_sock *d
 {
 	struct kdtls_rx *rx = &dsk->rx;
 
-	lockdep_assert_held(&rx->lock);
+	kdtls_assert_owned(rx);
 
 	if (unlikely(kdtls_sk_failure(dsk)))
 		return NULL;
@@ -259,6 +234,84 @@ int kdtls_rx_process_record(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 			return ret;
 	}
 	return kdtls_dispatch_record(dsk, reader);
+}
+
+/*
+ * Decrypts the next packet, if it is one record that kdtls_rx_run() takes and that is for the
+ * device. Returns false if something is left for a worker, which goes on from there.
+ */
+static bool kdtls_rx_process_direct(struct kdtls_sock *dsk)
+{
+	struct kdtls_rx *rx = &dsk->rx;
+	struct kdtls_reader reader;
+	struct sk_buff *skb;
+
+	if (unlikely(rx->skb || kdtls_rx_expiry_is_due(rx)))
+		return false;
+	skb = kdtls_rx_current_skb(dsk);
+	if (!skb || !skb->len || skb->len > KDTLS_DIRECT_LEN ||
+	    kdtls_skb_cb(skb)->datagram_len < skb->len)
+		return false;
+
+	kdtls_reader_begin(&reader);
+	reader.scratch = kdtls_scratch_take(&kdtls_direct_scratch, GFP_NOWAIT | __GFP_NOWARN);
+	if (unlikely(!reader.scratch))
+		return false;
+	if (likely(kdtls_rx_fetch_record(dsk, &reader)) &&
+	    (rx->offset < skb->len || kdtls_rx_run(dsk, &reader) < 0))
+		rx->offset = reader.offset;
+	kdtls_scratch_return(&kdtls_direct_scratch, reader.scratch);
+	if (rx->offset < skb->len)
+		return false;
+	kdtls_rx_consume_skb(rx);
+	kdtls_device_deliver(dsk);
+	return true;
+}
+
+/* Has an attached socket's new packet decrypted, and drops the queue lock. */
+static noinline void kdtls_rx_unlock_queue_for_device(struct kdtls_sock *dsk)
+	__releases(&dsk->inet.sk.sk_receive_queue.lock)
+{
+	struct sk_buff_head *queue = &dsk->inet.sk.sk_receive_queue;
+	bool done;
+
+	if (skb_queue_len(queue) == 1 && skb_peek(queue)->len <= KDTLS_DIRECT_LEN &&
+	    kdtls_direct_begin(&dsk->rx.direct)) {
+		spin_unlock(&queue->lock);
+		done = kdtls_rx_process_direct(dsk);
+		kdtls_direct_end(&dsk->rx.direct);
+		if (likely(done))
+			return;
+		spin_lock(&queue->lock);
+	}
+	/* The worker wakes the application if anything is left for it. */
+	if (!kdtls_device_start_rx(dsk) && !kdtls_test_flag(dsk, KDTLS_RELEASING))
+		mod_delayed_work(kdtls_workqueue, &dsk->rx.work, 0);
+	spin_unlock(&queue->lock);
+}
+
+/* Consumes a connection's packet, with BHs off. */
+void kdtls_rx_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb)
+{
+	struct sock *sk = &dsk->inet.sk;
+
+	spin_lock(&sk->sk_receive_queue.lock);
+	if (unlikely(!kdtls_rx_queue_skb(dsk, skb, DTLS_STAT_RX_BATCHES))) {
+		spin_unlock(&sk->sk_receive_queue.lock);
+		return;
+	}
+	if (unlikely(kdtls_test_flag(dsk, KDTLS_UNVALIDATED)))
+		atomic64_add(KDTLS_AMPLIFICATION * skb->len, &dsk->credit);
+	if (unlikely(kdtls_is_attached(dsk))) {
+		kdtls_rx_unlock_queue_for_device(dsk);
+		return;
+	}
+	if (unlikely(kdtls_rx_above_watermark(sk)))
+		mod_delayed_work(kdtls_workqueue, &dsk->rx.work, 0);
+	else if (!dsk->rx.idle_timer)
+		kdtls_idle_timer_add(dsk);
+	spin_unlock(&sk->sk_receive_queue.lock);
+	sk->sk_data_ready(sk);
 }
 
 /* A full queue costs only this record: it has been authenticated and has moved the window. */
@@ -366,7 +419,7 @@ void kdtls_rx_offer_to_device(struct kdtls_sock *dsk)
 
 		/* Closes up the records of the run that are for the application. */
 		for (record->count = 0; count--; one.data += one.len) {
-			if (!kdtls_device_take(dsk, &one))
+			if (!kdtls_device_take(dsk, &one, NULL))
 				memmove(kept + record->count++ * one.len, one.data, one.len);
 		}
 		if (!record->count)
@@ -402,22 +455,36 @@ void kdtls_rx_purge(struct kdtls_sock *dsk)
 	kdtls_record_queue_purge(dsk, &rx->tickets);
 }
 
-void kdtls_rx_unlock(struct kdtls_sock *dsk)
+static bool kdtls_rx_may_lend(struct kdtls_sock *dsk)
+{
+	const struct kdtls_key *key = *kdtls_rx_key_slot(&dsk->rx, dsk->rx.epoch);
+
+	return kdtls_is_attached(dsk) && key && !kdtls_key_may_sleep(key);
+}
+
+static __always_inline void __kdtls_rx_unlock(struct kdtls_sock *dsk, bool lend)
 {
 	struct kdtls_rx *rx = &dsk->rx;
 
 	if (rx->skb && rx->offset == rx->skb->len)
 		kdtls_rx_consume_skb(rx);
 	/* Old keys are freed when the connection is next used, so an idle one needs no timer. */
-	if (unlikely(rx->next_expiry) && time_after(jiffies, rx->next_expiry)) {
+	if (kdtls_rx_expiry_is_due(rx)) {
 		kdtls_rx_expire_keys(rx);
 		kdtls_control_post(dsk, KDTLS_EVENT_FLIGHT);
 	}
 	if (unlikely(kdtls_sk_failure(dsk)))
 		kdtls_rx_purge_encrypted(dsk);
 	rx->unsent_acks = 0;
+	if (lend && kdtls_rx_may_lend(dsk))
+		kdtls_direct_set_lent(&rx->direct, true);
 	mutex_unlock(&rx->lock);
 	kdtls_control_kick(dsk);
+}
+
+void kdtls_rx_unlock(struct kdtls_sock *dsk)
+{
+	__kdtls_rx_unlock(dsk, false);
 }
 
 static bool kdtls_rx_is_overdue(struct kdtls_sock *dsk, const struct sk_buff *skb)
@@ -445,37 +512,45 @@ static long kdtls_rx_decrypt_overdue(struct kdtls_sock *dsk, struct kdtls_reader
 	return -1;
 }
 
+/* One run of a worker. Returns the jiffies until the next, or a negative number if none is due. */
+long kdtls_rx_work(struct kdtls_sock *dsk)
+{
+	struct kdtls_rx *rx = &dsk->rx;
+	struct kdtls_reader reader;
+	struct mem_cgroup *memcg;
+	bool readable;
+	long delay;
+
+	if (!kdtls_rx_trylock(dsk))
+		return kdtls_is_attached(dsk) ? 1 : KDTLS_DECRYPT_DELAY;
+
+	memcg = kdtls_memcg_enter(&dsk->inet.sk);
+	kdtls_reader_begin(&reader);
+	delay = kdtls_rx_decrypt_overdue(dsk, &reader);
+	kdtls_reader_end(&reader);
+	kdtls_device_deliver(dsk);
+	readable = kdtls_is_established(dsk) ? rx->data.count : rx->handshake.count;
+	__kdtls_rx_unlock(dsk, delay < 0);
+	set_active_memcg(memcg);
+
+	/* Wake a reader that spent its budget on junk, or a poll that found the lock taken. */
+	if (readable || kdtls_test_flag(dsk, KDTLS_PEER_CLOSED))
+		dsk->inet.sk.sk_data_ready(&dsk->inet.sk);
+	return delay;
+}
+
 static void kdtls_rx_worker(struct work_struct *work)
 {
 	struct kdtls_sock *dsk = container_of(work, struct kdtls_sock, rx.work.work);
-	struct kdtls_rx *rx = &dsk->rx;
-	struct kdtls_reader reader;
-	long delay = kdtls_is_attached(dsk) ? 1 : KDTLS_DECRYPT_DELAY;
-	struct mem_cgroup *memcg;
-	bool readable;
+	long delay;
 
 	if (kdtls_test_flag(dsk, KDTLS_RELEASING))
 		return;
 
-	memcg = kdtls_memcg_enter(&dsk->inet.sk);
-	if (mutex_trylock(&rx->lock)) {
-		kdtls_reader_begin(&reader);
-		delay = kdtls_rx_decrypt_overdue(dsk, &reader);
-		kdtls_reader_end(&reader);
-		kdtls_device_deliver(dsk);
-		readable = kdtls_is_established(dsk) ? rx->data.count : rx->handshake.count;
-		kdtls_rx_unlock(dsk);
-		/*
-		 * Wake a reader that spent its budget on junk, or a poll that found the lock
-		 * taken.
-		 */
-		if (readable || kdtls_test_flag(dsk, KDTLS_PEER_CLOSED))
-			dsk->inet.sk.sk_data_ready(&dsk->inet.sk);
-	}
-	set_active_memcg(memcg);
+	delay = kdtls_rx_work(dsk);
 	kdtls_device_detach_if_ended(dsk);
 	if (delay >= 0)
-		queue_delayed_work(kdtls_workqueue, &rx->work, delay);
+		queue_delayed_work(kdtls_workqueue, &dsk->rx.work, delay);
 	cond_resched();
 }
 
@@ -484,6 +559,7 @@ void kdtls_rx_init(struct kdtls_sock *dsk)
 	struct kdtls_rx *rx = &dsk->rx;
 
 	mutex_init(&rx->lock);
+	spin_lock_init(&rx->direct.lock);
 	rx->last_record = jiffies;
 	kdtls_record_queue_init(&rx->data);
 	kdtls_record_queue_init(&rx->handshake);

@@ -36,11 +36,21 @@ void kdtls_rx_release_early(struct kdtls_sock *dsk);
 void kdtls_rx_offer_to_device(struct kdtls_sock *dsk);
 void kdtls_rx_purge(struct kdtls_sock *dsk);
 void kdtls_rx_unlock(struct kdtls_sock *dsk);
+long kdtls_rx_work(struct kdtls_sock *dsk);
 void kdtls_rx_init(struct kdtls_sock *dsk);
 
 static inline void kdtls_rx_lock(struct kdtls_sock *dsk)
 {
 	mutex_lock(&dsk->rx.lock);
+	kdtls_direct_reclaim(&dsk->rx.direct);
+}
+
+static inline bool kdtls_rx_trylock(struct kdtls_sock *dsk)
+{
+	if (!mutex_trylock(&dsk->rx.lock))
+		return false;
+	kdtls_direct_reclaim(&dsk->rx.direct);
+	return true;
 }
 
 #endif /* _KDTLS_RX_INPUT_H */

@@ -25,6 +25,11 @@ static inline bool kdtls_rx_handshake_epoch_is_valid(const struct kdtls_rx *rx)
 	return rx->epoch + 1 < KDTLS_EPOCH_HANDSHAKE + ARRAY_SIZE(rx->keys);
 }
 
+static inline bool kdtls_rx_expiry_is_due(const struct kdtls_rx *rx)
+{
+	return unlikely(rx->next_expiry) && time_after(jiffies, rx->next_expiry);
+}
+
 void kdtls_rx_free_keys(struct kdtls_rx *rx);
 void kdtls_rx_schedule_expiry(struct kdtls_rx *rx, unsigned long expires);
 void kdtls_rx_retire_key(struct kdtls_rx *rx, struct kdtls_key *key, unsigned long lifetime);

@@ -270,7 +270,7 @@ int kdtls_rx_next_len(struct kdtls_sock *dsk)
 
 static bool kdtls_recv_poll_decrypt(struct kdtls_sock *dsk)
 {
-	if (mutex_trylock(&dsk->rx.lock))
+	if (kdtls_rx_trylock(dsk))
 		return kdtls_recv_next_len_and_unlock(dsk);
 	/* The lock's holder may have stalled. The worker will wake us if records remain. */
 	queue_delayed_work(kdtls_workqueue, &dsk->rx.work, KDTLS_DECRYPT_DELAY);

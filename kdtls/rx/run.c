@@ -39,6 +39,7 @@
  * @header: the first record's, which the others must equal under @fixed
  * @fixed: all bits of a header but those of its sequence number
  * @records: for @run
+ * @packets: for a device, the packet that each record is decrypted into, or NULL
  * @aads: at first a copy of each header
  * @copies: of the records that are not contiguous in the packet, or that a sender could change
  */
@@ -52,6 +53,7 @@ struct kdtls_rx_run {
 	u64 header[HEADER_WORDS];
 	u64 fixed[HEADER_WORDS];
 	struct kdtls_run_record records[KDTLS_RUN_RECORDS];
+	struct sk_buff *packets[KDTLS_RUN_RECORDS];
 	u64 aads[KDTLS_RUN_RECORDS][AAD_WORDS];
 	u8 copies[];
 };
@@ -237,7 +239,7 @@ static noinline void kdtls_run_break(struct kdtls_sock *dsk, const struct kdtls_
 {
 	u32 failed = ~authentic & GENMASK(run->run.count - 1, 0);
 	struct kdtls_run_record *rest = &run->records[usual];
-	unsigned int count = run->run.count - usual;
+	unsigned int count = run->run.count - usual, i;
 
 	dsk->rx.broken_run = (struct kdtls_broken_run){
 		.seq = seq,
@@ -245,16 +247,26 @@ static noinline void kdtls_run_break(struct kdtls_sock *dsk, const struct kdtls_
 		.end = reader->offset + run->run.count * run->size,
 	};
 	/* A forger's "plaintext" gives away the key stream of a record yet to come. */
-	memzero_explicit(rest->dst, count * run->len + KDTLS_RUN_SLACK);
+	for (i = 0; i < count; i++)
+		memzero_explicit(rest[i].dst, run->len + KDTLS_RUN_SLACK);
 	memzero_explicit(rest, count * sizeof(*rest));
 	/* The newest key is not freed here: at its limit, the connection ends. */
 	for (; failed; failed &= failed - 1)
 		kdtls_rx_count_forgery(dsk, run->key, run->size);
 }
 
-/* Decrypts the run to @text. Returns how many records, from the first on, are now received. */
+/* Has the plaintexts go to @text, end to end. */
+static void kdtls_run_set_text(struct kdtls_rx_run *run, u8 *text)
+{
+	unsigned int i;
+
+	for (i = 0; i < run->run.count; i++, text += run->len)
+		run->records[i].dst = text;
+}
+
+/* Returns how many records, from the first on, are now received. */
 static unsigned int kdtls_run_decrypt(struct kdtls_sock *dsk, struct kdtls_reader *reader,
-				      struct kdtls_rx_run *run, u8 *text)
+				      struct kdtls_rx_run *run)
 {
 	struct kdtls_replay *replay = &run->key->rx_state->replay;
 	unsigned int count = run->run.count, len = run->len, usual, i;
@@ -263,8 +275,6 @@ static unsigned int kdtls_run_decrypt(struct kdtls_sock *dsk, struct kdtls_reade
 	struct kdtls_aead aead;
 	u32 authentic;
 
-	for (i = 0; i < count; i++, text += len)
-		run->records[i].dst = text;
 	kdtls_aead_begin(&aead, run->key);
 	authentic = kdtls_aead_decrypt(&aead, &run->run);
 	kdtls_aead_end(&aead);
@@ -274,6 +284,9 @@ static unsigned int kdtls_run_decrypt(struct kdtls_sock *dsk, struct kdtls_reade
 		if (run->records[i].last != KDTLS_APPLICATION_DATA)
 			usual = i;
 	}
+	/* The direct path cannot queue its record for the application. */
+	if (kdtls_is_direct(&rx->direct) && usual && !kdtls_device_wants(dsk, *run->records->dst))
+		usual = 0;
 	reader->budget -= count - 1;
 	rx->offset = reader->offset + usual * run->size;
 	if (likely(usual)) {
@@ -293,12 +306,30 @@ static unsigned int kdtls_run_decrypt(struct kdtls_sock *dsk, struct kdtls_reade
 	return usual;
 }
 
-static void kdtls_run_to_device(struct kdtls_sock *dsk, struct kdtls_record *record,
-				unsigned int count)
+/* Decrypts each record straight into its packet, which nobody sees before the tag is checked. */
+static void kdtls_run_to_device(struct kdtls_sock *dsk, struct kdtls_reader *reader,
+				struct kdtls_rx_run *run)
 {
-	for (; count--; record->data += record->len) {
-		if (unlikely(!kdtls_device_take(dsk, record)))
+	struct kdtls_record *record = &reader->record;
+	unsigned int usual, i;
+
+	for (i = 0; i < run->run.count; i++) {
+		struct sk_buff *skb = kdtls_device_alloc_skb(dsk, run->len);
+
+		run->packets[i] = skb;
+		run->records[i].dst = likely(skb) ? skb->data : run->text + i * run->len;
+	}
+	usual = kdtls_run_decrypt(dsk, reader, run);
+
+	record->len = run->len;
+	for (i = 0; i < run->run.count; i++) {
+		record->data = run->records[i].dst;
+		if (likely(i < usual && kdtls_device_take(dsk, record, run->packets[i])))
+			continue;
+		/* The direct path loses its record if the socket is detached at this moment. */
+		if (i < usual && !kdtls_is_direct(&dsk->rx.direct))
 			kdtls_rx_queue_record(dsk, record, KDTLS_CHARGE_FIRST);
+		consume_skb(run->packets[i]);
 	}
 }
 
@@ -317,7 +348,8 @@ static int kdtls_run_to_queue(struct kdtls_sock *dsk, struct kdtls_reader *reade
 	}
 	record->meta = reader->record.meta;
 	record->len = run->len;
-	record->count = kdtls_run_decrypt(dsk, reader, run, (u8 *)(record + 1));
+	kdtls_run_set_text(run, (u8 *)(record + 1));
+	record->count = kdtls_run_decrypt(dsk, reader, run);
 	if (unlikely(!record->count)) {
 		kdtls_record_free(dsk, record);
 		return 0;
@@ -332,42 +364,45 @@ static int kdtls_run_to_queue(struct kdtls_sock *dsk, struct kdtls_reader *reade
  * Tries a run from the record that the reader has just fetched. Returns 1 if that leaves records
  * for a DTLS_GRO receive in the reader, and 0 if they have gone to rx.data or the device, or if
  * there were none. After an error nothing has changed, and the record is still in the reader.
+ * On the direct path a run is one record. Nothing there sleeps, which is why it has no other way.
  */
 int kdtls_rx_run(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 {
 	struct kdtls_rx_run *run = (struct kdtls_rx_run *)reader->scratch;
 	const struct kdtls_header *header = &reader->header;
-	bool is_attached = kdtls_is_attached(dsk);
-	unsigned int count;
+	bool is_direct = kdtls_is_direct(&dsk->rx.direct);
+	bool is_attached = is_direct || kdtls_is_attached(dsk);
+	unsigned int count, least = is_direct ? 1 : 2;
 	u64 seq;
 
 	BUILD_BUG_ON(sizeof(*run) + KDTLS_RUN_SLACK > KDTLS_SCRATCH_LEN);
 	BUILD_BUG_ON(KDTLS_CLASSIC_HEADER_LEN + DTLS_MAX_RX_CID + KDTLS_MAX_CIPHERTEXT >
 		     sizeof(run->text));
-	lockdep_assert_held(&dsk->rx.lock);
+	kdtls_assert_owned(&dsk->rx);
 
 	run->key = kdtls_run_key(dsk, reader);
 	count = run->key ? kdtls_run_measure(dsk, reader, run, is_attached) : 0;
-	run->run.count = count > 1 ? kdtls_run_gather(run, &dsk->rx, reader, count) : 0;
-	if (run->run.count < 2)
+	run->run.count = count >= least ? kdtls_run_gather(run, &dsk->rx, reader, count) : 0;
+	if (run->run.count < least)
 		return -EINVAL;
 	seq = run->key->rx_state->replay.next;
 	count = header->unified ? kdtls_run_number_1_3(run, header, seq) :
 				  kdtls_run_number_1_2(run, header, seq);
 	dsk->rx.misnumbered += run->run.count - count;
 	run->run.count = count;
-	if (count < 2)
+	if (count < least)
 		return -EINVAL;
 
-	if (!is_attached && !reader->gro)
-		return kdtls_run_to_queue(dsk, reader, run);
-	count = kdtls_run_decrypt(dsk, reader, run, run->text);
-	reader->record.data = run->text;
-	reader->record.len = run->len;
-	if (is_attached) {
-		kdtls_run_to_device(dsk, &reader->record, count);
+	if (unlikely(is_attached)) {
+		kdtls_run_to_device(dsk, reader, run);
 		return 0;
 	}
+	if (!reader->gro)
+		return kdtls_run_to_queue(dsk, reader, run);
+	kdtls_run_set_text(run, run->text);
+	count = kdtls_run_decrypt(dsk, reader, run);
+	reader->record.data = run->text;
+	reader->record.len = run->len;
 	reader->record.count = count;
 	return count > 0;
 }

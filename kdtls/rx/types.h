@@ -7,6 +7,7 @@
 #include <linux/skbuff.h>
 #include <linux/workqueue.h>
 
+#include "base/direct.h"
 #include "base/memory.h"
 #include "base/packet.h"
 #include "core/message.h"
@@ -107,6 +108,7 @@ struct kdtls_broken_run {
 /**
  * struct kdtls_rx - the receiving side; covered by @lock
  * @lock: serialises decryption. Use kdtls_rx_lock() and kdtls_rx_unlock()
+ * @direct: lets a device receive without @lock
  * @skb: the packet being decrypted. A record passes from sk_receive_queue through @skb to @data,
  *	and appears in each before it leaves the previous one, so a lockless reader that checks
  *	them in this order cannot miss it
@@ -138,10 +140,11 @@ struct kdtls_broken_run {
  * @idle_timer: the per-CPU timer that lists the socket, or NULL; the queue lock
  * @idle_node: in that timer's list; the timer's lock
  * @work: decrypts what the application leaves unread. While packets are queued, it is pending or
- *	running, or @idle_timer is set
+ *	running, or @idle_timer is set, or a device's worker stands in for it
  */
 struct kdtls_rx {
 	struct mutex lock; /* outside tx.lock */
+	struct kdtls_direct direct;
 	struct sk_buff *skb;
 	unsigned long arrival;
 	unsigned int offset;

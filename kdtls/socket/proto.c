@@ -204,7 +204,7 @@ static void kdtls_sk_destroy(struct sock *sk)
 	kfree(dsk->listener.validation);
 
 	/* Plain mutex_unlock(), so that pending events are not handled. */
-	mutex_lock(&dsk->rx.lock);
+	kdtls_rx_lock(dsk);
 	mutex_lock(&dsk->tx.lock);
 	kdtls_rx_purge(dsk);
 	kdtls_control_purge(dsk);

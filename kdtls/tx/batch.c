@@ -204,7 +204,7 @@ int kdtls_batch_begin(struct kdtls_sock *dsk, const struct kdtls_ipcm *ipcm)
 	struct kdtls_batch *batch = &dsk->tx.batch;
 	int err;
 
-	lockdep_assert_held(&dsk->tx.lock);
+	kdtls_assert_owned(&dsk->tx);
 
 	if (batch->skb) {
 		if (!memcmp(&batch->route.ipcm, ipcm, sizeof(*ipcm)))
@@ -306,11 +306,32 @@ int kdtls_batch_add_run(struct kdtls_sock *dsk, struct iov_iter *from, unsigned 
 	return count;
 }
 
+/* The direct path's batch is one record. It cannot use the page ring, which it may interrupt. */
+static int kdtls_batch_reserve_direct(struct kdtls_sock *dsk, struct kdtls_slot *slot,
+				      unsigned int len)
+{
+	struct kdtls_batch *batch = &dsk->tx.batch;
+
+	kdtls_assert_owned(&dsk->tx);
+
+	*slot = (struct kdtls_slot){ .len = len, .size = len + dsk->tx.overhead, .linear = true };
+	batch->skb = kdtls_direct_alloc_skb(KDTLS_HEADROOM, slot->size);
+	if (unlikely(!batch->skb))
+		return -ENOMEM;
+	slot->page = virt_to_page(batch->skb->data);
+	slot->offset = offset_in_page(batch->skb->data);
+	batch->count = 0;
+	batch->content = 0;
+	batch->segment = slot->size;
+	return 0;
+}
+
 /* As kdtls_batch_add(), in two steps. Returns where the caller writes all @len bytes. */
 u8 *kdtls_batch_reserve(struct kdtls_sock *dsk, struct kdtls_slot *slot, unsigned int len,
 			bool last)
 {
-	int err = kdtls_batch_reserve_slot(dsk, slot, len, last);
+	int err = kdtls_is_direct(&dsk->tx.direct) ? kdtls_batch_reserve_direct(dsk, slot, len) :
+						     kdtls_batch_reserve_slot(dsk, slot, len, last);
 
 	return unlikely(err) ? ERR_PTR(err) : kdtls_slot_record(slot) + dsk->tx.content_offset;
 }

@@ -226,6 +226,7 @@ static __always_inline void kdtls_tx_sync_path(struct kdtls_sock *dsk)
 void kdtls_tx_lock(struct kdtls_sock *dsk)
 {
 	mutex_lock(&dsk->tx.lock);
+	kdtls_direct_reclaim(&dsk->tx.direct);
 	kdtls_tx_sync_path(dsk);
 }
 
@@ -233,6 +234,7 @@ void kdtls_tx_lock(struct kdtls_sock *dsk)
 bool kdtls_tx_trylock(struct kdtls_sock *dsk)
 {
 	if (likely(mutex_trylock(&dsk->tx.lock))) {
+		kdtls_direct_reclaim(&dsk->tx.direct);
 		kdtls_tx_sync_path(dsk);
 		return true;
 	}
@@ -241,10 +243,12 @@ bool kdtls_tx_trylock(struct kdtls_sock *dsk)
 	return false;
 }
 
-void kdtls_tx_unlock(struct kdtls_sock *dsk)
+static __always_inline void __kdtls_tx_unlock(struct kdtls_sock *dsk, bool lend)
 {
 	if (unlikely(READ_ONCE(dsk->control.events)))
 		kdtls_control_handle_events(dsk);
+	if (lend && dsk->tx.key && !kdtls_key_may_sleep(dsk->tx.key) && !dsk->paths.holding)
+		kdtls_direct_set_lent(&dsk->tx.direct, true);
 	mutex_unlock(&dsk->tx.lock);
 
 	/*
@@ -256,12 +260,25 @@ void kdtls_tx_unlock(struct kdtls_sock *dsk)
 		queue_work(kdtls_workqueue, &dsk->tx.work);
 }
 
+void kdtls_tx_unlock(struct kdtls_sock *dsk)
+{
+	__kdtls_tx_unlock(dsk, false);
+}
+
+/* The same, and lends the sending side to the direct path if it can. The batch must be empty. */
+void kdtls_tx_unlock_and_lend(struct kdtls_sock *dsk)
+{
+	__kdtls_tx_unlock(dsk, true);
+}
+
 void __kdtls_control_kick(struct kdtls_sock *dsk)
 {
 	/* Pairs with kdtls_tx_unlock(). */
 	smp_mb();
-	if (mutex_trylock(&dsk->tx.lock))
+	if (mutex_trylock(&dsk->tx.lock)) {
+		kdtls_direct_reclaim(&dsk->tx.direct);
 		kdtls_tx_unlock(dsk);
+	}
 }
 
 static void kdtls_control_worker(struct work_struct *work)
@@ -280,6 +297,7 @@ static void kdtls_control_worker(struct work_struct *work)
 void kdtls_control_init(struct kdtls_sock *dsk)
 {
 	mutex_init(&dsk->tx.lock);
+	spin_lock_init(&dsk->tx.direct.lock);
 	INIT_LIST_HEAD(&dsk->tx.corks);
 	INIT_WORK(&dsk->tx.work, kdtls_control_worker);
 	kdtls_tx_timer_init(dsk);
@@ -334,7 +352,7 @@ void kdtls_control_acknowledge(struct kdtls_sock *dsk, struct kdtls_record_numbe
 
 void kdtls_control_abort(struct kdtls_sock *dsk, int error, enum kdtls_alert alert)
 {
-	lockdep_assert_held(&dsk->rx.lock);
+	kdtls_assert_owned(&dsk->rx);
 
 	if (kdtls_sk_failure(dsk))
 		return;

@@ -10,6 +10,7 @@ void kdtls_control_warn_expiring(struct kdtls_sock *dsk);
 void kdtls_tx_lock(struct kdtls_sock *dsk);
 bool kdtls_tx_trylock(struct kdtls_sock *dsk);
 void kdtls_tx_unlock(struct kdtls_sock *dsk);
+void kdtls_tx_unlock_and_lend(struct kdtls_sock *dsk);
 void __kdtls_control_kick(struct kdtls_sock *dsk);
 void kdtls_control_init(struct kdtls_sock *dsk);
 void kdtls_control_want_update(struct kdtls_sock *dsk, bool peer_too);

@@ -50,7 +50,7 @@ static __always_inline int kdtls_tx_take_numbers(struct kdtls_sock *dsk, struct 
 	struct kdtls_tx *tx = &dsk->tx;
 	u64 blocks = tx->blocks + each * run->count;
 
-	lockdep_assert_held(&tx->lock);
+	kdtls_assert_owned(tx);
 
 	if (unlikely(blocks > tx->key->cipher->block_limit))
 		return -EKEYEXPIRED;
@@ -144,7 +144,7 @@ static int kdtls_encrypt_numbered(struct kdtls_sock *dsk, struct kdtls_tx_run *r
 	struct kdtls_aead aead;
 	int err;
 
-	lockdep_assert_held(&tx->lock);
+	kdtls_assert_owned(tx);
 
 	kdtls_aead_begin(&aead, tx->key);
 	for (;;) {

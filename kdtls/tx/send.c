@@ -106,6 +106,16 @@ int kdtls_tx_check(struct kdtls_sock *dsk)
 	return kdtls_sk_failure(dsk) ?: kdtls_send_check_room(dsk);
 }
 
+/* Whether a record can be sent now, unpadded, and no control record is due before or after it. */
+bool kdtls_tx_is_steady(struct kdtls_sock *dsk)
+{
+	kdtls_assert_owned(&dsk->tx);
+
+	return !kdtls_tx_check(dsk) && !READ_ONCE(dsk->control.events) &&
+	       !kdtls_test_flag(dsk, KDTLS_FLIGHT_IDLE) && !kdtls_tx_at_soft_limit(dsk) &&
+	       !READ_ONCE(dsk->options.padding);
+}
+
 /* Everything that can refuse a send is checked before it takes a sequence number. */
 static int kdtls_send_check(struct kdtls_sock *dsk, const struct msghdr *msg,
 			    const struct send_request *request)

@@ -7,6 +7,7 @@
 bool kdtls_tx_key_is_ready(struct kdtls_sock *dsk);
 bool kdtls_tx_is_writable(struct kdtls_sock *dsk);
 int kdtls_tx_check(struct kdtls_sock *dsk);
+bool kdtls_tx_is_steady(struct kdtls_sock *dsk);
 void kdtls_tx_report_later(struct kdtls_sock *dsk, int err);
 int kdtls_send(struct kdtls_sock *dsk, struct msghdr *msg, bool by_agent);
 void kdtls_tx_flush(struct kdtls_sock *dsk);

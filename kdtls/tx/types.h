@@ -7,6 +7,7 @@
 #include <linux/timer.h>
 #include <linux/workqueue.h>
 
+#include "base/direct.h"
 #include "base/flow.h"
 #include "udp/types.h"
 
@@ -63,6 +64,7 @@ enum kdtls_deadline {
  * struct kdtls_tx - the sending side; covered by @lock
  * @lock: until release, take it with kdtls_tx_lock() or kdtls_tx_trylock(), and drop it
  *	with kdtls_tx_unlock() only
+ * @direct: lets a device send without @lock
  * @key: NULL before it is installed, and after the connection has ended
  * @epoch: of @key; also read without the lock
  * @blocks: encrypted by @key; also read without the lock
@@ -86,6 +88,7 @@ enum kdtls_deadline {
  */
 struct kdtls_tx {
 	struct mutex lock; /* inside rx.lock, outside control.lock */
+	struct kdtls_direct direct;
 	struct kdtls_key *key;
 	u64 epoch;
 	u64 blocks;

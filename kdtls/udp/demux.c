@@ -210,12 +210,29 @@ static __always_inline void kdtls_demux_packet(const struct kdtls_demux_ctx *ctx
 				 key.cid ? DTLS_STAT_RX_UNKNOWN_CID : DTLS_STAT_RX_NO_CONNECTION);
 }
 
+/* The same for the datagrams of a batch, in order, without walking its parts from the start. */
+static void kdtls_demux_read_next_key(struct skb_seq_state *batch, unsigned int offset, u8 cid_len,
+				      struct kdtls_demux_key *key)
+{
+	unsigned int at;
+	const u8 *bytes;
+
+	if (unlikely(skb_seq_read(offset, &bytes, batch) < KDTLS_MAX_CID_OFFSET + cid_len)) {
+		kdtls_demux_read_key(batch->root_skb, offset, cid_len, key);
+		return;
+	}
+	key->first = *bytes;
+	at = cid_len ? kdtls_cid_offset(key->first) : 0;
+	key->cid = at ? bytes + at : NULL;
+}
+
 /* GRO merges by addresses and size, so one batch may hold datagrams for several sockets. */
-static noinline bool kdtls_demux_is_mixed(const struct kdtls_port *port, const struct sk_buff *skb,
+static noinline bool kdtls_demux_is_mixed(const struct kdtls_port *port, struct sk_buff *skb,
 					  u8 cid_len)
 {
 	unsigned int step = kdtls_skb_cb(skb)->datagram_len, offset;
 	struct kdtls_demux_key first, key;
+	struct skb_seq_state batch;
 
 	if (!cid_len && hlist_empty(&port->groups[KDTLS_GROUP_CLEARTEXT]))
 		return false;
@@ -223,13 +240,15 @@ static noinline bool kdtls_demux_is_mixed(const struct kdtls_port *port, const s
 	kdtls_demux_read_key(skb, 0, cid_len, &first);
 	if (!kdtls_is_dtls(first.first))
 		return true;
+	skb_prepare_seq_read(skb, 0, skb->len, &batch);
 	for (offset = step; offset < skb->len; offset += step) {
-		kdtls_demux_read_key(skb, offset, cid_len, &key);
+		kdtls_demux_read_next_key(&batch, offset, cid_len, &key);
 		if (!kdtls_is_dtls(key.first) || !key.cid != !first.cid ||
 		    (key.cid && memcmp(key.cid, first.cid, cid_len)))
-			return true;
+			break;
 	}
-	return false;
+	skb_abort_seq_read(&batch);
+	return offset < skb->len;
 }
 
 /* A copy, since a clone would be charged for the whole batch. */

@@ -144,7 +144,7 @@ int kdtls_route_get(struct kdtls_sock *dsk, struct kdtls_flow *flow, const struc
 	bool use_path_mtu;
 	int room;
 
-	lockdep_assert_held(&dsk->tx.lock);
+	kdtls_assert_owned(&dsk->tx);
 
 	dst = likely(flow == &dsk->tx.flow) ? kdtls_route_get_dst(dsk, ipcm) :
 					      kdtls_route_lookup(dsk, flow, ipcm);
@@ -237,10 +237,12 @@ static noinline int kdtls_xmit_v6(struct kdtls_sock *dsk, const struct kdtls_rou
 	/* The skb already has a hash, so the flowi6 argument is not read. */
 	label = ip6_make_flowlabel(net, skb, 0, ip6_default_np_autolabel(net),
 				   &dsk->inet.cork.fl.u.ip6);
-	/* On a device's socket that hash is mostly the loop marker, so mix in the flow. */
-	if (unlikely(kdtls_is_attached(dsk)) && label)
-		label ^= (__force __be32)kdtls_flow_hash(flow) & IPV6_FLOWLABEL_MASK &
-			 ~IPV6_FLOWLABEL_STATELESS_FLAG;
+	/* A device's packet has the hash of its inner flow, which must not show on the wire. */
+	if (unlikely(kdtls_is_attached(dsk)) && label) {
+		label = (__force __be32)kdtls_flow_hash(flow) & IPV6_FLOWLABEL_MASK;
+		if (net->ipv6.sysctl.flowlabel_state_ranges)
+			label |= IPV6_FLOWLABEL_STATELESS_FLAG;
+	}
 
 	ip = __skb_push(skb, sizeof(*ip));
 	skb_reset_network_header(skb);
@@ -280,7 +282,7 @@ int kdtls_xmit(struct kdtls_sock *dsk, const struct kdtls_route *route, struct s
 	unsigned int len = skb->len;
 	int err;
 
-	lockdep_assert_held(&dsk->tx.lock);
+	kdtls_assert_owned(&dsk->tx);
 
 	skb_set_owner_w(skb, sk);
 	if (unlikely(route->flow != &dsk->tx.flow)) {

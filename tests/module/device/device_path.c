@@ -107,6 +107,24 @@ static struct peer *narrow_peer(struct device *device, enum dtls_link_mode mode,
 	return narrow;
 }
 
+TEST(the_mtu_is_the_largest_of_the_peers_that_are_left, ONCE)
+{
+	struct device device = device_alone(DTLS_LINK_IP);
+	static const u32 limits[] = { 1400, 2000, 1300, 2000 };
+	struct peer *peers[ARRAY_SIZE(limits)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
+		peers[i] = attached_peer(device, THERE);
+		OK(try_set_path(device, peers[i], limits[i], limits[i]));
+	}
+	WAIT_UNTIL(device_mtu() == 2000);
+	close(peers[1]->dtls);
+	close(peers[3]->dtls);
+	WAIT_UNTIL(device_mtu() == 1400);
+	close(peers[0]->dtls);
+	WAIT_UNTIL(device_mtu() == 1300);
+}
+
 static void expect_icmp(struct peer *peer, const struct family *inner, const char *to)
 {
 	int fd = inner_socket(inner->domain, to);

@@ -7,6 +7,7 @@
 #include <fnmatch.h>
 
 #include "support/cids.h"
+#include "support/packets.h"
 
 #define LOCK_STAT "/proc/lock_stat"
 #define TURNS 50
@@ -162,6 +163,41 @@ TEST(with_a_socket_for_each_cpu_no_two_peers_share_a_lock, ONCE)
 		assert_string_equal(shared_locks(leg_of(pair_with_cids(listener, 0)),
 						 leg_of(pair_with_cids(listener, 0))),
 				    "");
+}
+
+/* From a new client's device, with the address @inner, to the server's in the current namespace */
+static struct leg tunnel_leg(struct device hub, int home, int listener, const char *inner)
+{
+	struct pair pair = pair_with_cids(listener, 0);
+	struct leg leg;
+
+	attach(hub, pair.server, inner, NO_TYPE);
+	leg.to = udp_socket_at(address_of(HERE, 0));
+	attach(device_alone(DTLS_LINK_IP), pair.client, HERE, NO_TYPE);
+	run("ip address add %s/24 dev " DEVICE, inner);
+	leg.from = udp_socket_at(address_of(inner, 0));
+	connect_to(leg.from, local_address(leg.to));
+	enter_namespace(home);
+	connect_to(leg.to, local_address(leg.from));
+	return leg;
+}
+
+TEST(nor_do_the_peers_of_a_device, ONCE)
+{
+	int home = enter_new_namespace(), listener = listener_on_both_cpus();
+	struct device hub = device_here(DTLS_LINK_IP);
+	struct leg first, second;
+
+	need_lock_statistics();
+	give_addresses();
+	first = tunnel_leg(hub, home, listener, THERE);
+	second = tunnel_leg(hub, home, listener, "10.8.0.3");
+	/* It would get a copy of each packet. */
+	close(hub.tap);
+	assert_string_equal(shared_locks(first, second), "");
+	assert_string_equal(shared_locks((struct leg){ first.to, first.from },
+					 (struct leg){ second.to, second.from }),
+			    "");
 }
 
 TEST(sending_and_receiving_on_one_socket_share_no_lock, EACH_VERSION)

@@ -26,11 +26,11 @@ static struct cost {
 
 static struct memory before, after;
 
-static long instructions(void)
+static long instructions(clockid_t clock)
 {
 	struct timespec now;
 
-	OK(clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now));
+	OK(clock_gettime(clock, &now));
 	return now.tv_sec * 1000000000L + now.tv_nsec;
 }
 
@@ -55,12 +55,12 @@ static void read_settled_memory(struct memory *memory)
 static void begin(void)
 {
 	read_settled_memory(&before);
-	cost.instructions = -instructions();
+	cost.instructions = -instructions(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 static void end(void)
 {
-	cost.instructions += instructions();
+	cost.instructions += instructions(CLOCK_PROCESS_CPUTIME_ID);
 	read_settled_memory(&after);
 	cost.bytes = kernel_growth(&before, &after);
 }
@@ -233,6 +233,40 @@ static void device_peers(size_t count)
 TEST(device_peers, ONCE)
 {
 	expect_linear("Peers of a device", device_peers, 400);
+}
+
+/* The cost is in the kernel's workers too, so this counts all that the one CPU does. */
+static void peer_lives(size_t count)
+{
+	struct device device = device_here(DTLS_LINK_IP);
+	union address to = local_address(loopback_udp_socket());
+	struct peer_command command = { device.index, .allowed = EVERYTHING };
+	int sockets[count];
+	long spent;
+
+	for (size_t i = 0; i < count; i++) {
+		connect_to(sockets[i] = dtls_socket(), to);
+		establish(sockets[i], fresh_key(DTLS_ROLE_CLIENT), fresh_key(DTLS_ROLE_CLIENT));
+	}
+	begin();
+	spent = -instructions(CLOCK_MONOTONIC);
+	for (size_t i = 0; i < count; i++) {
+		OK(try_attach(device, sockets[i], EVERYTHING, NO_TYPE));
+		reserve(device, EVERYTHING);
+	}
+	for (command.id = 1; command.id <= count; command.id++)
+		OK(try_command(KDTLS_DEVICE_CMD_PEER_SET, command));
+	command.allowed = NULL;
+	for (command.id = 1; command.id <= count; command.id++)
+		OK(try_command(KDTLS_DEVICE_CMD_PEER_DEL, command));
+	spent += instructions(CLOCK_MONOTONIC);
+	end();
+	cost = (struct cost){ spent, cost.bytes > 0 ? cost.bytes : 1 };
+}
+
+TEST(peer_lives, ONCE)
+{
+	expect_linear("Peers with one prefix, attached, changed and detached", peer_lives, 1000);
 }
 
 static void prefixes(size_t count)
