@@ -94,8 +94,11 @@ void bypass_end(struct device *device, const struct sockaddr *server)
 	memset(routing->candidates, 0, sizeof(routing->candidates));
 	let_dns_out(state, false);
 	if (server) {
-		routing->previous = state->has_connected ? routing->server : (struct endpoint){};
-		routing->server = endpoint_of(server);
+		struct endpoint endpoint = endpoint_of(server);
+
+		if (state->has_connected && memcmp(&endpoint, &routing->server, sizeof(endpoint)))
+			routing->previous = routing->server;
+		routing->server = endpoint;
 		routing->notes[NOTE_HOST] = state->host_hash;
 		state->has_connected = true;
 	}

@@ -104,8 +104,7 @@ static const char *run_resolvconf(const char *const *arguments, const char *line
 bool dns_apply(const char *device, const char *lines, bool exclusive)
 {
 	char entry[IF_NAMESIZE + sizeof(ENTRY_SUFFIX)];
-	const char *const add[] = { "resolvconf", "-a", entry, "-m", "0", exclusive ? "-x" : NULL,
-				    NULL };
+	const char *const add[] = { "resolvconf", "-a", entry, exclusive ? "-x" : NULL, NULL };
 	const char *const delete[] = { "resolvconf", "-d", entry, "-f", NULL };
 	const char *problem;
 

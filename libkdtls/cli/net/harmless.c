@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* An address's length makes a route, so a server could capture traffic just by offering one. */
+/* A server could capture or cut off traffic just by the address and length that it offers. */
 #include <errno.h>
 #include <resolv.h>
 #include <stdio.h>
@@ -56,32 +56,46 @@ static bool overlaps_other_route(const struct kdtls_prefix *network, const struc
 	return false;
 }
 
+static bool holds_gateway(const struct kdtls_prefix *host, const struct fib *fib)
+{
+	for (const struct route *route = set_first(&fib->main_routes); route;
+	     route = set_next(&fib->main_routes, route)) {
+		if (prefix_contains(host, &route->gateway))
+			return true;
+	}
+	return false;
+}
+
+typedef bool conflict_fn(const struct kdtls_prefix *prefix, const struct fib *fib);
+
 /* Call it in the device's namespace. */
-static bool is_unused(const struct device *device, const struct kdtls_prefix *network)
+static bool suits_routes(const struct device *device, const struct kdtls_prefix *prefix,
+			 conflict_fn *conflicts)
 {
 	struct nl_sock *rtnl = rtnl_open();
 	struct fib fib;
-	bool unused;
+	bool suits;
 	int error;
 
 	if (!rtnl)
 		return false;
 	do {
 		error = fib_read(&fib, rtnl, routing_table(device->name), device->ifindex);
-		unused = !error && !overlaps_other_route(network, &fib);
+		suits = !error && !conflicts(prefix, &fib);
 		fib_free(&fib);
 	} while (error == -EINTR);
 	nl_socket_free(rtnl);
-	return unused;
+	return suits;
 }
 
-bool device_network_is_harmless(struct device *device, const struct kdtls_prefix *address)
+static bool is_harmless(struct device *device, const struct kdtls_prefix *address,
+			conflict_fn *conflicts)
 {
 	bool harmless;
 
-	if (is_wide(address) || !device_enter(device))
+	if (!device_enter(device))
 		return false;
-	harmless = is_unused(device, address);
+	harmless = suits_routes(device, address, conflicts);
 	device_leave(device);
 	/* Routes in another namespace do not affect this one's connection or resolver. */
 	if (device->target_netns)
@@ -90,4 +104,16 @@ bool device_network_is_harmless(struct device *device, const struct kdtls_prefix
 		harmless &= !holds_name_server(address, resolver_files[i]);
 	/* Only this thread changes the server's address. */
 	return harmless && !prefix_contains(address, &device->state->routing.server.address);
+}
+
+bool device_network_is_harmless(struct device *device, const struct kdtls_prefix *address)
+{
+	return !is_wide(address) && is_harmless(device, address, overlaps_other_route);
+}
+
+bool device_address_is_harmless(struct device *device, const struct kdtls_prefix *address)
+{
+	struct kdtls_prefix host = prefix_truncate(address, prefix_max_len(address->family));
+
+	return is_harmless(device, &host, holds_gateway);
 }

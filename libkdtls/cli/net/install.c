@@ -127,27 +127,38 @@ static int add_route(struct pass *pass, const struct route *route)
 	return 0;
 }
 
+/* A route is added after the exceptions to it, and removed before them. */
+static const unsigned int types_in_order[] = { RTN_THROW, RTN_UNICAST, RTN_UNREACHABLE };
+
 /* One route's failure must not keep out the others, since some of them prevent leaks. */
 static int add_routes(struct pass *pass, const struct set *wanted, const struct set *present)
 {
+	const struct route *routes = wanted->items;
 	int error = 0;
 
-	for (const struct route *route = set_first(wanted); route;
-	     route = set_next(wanted, route)) {
-		if (!set_has(present, route))
-			error = add_route(pass, route) ?: error;
+	for (size_t i = 0; i < ARRAY_SIZE(types_in_order); i++) {
+		/* Longer prefixes sort last. */
+		for (size_t n = wanted->count; n--;) {
+			if (routes[n].type == types_in_order[i] && !set_has(present, &routes[n]))
+				error = add_route(pass, &routes[n]) ?: error;
+		}
 	}
 	return error;
 }
 
 static int delete_routes(struct pass *pass, const struct set *wanted, const struct set *present)
 {
-	for (const struct route *route = set_first(present); route;
-	     route = set_next(present, route)) {
-		int error = set_has(wanted, route) ? 0 : fib_delete_route(pass->rtnl, route);
+	for (size_t i = ARRAY_SIZE(types_in_order); i--;) {
+		for (const struct route *route = set_first(present); route;
+		     route = set_next(present, route)) {
+			int error;
 
-		if (check(pass, error, "remove the route to", &route->destination))
-			return error;
+			if (route->type != types_in_order[i] || set_has(wanted, route))
+				continue;
+			error = fib_delete_route(pass->rtnl, route);
+			if (check(pass, error, "remove the route to", &route->destination))
+				return error;
+		}
 	}
 	return 0;
 }
@@ -230,9 +241,9 @@ static int install_routing(struct pass *pass)
 	struct fib fib;
 	int error = fib_read(&fib, pass->rtnl, routing_table(job->name), job->ifindex);
 
-	if (!error && job->routing->is_full)
+	if (!error && job->ifindex && job->routing->is_full)
 		error = link_list_tunnels(pass->rtnl, &tunnels);
-	if (!error) {
+	if (!error && job->ifindex) {
 		routing_plan(job->routing, &fib, &tunnels, &routes, &rules);
 		error = set_sort(&routes) ?: set_sort(&rules);
 	}

@@ -14,7 +14,7 @@
 /**
  * struct install - one call to install()
  * @name: the device's name
- * @ifindex: its index, or 0 if it is gone
+ * @ifindex: its index, or 0 to remove all that is left of it and ignore the next two
  * @addresses: a sorted set of those that it should have
  * @routing: the routing that it should have
  * @is_verbose: warn about what is installed but will have no effect

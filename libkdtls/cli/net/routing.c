@@ -115,13 +115,14 @@ bool routing_has_other_full_tunnel(const struct fib *fib)
 	return false;
 }
 
+/* A default route counts even while no server is known. */
 static bool covers_server(const struct plan *plan, const struct kdtls_prefix *prefix)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(plan->servers); i++) {
 		if (prefix_contains(prefix, &plan->servers[i].address))
 			return true;
 	}
-	return false;
+	return !prefix->len;
 }
 
 static void add_to_own_table(struct plan *plan, struct route route)
@@ -147,7 +148,7 @@ static void plan_route(struct plan *plan, const struct kdtls_prefix *destination
 		.metric = ROUTE_METRIC,
 		.ifindex = plan->fib->ifindex,
 	};
-	bool covers = !destination->len || covers_server(plan, destination);
+	bool covers = covers_server(plan, destination);
 
 	if (covers)
 		set_add(&plan->covers, destination);
@@ -312,7 +313,7 @@ void routing_plan(const struct routing *routing, const struct fib *fib, const st
 		     cover = set_next(&plan.covers, cover))
 			plan_lookup(&plan, cover->family);
 	}
-	if (rules->count || routing_has_other_full_tunnel(fib))
+	if (!routing->is_apart && (rules->count || routing_has_other_full_tunnel(fib)))
 		plan_way_to_server(&plan);
 	for (enum note note = 0; note < NOTES; note++) {
 		/* The host's name matters only beside the rule that holds its address. */

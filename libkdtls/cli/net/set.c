@@ -62,6 +62,12 @@ bool set_has(const struct set *set, const void *item)
 	return set->count && bsearch(&key, set->items, set->count, set->size, compare_key);
 }
 
+bool set_equals(const struct set *one, const struct set *other)
+{
+	return one->count == other->count &&
+	       (!one->count || !memcmp(one->items, other->items, one->count * one->size));
+}
+
 const void *set_first(const struct set *set)
 {
 	return set->count ? set->items : NULL;

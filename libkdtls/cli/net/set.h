@@ -26,6 +26,8 @@ void set_add(struct set *set, const void *item);
 int set_sort(struct set *set);
 /* @set must be sorted. */
 bool set_has(const struct set *set, const void *item);
+/* Both must be sorted. */
+bool set_equals(const struct set *one, const struct set *other);
 /* These return NULL after the last item. */
 const void *set_first(const struct set *set);
 const void *set_next(const struct set *set, const void *item);

@@ -81,13 +81,15 @@ static bool configure(struct device *device, const struct net_setup *setup, bool
 		.routes = { .size = sizeof(struct kdtls_prefix) },
 	};
 	struct net_state *state = device->state;
-	bool has_memory;
+	bool has_memory, is_news;
 
 	want_setup(&wanted, setup);
 	pthread_mutex_lock(&state->lock);
 	if (is_additive)
 		want_installed(&wanted, state);
 	has_memory = wanted.dns && !set_sort(&wanted.addresses) && !set_sort(&wanted.routes);
+	is_news = !set_equals(&wanted.addresses, &state->addresses) ||
+		  !set_equals(&wanted.routes, &state->routing.routes);
 	if (has_memory)
 		exchange(state, &wanted, is_additive && !*wanted.dns);
 	state->dns_is_current &= !state->dns_has_failed;
@@ -97,7 +99,7 @@ static bool configure(struct device *device, const struct net_setup *setup, bool
 	free(wanted.dns);
 	if (!has_memory)
 		warnx("cannot set up the device %s: out of memory", device->name);
-	return has_memory && state_apply(device, true);
+	return has_memory && state_apply(device, is_news);
 }
 
 bool device_configure(struct device *device, const struct net_setup *setup)

@@ -42,6 +42,8 @@ bool device_configure_additive(struct device *device, const struct net_setup *se
 
 /* Whether the network of @address can be routed into the device without capturing other traffic. */
 bool device_network_is_harmless(struct device *device, const struct kdtls_prefix *address);
+/* False if @address is that of a gateway, a name server or the server, which it would cut off. */
+bool device_address_is_harmless(struct device *device, const struct kdtls_prefix *address);
 
 bool is_domain_name(const char *text);
 

@@ -52,7 +52,7 @@ static bool install_and_log(struct net_state *state, bool is_verbose)
 	struct install job = { .is_verbose = is_verbose };
 	bool succeeded = state_install(state, &job);
 
-	if (!succeeded && (is_verbose || strcmp(job.problem, state->problem)))
+	if (!succeeded && strcmp(job.problem, state->problem))
 		warnx("%s: %s", job.name, job.problem);
 	strcpy(state->problem, job.problem);
 	return succeeded;
@@ -61,8 +61,7 @@ static bool install_and_log(struct net_state *state, bool is_verbose)
 /* Removes the rules and the table at @place. The rest has gone with the device. */
 static bool clear_place(struct device *device, const struct place *place)
 {
-	static const struct routing nothing;
-	struct install job = { .name = place->name, .routing = &nothing };
+	struct install job = { .name = place->name };
 	bool succeeded;
 
 	if (place->netns && !device_enter_netns(device, place->netns, place->netns_inode))
@@ -194,7 +193,7 @@ bool state_apply(struct device *device, bool is_verbose)
 		pthread_mutex_lock(&state->lock);
 		if (follow_device(state, device, &old)) {
 			succeeded = apply_and_leave(device, &old, is_verbose);
-			state->is_active = !succeeded || !is_empty(state);
+			state->is_active = !succeeded || state->uses_rules || !is_empty(state);
 		} else {
 			device_leave(device);
 		}

@@ -25,6 +25,15 @@ static bool has_family(const struct prefix_list *list, int family)
 	return false;
 }
 
+static bool has_consent(const struct tunnel_settings *settings, const struct kdtls_prefix *network)
+{
+	for (size_t i = 0; i < settings->net.routes.count; i++) {
+		if (prefix_contains(&settings->net.routes.items[i], network))
+			return true;
+	}
+	return settings->accept_routes;
+}
+
 /* An address brings a route to its network, with which a server could capture other traffic. */
 static bool add_offered_address(struct prefix_list *addresses, struct device *device,
 				const struct tunnel_settings *settings, struct kdtls_prefix address)
@@ -33,7 +42,12 @@ static bool add_offered_address(struct prefix_list *addresses, struct device *de
 
 	if (has_family(&settings->net.addresses, address.family))
 		return true;
-	if (!settings->accept_routes && !device_network_is_harmless(device, &address)) {
+	if (!device_address_is_harmless(device, &address)) {
+		warnx("refusing the address %s, which a gateway, a name server or the server has",
+		      prefix_format(&address, text));
+		return true;
+	}
+	if (!has_consent(settings, &address) && !device_network_is_harmless(device, &address)) {
 		warnx("taking %s without its network, which is wide or in use; see --accept-routes",
 		      prefix_format(&address, text));
 		address.len = prefix_max_len(address.family);
