@@ -7,6 +7,7 @@ PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
+UNITDIR ?= $(PREFIX)/lib/systemd/system
 # Where the installed command looks for the library; empty where the loader looks anyway.
 INSTALL_RPATH ?= $(if $(filter /usr,$(PREFIX)),,$(LIBDIR))
 
@@ -66,7 +67,7 @@ install: $(LIBKDTLS)
 		libkdtls/kdtls.pc.in >'$(DESTDIR)$(LIBDIR)/pkgconfig/kdtls.pc'
 	chmod 644 '$(DESTDIR)$(LIBDIR)/pkgconfig/kdtls.pc'
 
-include libkdtls/cli/rules.mk libkdtls/kdtlsd/rules.mk
+include libkdtls/cli/rules.mk libkdtls/kdtlsd/rules.mk libkdtls/systemd/rules.mk
 
 # Removes whatever a trial installation makes, so that there is no second list.
 # The agent's settings stay if they were edited.

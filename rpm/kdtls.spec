@@ -79,13 +79,15 @@ of the library and the socket.
 Summary:        DTLS sockets for Linux: command-line tool
 License:        MIT
 Requires:       libkdtls%{?_isa} = %{version}-%{release}
+Requires:       /bin/kill
 Recommends:     kdtls-dkms
+Suggests:       (systemd-resolved or openresolv)
 
 %description tools %{common_description}
 
 This package has the kdtls command, which is a client and a server, measures
 a path, runs a VPN, manages the agent's keys, lists connections and counters,
-and says why the module does not load.
+and says why the module does not load. It also has the VPN's systemd unit.
 
 %package -n kdtlsd
 Summary:        DTLS sockets for Linux: handshake agent
@@ -156,6 +158,17 @@ if [ -d /run/systemd/system ]; then
     [ $1 -eq 0 ] || systemctl try-restart kdtlsd.service || :
 fi
 
+# An upgrade leaves running tunnels alone.
+%preun tools
+if [ $1 -eq 0 ] && [ -d /run/systemd/system ]; then
+    systemctl stop 'kdtls-tunnel@*.service' 'kdtls-tunnel-cleanup@*.service' || :
+fi
+
+%postun tools
+if [ -d /run/systemd/system ]; then
+    systemctl daemon-reload || :
+fi
+
 %post -n libkdtls -p /sbin/ldconfig
 
 %postun -n libkdtls -p /sbin/ldconfig
@@ -182,6 +195,7 @@ fi
 
 %files tools
 %{_bindir}/kdtls
+%{_prefix}/lib/systemd/system/kdtls-tunnel*@.service
 %dir %{_datadir}/bash-completion
 %dir %{_datadir}/bash-completion/completions
 %{_datadir}/bash-completion/completions/kdtls

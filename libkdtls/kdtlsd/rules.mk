@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT
 
 SBINDIR ?= $(PREFIX)/sbin
-UNITDIR ?= $(PREFIX)/lib/systemd/system
 # The agent reads /etc/kdtls whatever the prefix, so any other gets the file only as an example.
 AGENT_CONFDIR ?= $(if $(filter /usr,$(PREFIX)),/etc/kdtls,$(PREFIX)/share/kdtls)
 

@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: MIT
+
+HOST_TESTS += tests/release/service/units.test
+SLOW_HOST_TESTS += tests/release/service/boot.test
