@@ -73,7 +73,7 @@ struct tunnel_settings *tunnel_begin_reload(const struct tunnel *tunnel)
 	fixed = settings ? find_fixed_change(tunnel->settings, settings) : NULL;
 	if (!fixed)
 		return settings;
-	warnx("a reload cannot change %s; restart the tunnel", fixed);
+	warnx("a reload cannot change %s; stop the tunnel and start it again", fixed);
 	settings_free(settings);
 	return NULL;
 }
