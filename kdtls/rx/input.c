@@ -150,7 +150,8 @@ static unsigned int kdtls_rx_datagram_remaining(const struct sk_buff *skb, unsig
 }
 
 /* Copies the next record, or as much as decryption needs, to the scratch buffer, and skips it. */
-static bool kdtls_rx_fetch_record(struct kdtls_sock *dsk, struct kdtls_reader *reader)
+static __always_inline bool kdtls_rx_fetch_record(struct kdtls_sock *dsk,
+						  struct kdtls_reader *reader)
 {
 	struct kdtls_header *header = &reader->header;
 	struct kdtls_rx *rx = &dsk->rx;

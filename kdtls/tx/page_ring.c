@@ -11,8 +11,8 @@
 
 #include "tx/page_ring.h"
 
-/* Of up to 32 KiB each, or two default send buffers in all */
-#define RING_PAGES 16
+/* Of up to 32 KiB each: enough for one run of a device's worker in each direction */
+#define RING_PAGES 32
 
 /**
  * struct kdtls_page_ring - one CPU's pages
