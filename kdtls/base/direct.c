@@ -51,10 +51,13 @@ bool kdtls_direct_begin(struct kdtls_direct *direct)
 	    dev_recursion_level() > MAX_DEVICE_DEPTH || !kdtls_direct_rate_allows() ||
 	    !spin_trylock(&direct->lock))
 		return false;
-	if (likely(direct->lent))
-		return true;
-	spin_unlock(&direct->lock);
-	return false;
+	if (unlikely(!direct->lent)) {
+		spin_unlock(&direct->lock);
+		return false;
+	}
+	/* For sparse; see kdtls_direct_end(). */
+	__release(&direct->lock);
+	return true;
 }
 
 /* Returns an empty packet with room for @len bytes, or NULL. They are not zeroed. */

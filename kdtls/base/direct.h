@@ -39,6 +39,8 @@ struct sk_buff *kdtls_direct_alloc_skb(unsigned int headroom, unsigned int len);
 
 static inline void kdtls_direct_end(struct kdtls_direct *direct)
 {
+	/* Sparse cannot follow a lock that kdtls_direct_begin() may or may not return with. */
+	__acquire(&direct->lock);
 	spin_unlock(&direct->lock);
 }
 
