@@ -109,8 +109,10 @@ nothing_leaked() {
 	capture_so_far && equal "$captured" ""
 }
 
-# Sends UDP, TCP and ICMP to the internet, the gateway and the server, in both families.
+# Sends UDP, TCP and ICMP to the internet, the gateway and the server, in both families. An echo reply
+# is the one ICMP message whose type and code do not look like a port to a routing rule.
 send_everywhere() {
+	inside hub ping -nq -c 1 -W 0.1 "$link_address" >/dev/null
 	# shellcheck disable=SC2016 # for the inner shell
 	inside ann bash -c 'for address in 198.51.100.{1,2} 192.0.2.1 2001:db8:{2::1,3::1,3::2}; do
 		: >/dev/tcp/$address/4433 &
