@@ -20,3 +20,11 @@ $(PMTU_SEARCH) $(OFFER_TEST) $(UNCHECKED_PEER) $(TUNNEL_CROWD): $(BUILD)/%: %.c 
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CPPFLAGS) $(LIBKDTLS_CFLAGS) -Ilibkdtls/cli $(CFLAGS) $(WARNINGS) -Wno-unused-parameter $(LDFLAGS) \
 		-o $@ $(filter %.c,$^) $(LIBKDTLS_LIBS) -lcmocka
+
+RDS_PEER := $(BUILD)/tests/cli/tunnel/rds
+SLOW_GUEST_TESTS += $(patsubst %,tests/cli/tunnel/recipe-%.test,certificates sites overlays)
+TEST_HELPERS += $(RDS_PEER)
+
+$(RDS_PEER): $(BUILD)/%: %.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CPPFLAGS) $(CFLAGS) $(WARNINGS) $(LDFLAGS) -o $@ $<
