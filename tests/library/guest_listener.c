@@ -397,6 +397,45 @@ static void a_new_configuration_serves_new_clients(void **state)
 	kdtls_config_free(empty);
 }
 
+/* The reload comes after the cookie, or with @under_way, once the client has been admitted. */
+static void revoke_during_handshake(bool under_way)
+{
+	struct kdtls_listener *listener = listen_with(make_config("server", "ca"), "::1");
+	struct kdtls_config *stricter = make_config("server", "ca-with-crl");
+	int near = kdtls_socket(AF_INET6, NULL), far = -1, timeout_ms;
+	struct kdtls_session *session, *accepted;
+	struct kdtls_credential *credential;
+	short events;
+
+	connect_to(near, kdtls_listener_socket(listener));
+	session = new_session(make_config("revoked", "ca"), near, DTLS_ROLE_CLIENT);
+	while (far < 0) {
+		assert_done(kdtls_session_step(session, &events, &timeout_ms, &error), &error);
+		far = kdtls_accept(listener, 100, &accepted, &error);
+		assert_true(far >= 0 || error.kind == KDTLS_ERROR_AGAIN);
+		if (under_way ? kdtls_listener_handshakes(listener) :
+				poll(&(struct pollfd){ near, POLLIN, 0 }, 1, 0))
+			assert_done(kdtls_listener_set_config(listener, stricter, &error), &error);
+	}
+	credential = kdtls_session_credential(accepted, &error);
+	assert_done(credential ? 0 : -1, &error);
+	assert_int_equal(kdtls_credential_check(credential, stricter, NULL, &error), -1);
+	assert_error(&error, KDTLS_ERROR_VERIFY, "is revoked");
+	kdtls_credential_free(credential);
+	kdtls_session_free(accepted);
+	kdtls_session_free(session);
+	kdtls_config_free(stricter);
+	kdtls_listener_free(listener);
+	close(near);
+	close(far);
+}
+
+static void a_reload_spares_a_handshake_which_can_then_be_checked(void **state)
+{
+	revoke_during_handshake(false);
+	revoke_during_handshake(true);
+}
+
 static struct kdtls_listener *refuse_all(void *arg, const struct kdtls_offer *offer, int *alert)
 {
 	*(bool *)arg = true;
@@ -440,6 +479,7 @@ int main(void)
 		cmocka_unit_test(a_listener_takes_a_socket_and_stops_gracefully),
 		cmocka_unit_test(a_missing_listener_is_an_error),
 		cmocka_unit_test(a_new_configuration_serves_new_clients),
+		cmocka_unit_test(a_reload_spares_a_handshake_which_can_then_be_checked),
 		cmocka_unit_test(a_router_can_refuse_until_it_is_removed),
 	};
 
