@@ -22,7 +22,9 @@ $(PMTU_SEARCH) $(OFFER_TEST) $(UNCHECKED_PEER) $(TUNNEL_CROWD): $(BUILD)/%: %.c 
 		-o $@ $(filter %.c,$^) $(LIBKDTLS_LIBS) -lcmocka
 
 RDS_PEER := $(BUILD)/tests/cli/tunnel/rds
-SLOW_GUEST_TESTS += $(patsubst %,tests/cli/tunnel/recipe-%.test,certificates sites overlays)
+# These are long enough to get a guest of their own.
+RECIPE_TESTS := $(addprefix tests/cli/tunnel/,recipe-certificates.test recipe-sites.test recipe-overlays.test)
+SLOW_GUEST_TESTS += $(RECIPE_TESTS)
 TEST_HELPERS += $(RDS_PEER)
 
 $(RDS_PEER): $(BUILD)/%: %.c
