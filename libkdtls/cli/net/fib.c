@@ -6,6 +6,18 @@
 #include "net/fib.h"
 #include "net/prefix.h"
 
+/*
+ * By default networkd deletes all rules and routes but its own and the kernel's, and a full tunnel
+ * would leak until they are back. So the rules and the tunnel's table pass as the kernel's, and
+ * the table's number identifies them.
+ */
+#define SPARED_PROTOCOL RTPROT_KERNEL
+
+static uint8_t protocol_for(uint32_t table)
+{
+	return table == RT_TABLE_MAIN ? OWN_PROTOCOL : SPARED_PROTOCOL;
+}
+
 static bool is_ip(int family)
 {
 	return family == AF_INET || family == AF_INET6;
@@ -39,7 +51,7 @@ static int read_route(struct nlmsghdr *reply, void *arg)
 		.gateway = read_host(attributes[RTA_GATEWAY], family),
 		.source = read_host(attributes[RTA_PREFSRC], family),
 	};
-	if (header->rtm_protocol == OWN_PROTOCOL &&
+	if (header->rtm_protocol == protocol_for(route.table) &&
 	    (route.table == fib->table ||
 	     (route.table == RT_TABLE_MAIN && fib->ifindex && route.ifindex == fib->ifindex)))
 		set_add(&fib->routes, &route);
@@ -57,7 +69,8 @@ static int read_rule(struct nlmsghdr *reply, void *arg)
 
 	if (nlmsg_parse(reply, sizeof(*header), attributes, FRA_MAX, NULL))
 		return -EBADMSG;
-	if (!is_ip(header->family) || rtnl_get_u8(attributes[FRA_PROTOCOL]) != OWN_PROTOCOL)
+	if (!is_ip(header->family) || rtnl_get_u8(attributes[FRA_PROTOCOL]) != SPARED_PROTOCOL ||
+	    (rtnl_get_u32(attributes[FRA_TABLE]) & ~TABLE_MASK) != TABLE_BASE)
 		return 0;
 	rule = (struct fib_rule){
 		.priority = rtnl_get_u32(attributes[FRA_PRIORITY]),
@@ -109,7 +122,7 @@ static int change_route(struct nl_sock *rtnl, int type, int flags, const struct 
 	struct rtmsg header = {
 		.rtm_family = route->destination.family,
 		.rtm_dst_len = route->destination.len,
-		.rtm_protocol = OWN_PROTOCOL,
+		.rtm_protocol = protocol_for(route->table),
 		/*
 		 * To check another program's new route, the kernel looks for its gateway among the
 		 * routes of link scope. It must not find our table's there.
@@ -158,7 +171,7 @@ static int change_rule(struct nl_sock *rtnl, int type, int flags, const struct f
 
 	if (!request)
 		return -ENOMEM;
-	nla_put_u8(request, FRA_PROTOCOL, OWN_PROTOCOL);
+	nla_put_u8(request, FRA_PROTOCOL, SPARED_PROTOCOL);
 	nla_put_u32(request, FRA_PRIORITY, rule->priority);
 	nla_put_u32(request, FRA_TABLE, rule->table);
 	if (rule->target)

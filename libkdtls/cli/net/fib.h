@@ -10,6 +10,10 @@
 #include "net/rtnl.h"
 #include "net/set.h"
 
+/* The number of a tunnel's own table is this plus 24 bits. */
+#define TABLE_BASE 0x6b000000
+#define TABLE_MASK 0xffffff
+
 /**
  * struct route - an item of a set
  * @type: RTN_UNICAST, RTN_THROW or the like

@@ -18,8 +18,6 @@
 #include "net/routing.h"
 #include "util/macros.h"
 
-#define TABLE_BASE 0x6b000000
-#define TABLE_MASK 0xffffff
 #define BLOCK_METRIC UINT32_MAX
 
 #define DNS_PORT 53

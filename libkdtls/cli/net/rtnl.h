@@ -11,7 +11,7 @@
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 
-/* Marks the addresses, routes and rules that a tunnel has installed. */
+/* Marks the addresses and the routes in the main table that a tunnel has installed. */
 #define OWN_PROTOCOL 107
 
 /* Returns 0, or an error that becomes the request's result. */

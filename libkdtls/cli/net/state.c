@@ -215,7 +215,9 @@ bool state_is_affected(struct device *device, const struct nlmsghdr *message)
 
 	if (message->nlmsg_type != RTM_NEWROUTE && message->nlmsg_type != RTM_DELROUTE)
 		return true;
-	if (route->rtm_protocol == OWN_PROTOCOL && message->nlmsg_type == RTM_DELROUTE)
+	/* The header has no room for the number of a tunnel's table. */
+	if (message->nlmsg_type == RTM_DELROUTE &&
+	    (route->rtm_protocol == OWN_PROTOCOL || route->rtm_table == RT_TABLE_COMPAT))
 		return true;
 	/* A router's tables are large and change often, so they are not read without need. */
 	pthread_mutex_lock(&state->lock);

@@ -47,7 +47,7 @@ dial() {
 
 # The kernel's own routes come and go with duplicate address detection.
 routing_state() {
-	ip -n ann -batch - <<<$'rule show\nroute show table all' | grep -v 'proto kernel'
+	ip -n ann -batch - <<<$'rule show\nroute show table all' | awk '!/proto kernel/ || /table [0-9]/'
 	ip -n ann -6 rule show
 	inside ann sysctl net.ipv4.conf.{all,default,wire} | cksum
 	cat /etc/resolv.conf
