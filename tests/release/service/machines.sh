@@ -40,7 +40,8 @@ on() {
 
 has_manager() {
 	read -r "managers[$1]" <"/proc/${pids[$1]}/task/${pids[$1]}/children"
-	[[ -S /proc/${managers[$1]}/root/run/systemd/private ]]
+	# While it loads its units, a request can time out.
+	[[ -S /proc/${managers[$1]}/root/run/systemd/private ]] && on "$1" systemctl show --property Version
 }
 
 # Both boot at once, and no unit may fail.
