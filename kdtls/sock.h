@@ -105,6 +105,7 @@ struct kdtls_negotiated {
  * @segment: DTLS_SEGMENT
  * @padding: DTLS_PADDING
  * @pack: DTLS_PACK
+ * @flow_hash: DTLS_FLOW_HASH
  * @gro: DTLS_GRO
  * @follow: DTLS_FOLLOW
  * @notify_moves: DTLS_NOTIFY_MOVES
@@ -115,6 +116,7 @@ struct kdtls_options {
 	u16 segment;
 	u16 padding;
 	u16 pack;
+	u16 flow_hash;
 	u16 gro;
 	u16 follow;
 	u16 notify_moves;

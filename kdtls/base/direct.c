@@ -51,10 +51,11 @@ bool kdtls_direct_begin(struct kdtls_direct *direct)
 	    dev_recursion_level() > MAX_DEVICE_DEPTH || !kdtls_direct_rate_allows() ||
 	    !spin_trylock(&direct->lock))
 		return false;
-	if (unlikely(!direct->lent)) {
+	if (unlikely(!direct->lent || direct->busy)) {
 		spin_unlock(&direct->lock);
 		return false;
 	}
+	direct->busy = true;
 	/* For sparse; see kdtls_direct_end(). */
 	__release(&direct->lock);
 	return true;

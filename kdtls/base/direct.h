@@ -18,10 +18,12 @@
 /**
  * struct kdtls_direct - the direct path's access to one side of a socket
  * @lock: (BH) the direct path only tries it, so it may be re-entered from the network stack
+ * @busy: the direct path holds @lock. Without CONFIG_SMP, trying a spinlock never fails
  * @lent: written under @lock, and set only by the holder of the side's mutex
  */
 struct kdtls_direct {
 	spinlock_t lock; /* outside any lock that sending or delivering a packet takes */
+	bool busy;
 	bool lent;
 };
 
@@ -41,6 +43,7 @@ static inline void kdtls_direct_end(struct kdtls_direct *direct)
 {
 	/* Sparse cannot follow a lock that kdtls_direct_begin() may or may not return with. */
 	__acquire(&direct->lock);
+	direct->busy = false;
 	spin_unlock(&direct->lock);
 }
 

@@ -115,6 +115,8 @@ static int kdtls_option_set_int(struct kdtls_sock *dsk, int name, int value)
 		return kdtls_option_set_ranged(&options->segment, value, 0, DTLS_MAX_RECORD);
 	case DTLS_GRO:
 		return kdtls_option_set_ranged(&options->gro, value, 0, 1);
+	case DTLS_FLOW_HASH:
+		return kdtls_option_set_ranged(&options->flow_hash, value, 0, 1);
 	case DTLS_PACK:
 		return kdtls_option_set_ranged(&options->pack, value, 0, 1);
 	case DTLS_PADDING:
@@ -187,6 +189,8 @@ static int kdtls_option_get_int(struct kdtls_sock *dsk, int name)
 		return READ_ONCE(dsk->options.segment);
 	case DTLS_GRO:
 		return READ_ONCE(dsk->options.gro);
+	case DTLS_FLOW_HASH:
+		return READ_ONCE(dsk->options.flow_hash);
 	case DTLS_PACK:
 		return READ_ONCE(dsk->options.pack);
 	case DTLS_PADDING:

@@ -64,18 +64,23 @@ static int kdtls_peer_sock_wakeup(struct wait_queue_entry *wait, unsigned int mo
 /* Peers take the CPUs that are not isolated in turn, and their two directions are far apart. */
 static void kdtls_peer_choose_cpus(struct kdtls_device_peer *peer)
 {
-	const struct cpumask *allowed = housekeeping_cpumask(HK_TYPE_DOMAIN);
+	const struct cpumask *allowed;
 	static unsigned int turn;
 	unsigned int count;
 
 	lockdep_assert_held(&kdtls_device_mutex);
 
 	/* No CPU goes offline meanwhile. The work of one that does so later runs elsewhere. */
+	rcu_read_lock();
 	preempt_disable();
+	allowed = housekeeping_cpumask(HK_TYPE_DOMAIN);
+	if (!cpumask_intersects(allowed, cpu_online_mask))
+		allowed = cpu_online_mask;
 	count = cpumask_weight_and(allowed, cpu_online_mask);
 	peer->tx_cpu = cpumask_nth_and(turn % count, allowed, cpu_online_mask);
 	peer->rx_cpu = cpumask_nth_and((turn + count / 2) % count, allowed, cpu_online_mask);
 	preempt_enable();
+	rcu_read_unlock();
 	turn++;
 }
 

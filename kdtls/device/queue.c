@@ -25,8 +25,8 @@ static void kdtls_queue_insert(struct kdtls_peer_queue *queue, struct sk_buff *s
 	struct kdtls_xmit_cb *cb = kdtls_xmit_cb(skb);
 	u32 *end = kdtls_queue_flow_end(queue, skb);
 
-	/* An end that seems further ahead than the queue can reach has passed. */
-	cb->start = *end - queue->now < 2 * QUEUE_BYTES ? *end : queue->now;
+	/* An end that seems further ahead than the queued packets and one more has passed. */
+	cb->start = *end - queue->now <= queue->bytes + GSO_LEGACY_MAX_SIZE ? *end : queue->now;
 	*end = cb->start + skb->len;
 	rb_add_cached(&skb->rbnode, &queue->packets, kdtls_queue_starts_before);
 	queue->bytes += cb->charge;

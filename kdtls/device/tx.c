@@ -48,14 +48,17 @@ static void kdtls_device_tx_end_batch(struct kdtls_device_tx *tx)
 }
 
 /*
- * The outer header has the socket's DSCP, and the inner packet's ECN field (RFC 6040 4.1). A batch
- * is of one flow, whose hash it gets.
+ * The outer header has the socket's DSCP, and the inner packet's ECN field (RFC 6040 4.1). With
+ * DTLS_FLOW_HASH a batch is of one flow, whose hash it gets.
  */
 static int kdtls_device_tx_begin_batch(struct kdtls_device_tx *tx, u16 flow, u8 ecn)
 {
 	struct kdtls_sock *dsk = tx->peer->dsk;
 	int err;
 
+	/* Reordering by flow would overrun a small replay window, so it has to be asked for. */
+	if (!READ_ONCE(dsk->options.flow_hash))
+		flow = tx->peer->id;
 	if (tx->batch_open && tx->flow == flow && (tx->ipcm.tos & INET_ECN_MASK) == ecn)
 		return 0;
 	kdtls_device_tx_end_batch(tx);

@@ -274,12 +274,15 @@ static noinline void kdtls_rx_unlock_queue_for_device(struct kdtls_sock *dsk)
 	__releases(&dsk->inet.sk.sk_receive_queue.lock)
 {
 	struct sk_buff_head *queue = &dsk->inet.sk.sk_receive_queue;
+	struct mem_cgroup *memcg;
 	bool done;
 
 	if (skb_queue_len(queue) == 1 && skb_peek(queue)->len <= KDTLS_DIRECT_LEN &&
 	    kdtls_direct_begin(&dsk->rx.direct)) {
 		spin_unlock(&queue->lock);
+		memcg = kdtls_memcg_enter(&dsk->inet.sk);
 		done = kdtls_rx_process_direct(dsk);
+		set_active_memcg(memcg);
 		kdtls_direct_end(&dsk->rx.direct);
 		if (likely(done))
 			return;

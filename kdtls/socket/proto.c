@@ -173,6 +173,9 @@ static void kdtls_sk_stop_workers(struct kdtls_sock *dsk)
 	kdtls_idle_timer_remove(dsk);
 	spin_unlock_bh(&dsk->inet.sk.sk_receive_queue.lock);
 
+	/* A direct receive may queue a worker too. None begins now, since no packet is queued. */
+	kdtls_direct_set_lent(&dsk->rx.direct, false);
+
 	/* A worker that started before the flag was set may queue another, so cancel twice. */
 	for (pass = 0; pass < 2; pass++) {
 		cancel_delayed_work_sync(&dsk->rx.work);

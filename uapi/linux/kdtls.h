@@ -37,6 +37,7 @@
 #define DTLS_REQUEST_CIDS 20 /* set: how many a RequestConnectionId asks for */
 #define DTLS_CIPHERS 21 /* get: struct dtls_ciphers */
 #define DTLS_PACK 22 /* 1: the records of a batch share datagrams, up to the path MTU */
+#define DTLS_FLOW_HASH 23 /* 1: a device's packets get the hash of their inner flow */
 
 /* For the library that runs the handshake */
 #define DTLS_HANDSHAKE 32 /* control message: __u32, DTLS_HANDSHAKE_* */

@@ -216,6 +216,11 @@ bool connection_attach(struct connection *connection, const struct connection *o
 	struct kdtls_error error;
 	__s64 id;
 
+	/* The other end is kdtls too, whose replay window allows for a fair qdisc's reordering. */
+	if (setsockopt(connection->socket, SOL_DTLS, DTLS_FLOW_HASH, &(int){ 1 }, sizeof(int))) {
+		end_with_error(connection, "the module lacks DTLS_FLOW_HASH; reload it");
+		return false;
+	}
 	if (!device_enter(device)) {
 		end_with_error(connection, "cannot reach the device, for lack of files or memory");
 		return false;

@@ -15,11 +15,13 @@ static struct buffer *packet_of_flow(unsigned int flow, size_t len)
 	return udp_packet((struct ip_fields){ .from = HERE, .to = to }, len);
 }
 
-TEST(a_fair_qdisc_tells_the_inner_flows_apart, ONCE | EACH_FAMILY)
+/* Sends seven flows into cake. @classes is a condition of test(1) on how many it then sees. */
+static void expect_cake_classes(bool flow_hash, const char *classes)
 {
 	struct device device = device_alone(DTLS_LINK_IP);
 	struct peer *peer = attached_peer(device, EVERYTHING);
 
+	set_int(peer->dtls, SOL_DTLS, DTLS_FLOW_HASH, flow_hash);
 	run("tc qdisc add dev lo root handle 1: tbf rate 80bit burst 2k limit 4m");
 	run("tc qdisc add dev lo parent 1:1 cake");
 	/* This uses up the burst, and the next is held outside cake. */
@@ -27,8 +29,18 @@ TEST(a_fair_qdisc_tells_the_inner_flows_apart, ONCE | EACH_FAMILY)
 	for (int flow = 1; flow <= 7; flow++)
 		send_into(device, packet_of_flow(flow, 100));
 	EXPECT_PEER_STAT(device, peer->dtls, TX_PACKETS, 8);
-	run("test $(tc class show dev lo | grep -c cake) -ge 4");
+	run("test $(tc class show dev lo | grep -c cake) %s", classes);
 	run("tc qdisc delete dev lo root");
+}
+
+TEST(a_fair_qdisc_tells_the_inner_flows_apart, ONCE | EACH_FAMILY)
+{
+	expect_cake_classes(true, "-ge 4");
+}
+
+TEST(but_not_by_default, ONCE)
+{
+	expect_cake_classes(false, "-eq 1");
 }
 
 TEST(a_batch_is_of_one_flow, ONCE)
@@ -37,6 +49,7 @@ TEST(a_batch_is_of_one_flow, ONCE)
 	struct peer *peer = attached_peer(device, EVERYTHING);
 	u64 batches;
 
+	set_int(peer->dtls, SOL_DTLS, DTLS_FLOW_HASH, 1);
 	/* The packets wait together for a new key. */
 	set_limits(peer->dtls, 4096, 0);
 	set_int(peer->udp, SOL_SOCKET, SO_RCVBUFFORCE, 1 << 20);
@@ -108,6 +121,7 @@ TEST(the_flow_label_does_not_show_the_inner_flow, ONCE)
 
 	family = &families[1];
 	peer = attached_peer(device, EVERYTHING);
+	set_int(peer->dtls, SOL_DTLS, DTLS_FLOW_HASH, 1);
 	set_int(peer->udp, SOL_IPV6, IPV6_FLOWINFO, 1);
 	for (size_t flow = 0; flow < ARRAY_SIZE(labels); flow++) {
 		send_into(device, packet_of_flow(flow, 100));

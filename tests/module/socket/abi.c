@@ -132,6 +132,7 @@ TEST(options_have_their_defaults_and_ranges, ONCE)
 		{ DTLS_GRO, 0, 0, 1 },
 		{ DTLS_PADDING, 0, 0, 16384 },
 		{ DTLS_PACK, 0, 0, 1 },
+		{ DTLS_FLOW_HASH, 0, 0, 1 },
 		{ DTLS_RETRANSMIT_MS, 1000, 10, 60000 },
 		{ DTLS_FOLLOW, DTLS_FOLLOW_ALWAYS, 0, DTLS_FOLLOW_NEVER },
 		{ DTLS_NOTIFY_MOVES, 0, 0, 1 },
