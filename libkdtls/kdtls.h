@@ -22,6 +22,7 @@
 extern "C" {
 #endif
 
+struct kdtls_answer;
 struct kdtls_config;
 struct kdtls_credential;
 struct kdtls_listener;
@@ -158,6 +159,14 @@ typedef struct kdtls_listener *kdtls_route_fn(void *arg, const struct kdtls_offe
 int kdtls_listener_set_router(struct kdtls_listener *listener, kdtls_route_fn *route, void *arg,
 			      struct kdtls_error *err);
 
+/* Returns a configuration that outlives the call. Or NULL, which sends *@alert if that is set. */
+typedef struct kdtls_config *kdtls_select_fn(void *arg, const struct kdtls_offer *offer,
+					     int *alert);
+
+/* Has kdtls_accept() ask @select for each hello's configuration. It must be the same for a peer. */
+int kdtls_listener_set_selector(struct kdtls_listener *listener, kdtls_select_fn *select, void *arg,
+				struct kdtls_error *err);
+
 /* How many handshakes are under way. */
 int kdtls_listener_handshakes(const struct kdtls_listener *listener);
 
@@ -178,26 +187,71 @@ struct kdtls_config *kdtls_config_new(struct kdtls_error *err);
 void kdtls_config_free(struct kdtls_config *config);
 
 /*
- * Trusts the certificates in @file (PEM or DER), in place of the system's roots.
- * A server then demands a client certificate. The CRLs in @file are enforced.
+ * Trusts the certificates in @file (PEM or DER, or a folder of such), in place of the system's
+ * roots. A server then demands a client certificate. The CRLs in @file are enforced.
  */
 int kdtls_config_add_ca(struct kdtls_config *config, const char *file, struct kdtls_error *err);
 
+/* Enforces the CRLs in @file, which may be a folder, and must hold nothing else. */
+int kdtls_config_add_crl(struct kdtls_config *config, const char *file, struct kdtls_error *err);
+
 /*
- * Trusts the certificate with this SHA-256 fingerprint: 64 hex digits, with or
- * without colons. Its issuer, name and dates are checked only if a CA is added too.
- * A server then demands a client certificate.
+ * Trusts the certificate or raw public key with this SHA-256 fingerprint: 64 hex digits, with or
+ * without colons. A certificate's issuer, name and dates are checked only if a CA is added too.
+ * A server then demands a client certificate or key.
  */
 int kdtls_config_add_fingerprint(struct kdtls_config *config, const char *sha256,
 				 struct kdtls_error *err);
 
+/* Decrypts the keys and PKCS #12 files that are added next. Copies @password. NULL forgets it. */
+int kdtls_config_set_password(struct kdtls_config *config, const char *password,
+			      struct kdtls_error *err);
+
 /*
- * Adds this end's certificate, with its chain, and its key (PEM or DER). A NULL
+ * Adds this end's certificate, with its chain, and its key (PEM, DER or PKCS #12). A NULL
  * @key_file means @chain_file. A server chooses among several by the name that the
  * client asks for; otherwise those with the first one's subject are used.
  */
 int kdtls_config_add_certificate(struct kdtls_config *config, const char *chain_file,
 				 const char *key_file, struct kdtls_error *err);
+
+/* Adds a private key whose public half stands in for this end's certificate (RFC 7250). */
+int kdtls_config_add_raw_key(struct kdtls_config *config, const char *key_file,
+			     struct kdtls_error *err);
+
+enum kdtls_sign_algorithm {
+	KDTLS_SIGN_ECDSA = 1, /* the signature is the DER of r and s */
+	KDTLS_SIGN_RSA_PKCS1, /* v1.5, with a DigestInfo */
+	KDTLS_SIGN_RSA_PSS, /* with MGF1 of the same hash, and a salt as long as the digest */
+	KDTLS_SIGN_EDDSA
+};
+
+/**
+ * struct kdtls_sign_request - what a key is to sign. Only the library makes one, and it may grow
+ * @data: the digest, or for EdDSA the whole message
+ * @len: of @data
+ * @hash: "SHA256", "SHA384" or "SHA512", or NULL for EdDSA
+ * @algorithm: enum kdtls_sign_algorithm
+ */
+struct kdtls_sign_request {
+	const unsigned char *data;
+	size_t len;
+	const char *hash;
+	int algorithm;
+};
+
+/* Writes the signature, of at most @size bytes, and returns its length, or -1 with errno set. */
+typedef int kdtls_sign_fn(void *arg, const struct kdtls_session *session,
+			  const struct kdtls_sign_request *request, unsigned char *signature,
+			  size_t size);
+
+/* Adds a chain, or a raw public key, whose private key only @sign can use, as in a token. */
+int kdtls_config_add_signer(struct kdtls_config *config, const char *chain_file,
+			    kdtls_sign_fn *sign, void *arg, struct kdtls_error *err);
+
+/* Has a server protect its tickets with the keys in @file, which other servers may share. */
+int kdtls_config_set_ticket_keys(struct kdtls_config *config, const char *file,
+				 struct kdtls_error *err);
 
 #define KDTLS_PSK_MAX 256
 
@@ -246,6 +300,52 @@ typedef size_t kdtls_psk_fn(void *arg, const struct kdtls_session *session, cons
 int kdtls_config_set_psk_lookup(struct kdtls_config *config, kdtls_psk_fn *lookup, void *arg,
 				struct kdtls_error *err);
 
+/**
+ * struct kdtls_der - a certificate, or the SubjectPublicKeyInfo of a raw key
+ * @data: its DER
+ * @len: of @data
+ */
+struct kdtls_der {
+	const void *data;
+	size_t len;
+};
+
+/**
+ * struct kdtls_chain - what a peer has presented. Only the library makes one, and it may grow
+ * @certificates: as it sent them, from its own on
+ * @count: how many those are
+ * @verdict: why the library refuses the peer, or NULL if it accepts it
+ * @is_raw_key: 1 if the one entry is a raw public key
+ */
+struct kdtls_chain {
+	const struct kdtls_der *certificates;
+	size_t count;
+	const struct kdtls_error *verdict;
+	int is_raw_key;
+};
+
+#define KDTLS_INSECURE_ACCEPT 256
+
+/* Returns 0 to keep the verdict, an alert to refuse the peer, or KDTLS_INSECURE_ACCEPT. */
+typedef int kdtls_verify_fn(void *arg, const struct kdtls_session *session,
+			    const struct kdtls_chain *chain);
+
+/* Has each handshake ask @verify about the peer's chain. A server then demands one. */
+int kdtls_config_set_verify_hook(struct kdtls_config *config, kdtls_verify_fn *verify, void *arg,
+				 struct kdtls_error *err);
+
+/*
+ * Called by a hook that will answer later; what the hook returns is then ignored. After NULL,
+ * just return: the library asks again, or fails the handshake.
+ */
+struct kdtls_answer *kdtls_session_defer(const struct kdtls_session *session);
+
+/*
+ * Gives the @result that the hook would have returned, and the @data that it would have written,
+ * and frees @answer. Any thread may call it, even after the handshake has ended.
+ */
+void kdtls_answer_send(struct kdtls_answer *answer, int result, const void *data);
+
 /* Returns 0, or -1 with errno set. */
 typedef int kdtls_socket_fn(void *arg, int fd, int family);
 
@@ -267,7 +367,7 @@ int kdtls_config_set_cid_hook(struct kdtls_config *config, kdtls_cid_fn *choose,
 /* Colons or commas separate the items of a list, and the first is preferred. */
 enum kdtls_text_option {
 	KDTLS_PEER_NAME = 1, /* what the peer's certificate must name, in place of the host */
-	KDTLS_CIPHERS, /* list of cipher suites, by IANA name */
+	KDTLS_CIPHERS, /* list of cipher suites, by IANA's or OpenSSL's name */
 	KDTLS_GROUPS, /* list of key exchange groups, such as X25519MLKEM768 */
 	KDTLS_ALPN, /* list of application protocols */
 	KDTLS_SRTP_PROFILES, /* list for use_srtp, such as SRTP_AEAD_AES_128_GCM */
@@ -288,7 +388,8 @@ enum kdtls_number_option {
 	KDTLS_INSECURE_SKIP_COOKIE, /* 1 has a server work for addresses that are not proved */
 	KDTLS_CID_LENGTH, /* of this end's connection ID; 0 only sends the peer's, -1 is off */
 	KDTLS_INSECURE_SKIP_PATH_CHECKS, /* 1 has both ends follow a move without proof */
-	KDTLS_CACHED_SESSIONS /* that a server keeps for DTLS 1.2 clients without tickets */
+	KDTLS_CACHED_SESSIONS, /* that a server keeps for DTLS 1.2 clients without tickets */
+	KDTLS_HANDSHAKE_DATAGRAM /* the most bytes in a handshake's datagram */
 };
 
 /* An option that this version lacks gives ENOPROTOOPT. */
@@ -490,6 +591,25 @@ const char *kdtls_counter_name(unsigned int counter);
 
 /* IANA's name for the number of a cipher suite that the library has, or else NULL. */
 const char *kdtls_suite_name(unsigned int suite);
+
+/**
+ * struct kdtls_suite - a cipher suite. Only the library makes one, and it may grow
+ * @name: IANA's
+ * @openssl_name: OpenSSL's
+ * @number: IANA's
+ * @protocol: DTLS_PROTOCOL_1_3 or DTLS_PROTOCOL_1_2
+ * @is_default: 1 if it is used unless KDTLS_CIPHERS is set
+ */
+struct kdtls_suite {
+	const char *name;
+	const char *openssl_name;
+	unsigned int number;
+	int protocol;
+	int is_default;
+};
+
+/* The library's suites, in its order of preference, or NULL after the last. */
+const struct kdtls_suite *kdtls_suite_at(unsigned int index);
 
 /*
  * Network devices that carry packets over established sockets. These calls act in

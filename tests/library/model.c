@@ -240,6 +240,16 @@ ssize_t kdtls_kernel_receive(int fd, void *buffer, size_t size)
 	return len;
 }
 
+ssize_t kdtls_kernel_peek(int fd, void *buffer, size_t size)
+{
+	struct model_record *record = earliest(fd);
+
+	if (!record || record->arrival > model.now)
+		return -EAGAIN;
+	memcpy(buffer, record->bytes, MIN(size, record->len));
+	return MIN(size, record->len);
+}
+
 static void answer_retransmission(int fd, const u8 *record, size_t len)
 {
 	struct model_socket *socket = &model.sockets[fd];

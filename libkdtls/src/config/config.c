@@ -91,6 +91,16 @@ int kdtls_config_set_socket_hook(struct kdtls_config *config, kdtls_socket_fn *p
 	return 0;
 }
 
+int kdtls_config_set_verify_hook(struct kdtls_config *config, kdtls_verify_fn *verify, void *arg,
+				 struct kdtls_error *err)
+{
+	if (kdtls_config_check_mutable(config, err))
+		return -1;
+	config->verify_hook = verify;
+	config->verify_hook_arg = arg;
+	return 0;
+}
+
 int kdtls_config_set_cid_hook(struct kdtls_config *config, kdtls_cid_fn *choose, void *arg,
 			      struct kdtls_error *err)
 {
@@ -271,6 +281,9 @@ int kdtls_config_set_number(struct kdtls_config *config, enum kdtls_number_optio
 		return set_in_range(&config->retransmit_ms, value, KDTLS_MIN_RETRANSMIT_MS,
 				    KDTLS_MAX_RETRANSMIT_MS,
 				    "the milliseconds before a retransmission", err);
+	case KDTLS_HANDSHAKE_DATAGRAM:
+		return set_in_range(&config->datagram_size, value, KDTLS_MIN_DATAGRAM,
+				    KDTLS_MAX_DATAGRAM, "the bytes in a handshake's datagram", err);
 	case KDTLS_MAX_HANDSHAKES:
 		return set_in_range(&config->max_handshakes, value, 1, 65536,
 				    "the number of handshakes", err);

@@ -47,6 +47,10 @@ struct kdtls_ticket_seeds {
  * @psk_lookup: the application's callback for unknown identities, or NULL
  * @psk_lookup_arg: passed to @psk_lookup
  * @psk_suite: once frozen, a DTLS 1.3 suite with the hash that the keys are used with
+ * @verify_hook: the application's callback for peers' chains, or NULL
+ * @verify_hook_arg: passed to @verify_hook
+ * @has_signer: the application signs for one of @keypairs
+ * @password: for the encrypted keys that are added next, or NULL
  * @socket_hook: the application's callback for new sockets, or NULL
  * @socket_hook_arg: passed to @socket_hook
  * @cid_hook: the application's callback that chooses connection IDs, or NULL
@@ -64,6 +68,7 @@ struct kdtls_ticket_seeds {
  * @protocol: KDTLS_PROTOCOL
  * @timeout_ms: KDTLS_TIMEOUT_MS
  * @retransmit_ms: KDTLS_RETRANSMIT_MS, or 0 if it was not set
+ * @datagram_size: KDTLS_HANDSHAKE_DATAGRAM, or 0 if it was not set
  * @max_handshakes: KDTLS_MAX_HANDSHAKES, or 0 if it was not set
  * @tickets: KDTLS_TICKETS
  * @cached_sessions: KDTLS_CACHED_SESSIONS
@@ -98,6 +103,10 @@ struct kdtls_config {
 	kdtls_psk_fn *psk_lookup;
 	void *psk_lookup_arg;
 	const struct kdtls_cipher_suite *psk_suite;
+	kdtls_verify_fn *verify_hook;
+	void *verify_hook_arg;
+	bool has_signer;
+	char *password;
 	kdtls_socket_fn *socket_hook;
 	void *socket_hook_arg;
 	kdtls_cid_fn *cid_hook;
@@ -114,6 +123,7 @@ struct kdtls_config {
 	int protocol;
 	int timeout_ms;
 	int retransmit_ms;
+	int datagram_size;
 	int max_handshakes;
 	int tickets;
 	int cached_sessions;
@@ -131,6 +141,12 @@ static inline bool kdtls_config_has_psk(const struct kdtls_config *config)
 static inline bool kdtls_config_has_trust(const struct kdtls_config *config)
 {
 	return config->cas || config->pin_count;
+}
+
+/* Whether a handshake calls a hook, which may answer later. */
+static inline bool kdtls_config_has_hooks(const struct kdtls_config *config)
+{
+	return config->psk_lookup || config->verify_hook || config->has_signer || config->cid_hook;
 }
 
 /*

@@ -5,6 +5,7 @@
 #include "config/crl.h"
 #include "handshake/explain.h"
 #include "handshake/fail.h"
+#include "handshake/hooks.h"
 #include "handshake/psk.h"
 #include "handshake/verify.h"
 #include "util/version.h"
@@ -299,6 +300,11 @@ int kdtls_explain_timeout(struct kdtls_session *session)
 {
 	double seconds = session->config->timeout_ms / 1000.0;
 
+	if (session->call)
+		return kdtls_session_fail(
+			session, KDTLS_ERROR_TIMEOUT, ETIMEDOUT,
+			"%s did not answer, and the handshake timed out after %g s",
+			session->call->name, seconds);
 	if (!session->peer_responded)
 		return kdtls_session_fail(
 			session, KDTLS_ERROR_TIMEOUT, ETIMEDOUT,

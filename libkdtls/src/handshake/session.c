@@ -7,6 +7,7 @@
 #include <openssl/rand.h>
 
 #include "handshake/conninfo.h"
+#include "handshake/hooks.h"
 #include "handshake/input.h"
 #include "handshake/session.h"
 #include "handshake/ssl_ctx.h"
@@ -14,7 +15,6 @@
 
 /* OpenSSL need not fragment, as the flight does that. */
 #define OPENSSL_MTU 65535
-#define MIN_DATAGRAM 256
 
 /* OpenSSL's own timer follows the wall clock and gives up after 12 tries, so it is not used. */
 static unsigned int never_expire(SSL *ssl, unsigned int previous_us)
@@ -69,7 +69,8 @@ static int prepare_socket(struct kdtls_session *session, struct kdtls_error *err
 
 	if (kdtls_kernel_get(fd, DTLS_MAX_PAYLOAD, &size, &len))
 		size = KDTLS_MAX_DATAGRAM;
-	session->flight.datagram_size = MAX(MIN(size, KDTLS_MAX_DATAGRAM), MIN_DATAGRAM);
+	session->flight.datagram_size =
+		MIN(session->flight.datagram_size, (size_t)MAX(size, KDTLS_MIN_DATAGRAM));
 	if (retransmit_ms && kdtls_kernel_set_int(fd, DTLS_RETRANSMIT_MS, retransmit_ms))
 		return kdtls_error_errno(err, "cannot set the socket's retransmission timer");
 	return 0;
@@ -90,13 +91,13 @@ struct kdtls_session *kdtls_session_alloc(struct kdtls_config *config, enum dtls
 	session->owner = getpid();
 	session->peer_name_given = peer_name;
 	session->alert_out = -1;
-	session->flight.datagram_size = KDTLS_MAX_DATAGRAM;
 	session->config = kdtls_config_acquire(config, role, err);
 	if (!session->config || make_ssl(session, err) ||
 	    kdtls_verify_init_session(session, peer_name ?: session->config->peer_name, err)) {
 		kdtls_session_free(session);
 		return NULL;
 	}
+	session->flight.datagram_size = session->config->datagram_size ?: KDTLS_DEFAULT_DATAGRAM;
 	return session;
 }
 
@@ -127,6 +128,7 @@ void kdtls_session_release_handshake(struct kdtls_session *session)
 {
 	bool established = session->state == KDTLS_STATE_ESTABLISHED;
 
+	kdtls_hooks_release(session);
 	kdtls_hs_flight_clear(&session->flight);
 	kdtls_input_drop_buffered(session);
 	wipe_direction(&session->tx);

@@ -8,6 +8,7 @@
  * - input.c decrypts the peer's records, handles ACKs, alerts and retransmissions, and gives
  *   OpenSSL its own copy of each new handshake fragment.
  * - keys.c collects the traffic secrets and installs them in the kernel.
+ * - hooks.c calls the application, and suspends the handshake until that answers.
  * - cid.c negotiates connection IDs, which never appear in OpenSSL's records.
  *
  * In this folder, a function that takes a session but no struct kdtls_error returns 0, or -1
@@ -120,6 +121,10 @@ struct kdtls_hs_cids {
  * @message_offset: how many messages of each end OpenSSL never saw, and so does not number
  * @psk_unknown: the last identity that the client offered has no key
  * @looked_up_psk: of the last key that the application's callback gave
+ * @runner: runs a handshake with hooks on a fiber, or NULL
+ * @call: the call of a hook that is under way, or NULL
+ * @events: the poll() events that the last step asked for
+ * @timeout_ms: the time that it allowed until the next
  * @deadline: when the handshake times out; set by the first step, or earlier by kdtls_dial()
  * @progress_at: when the peer's latest new message was complete, or else the first step
  * @peer_retransmitted_at: when the peer last retransmitted the flight that @flight answers, or 0
@@ -177,6 +182,11 @@ struct kdtls_session {
 	bool psk_unknown;
 	struct kdtls_psk_digest looked_up_psk;
 
+	struct kdtls_runner *runner;
+	struct kdtls_hook_call *call;
+
+	short events;
+	int timeout_ms;
 	int64_t deadline;
 	int64_t progress_at;
 	int64_t peer_retransmitted_at;

@@ -8,6 +8,7 @@
 #include "handshake/cookie.h"
 #include "handshake/explain.h"
 #include "handshake/fail.h"
+#include "handshake/hooks.h"
 #include "handshake/input.h"
 #include "handshake/keys.h"
 #include "handshake/output.h"
@@ -142,8 +143,8 @@ static int handle_socket_error(struct kdtls_session *session, int errnum)
 	return kdtls_explain_errno(session, errnum);
 }
 
-/* Adds POLLOUT to *@events if the rest of the flight is waiting for buffer space. */
-static int send_flight(struct kdtls_session *session, short *events)
+/* Asks for POLLOUT if the rest of the flight is waiting for buffer space. */
+static int send_flight(struct kdtls_session *session)
 {
 	bool last = session->state == KDTLS_STATE_FINISHING &&
 		    session->version == DTLS_PROTOCOL_1_2;
@@ -152,7 +153,7 @@ static int send_flight(struct kdtls_session *session, short *events)
 					  &session->tx.handshake);
 
 	if (result == -EAGAIN)
-		*events |= POLLOUT;
+		session->events |= POLLOUT;
 	/*
 	 * EDQUOT is the amplification limit, which rises when the peer sends again. ENOBUFS is a
 	 * full device queue, which is just packet loss.
@@ -187,11 +188,10 @@ static int establish(struct kdtls_session *session)
 	if (result)
 		return kdtls_explain_errno(session, -result);
 	session->state = KDTLS_STATE_ESTABLISHED;
-	kdtls_session_release_handshake(session);
 	return 1;
 }
 
-static int run_timers(struct kdtls_session *session, short *events, int *timeout_ms)
+static int run_timers(struct kdtls_session *session)
 {
 	int64_t now = kdtls_now_ms(), next = session->deadline;
 
@@ -201,16 +201,16 @@ static int run_timers(struct kdtls_session *session, short *events, int *timeout
 		session->interval_ms = MIN(2 * session->interval_ms,
 					   MAX_BACKOFF * initial_rto(session));
 		retransmit_flight(session);
-		if (send_flight(session, events))
+		if (send_flight(session))
 			return -1;
 	}
 	if (session->interval_ms)
 		next = MIN(next, session->sent_at + session->interval_ms);
-	*timeout_ms = next - now;
+	session->timeout_ms = next - now;
 	return 0;
 }
 
-static int advance(struct kdtls_session *session, short *events, int *timeout_ms)
+static int advance(struct kdtls_session *session)
 {
 	int more = 1;
 
@@ -223,22 +223,37 @@ static int advance(struct kdtls_session *session, short *events, int *timeout_ms
 			return -1;
 	}
 	for (int count = 0; more && count < RECORDS_PER_STEP; count++) {
-		*events = 0;
-		if (send_flight(session, events))
+		session->events = 0;
+		if (send_flight(session))
 			return -1;
 		if (session->state == KDTLS_STATE_FINISHING && !session->flight.unsent)
 			return establish(session);
-		*events |= POLLIN;
+		session->events |= POLLIN;
 		more = receive_record(session);
 		if (more < 0)
 			return -1;
 	}
-	if (run_timers(session, events, timeout_ms))
+	if (run_timers(session))
 		return -1;
 	/* Work is left that no socket event may announce. */
 	if (more || (session->state == KDTLS_STATE_FINISHING && !session->flight.unsent))
-		*timeout_ms = 0;
+		session->timeout_ms = 0;
 	return 0;
+}
+
+/* The peer's records stay in the socket, but an error is taken, or it would end every poll(). */
+static int await_hook(struct kdtls_session *session)
+{
+	int64_t left = session->deadline - kdtls_now_ms();
+	ssize_t len;
+	u8 unused;
+
+	if (left <= 0)
+		return kdtls_explain_timeout(session);
+	session->events = 0;
+	session->timeout_ms = left;
+	len = kdtls_kernel_peek(session->fd, &unused, sizeof(unused));
+	return len < 0 && len != -EAGAIN ? handle_socket_error(session, -len) : 0;
 }
 
 /* Best effort, since alerts are never retransmitted. */
@@ -281,15 +296,28 @@ int kdtls_session_step(struct kdtls_session *session, short *events, int *timeou
 			session, KDTLS_ERROR_USAGE, EPERM,
 			"a handshake cannot go on in the child of a fork; fork before the session is made or after it ends");
 	else
-		result = advance(session, events, timeout_ms);
-	if (result >= 0)
-		return result;
+		result = kdtls_hooks_run(session, advance);
+	if (!result && session->call)
+		result = await_hook(session);
+	if (!result) {
+		*events = session->events;
+		*timeout_ms = session->timeout_ms;
+		return 0;
+	}
 
-	if (session->alert_out >= 0)
+	if (result < 0 && session->alert_out >= 0)
 		send_alert(session);
-	session->state = KDTLS_STATE_FAILED;
+	if (result < 0)
+		session->state = KDTLS_STATE_FAILED;
 	kdtls_session_release_handshake(session);
-	return kdtls_error_copy(err, &session->error);
+	return result < 0 ? kdtls_error_copy(err, &session->error) : 1;
+}
+
+struct pollfd kdtls_step_pollfd(const struct kdtls_session *session)
+{
+	if (session->call)
+		return (struct pollfd){ .fd = kdtls_hooks_fd(session), .events = POLLIN };
+	return (struct pollfd){ .fd = session->fd, .events = session->events };
 }
 
 int kdtls_session_run(struct kdtls_session *session, struct kdtls_error *err)
@@ -298,7 +326,7 @@ int kdtls_session_run(struct kdtls_session *session, struct kdtls_error *err)
 	int result, timeout_ms;
 
 	while (!(result = kdtls_session_step(session, &socket.events, &timeout_ms, err))) {
-		socket.fd = session->fd;
+		socket = kdtls_step_pollfd(session);
 		if (poll(&socket, 1, timeout_ms) < 0 && errno != EINTR)
 			return kdtls_error_errno(err, "cannot wait for the peer");
 	}

@@ -6,6 +6,10 @@
 #include <core/timeouts.h>
 
 #define KDTLS_MIN_TIMEOUT_MS 1
+/* The bytes in a handshake's datagram. By default it fits IPv6's minimum MTU, needing no ICMP. */
+#define KDTLS_MIN_DATAGRAM 256
+#define KDTLS_DEFAULT_DATAGRAM 1232
+#define KDTLS_MAX_DATAGRAM 1472
 #define KDTLS_MAX_TICKETS 4
 #define KDTLS_DEFAULT_TICKETS 1
 #define KDTLS_DEFAULT_MAX_HANDSHAKES 2048

@@ -8,10 +8,8 @@
 
 #include <core/message.h>
 
+#include "util/limits.h"
 #include "wire/record.h"
-
-/* Fits the minimum IPv6 MTU, since a handshake cannot rely on ICMP for the path MTU. */
-#define KDTLS_MAX_DATAGRAM 1232
 
 /**
  * struct kdtls_hs_flight_record - the plaintext of one record
