@@ -70,6 +70,8 @@ static const struct option_spec table[OPT_COUNT] = {
 	[OPT_BATCH] = { "--batch", "MODE", PERF, "none, mmsg or gso (gso)" },
 	[OPT_DIRECTION] = { "--direction", "WAY", PERF,
 			    "the client's: send, receive or both (send)" },
+	[OPT_HANDSHAKES] = { "--handshakes", NULL, PERF,
+			     "measure handshakes a second, not records" },
 	[OPT_CONFIG] = { "--config", "FILE", TUNNEL,
 			 "read settings from FILE; see kdtls-tunnel.conf(5)", OPTION_ONLY_FLAG },
 	[OPT_CHECK] = { "--check", NULL, TUNNEL, "only check the settings and their files",

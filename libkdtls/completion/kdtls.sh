@@ -70,7 +70,7 @@ _kdtls_options() {
 	server) options=("${connection[@]}" --echo --idle= --pack --reuse-port --help) ;;
 	perf)
 		options=("${connection[@]}" --{rate,idle,duration,count,size,batch,direction}'='
-			--listen --pack --json --help)
+			--listen --handshakes --pack --json --help)
 		;;
 	tunnel)
 		options=("${connection[@]}" --{config,dev,address,route,mtu,allow,pool,leases}'='

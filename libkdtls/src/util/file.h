@@ -12,12 +12,14 @@
  * @what: the file's purpose, such as "CA"
  * @form: "file", or "data" if it came from memory
  * @text: the content
+ * @password: decrypts the content, or NULL; borrowed from the caller, who sets it after reading
  */
 struct kdtls_file {
 	const char *path;
 	const char *what;
 	const char *form;
 	struct kdtls_text text;
+	const char *password;
 };
 
 /* Release @file even if this fails. */

@@ -29,6 +29,7 @@ static const struct {
 	[KDTLS_OBJECT_CRL] = { "CRL", "a CA file" },
 	[KDTLS_OBJECT_KEY] = { "private key", "the key file" },
 	[KDTLS_OBJECT_CURVE] = { "block of EC parameters", "the key file" },
+	[KDTLS_OBJECT_PUBLIC_KEY] = { "public key", "a signer's file" },
 };
 
 int kdtls_object_fail(const struct kdtls_object *object, const char *thing, const char *remedy,
@@ -127,12 +128,11 @@ static int check_key_cost(const struct kdtls_objects *objects, const struct kdtl
 	PKCS8_PRIV_KEY_INFO *info;
 	const ASN1_OBJECT *algorithm;
 	int nid = NID_undef;
+	char thing[64];
 
+	snprintf(thing, sizeof(thing), "a second %s", kinds[object->kind].name);
 	if (kdtls_objects_find(objects, object->kind))
-		return kdtls_object_fail(object,
-					 object->kind == KDTLS_OBJECT_KEY ? "a second private key" :
-									    "a second curve",
-					 "keep only one", err);
+		return kdtls_object_fail(object, thing, "keep only one", err);
 	if (len > MAX_KEY_DER)
 		return kdtls_object_fail(object, "a key that is too large",
 					 "use one of at most 8,192 bits", err);
@@ -179,6 +179,9 @@ static bool decode_object(struct kdtls_object *object, const u8 *der, long len, 
 	case KDTLS_OBJECT_CURVE:
 		object->key = d2i_KeyParams(EVP_PKEY_EC, NULL, &der, len);
 		break;
+	case KDTLS_OBJECT_PUBLIC_KEY:
+		object->key = d2i_PUBKEY(NULL, &der, len);
+		break;
 	}
 	return object->key;
 }
@@ -186,7 +189,7 @@ static bool decode_object(struct kdtls_object *object, const u8 *der, long len, 
 static int append(struct kdtls_objects *objects, const struct kdtls_object *found, const u8 *der,
 		  long len, bool is_trusted, struct kdtls_error *err)
 {
-	bool is_key = found->kind == KDTLS_OBJECT_KEY || found->kind == KDTLS_OBJECT_CURVE;
+	bool is_key = found->kind != KDTLS_OBJECT_CERTIFICATE && found->kind != KDTLS_OBJECT_CRL;
 	struct kdtls_object *object;
 
 	if (is_key && check_key_cost(objects, found, der, len, err))
@@ -232,6 +235,8 @@ static long parse_der(struct kdtls_objects *objects, size_t offset, struct kdtls
 		object.kind = KDTLS_OBJECT_CERTIFICATE;
 	else if (parses_as(ASN1_ITEM_rptr(X509_CRL), der, len))
 		object.kind = KDTLS_OBJECT_CRL;
+	else if (len <= MAX_KEY_DER && parses_as(ASN1_ITEM_rptr(X509_PUBKEY), der, len))
+		object.kind = KDTLS_OBJECT_PUBLIC_KEY;
 	else if (parses_as(ASN1_ITEM_rptr(X509_SIG), der, len))
 		return fail_encrypted(&object, err);
 	else if (parses_as(ASN1_ITEM_rptr(PKCS12), der, len))
@@ -240,7 +245,7 @@ static long parse_der(struct kdtls_objects *objects, size_t offset, struct kdtls
 	else if (starts_like_key(der, len))
 		object.kind = KDTLS_OBJECT_KEY;
 	else
-		return kdtls_object_fail(&object, "DER that is no certificate, CRL or private key",
+		return kdtls_object_fail(&object, "DER that is no certificate, CRL or key",
 					 "remove it, or copy it again", err);
 	return append(objects, &object, der, len, false, err) ?: len;
 }
@@ -339,6 +344,8 @@ static long parse_pem(struct kdtls_objects *objects, size_t offset, struct kdtls
 		object.kind = KDTLS_OBJECT_CRL;
 	else if (!strcmp(block.label, PEM_STRING_ECPARAMETERS))
 		object.kind = KDTLS_OBJECT_CURVE;
+	else if (!strcmp(block.label, PEM_STRING_PUBLIC))
+		object.kind = KDTLS_OBJECT_PUBLIC_KEY;
 	else if (strstr(block.label, PEM_STRING_PKCS8INF))
 		object.kind = KDTLS_OBJECT_KEY;
 	else

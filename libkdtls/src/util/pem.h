@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Parsing certificates, CRLs and private keys from files in PEM, DER or both. */
+/* Parsing certificates, CRLs and keys from files in PEM, DER or both. */
 #ifndef LIBKDTLS_UTIL_PEM_H
 #define LIBKDTLS_UTIL_PEM_H
 
@@ -12,6 +12,7 @@ enum kdtls_object_kind {
 	KDTLS_OBJECT_CRL,
 	KDTLS_OBJECT_KEY,
 	KDTLS_OBJECT_CURVE, /* what openssl ecparam writes before a key */
+	KDTLS_OBJECT_PUBLIC_KEY, /* a SubjectPublicKeyInfo */
 };
 
 /**
@@ -23,7 +24,7 @@ enum kdtls_object_kind {
  * @kind: which one of the following members is set
  * @cert: a certificate
  * @crl: a CRL
- * @key: a private key, or a curve
+ * @key: a private key, a public key or a curve
  */
 struct kdtls_object {
 	struct kdtls_object *next;
