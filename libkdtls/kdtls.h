@@ -253,6 +253,10 @@ int kdtls_config_add_signer(struct kdtls_config *config, const char *chain_file,
 int kdtls_config_set_ticket_keys(struct kdtls_config *config, const char *file,
 				 struct kdtls_error *err);
 
+/* Derives ticket keys from those of @source. Only those for the same @tenant open each other's. */
+int kdtls_config_share_ticket_keys(struct kdtls_config *config, const struct kdtls_config *source,
+				   const char *tenant, struct kdtls_error *err);
+
 #define KDTLS_PSK_MAX 256
 
 /*
@@ -272,6 +276,8 @@ int kdtls_config_add_ca_data(struct kdtls_config *config, const char *name, cons
 			     size_t len, struct kdtls_error *err);
 int kdtls_config_add_certificate_data(struct kdtls_config *config, const char *name,
 				      const void *data, size_t len, struct kdtls_error *err);
+int kdtls_config_add_raw_key_data(struct kdtls_config *config, const char *name, const void *data,
+				  size_t len, struct kdtls_error *err);
 int kdtls_config_add_psk_data(struct kdtls_config *config, const char *name, const void *data,
 			      size_t len, struct kdtls_error *err);
 

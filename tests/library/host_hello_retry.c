@@ -6,6 +6,7 @@
 #include "handshake/input.h"
 #include "handshake/ssl_ctx.h"
 #include "pair.h"
+#include "wall_clock.h"
 
 struct datagram {
 	size_t len;
@@ -44,7 +45,7 @@ int kdtls_kernel_send_on(int fd, const struct dtls_path *path, u32 kind, const v
 	if (kind == DTLS_HANDSHAKE_DATAGRAM) {
 		bytes_out += len;
 		assert_true(bytes_out <= 3 * bytes_in);
-		model_inject(CLIENT_FD, data, len);
+		model_inject_after(CLIENT_FD, data, len, model.latency_ms);
 		return 0;
 	}
 	admitted_as = kind;
@@ -68,7 +69,8 @@ static void report(void *arg, const struct sockaddr *from, socklen_t len,
 static void init_retry(bool room)
 {
 	kdtls_hello_retry_destroy(&retry);
-	retry = (struct kdtls_hello_retry){ server.config, .may_admit = may_admit, report };
+	retry = (struct kdtls_hello_retry){ server.config, SERVER_FD, .may_admit = may_admit,
+					    report };
 	assert_int_equal(kdtls_hello_retry_init(&retry, NULL), 0);
 	has_room = room;
 	asked_for_room = false;
@@ -94,15 +96,17 @@ static bool exchange(void)
 	return kdtls_hello_retry_run(&retry);
 }
 
-/* The socket's first record may be longer than the model's are. */
 static void accept_admitted(void)
 {
-	model.sockets[SERVER_FD].validated = admitted_as == DTLS_HANDSHAKE_ADMIT;
-	kdtls_hello_retry_hand_over(&retry, server.session, (struct sockaddr *)&peer, sizeof(peer));
-	server.session->state = KDTLS_STATE_RUNNING;
-	server.session->deadline = model.now + 30000;
-	assert_done(kdtls_input_record(server.session, admitted.bytes, admitted.len),
-		    &server.session->error);
+	struct model_socket *socket = &model.sockets[SERVER_FD];
+
+	socket->validated = admitted_as == DTLS_HANDSHAKE_ADMIT;
+	model_inject(SERVER_FD, admitted.bytes, admitted.len);
+	kdtls_session_free(server.session);
+	server.session = kdtls_hello_retry_hand_over(&retry, SERVER_FD, (struct sockaddr *)&peer,
+						     sizeof(peer), &server.error);
+	assert_done(server.session ? 0 : -1, &server.error);
+	socket->session = server.session;
 }
 
 static void finish_admitted(void)
@@ -200,7 +204,6 @@ static void answers_take_the_record_numbers_of_the_hellos(void **state)
 static void a_cookie_outlives_one_change_of_configuration(void **state)
 {
 	struct kdtls_config *next = make_config("second", NULL);
-	struct sockaddr *from = (struct sockaddr *)&peer;
 
 	start_usual();
 	assert_false(exchange());
@@ -208,10 +211,8 @@ static void a_cookie_outlives_one_change_of_configuration(void **state)
 	assert_non_null(kdtls_config_acquire(server.config, DTLS_ROLE_SERVER, NULL));
 	assert_int_equal(kdtls_hello_retry_set_config(&retry, next, NULL), 0);
 	assert_true(exchange());
-	assert_ptr_equal(kdtls_hello_retry_config_for(&retry, admitted.bytes, admitted.len, from,
-						      sizeof(peer)),
-			 server.config);
 	finish_admitted();
+	assert_ptr_equal(server.session->config, server.config);
 
 	assert_int_equal(kdtls_hello_retry_set_config(&retry, server.config, NULL), 0);
 	offered = admitted;
@@ -335,9 +336,29 @@ static void a_cookie_is_for_one_address_one_listener_and_two_minutes(void **stat
 	offered = second;
 	assert_false(kdtls_hello_retry_run(&retry));
 	step_client();
-	assert_int_equal(client.error.alert, protocol == DTLS_PROTOCOL_1_2 ?
-						     SSL_AD_HANDSHAKE_FAILURE :
-						     SSL_AD_ILLEGAL_PARAMETER);
+	assert_int_equal(client.error.alert,
+			 protocol == DTLS_PROTOCOL_1_2 ? 0 : SSL_AD_ILLEGAL_PARAMETER);
+}
+
+/* A NAT changes the port between the hellos, and then again. */
+static void a_stale_cookie_draws_a_new_one_in_1_2(void **state)
+{
+	for (int changes = 1; changes <= KDTLS_MAX_HELLO_SEQ; changes++) {
+		pair_configure_usual();
+		set_number(client.config, KDTLS_PROTOCOL, changes % 2 ? 0 : DTLS_PROTOCOL_1_2);
+		set_number(server.config, KDTLS_PROTOCOL, DTLS_PROTOCOL_1_2);
+		pair_start("localhost");
+		init_retry(false);
+		for (int i = 0; i < changes; i++) {
+			assert_false(exchange());
+			peer.sin6_port++;
+		}
+		if (changes < KDTLS_MAX_HELLO_SEQ)
+			connect_statelessly();
+	}
+	assert_false(exchange());
+	step_client();
+	assert_error(&client.error, KDTLS_ERROR_ALERT, "address has changed");
 }
 
 static void a_ticket_resumes_without_state(void **state)
@@ -378,10 +399,180 @@ static void an_expired_cookie_is_not_blamed_on_the_key(void **state)
 	model.now += 120000;
 	client.session->deadline = model.now + 1000;
 	assert_false(kdtls_hello_retry_run(&retry));
+	if (protocol == DTLS_PROTOCOL_1_2) {
+		assert_true(exchange());
+		finish_admitted();
+		return;
+	}
 	step_client();
-	assert_error(&client.error, KDTLS_ERROR_ALERT,
-		     protocol == DTLS_PROTOCOL_1_2 ? "alert 40" : "cookie has expired");
+	assert_error(&client.error, KDTLS_ERROR_ALERT, "cookie has expired");
 	assert_null(strstr(client.error.text, "key"));
+}
+
+/* OpenSSL dates a DTLS 1.3 cookie by the wall clock. */
+static void a_step_of_the_clock_is_named(void **state)
+{
+	for (int i = 0; i < 4; i++) {
+		if (i % 2)
+			start_with_key();
+		else
+			start_usual();
+		assert_false(exchange());
+		assert_true(exchange());
+		accept_admitted();
+		wall_clock += i < 2 ? -5 : 3600;
+		pair_run();
+		assert_error(&server.error, KDTLS_ERROR_SYSTEM, "clock stepped");
+		assert_error(&client.error, KDTLS_ERROR_ALERT, "stepped its clock");
+	}
+}
+
+/* Steps the client, and the listener until it admits the client, as their events come. */
+static void run_until_admitted(void)
+{
+	while (!exchange())
+		assert_int_equal(client.result, 0);
+}
+
+static void a_slow_link_gets_few_copies(void **state)
+{
+	size_t bytes[2];
+
+	for (int slow = 0; slow <= 1; slow++) {
+		start_with_key();
+		model.latency_ms = slow ? 2000 : 5;
+		run_until_admitted();
+		finish_admitted();
+		bytes[slow] = bytes_out + model.sockets[SERVER_FD].bytes_sent +
+			      model.sockets[CLIENT_FD].bytes_sent +
+			      model.sockets[CLIENT_FD].whole_hello_bytes;
+	}
+	print_message("%zu bytes at a round trip of 4 s, and %zu at 10 ms\n", bytes[1], bytes[0]);
+	assert_true(bytes[1] < 5 * bytes[0] / 2);
+}
+
+static const u8 *find_key_share(const struct datagram *hello, size_t *len)
+{
+	const u8 *at = hello->bytes + SESSION_ID_AT + 2;
+
+	at += 2 + get_unaligned_be16(at);
+	at += 1 + *at + 2;
+	while (get_unaligned_be16(at) != 51)
+		at += 4 + get_unaligned_be16(at + 2);
+	*len = get_unaligned_be16(at + 8);
+	return at + 10;
+}
+
+/* A share that does not decode is noticed only once the address is proved. */
+static void no_share_is_decoded_before_the_cookie(void **state)
+{
+	static const char *const groups[] = { "X25519MLKEM768",
+					      "SecP256r1MLKEM768",
+					      "SecP384r1MLKEM1024",
+					      "MLKEM512",
+					      "MLKEM768",
+					      "MLKEM1024",
+					      "P-256",
+					      "P-384",
+					      "brainpoolP256r1tls13",
+					      "ffdhe2048",
+					      "ffdhe3072",
+					      "X25519",
+					      "X448",
+					      "curveSM2",
+					      "curveSM2MLKEM768" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(groups); i++) {
+		const u8 *share;
+		size_t len;
+
+		pair_configure_usual();
+		set_text(client.config, KDTLS_GROUPS, groups[i]);
+		set_text(server.config, KDTLS_GROUPS, groups[i]);
+		pair_start("localhost");
+		init_retry(false);
+		connect_statelessly();
+
+		pair_start("localhost");
+		offered = first_hello();
+		share = find_key_share(&offered, &len);
+		memset((u8 *)share + 1, 0xff, len - 1);
+		assert_false(kdtls_hello_retry_run(&retry));
+		assert_int_equal(reported.kind, 0);
+		step_client();
+		assert_int_equal(client.session->tx.next_message, 2);
+	}
+}
+
+static struct kdtls_config *for_odd_ports;
+
+static struct kdtls_config *select_by_port(void *arg, const struct kdtls_offer *offer, int *alert)
+{
+	*alert = SSL_AD_ACCESS_DENIED;
+	if (strcmp(offer->server_name, "localhost"))
+		return NULL;
+	return ((const struct sockaddr_in6 *)offer->peer)->sin6_port % 2 ? for_odd_ports : arg;
+}
+
+static void start_selecting(const char *name)
+{
+	pair_configure(make_config("client", "ca"), make_config("server", NULL));
+	pair_start(name);
+	init_retry(false);
+	retry.select = select_by_port;
+	retry.select_arg = server.config;
+}
+
+static void a_selector_chooses_by_address_and_name(void **state)
+{
+	for_odd_ports = make_config("server", "ca");
+	for (peer.sin6_port = 0; peer.sin6_port < 2; peer.sin6_port++) {
+		start_selecting("localhost");
+		connect_statelessly();
+		assert_fact(server.session, KDTLS_FACT_PEER_SUBJECT,
+			    peer.sin6_port ? "CN=client" : NULL);
+	}
+	start_selecting("other.test");
+	assert_false(exchange());
+	step_client();
+	assert_error(&client.error, KDTLS_ERROR_ALERT, "alert 49");
+	assert_error(&reported, KDTLS_ERROR_VERIFY, "no configuration");
+	kdtls_config_free(for_odd_ports);
+
+	for_odd_ports = make_config(NULL, NULL);
+	peer.sin6_port = 1;
+	start_selecting("localhost");
+	assert_false(exchange());
+	assert_error(&reported, KDTLS_ERROR_USAGE, "needs a certificate");
+	kdtls_config_free(for_odd_ports);
+}
+
+static int deferrals;
+
+static size_t look_up_later(void *arg, const struct kdtls_session *session, const char *identity,
+			    unsigned char *key, size_t size)
+{
+	struct kdtls_answer *answer = kdtls_session_defer(session);
+
+	deferrals += !!answer;
+	kdtls_answer_send(answer, strlen(KEY), KEY);
+	return 0;
+}
+
+static void a_late_lookup_needs_state_only_in_1_3(void **state)
+{
+	pair_configure(make_config(NULL, NULL), make_config(NULL, NULL));
+	add_psk(client.config, "sensor");
+	kdtls_config_set_psk_lookup(server.config, look_up_later, NULL, NULL);
+	pair_start(NULL);
+	init_retry(true);
+	deferrals = 0;
+	run_until_admitted();
+	assert_int_equal(asked_for_room, protocol == DTLS_PROTOCOL_1_3);
+	finish_admitted();
+	assert_fact(server.session, KDTLS_FACT_PSK_IDENTITY, "sensor");
+	assert_int_equal(deferrals, 1);
+	assert_int_equal(reported.kind, 0);
 }
 
 static void only_a_session_id_in_1_3_needs_state(void **state)
@@ -551,6 +742,10 @@ int main(void)
 		cmocka_unit_test(a_connection_id_is_reserved_only_after_the_cookie),
 		cmocka_unit_test(the_server_may_ask_for_another_group),
 		cmocka_unit_test(a_cookie_is_for_one_address_one_listener_and_two_minutes),
+		cmocka_unit_test(a_stale_cookie_draws_a_new_one_in_1_2),
+		cmocka_unit_test(a_slow_link_gets_few_copies),
+		cmocka_unit_test(a_selector_chooses_by_address_and_name),
+		cmocka_unit_test(a_late_lookup_needs_state_only_in_1_3),
 		cmocka_unit_test(a_ticket_resumes_without_state),
 		cmocka_unit_test(a_key_needs_no_state),
 		cmocka_unit_test(an_expired_cookie_is_not_blamed_on_the_key),
@@ -561,6 +756,10 @@ int main(void)
 		cmocka_unit_test(a_fragment_makes_way_expires_and_mixes_with_no_other_hello),
 		cmocka_unit_test(one_path_cannot_empty_the_pool_and_processes_share_it),
 	};
+	const struct CMUnitTest only_1_3[] = {
+		cmocka_unit_test(a_step_of_the_clock_is_named),
+		cmocka_unit_test(no_share_is_decoded_before_the_cookie),
+	};
 
-	return !!run_per_protocol(tests, ARRAY_SIZE(tests));
+	return !!run_per_protocol_and_1_3(tests, ARRAY_SIZE(tests), only_1_3, ARRAY_SIZE(only_1_3));
 }

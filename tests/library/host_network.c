@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Handshakes over a bad path. The model also asserts that no record number is used twice. */
+#include <sys/param.h>
+
 #include "pair.h"
 
 #define SEEDS 60
@@ -114,10 +116,191 @@ static void a_dead_peer_is_tried_until_the_deadline(void **state)
 	sent_count = 0;
 	pair_expect_failure(&client, KDTLS_ERROR_TIMEOUT, "did not answer");
 	assert_int_equal(client.error.errnum, ETIMEDOUT);
-	assert_int_equal(sent_at[1] - sent_at[0], 10);
-	assert_int_equal(sent_at[2] - sent_at[1], 20);
-	assert_int_equal(sent_at[4] - sent_at[3], 40);
-	assert_int_equal(sent_count, 27);
+	assert_in_range(sent_at[1] - sent_at[0], 10, 11);
+	assert_in_range(sent_at[2] - sent_at[1], 20, 22);
+	assert_in_range(sent_at[3] - sent_at[2], 40, 44);
+	assert_in_range(sent_count, 12, 15);
+}
+
+static void call_a_dead_peer(void)
+{
+	pair_start("localhost");
+	model.loss = 100;
+	model.tap = note_time;
+	sent_count = 0;
+	pair_run();
+}
+
+/* Mbed TLS shrinks its flight only at its second timeout, and each repeat restarts its timer. */
+static void the_gaps_keep_growing(void **state)
+{
+	pair_configure_usual();
+	call_a_dead_peer();
+	for (unsigned int i = 3; i < sent_count; i++)
+		assert_true(sent_at[i] - sent_at[i - 1] > sent_at[i - 2] - sent_at[i - 3]);
+	assert_true(sent_at[7] - sent_at[6] > 2000);
+	assert_true(sent_at[sent_count - 1] - sent_at[sent_count - 2] > 3000);
+}
+
+static void clients_that_start_together_drift_apart(void **state)
+{
+	int64_t earliest = INT64_MAX, latest = 0;
+
+	pair_configure_usual();
+	for (int i = 0; i < 20; i++) {
+		call_a_dead_peer();
+		earliest = MIN(earliest, sent_at[1] - sent_at[0]);
+		latest = MAX(latest, sent_at[1] - sent_at[0]);
+	}
+	assert_true(earliest >= 400 && latest < 450 && latest - earliest > 15);
+}
+
+static void cross_a_black_hole(bool resuming)
+{
+	for (size_t limit = KDTLS_SMALL_DATAGRAM; limit < KDTLS_DEFAULT_DATAGRAM; limit += 164) {
+		start(resuming);
+		model.black_hole = limit;
+		pair_finish();
+		assert_true(model.now < 1000 + 6000);
+	}
+}
+
+static void flights_shrink_after_silence(void **state)
+{
+	run_full_and_resumed(cross_a_black_hole);
+}
+
+/* The kernel would fragment it by the path MTU, and retransmit it in vain. */
+static void a_ticket_too_large_for_a_narrow_path_is_not_sent(void **state)
+{
+	configure_long_flights();
+	pair_start("localhost");
+	model.black_hole = 600;
+	pair_finish();
+	assert_int_equal(model.sockets[CLIENT_FD].ticket_len, 0);
+
+	pair_configure_usual();
+	pair_start("localhost");
+	model.black_hole = 600;
+	pair_finish();
+	assert_true(model.sockets[CLIENT_FD].ticket_len);
+}
+
+static void answer_with_icmp(int sender, const u8 *datagram, size_t len)
+{
+	if (len > model.black_hole) {
+		model_mtu = model.black_hole;
+		model.sockets[sender].error = EMSGSIZE;
+	}
+}
+
+static void flights_shrink_at_once_after_emsgsize(void **state)
+{
+	configure_long_flights();
+	for (int by_icmp = 0; by_icmp <= 1; by_icmp++) {
+		pair_start("localhost");
+		model.black_hole = 700;
+		if (by_icmp)
+			model.tap = answer_with_icmp;
+		else
+			model_mtu = 700;
+		pair_run();
+		model_mtu = 1472;
+		pair_finish();
+		assert_true(model.now < 1000 + 400);
+	}
+}
+
+static size_t largest[2];
+
+static void note_size(int sender, const u8 *datagram, size_t len)
+{
+	largest[sender] = MAX(largest[sender], len);
+}
+
+static void finish_noting_sizes(void)
+{
+	memset(largest, 0, sizeof(largest));
+	model.tap = note_size;
+	pair_finish();
+}
+
+static void the_size_can_be_set(void **state)
+{
+	struct kdtls_error error;
+
+	configure_long_flights();
+	assert_int_equal(kdtls_config_set_number(client.config, KDTLS_HANDSHAKE_DATAGRAM, 255,
+						 &error),
+			 -1);
+	assert_error(&error, KDTLS_ERROR_USAGE, "256 to 1472");
+	set_number(client.config, KDTLS_HANDSHAKE_DATAGRAM, 256);
+	set_number(server.config, KDTLS_HANDSHAKE_DATAGRAM, 1472);
+	pair_start("localhost");
+	finish_noting_sizes();
+	assert_in_range(largest[CLIENT_FD], 200, 256);
+	assert_in_range(largest[SERVER_FD], 1400, 1472);
+}
+
+static void datagrams_obey_max_fragment_length(void **state)
+{
+	configure_long_flights();
+	pair_start("localhost");
+	SSL_set_tlsext_max_fragment_length(client.session->ssl, TLSEXT_max_fragment_length_512);
+	finish_noting_sizes();
+	assert_in_range(largest[SERVER_FD], 400, 512);
+}
+
+/* As a server does that cannot reassemble a hello. The model drops IP fragments anyway. */
+static size_t drop_hello_fragments(int sender, u8 *datagram, size_t len)
+{
+	struct kdtls_fragment first;
+	const u8 *random;
+
+	if (!kdtls_hello_sniff(datagram, len, &random))
+		return len;
+	kdtls_fragment_parse(&first, datagram + KDTLS_CLASSIC_HEADER_LEN,
+			     len - KDTLS_CLASSIC_HEADER_LEN);
+	return first.len == first.message_len ? len : 0;
+}
+
+static void the_default_hello_is_whole(void **state)
+{
+	pair_configure_usual();
+	set_number(client.config, KDTLS_PROTOCOL, 0);
+	set_text(server.config, KDTLS_GROUPS, "X25519:P-256");
+	pair_start("localhost");
+	model.tamper = drop_hello_fragments;
+	pair_finish();
+	assert_true(model.now < 1000 + 400);
+}
+
+static void a_hello_in_fragments_is_named_as_a_cause(void **state)
+{
+	pair_configure_usual();
+	set_text(client.config, KDTLS_GROUPS, "X25519MLKEM768:X25519");
+	pair_start("localhost");
+	model.tamper = drop_hello_fragments;
+	pair_expect_failure(&client, KDTLS_ERROR_TIMEOUT, "may be too large");
+
+	pair_configure_usual();
+	call_a_dead_peer();
+	assert_null(strstr(client.error.text, "too large"));
+}
+
+static void two_ends_with_ml_kem_agree_on_it(void **state)
+{
+	static const char *const servers[] = { NULL, "X25519MLKEM768:X25519",
+					       "x25519mlkem768,SecP256r1MLKEM768,P-256,X25519" };
+
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(servers); i++) {
+		pair_configure_usual();
+		if (servers[i / 2])
+			set_text(server.config, KDTLS_GROUPS, servers[i / 2]);
+		set_number(server.config, KDTLS_INSECURE_SKIP_COOKIE, i % 2);
+		pair_connect();
+		assert_fact(client.session, KDTLS_FACT_GROUP, "X25519MLKEM768");
+	}
 }
 
 static void lose_all_from_the_servers_answer(int sender, const u8 *datagram, size_t len)
@@ -379,6 +562,13 @@ int main(void)
 		cmocka_unit_test(a_full_send_buffer_costs_no_retransmission),
 		cmocka_unit_test(a_small_mtu),
 		cmocka_unit_test(a_dead_peer_is_tried_until_the_deadline),
+		cmocka_unit_test(the_gaps_keep_growing),
+		cmocka_unit_test(clients_that_start_together_drift_apart),
+		cmocka_unit_test(flights_shrink_after_silence),
+		cmocka_unit_test(flights_shrink_at_once_after_emsgsize),
+		cmocka_unit_test(the_size_can_be_set),
+		cmocka_unit_test(datagrams_obey_max_fragment_length),
+		cmocka_unit_test(the_default_hello_is_whole),
 		cmocka_unit_test(an_unproved_address_gets_one_small_answer),
 		cmocka_unit_test(without_cookies_the_flight_waits_for_its_quota),
 		cmocka_unit_test(acks_and_junk_in_mid_handshake_are_harmless),
@@ -389,6 +579,9 @@ int main(void)
 		cmocka_unit_test(an_acknowledged_flight_is_not_repeated),
 	};
 	const struct CMUnitTest only_1_3[] = {
+		cmocka_unit_test(a_ticket_too_large_for_a_narrow_path_is_not_sent),
+		cmocka_unit_test(a_hello_in_fragments_is_named_as_a_cause),
+		cmocka_unit_test(two_ends_with_ml_kem_agree_on_it),
 		cmocka_unit_test(any_record_of_the_answer_acknowledges_a_flight),
 		cmocka_unit_test(forgeries_in_the_handshake_are_limited),
 	};

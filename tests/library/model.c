@@ -34,7 +34,7 @@ static bool chance(int percent)
 	return rand_r(&model.seed) % 100 < percent;
 }
 
-static void deliver(int fd, const u8 *datagram, size_t len, int delay)
+void model_inject_after(int fd, const u8 *datagram, size_t len, int delay)
 {
 	struct model_socket *socket = &model.sockets[fd];
 	struct kdtls_header header;
@@ -52,11 +52,6 @@ static void deliver(int fd, const u8 *datagram, size_t len, int delay)
 	}
 }
 
-void model_inject(int fd, const void *datagram, size_t len)
-{
-	deliver(fd, datagram, len, 0);
-}
-
 static void transmit(int fd, const u8 *datagram, size_t len)
 {
 	int copies = chance(model.duplication) ? 2 : 1;
@@ -70,11 +65,14 @@ static void transmit(int fd, const u8 *datagram, size_t len)
 	model.sockets[fd].datagrams_sent++;
 	if (model.tap)
 		model.tap(fd, datagram, len);
-	if (++model.datagrams == model.drop || chance(model.loss))
+	if (++model.datagrams == model.drop || chance(model.loss) ||
+	    (model.black_hole && len > model.black_hole))
 		return;
 	while (copies--)
-		deliver(!fd, datagram, len,
-			LATENCY_MS + (chance(model.reordering) ? rand_r(&model.seed) % 500 : 0));
+		model_inject_after(!fd, datagram, len,
+				   (model.latency_ms ?: LATENCY_MS) +
+					   (chance(model.reordering) ? rand_r(&model.seed) % 500 :
+								       0));
 }
 
 static bool decrypt_copy(const struct kdtls_traffic_keys *traffic, const u8 *record, size_t len,
@@ -143,17 +141,18 @@ static size_t check_split_by_key(struct model_socket *socket, const u8 *record, 
 }
 
 /* Only a repeated ClientHello may be too large, and no handshake may depend on its passing. */
-static int lose_whole_hello(const struct model_socket *socket, const u8 *datagram, size_t len)
+static int lose_whole_hello(struct model_socket *socket, const u8 *datagram, size_t len)
 {
 	const size_t left = len - KDTLS_CLASSIC_HEADER_LEN;
 	struct kdtls_fragment hello;
 	const u8 *random;
 
-	assert_true(socket->session->flight.retransmitted);
+	assert_true(socket->session->flight.retransmissions);
 	assert_true(kdtls_hello_sniff(datagram, len, &random));
 	assert_int_equal(kdtls_fragment_parse(&hello, datagram + KDTLS_CLASSIC_HEADER_LEN, left),
 			 left);
 	assert_int_equal(hello.len, hello.message_len);
+	socket->whole_hello_bytes += len;
 	return 0;
 }
 
@@ -172,11 +171,13 @@ int kdtls_kernel_send(int fd, u32 kind, const void *data, size_t len)
 	if (fd == SERVER_FD && !socket->validated &&
 	    socket->bytes_sent + len > 3 * socket->bytes_received)
 		return -EDQUOT;
-	if (len > (size_t)MIN(model_mtu, KDTLS_MAX_DATAGRAM))
+	if (len > socket->session->flight.datagram_size)
 		return lose_whole_hello(socket, data, len);
+	if (len > (size_t)model_mtu)
+		return -EMSGSIZE;
 	assert_true(len);
 	assert_in_range(check_split_by_key(socket, data, len), len,
-			MIN(model_mtu, KDTLS_MAX_DATAGRAM));
+			socket->session->config->datagram_size ?: KDTLS_DEFAULT_DATAGRAM);
 	if (kind == DTLS_HANDSHAKE_LAST_FLIGHT) {
 		struct model_record *kept = &socket->last_flight[socket->last_flight_count];
 
@@ -230,8 +231,12 @@ static struct model_record *earliest(int fd)
 ssize_t kdtls_kernel_receive(int fd, void *buffer, size_t size)
 {
 	struct model_record *record = earliest(fd);
+	int error = model.sockets[fd].error;
 	size_t len;
 
+	model.sockets[fd].error = 0;
+	if (error)
+		return -error;
 	if (!record || record->arrival > model.now)
 		return -EAGAIN;
 	len = record->len;
@@ -244,8 +249,8 @@ ssize_t kdtls_kernel_peek(int fd, void *buffer, size_t size)
 {
 	struct model_record *record = earliest(fd);
 
-	if (!record || record->arrival > model.now)
-		return -EAGAIN;
+	if (model.sockets[fd].error || !record || record->arrival > model.now)
+		return kdtls_kernel_receive(fd, buffer, size);
 	memcpy(buffer, record->bytes, MIN(size, record->len));
 	return MIN(size, record->len);
 }

@@ -18,7 +18,7 @@
 struct model_record {
 	int64_t arrival;
 	size_t len;
-	u8 bytes[KDTLS_MAX_DATAGRAM];
+	u8 bytes[2 * KDTLS_MAX_DATAGRAM];
 };
 
 struct model_socket {
@@ -36,13 +36,16 @@ struct model_socket {
 	bool established;
 	int retransmit_ms;
 	int follow;
+	/* The errno that the next receive gives, as from ICMP */
+	int error;
 	size_t bytes_sent;
+	size_t whole_hello_bytes;
 	size_t bytes_received;
 	unsigned int datagrams_sent;
 	struct model_record inbox[MODEL_MAX_RECORDS];
 	unsigned int inbox_count;
 	bool seq_used[MODEL_MAX_RECORDS];
-	struct model_record last_flight[16];
+	struct model_record last_flight[128];
 	unsigned int last_flight_count;
 	u8 ticket[DTLS_MAX_RECORD];
 	size_t ticket_len;
@@ -57,6 +60,9 @@ struct model {
 	int reordering;
 	int send_buffer_full;
 	unsigned int drop;
+	/* Unless 0: longer datagrams vanish, and the others take that long. */
+	size_t black_hole;
+	int latency_ms;
 	unsigned int datagrams;
 	void (*tap)(int sender, const u8 *datagram, size_t len);
 	/* May change a copy of each datagram, within KDTLS_MAX_DATAGRAM. Returns its length. */
@@ -72,8 +78,14 @@ extern struct dtls_ciphers model_ciphers[2];
 
 /* Makes two new sockets and a faultless path. */
 void model_reset(void);
-/* Has a datagram arrive at @fd at once. */
-void model_inject(int fd, const void *datagram, size_t len);
+/* Has a datagram arrive at @fd after @delay milliseconds. */
+void model_inject_after(int fd, const u8 *datagram, size_t len, int delay);
+
+static inline void model_inject(int fd, const void *datagram, size_t len)
+{
+	model_inject_after(fd, datagram, len, 0);
+}
+
 /* Does what an established socket does by itself. Returns when the next record arrives. */
 int64_t model_work(void);
 

@@ -5,6 +5,9 @@
 
 #include "config/config.h"
 
+/* Applies the system's policy and the order of preference, as @config is frozen. */
+int kdtls_groups_setup(struct kdtls_config *config, struct kdtls_error *err);
+
 /*
  * Returns 1 if the frozen @config allows @group, which is from SSL_get_negotiated_group(), 0 if it
  * does not, and -1 if out of memory. Takes @config->lock.

@@ -9,6 +9,7 @@
 #include "endpoint/socket.h"
 #include "handshake/session.h"
 #include "handshake/ssl_ctx.h"
+#include "handshake/step.h"
 #include "kernel/address.h"
 #include "util/clock.h"
 
@@ -147,7 +148,7 @@ static struct kdtls_session *step_all(struct dial *dial)
 			abort_attempt(remove_attempt(dial, i));
 			continue;
 		}
-		sockets[i].fd = dial->sessions[i]->fd;
+		sockets[i] = kdtls_step_pollfd(dial->sessions[i]);
 		wait_ms = MIN(wait_ms, timeout_ms);
 		i++;
 	}

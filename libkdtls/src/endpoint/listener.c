@@ -253,8 +253,7 @@ static struct kdtls_hello_retry *call_router(void *arg, const struct kdtls_offer
 	return &chosen->retry;
 }
 
-int kdtls_listener_set_router(struct kdtls_listener *listener, kdtls_route_fn *route, void *arg,
-			      struct kdtls_error *err)
+static int check_sees_hellos(const struct kdtls_listener *listener, struct kdtls_error *err)
 {
 	if (!listener)
 		return fail_no_listener(err);
@@ -262,6 +261,24 @@ int kdtls_listener_set_router(struct kdtls_listener *listener, kdtls_route_fn *r
 		return kdtls_error_set(
 			err, KDTLS_ERROR_USAGE, EINVAL,
 			"a listener without cookies sees no hello to route; turn them on");
+	return 0;
+}
+
+int kdtls_listener_set_selector(struct kdtls_listener *listener, kdtls_select_fn *select, void *arg,
+				struct kdtls_error *err)
+{
+	if (check_sees_hellos(listener, err))
+		return -1;
+	listener->retry.select = select;
+	listener->retry.select_arg = arg;
+	return 0;
+}
+
+int kdtls_listener_set_router(struct kdtls_listener *listener, kdtls_route_fn *route, void *arg,
+			      struct kdtls_error *err)
+{
+	if (check_sees_hellos(listener, err))
+		return -1;
 	listener->route = route;
 	listener->route_arg = arg;
 	listener->retry.route = route ? call_router : NULL;

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "endpoint/listener.h"
+#include "handshake/hooks.h"
+#include "handshake/step.h"
 #include "kernel/address.h"
 #include "util/clock.h"
 #include "util/limits.h"
@@ -27,7 +29,7 @@
  * @peer_len: of @peer
  * @stepped_at: when its last step began
  * @due: when it needs the next step, if no event comes first
- * @events: the epoll events that its socket is registered for
+ * @watched: what the listener's epoll watches for it; the descriptor may be -1
  * @is_ready: it has had an event or is due, and awaits its step
  */
 struct pending {
@@ -38,7 +40,7 @@ struct pending {
 	socklen_t peer_len;
 	int64_t stepped_at;
 	int64_t due;
-	u32 events;
+	struct pollfd watched;
 	bool is_ready;
 };
 
@@ -80,6 +82,27 @@ static void set_ready(struct kdtls_listener *listener, struct pending *pending, 
 	pending->is_ready = ready;
 }
 
+static void unwatch(struct kdtls_listener *listener, struct pending *pending)
+{
+	if (pending->watched.fd >= 0)
+		kdtls_epoll_ctl(listener, EPOLL_CTL_DEL, pending->watched.fd, 0, NULL);
+	pending->watched.fd = -1;
+}
+
+static int watch(struct kdtls_listener *listener, struct pending *pending, struct pollfd wanted)
+{
+	u32 events = (wanted.events & POLLIN ? EPOLLIN : 0) |
+		     (wanted.events & POLLOUT ? EPOLLOUT : 0);
+
+	if (wanted.fd == pending->watched.fd && wanted.events == pending->watched.events)
+		return 0;
+	unwatch(listener, pending);
+	if (kdtls_epoll_ctl(listener, EPOLL_CTL_ADD, wanted.fd, events, pending))
+		return -1;
+	pending->watched = wanted;
+	return 0;
+}
+
 /* Returns the session, whose socket is now the caller's. */
 static struct kdtls_session *detach(struct kdtls_listener *listener, struct pending *pending)
 {
@@ -87,7 +110,7 @@ static struct kdtls_session *detach(struct kdtls_listener *listener, struct pend
 
 	/* A child shares its parent's epoll instance, and must leave it as it is. */
 	if (listener->owner == getpid()) {
-		kdtls_epoll_ctl(listener, EPOLL_CTL_DEL, session->fd, 0, NULL);
+		unwatch(listener, pending);
 		pause_until(listener, 0);
 	}
 	set_ready(listener, pending, false);
@@ -150,8 +173,9 @@ static bool evict_if_stalled(struct kdtls_listener *listener, struct pending *vi
 	}
 	kdtls_error_set(
 		&error, KDTLS_ERROR_TIMEOUT, ENOBUFS,
-		"the handshake stalled for %g s while %d were under way, and was evicted; check the path to the client",
-		kdtls_stall_ms(listener->config) / 1000.0, listener->count);
+		"the handshake stalled for %g s while %d were under way, and was evicted; check %s",
+		kdtls_stall_ms(listener->config) / 1000.0, listener->count,
+		victim->session->call ? victim->session->call->name : "the path to the client");
 	drop(listener, victim, &error);
 	return true;
 }
@@ -223,44 +247,24 @@ static bool make_room(struct kdtls_listener *listener, int64_t latest)
 	return false;
 }
 
-static struct kdtls_config *config_for(struct kdtls_listener *listener,
-				       const struct pending *pending, int fd)
-{
-	u8 record[KDTLS_RECORD_SIZE];
-	ssize_t len = listener->retry.old_config ? kdtls_kernel_peek(fd, record, sizeof(record)) :
-						   0;
-
-	if (len <= 0)
-		return listener->config;
-	return kdtls_hello_retry_config_for(&listener->retry, record, len,
-					    (const struct sockaddr *)&pending->peer,
-					    pending->peer_len);
-}
-
 static void start(struct kdtls_listener *listener, struct pending *pending, int fd)
 {
-	struct kdtls_config *config = config_for(listener, pending, fd);
 	struct kdtls_error error;
 
-	pending->events = EPOLLIN;
-	pending->session = kdtls_session_new(config, fd, DTLS_ROLE_SERVER, NULL, &error);
+	pending->watched.fd = -1;
+	pending->session = kdtls_hello_retry_hand_over(&listener->retry, fd,
+						       (struct sockaddr *)&pending->peer,
+						       pending->peer_len, &error);
 	if (!pending->session) {
 		report(listener, pending, &error);
 		kdtls_close_keep_errno(fd);
 		free(pending);
 		return;
 	}
-	if (!listener->config->skip_cookie)
-		kdtls_hello_retry_hand_over(&listener->retry, pending->session,
-					    (struct sockaddr *)&pending->peer, pending->peer_len);
 	pending->session->progress_at = kdtls_now_ms();
 	TAILQ_INSERT_TAIL(&listener->pending, pending, link);
 	listener->count++;
 	set_ready(listener, pending, true);
-	if (kdtls_epoll_ctl(listener, EPOLL_CTL_ADD, fd, pending->events, pending)) {
-		kdtls_error_errno(&error, "cannot watch the client's socket");
-		drop(listener, pending, &error);
-	}
 }
 
 /* Accepts only one peer, so that unfinished handshakes never wait behind a flood of hellos. */
@@ -297,12 +301,16 @@ static struct kdtls_session *step(struct kdtls_listener *listener, struct pendin
 	int64_t progress_at = pending->session->progress_at;
 	struct kdtls_error error;
 	int result, timeout_ms;
-	short polled;
-	u32 events;
+	short events;
 
 	set_ready(listener, pending, false);
 	pending->stepped_at = kdtls_now_ms();
-	result = kdtls_session_step(pending->session, &polled, &timeout_ms, &error);
+	/* The step may close an answer's descriptor, which would stay in the set after a fork. */
+	if (pending->watched.fd != pending->session->fd)
+		unwatch(listener, pending);
+	result = kdtls_session_step(pending->session, &events, &timeout_ms, &error);
+	if (!result && watch(listener, pending, kdtls_step_pollfd(pending->session)))
+		result = kdtls_error_errno(&error, "cannot watch the client's socket");
 	if (result > 0)
 		return detach(listener, pending);
 	if (result < 0) {
@@ -315,10 +323,6 @@ static struct kdtls_session *step(struct kdtls_listener *listener, struct pendin
 	}
 	pending->due = kdtls_now_ms() + timeout_ms;
 	listener->next_due = MIN(listener->next_due, pending->due);
-	events = (polled & POLLIN ? EPOLLIN : 0) | (polled & POLLOUT ? EPOLLOUT : 0);
-	if (events != pending->events &&
-	    !kdtls_epoll_ctl(listener, EPOLL_CTL_MOD, pending->session->fd, events, pending))
-		pending->events = events;
 	return NULL;
 }
 

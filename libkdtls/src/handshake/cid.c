@@ -7,6 +7,7 @@
 #include "handshake/conninfo.h"
 #include "handshake/explain.h"
 #include "handshake/fail.h"
+#include "handshake/hooks.h"
 #include "handshake/verify.h"
 
 #define EXTENSION_CONNECTION_ID 54
@@ -27,16 +28,26 @@ static bool cids_enabled(const struct kdtls_config *config)
 	return config->cid_len >= 0;
 }
 
+static int ask_cid_hook(struct kdtls_session *session, const struct kdtls_hook_call *call)
+{
+	errno = ECANCELED;
+	return session->config->cid_hook(session->config->cid_hook_arg, session, call->out);
+}
+
 static int choose_cid(struct kdtls_session *session, struct dtls_cid *cid)
 {
 	const struct kdtls_config *config = session->config;
+	struct kdtls_hook_call call = { .name = "the connection ID hook",
+					.ask = ask_cid_hook,
+					.out = cid,
+					.size = sizeof(*cid),
+					.is_struct = true };
 	size_t fixed_len;
 
 	*cid = (struct dtls_cid){ .len = config->cid_len, .random_len = config->cid_len };
 	if (!config->cid_hook)
 		return 0;
-	errno = ECANCELED;
-	if (config->cid_hook(config->cid_hook_arg, session, cid))
+	if (kdtls_hooks_call(session, &call))
 		return kdtls_session_fail(session, KDTLS_ERROR_SYSTEM, errno ?: ECANCELED,
 					  "the application chose no connection ID: %m");
 	if (cid->flags || cid->len != config->cid_len || cid->random_len > cid->len)

@@ -7,8 +7,12 @@
 #include "handshake/fail.h"
 #include "handshake/hooks.h"
 #include "handshake/psk.h"
+#include "handshake/ssl_ctx.h"
 #include "handshake/verify.h"
+#include "util/clock.h"
 #include "util/version.h"
+
+#define WRONG_PSK_MS 1000
 
 struct explanation {
 	int code;
@@ -76,14 +80,25 @@ static const char *look_up(const struct explanation *table, int code)
 	return table->text;
 }
 
-static bool sent_second_hello(const struct kdtls_session *session)
-{
-	return !kdtls_session_is_server(session) && session->rx.next_message == 1 &&
-	       session->tx.next_message == 2;
-}
+#define SECOND_HELLO_REFUSED \
+	"the peer refused the second hello; its cookie has expired, or the server has restarted or stepped its clock, or this end's address has changed; try again"
+#define FIRST_HELLO_REFUSED \
+	"the peer found no settings that it accepts; compare the two ends' DTLS versions, cipher suites, groups and credentials. A small device may have only CCM_8 suites, which must be named, only CBC suites, which are not supported, or only a raw public key, which needs its fingerprint"
 
-static const char second_hello_refused[] =
-	"the peer refused the second hello, perhaps as its cookie has expired; try again";
+/* Adds to the error, if the server may have failed to reassemble this client's hello. */
+static int mention_large_hello(struct kdtls_session *session)
+{
+	size_t len = session->flight.fragmented_hello;
+	char *text = session->error.text;
+	size_t used = strlen(text);
+
+	if (len && kdtls_session_awaits_server_hello(session))
+		snprintf(
+			text + used, sizeof(session->error.text) - used,
+			". The hello, of %zu bytes, may be too large for it; try the groups X25519:P-256",
+			len);
+	return -1;
+}
 
 int kdtls_explain_alert(struct kdtls_session *session, u8 alert)
 {
@@ -95,32 +110,86 @@ int kdtls_explain_alert(struct kdtls_session *session, u8 alert)
 		return -1;
 	if (alert == SSL_AD_PROTOCOL_VERSION && !KDTLS_HAVE_1_3)
 		text = "the peer refused the version, and " KDTLS_LACKS_1_3;
-	if (alert == SSL_AD_ILLEGAL_PARAMETER && sent_second_hello(session))
-		text = second_hello_refused;
+	if (kdtls_session_awaits_server_hello(session)) {
+		if (alert == SSL_AD_ILLEGAL_PARAMETER && session->rx.next_message)
+			text = SECOND_HELLO_REFUSED;
+		else if (alert == SSL_AD_HANDSHAKE_FAILURE)
+			text = FIRST_HELLO_REFUSED;
+	}
 	if (!strcmp(name, "unknown"))
 		name = "";
 	kdtls_session_fail(session, KDTLS_ERROR_ALERT, ECONNRESET, "%s (alert %u%s%s)", text, alert,
 			   *name ? ", " : "", name);
 	session->error.alert = alert;
-	return -1;
+	return alert == SSL_AD_HANDSHAKE_FAILURE || alert == SSL_AD_DECODE_ERROR ||
+			       alert == SSL_AD_RECORD_OVERFLOW ?
+		       mention_large_hello(session) :
+		       -1;
+}
+
+/* The identity that the client offered last, for a message. */
+static const char *show_identity(const struct kdtls_session *session, char *text)
+{
+	return kdtls_identity_show(session->last_psk ? session->last_psk->identity : "", text);
+}
+
+/* Returns why a server could use none of the client's suites, if their kind is the cause. */
+static const char *explain_suites(const struct kdtls_session *session)
+{
+	struct stack_st_SSL_CIPHER *offered = SSL_get_client_ciphers(session->ssl);
+	bool has_ccm_8 = false, has_cbc = false;
+
+	for (int i = 0; i < sk_SSL_CIPHER_num(offered); i++) {
+		const SSL_CIPHER *cipher = sk_SSL_CIPHER_value(offered, i);
+		const char *name = SSL_CIPHER_standard_name(cipher) ?: "";
+
+		if (kdtls_config_offers(session->config, cipher))
+			return NULL;
+		if (kdtls_suite_of(cipher) && !strstr(name, "_CCM_8"))
+			return NULL;
+		has_ccm_8 |= !!kdtls_suite_of(cipher);
+		has_cbc |= !!strstr(name, "_CBC_");
+	}
+	if (has_ccm_8)
+		return "the client offers only CCM_8 suites, which are off by default for their short tags; name the one that it needs in the cipher suites";
+	return has_cbc ?
+		       "the client offers only CBC suites, which are not supported; turn on a GCM, CCM or ChaCha20 suite there" :
+		       NULL;
 }
 
 int kdtls_explain_openssl(struct kdtls_session *session)
 {
 	unsigned long code = ERR_peek_error();
 	int reason = ERR_GET_LIB(code) == ERR_LIB_SSL ? ERR_GET_REASON(code) : 0;
+	char identity[KDTLS_IDENTITY_SIZE];
 	const char *text = NULL;
 
-	if (reason == SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE)
-		text = kdtls_verify_demand(session);
-	if (reason == SSL_R_BINDER_DOES_NOT_VERIFY)
-		text = "the client's pre-shared key differs from this end's; compare them";
+	/* OpenSSL skips a cookie from the future or long past, and then fails in these ways. */
+	if (session->cookie_unseen && !session->error.kind &&
+	    (reason == SSL_R_BINDER_DOES_NOT_VERIFY ||
+	     reason == SSL_R_COOKIE_GEN_CALLBACK_FAILURE)) {
+		session->alert_out = SSL_AD_ILLEGAL_PARAMETER;
+		return kdtls_session_fail(
+			session, KDTLS_ERROR_SYSTEM, ESTALE,
+			"this machine's clock stepped between the client's two hellos; have it try again");
+	}
 	if (session->psk_unknown &&
 	    (reason == SSL_R_PSK_IDENTITY_NOT_FOUND || !session->config->keypair_count))
-		text = "the client's PSK identity is unknown; add its key";
-	if (text)
-		return kdtls_session_fail(session, KDTLS_ERROR_VERIFY, EKEYREJECTED, "%s", text);
-	text = look_up(reasons, reason);
+		return kdtls_session_fail(
+			session, KDTLS_ERROR_VERIFY, EKEYREJECTED,
+			"the client's PSK identity is unknown; add the key of %.200s",
+			show_identity(session, identity));
+	if (reason == SSL_R_BINDER_DOES_NOT_VERIFY && session->last_psk && !session->psk_unknown)
+		return kdtls_session_fail(
+			session, KDTLS_ERROR_VERIFY, EKEYREJECTED,
+			"the client's pre-shared key differs from this end's; compare the keys of %.200s",
+			show_identity(session, identity));
+	if (reason == SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE)
+		return kdtls_session_fail(session, KDTLS_ERROR_VERIFY, EKEYREJECTED, "%s",
+					  kdtls_verify_demand(session));
+	if (reason == SSL_R_NO_SHARED_CIPHER)
+		text = explain_suites(session);
+	text = text ?: look_up(reasons, reason);
 	if (text)
 		return kdtls_session_fail(session, KDTLS_ERROR_PROTOCOL, EPROTO, "%s", text);
 	return kdtls_session_fail(
@@ -278,25 +347,49 @@ int kdtls_explain_crl(const struct kdtls_session *session, X509_STORE_CTX *store
 				print_crl_error(text, problem, cert, crl), err);
 }
 
-/*
- * In DTLS 1.2, a Finished under the wrong key is dropped like any forgery. So the server has
- * counted a forgery, and the client sees a live server that keeps retransmitting its flight.
- */
-static bool psk_seems_wrong(const struct kdtls_session *session)
+/* In DTLS 1.2, a Finished under the wrong key is dropped like any forgery. */
+static u64 count_bad_finished(const struct kdtls_session *session)
 {
 	u64 stats[__DTLS_STAT_COUNT] = {};
 	socklen_t len = sizeof(stats);
 
-	if (session->version != DTLS_PROTOCOL_1_2 || !kdtls_psk_identity(session))
-		return false;
-	if (!kdtls_session_is_server(session))
-		return session->peer_retransmitted_at >=
-		       session->progress_at + kdtls_stall_ms(session->config);
 	kdtls_kernel_get(session->fd, DTLS_STATS, stats, &len);
 	return stats[DTLS_STAT_RX_FORGERIES];
 }
 
-int kdtls_explain_timeout(struct kdtls_session *session)
+static bool awaits_psk_finished(const struct kdtls_session *session)
+{
+	return session->state == KDTLS_STATE_RUNNING && session->version == DTLS_PROTOCOL_1_2 &&
+	       kdtls_psk_identity(session);
+}
+
+int kdtls_explain_wrong_psk(struct kdtls_session *session)
+{
+	char identity[KDTLS_IDENTITY_SIZE];
+
+	/* One could be damage, and a true Finished gets time to overtake forged ones. */
+	if (!kdtls_session_is_server(session) || !awaits_psk_finished(session) ||
+	    kdtls_now_ms() - session->progress_at < WRONG_PSK_MS || count_bad_finished(session) < 2)
+		return 0;
+	session->alert_out = SSL_AD_DECRYPT_ERROR;
+	return kdtls_session_fail(
+		session, KDTLS_ERROR_VERIFY, EKEYREJECTED,
+		"the client's Finished does not decrypt, so its pre-shared key probably differs from this end's; compare the keys of %.200s",
+		show_identity(session, identity));
+}
+
+/* Other servers say nothing, so the client sees a live one that keeps repeating its flight. */
+static bool psk_seems_wrong(const struct kdtls_session *session)
+{
+	if (!awaits_psk_finished(session))
+		return false;
+	if (kdtls_session_is_server(session))
+		return count_bad_finished(session);
+	return session->peer_retransmitted_at >=
+	       session->progress_at + kdtls_stall_ms(session->config);
+}
+
+static int fail_timeout(struct kdtls_session *session)
 {
 	double seconds = session->config->timeout_ms / 1000.0;
 
@@ -319,6 +412,12 @@ int kdtls_explain_timeout(struct kdtls_session *session)
 		session, KDTLS_ERROR_TIMEOUT, ETIMEDOUT,
 		"the peer stopped answering the handshake, which timed out after %g s; check the path for loss and the peer for overload, or allow more time",
 		seconds);
+}
+
+int kdtls_explain_timeout(struct kdtls_session *session)
+{
+	fail_timeout(session);
+	return mention_large_hello(session);
 }
 
 int kdtls_explain_errno(struct kdtls_session *session, int errnum)

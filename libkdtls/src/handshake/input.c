@@ -7,6 +7,7 @@
 #include "handshake/fail.h"
 #include "handshake/input.h"
 #include "handshake/output.h"
+#include "handshake/retransmit.h"
 #include "handshake/step.h"
 
 #define MIN_FRAGMENT_LIMIT 512
@@ -22,7 +23,7 @@ static bool write_to_openssl(struct kdtls_session *session, const struct kdtls_p
 {
 	const struct kdtls_traffic_keys *traffic = &session->ssl_rx_keys;
 	struct kdtls_plaintext copy = *plain;
-	u8 record[KDTLS_RECORD_SIZE];
+	u8 record[KDTLS_MAX_DATAGRAM + KDTLS_RECORD_OVERHEAD];
 	int len;
 
 	if (plain->epoch == KDTLS_EPOCH_HANDSHAKE)
@@ -133,9 +134,11 @@ static int process_fragments(struct kdtls_session *session, const struct kdtls_p
 			return -1;
 		if (fragment.message_seq < session->answered_seq) {
 			/* Once the next flight is arriving, the peer evidently has ours. */
-			if (session->answered_seq == session->rx.next_message)
-				kdtls_step_peer_retransmitted(session);
+			if (session->answered_seq == session->rx.next_message &&
+			    kdtls_retransmit_on_repeat(session, record))
+				return -1;
 		} else if (is_expected(session, &fragment, record->epoch)) {
+			kdtls_retransmit_on_answer(session, record, &fragment);
 			if (kdtls_input_process_fragment(session, &fragment, record->epoch,
 							 version))
 				return -1;
@@ -152,17 +155,20 @@ static void finished_acked(struct kdtls_session *session)
 }
 
 /* An ACK has the flight's sequence numbers, not OpenSSL's, so OpenSSL never sees one. */
-static void process_ack(struct kdtls_session *session, const struct kdtls_plaintext *ack)
+static int process_ack(struct kdtls_session *session, const struct kdtls_plaintext *ack)
 {
 	if (ack->epoch < KDTLS_EPOCH_HANDSHAKE)
-		return;
-	kdtls_hs_flight_process_ack(&session->flight, ack->content, ack->len);
+		return 0;
+	if (kdtls_hs_flight_process_ack(&session->flight, ack->content, ack->len))
+		kdtls_retransmit_on_progress(session);
 	if (!kdtls_hs_flight_acked(&session->flight))
-		return;
+		return session->flight.encrypted_count ? kdtls_retransmit_on_repeat(session, ack) :
+							 0;
 	/* RFC 9147 7.2. A peer with the epoch 2 key has also received the ServerHello. */
-	session->interval_ms = 0;
+	session->timer.timeout_ms = 0;
 	if (session->state == KDTLS_STATE_AWAITING_ACK)
 		finished_acked(session);
+	return 0;
 }
 
 static int process_alert(struct kdtls_session *session, const struct kdtls_plaintext *alert)
@@ -202,8 +208,7 @@ static int process_plaintext(struct kdtls_session *session, const struct kdtls_p
 	case KDTLS_ALERT:
 		return process_alert(session, plain);
 	case KDTLS_ACK:
-		process_ack(session, plain);
-		return 0;
+		return process_ack(session, plain);
 	default:
 		return 0;
 	}
@@ -258,7 +263,7 @@ static int process_encrypted(struct kdtls_session *session, const struct kdtls_h
 		 * bytes to stay within its amplification limit.
 		 */
 		if (kdtls_session_is_server(session))
-			session->interval_ms = 0;
+			session->timer.timeout_ms = 0;
 	}
 	/* Only a peer that received the ServerHello has this key, so its address is valid. */
 	return kdtls_session_validate_address(session) ?:

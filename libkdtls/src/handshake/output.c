@@ -29,6 +29,11 @@ static bool add_ticket(struct kdtls_session *session, const struct kdtls_fragmen
 	/* Resumption would admit a client after its pre-shared key was revoked. */
 	if (kdtls_psk_identity(session))
 		return true;
+	/* The kernel fragments tickets by the path MTU, and would never get this one through. */
+	if (session->path_is_narrow &&
+	    KDTLS_RECORD_OVERHEAD + KDTLS_FRAGMENT_HEADER_LEN + message->len >
+		    session->flight.datagram_size)
+		return true;
 	return kdtls_hs_flight_add(&session->flight, &ticket, DTLS_PROTOCOL_1_2);
 }
 
@@ -46,7 +51,7 @@ static bool add_if_encrypted(struct kdtls_session *session, const struct kdtls_f
 		return true;
 	return kdtls_hs_flight_add_message(&session->flight, message,
 					   is_1_3 ? KDTLS_EPOCH_HANDSHAKE : KDTLS_EPOCH_1_2,
-					   DTLS_PROTOCOL_1_2, kdtls_record_limit(session));
+					   DTLS_PROTOCOL_1_2);
 }
 
 void kdtls_output_message_cb(int written, int version, int type, const void *content, size_t len,
@@ -91,8 +96,7 @@ static bool add_plain_record(struct kdtls_session *session, const struct kdtls_h
 	    kdtls_fragment_parse(&fragment, content, header->body_len) < 0)
 		return true;
 	fragment.message_seq += session->message_offset;
-	return kdtls_hs_flight_add_message(&session->flight, &fragment, 0, header->version,
-					   kdtls_record_limit(session));
+	return kdtls_hs_flight_add_message(&session->flight, &fragment, 0, header->version);
 }
 
 int kdtls_output_collect(struct kdtls_session *session)

@@ -5,6 +5,7 @@
 #include "config/psk.h"
 #include "handshake/conninfo.h"
 #include "handshake/fail.h"
+#include "handshake/hooks.h"
 #include "handshake/psk.h"
 
 static bool make_mac(struct kdtls_psk_digest *digest, const u8 *key, size_t len)
@@ -25,37 +26,63 @@ static const struct kdtls_psk *find_added(const struct kdtls_session *session, c
 	return kdtls_session_is_server(session) || psk == session->config->first_psk ? psk : NULL;
 }
 
-/* This and the next fill @key, which has KDTLS_PSK_MAX bytes, and return its length or 0. */
-static size_t find_key(const struct kdtls_session *session, const char *identity, u8 *key)
+static int ask_lookup(struct kdtls_session *session, const struct kdtls_hook_call *call)
 {
 	const struct kdtls_config *config = session->config;
+	size_t len = config->psk_lookup(config->psk_lookup_arg, session, call->arg, call->out,
+					call->size);
+
+	return len > call->size ? 0 : len;
+}
+
+/* This and the next fill @key, which has KDTLS_PSK_MAX bytes, and return its length or 0. */
+static size_t find_key(struct kdtls_session *session, const char *identity, u8 *key)
+{
+	struct kdtls_hook_call call = { .name = "the PSK lookup",
+					.ask = ask_lookup,
+					.arg = identity,
+					.out = key,
+					.size = KDTLS_PSK_MAX };
 	const struct kdtls_psk *psk = find_added(session, identity);
 	size_t len = 0;
 
 	if (psk) {
 		len = psk->len;
 		memcpy(key, psk->bytes, len);
-	} else if (config->psk_lookup && kdtls_session_is_server(session)) {
-		len = config->psk_lookup(config->psk_lookup_arg, session, identity, key,
-					 KDTLS_PSK_MAX);
+	} else if (session->config->psk_lookup && kdtls_session_is_server(session)) {
+		len = kdtls_hooks_call(session, &call);
 	}
 	return kdtls_psk_check_len(len) ? 0 : len;
 }
 
-static size_t look_up(struct kdtls_session *session, const char *identity, u8 *key)
+static bool look_up_anew(struct kdtls_session *session, const char *identity)
 {
 	bool asks = session->config->psk_lookup && !find_added(session, identity);
-	size_t len;
+	struct kdtls_psk_entry *last = session->last_psk ?: OPENSSL_malloc(sizeof(*last));
 
+	if (!last)
+		return false;
+	session->last_psk = last;
+	snprintf(last->identity, sizeof(last->identity), "%s", identity);
 	if (asks)
 		kdtls_hs_conninfo_set_early_sni(session);
-	len = find_key(session, identity, key);
-	session->psk_unknown = !len;
+	last->key_len = find_key(session, identity, last->key);
 	/* The application may give another key when it is next asked. */
-	if (!asks || !len || make_digest(&session->looked_up_psk, key, len))
-		return len;
-	kdtls_session_fail_nomem(session);
-	return 0;
+	return !asks || !last->key_len ||
+	       make_digest(&session->looked_up_psk, last->key, last->key_len);
+}
+
+/* A lookup may be slow, so a second hello gets the first one's answer. */
+static size_t look_up(struct kdtls_session *session, const char *identity, u8 *key)
+{
+	if ((!session->last_psk || strcmp(session->last_psk->identity, identity)) &&
+	    !look_up_anew(session, identity)) {
+		kdtls_session_fail_nomem(session);
+		return 0;
+	}
+	session->psk_unknown = !session->last_psk->key_len;
+	memcpy(key, session->last_psk->key, session->last_psk->key_len);
+	return session->last_psk->key_len;
 }
 
 bool kdtls_psk_get_digest(const struct kdtls_session *session, struct kdtls_psk_digest *digest)
@@ -132,6 +159,7 @@ const char *kdtls_psk_identity(const struct kdtls_session *session)
 
 static int find_1_3(SSL *ssl, const unsigned char *bytes, size_t bytes_len, SSL_SESSION **found)
 {
+	struct kdtls_session *session = kdtls_session_of(ssl);
 	char identity[KDTLS_IDENTITY_SIZE];
 	u8 key[KDTLS_PSK_MAX];
 	size_t len;
@@ -140,11 +168,11 @@ static int find_1_3(SSL *ssl, const unsigned char *bytes, size_t bytes_len, SSL_
 	if (bytes_len > KDTLS_IDENTITY_MAX)
 		return 1;
 	kdtls_identity_encode(bytes, bytes_len, identity);
-	len = look_up(kdtls_session_of(ssl), identity, key);
+	len = look_up(session, identity, key);
 	if (len)
 		*found = make_psk_session(ssl, identity, key, len);
 	explicit_bzero(key, sizeof(key));
-	return !len || *found;
+	return !session->error.kind && (!len || *found);
 }
 
 static bool is_psk_suite(const SSL *ssl)

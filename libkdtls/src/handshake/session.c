@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Creating and freeing a session. */
 #include <limits.h>
-#include <sys/param.h>
 #include <unistd.h>
-
-#include <openssl/rand.h>
 
 #include "handshake/conninfo.h"
 #include "handshake/hooks.h"
 #include "handshake/input.h"
+#include "handshake/retransmit.h"
 #include "handshake/session.h"
 #include "handshake/ssl_ctx.h"
 #include "handshake/verify.h"
@@ -46,14 +44,12 @@ static int make_ssl(struct kdtls_session *session, struct kdtls_error *err)
 		SSL_set_options(ssl, SSL_OP_COOKIE_EXCHANGE);
 	if (!session->config->tickets)
 		SSL_set_options(ssl, SSL_OP_NO_TICKET);
-	/* A socket has only one peer address, so a random key binds the cookie to it. */
-	return RAND_bytes(session->cookie_key, KDTLS_DIGEST_LEN) == 1 ? 0 : kdtls_error_rng(err);
+	return 0;
 }
 
 static int prepare_socket(struct kdtls_session *session, struct kdtls_error *err)
 {
-	int retransmit_ms = session->config->retransmit_ms, fd = session->fd, size;
-	socklen_t len = sizeof(size);
+	int retransmit_ms = session->config->retransmit_ms, fd = session->fd;
 	struct dtls_info info;
 
 	if (kdtls_kernel_get_info(fd, &info, err) ||
@@ -67,10 +63,7 @@ static int prepare_socket(struct kdtls_session *session, struct kdtls_error *err
 		return kdtls_error_set(err, KDTLS_ERROR_USAGE, EISCONN,
 				       "the socket has had its handshake; use a new one");
 
-	if (kdtls_kernel_get(fd, DTLS_MAX_PAYLOAD, &size, &len))
-		size = KDTLS_MAX_DATAGRAM;
-	session->flight.datagram_size =
-		MIN(session->flight.datagram_size, (size_t)MAX(size, KDTLS_MIN_DATAGRAM));
+	session->flight.datagram_size = kdtls_path_datagram_size(session);
 	if (retransmit_ms && kdtls_kernel_set_int(fd, DTLS_RETRANSMIT_MS, retransmit_ms))
 		return kdtls_error_errno(err, "cannot set the socket's retransmission timer");
 	return 0;
@@ -98,6 +91,7 @@ struct kdtls_session *kdtls_session_alloc(struct kdtls_config *config, enum dtls
 		return NULL;
 	}
 	session->flight.datagram_size = session->config->datagram_size ?: KDTLS_DEFAULT_DATAGRAM;
+	session->path_is_narrow = session->flight.datagram_size < KDTLS_DEFAULT_DATAGRAM;
 	return session;
 }
 
@@ -131,6 +125,8 @@ void kdtls_session_release_handshake(struct kdtls_session *session)
 	kdtls_hooks_release(session);
 	kdtls_hs_flight_clear(&session->flight);
 	kdtls_input_drop_buffered(session);
+	OPENSSL_clear_free(session->last_psk, sizeof(*session->last_psk));
+	session->last_psk = NULL;
 	wipe_direction(&session->tx);
 	wipe_direction(&session->rx);
 	if (!established || kdtls_session_is_server(session) ||

@@ -4,7 +4,7 @@
  *
  * - output.c takes the plaintext of what OpenSSL writes, and discards all that it encrypted. So
  *   nothing that OpenSSL encrypted can reach the wire.
- * - wire/flight.c numbers, packs and retransmits those records.
+ * - wire/flight.c numbers and packs those records, and retransmit.c repeats them.
  * - input.c decrypts the peer's records, handles ACKs, alerts and retransmissions, and gives
  *   OpenSSL its own copy of each new handshake fragment.
  * - keys.c collects the traffic secrets and installs them in the kernel.
@@ -17,6 +17,8 @@
 #ifndef LIBKDTLS_HANDSHAKE_SESSION_H
 #define LIBKDTLS_HANDSHAKE_SESSION_H
 
+#include <netinet/in.h>
+
 #include <core/replay.h>
 
 #include "config/config.h"
@@ -25,6 +27,7 @@
 #include "kernel/socket.h"
 
 #define KDTLS_MAX_BUFFERED 16
+#define KDTLS_TIMED_HELLOS 8
 #define KDTLS_FACT_COUNT (KDTLS_FACT_PEER_FINGERPRINT - KDTLS_FACT_PROTOCOL + 1)
 
 enum kdtls_state {
@@ -83,6 +86,29 @@ struct kdtls_hs_cids {
 };
 
 /**
+ * struct kdtls_retransmit_timer - when a flight is sent again
+ * @sent_at: when the flight's latest transmission began
+ * @timeout_ms: how long after that the next is due, before jitter; 0 if the timer is stopped
+ * @round_trip_ms: as last measured, or 0
+ * @hellos: the first record's number and the time of a client's first transmissions
+ * @hello_count: the length of @hellos; at least 1 once a client has started
+ * @answered_hello_at: the time of the one that the server's first answer seems to be for
+ * @fragments: a bit for the hash of each fragment that the peer has sent
+ */
+struct kdtls_retransmit_timer {
+	int64_t sent_at;
+	int timeout_ms;
+	int round_trip_ms;
+	struct {
+		u64 seq;
+		int64_t sent_at;
+	} hellos[KDTLS_TIMED_HELLOS];
+	unsigned int hello_count;
+	int64_t answered_hello_at;
+	u8 fragments[256 / 8];
+};
+
+/**
  * struct kdtls_session - one handshake and its result
  * @config: a counted reference
  * @fd: the caller's socket, or -1 for a session that only answers a first hello
@@ -115,10 +141,15 @@ struct kdtls_hs_cids {
  * @peer_responded: the peer has sent something
  * @validated: the peer has proved that it receives at its address
  * @client_random: from the latest ClientHello
- * @cookie_key: the HMAC key of @cookie, which binds it to the peer's address
  * @cookie: what the peer must echo to validate its address
  * @has_cookie: @cookie has been issued
+ * @cookie_unseen: the hello has that cookie, but OpenSSL has not asked to verify it
+ * @cookie_secret: the listener's, which outlives the handshake, or NULL for a random cookie
+ * @cookie_peer: the address that such a cookie is for, padded with zeros
+ * @reads_first_hello: OpenSSL is reading a hello that it must answer with a cookie
+ * @usual_libctx: the thread's default, while skip_share.c has replaced that; or else NULL
  * @message_offset: how many messages of each end OpenSSL never saw, and so does not number
+ * @last_psk: the last identity that the client offered, and its key; or NULL
  * @psk_unknown: the last identity that the client offered has no key
  * @looked_up_psk: of the last key that the application's callback gave
  * @runner: runs a handshake with hooks on a fiber, or NULL
@@ -128,8 +159,8 @@ struct kdtls_hs_cids {
  * @deadline: when the handshake times out; set by the first step, or earlier by kdtls_dial()
  * @progress_at: when the peer's latest new message was complete, or else the first step
  * @peer_retransmitted_at: when the peer last retransmitted the flight that @flight answers, or 0
- * @sent_at: when the latest transmission of @flight began
- * @interval_ms: the current retransmission timeout, or 0 if the timer is stopped
+ * @timer: retransmits @flight
+ * @path_is_narrow: datagrams must be smaller than the kernel knows, as silence or a setting says
  * @resumable_until: the wall-clock time at which the original full handshake expires, or 0
  * @chain: the peer's verified chain, from its own certificate to the trust anchor, or NULL
  * @facts: the strings of kdtls_session_fact(), in the order of enum kdtls_fact
@@ -175,10 +206,15 @@ struct kdtls_session {
 	bool peer_responded;
 	bool validated;
 	u8 client_random[KDTLS_RANDOM_LEN];
-	u8 cookie_key[KDTLS_DIGEST_LEN];
 	u8 cookie[KDTLS_COOKIE_LEN];
 	bool has_cookie;
+	bool cookie_unseen;
+	const struct kdtls_cookie_secret *cookie_secret;
+	struct sockaddr_in6 cookie_peer;
+	bool reads_first_hello;
+	OSSL_LIB_CTX *usual_libctx;
 	u16 message_offset;
+	struct kdtls_psk_entry *last_psk;
 	bool psk_unknown;
 	struct kdtls_psk_digest looked_up_psk;
 
@@ -190,8 +226,8 @@ struct kdtls_session {
 	int64_t deadline;
 	int64_t progress_at;
 	int64_t peer_retransmitted_at;
-	int64_t sent_at;
-	int interval_ms;
+	struct kdtls_retransmit_timer timer;
+	bool path_is_narrow;
 
 	int64_t resumable_until;
 	struct stack_st_X509 *chain;
@@ -209,6 +245,14 @@ static inline struct kdtls_session *kdtls_session_of(const SSL *ssl)
 static inline bool kdtls_session_is_server(const struct kdtls_session *session)
 {
 	return session->role == DTLS_ROLE_SERVER;
+}
+
+/* Whether a client has had nothing from its server but cookies. */
+static inline bool kdtls_session_awaits_server_hello(const struct kdtls_session *session)
+{
+	return !kdtls_session_is_server(session) &&
+	       session->rx.next_message + 1 == session->tx.next_message &&
+	       !session->finished_written;
 }
 
 /* Creates a session without a socket. */

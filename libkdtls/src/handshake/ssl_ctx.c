@@ -1,18 +1,23 @@
 // SPDX-License-Identifier: MIT
+#include <sys/param.h>
+
 #include "config/ca.h"
 #include "config/crl.h"
+#include "config/groups.h"
+#include "config/system_policy.h"
 #include "handshake/cid.h"
 #include "handshake/cookie.h"
 #include "handshake/keys.h"
 #include "handshake/output.h"
 #include "handshake/psk.h"
+#include "handshake/skip_share.h"
 #include "handshake/sni.h"
 #include "handshake/ssl_ctx.h"
 #include "handshake/ticket_keys.h"
 #include "handshake/verify.h"
 
 /* 112 bits: RSA keys of 2,048 bits or more, and no SHA-1. */
-#define SECURITY_LEVEL 2
+#define MIN_SECURITY_LEVEL 2
 #define LONGEST_SUITE_NAME 64
 
 static bool is_usable(const struct kdtls_config *config, const struct kdtls_cipher_suite *suite)
@@ -137,6 +142,11 @@ bool kdtls_config_offers(const struct kdtls_config *config, const SSL_CIPHER *ci
 	return offers(config, kdtls_suite_of(cipher), 0);
 }
 
+bool kdtls_config_offers_version(const struct kdtls_config *config, int version)
+{
+	return offers(config, NULL, version);
+}
+
 void kdtls_config_limit_versions(const struct kdtls_config *config, SSL *ssl)
 {
 	if (!offers(config, NULL, DTLS_PROTOCOL_1_3))
@@ -157,6 +167,8 @@ static int check_security(const SSL *ssl, const SSL_CTX *ctx, int op, int bits, 
 
 	if ((op & SSL_SECOP_OTHER_TYPE) == SSL_SECOP_OTHER_CIPHER)
 		return kdtls_config_offers(config, other);
+	if (op == SSL_SECOP_CURVE_SUPPORTED && ssl)
+		kdtls_skip_share_on_group(kdtls_session_of(ssl));
 	return config->default_security(ssl, ctx, op, bits, nid, other, NULL);
 }
 
@@ -171,11 +183,18 @@ static int choose_alpn(SSL *ssl, const unsigned char **chosen, unsigned char *ch
 	return SSL_TLSEXT_ERR_OK;
 }
 
+/* Called once a hello's extensions are read. Without it, DTLS 1.2 forgets a session's name. */
+static int acknowledge_name(SSL *ssl, int *alert, void *arg)
+{
+	kdtls_skip_share_end(kdtls_session_of(ssl));
+	return SSL_TLSEXT_ERR_OK;
+}
+
 static void apply_options(struct kdtls_config *config)
 {
 	SSL_CTX *ctx = config->ctx;
 
-	SSL_CTX_set_security_level(ctx, SECURITY_LEVEL);
+	SSL_CTX_set_security_level(ctx, MAX(SSL_CTX_get_security_level(ctx), MIN_SECURITY_LEVEL));
 	if (!config->default_security)
 		config->default_security = SSL_CTX_get_security_callback(ctx);
 	SSL_CTX_set_security_callback(ctx, check_security);
@@ -207,7 +226,8 @@ static int freeze(struct kdtls_config *config, struct kdtls_error *err)
 	if (kdtls_ca_check_crls(config, err))
 		return -1;
 	apply_options(config);
-	if (keep_usable_suites(config, err) || apply_suites(config, err) ||
+	if (kdtls_system_policy_limit_suites(config, err) || keep_usable_suites(config, err) ||
+	    apply_suites(config, err) || kdtls_groups_setup(config, err) ||
 	    kdtls_sni_setup(config, err) || kdtls_ticket_keys_setup(config, err))
 		return -1;
 	if (config->alpn && SSL_CTX_set_alpn_protos(config->ctx, config->alpn, config->alpn_len))
@@ -225,6 +245,7 @@ static int freeze(struct kdtls_config *config, struct kdtls_error *err)
 	/* This cannot be done twice, so it must be the last step that can fail. */
 	if (kdtls_hs_cid_setup(config, err))
 		return -1;
+	SSL_CTX_set_tlsext_servername_callback(config->ctx, acknowledge_name);
 	kdtls_cookie_setup(config);
 	kdtls_psk_setup(config);
 	kdtls_verify_setup(config);

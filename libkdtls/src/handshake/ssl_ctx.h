@@ -13,6 +13,7 @@ struct kdtls_config *kdtls_config_acquire(struct kdtls_config *config, enum dtls
 int kdtls_config_probe_ciphers(struct kdtls_config *config, int fd, struct kdtls_error *err);
 /* After the probe: whether both the configuration and the kernel have the suite @cipher. */
 bool kdtls_config_offers(const struct kdtls_config *config, const SSL_CIPHER *cipher);
+bool kdtls_config_offers_version(const struct kdtls_config *config, int version);
 /* After the probe: disables a DTLS version on a new @ssl if it has no such suite. */
 void kdtls_config_limit_versions(const struct kdtls_config *config, SSL *ssl);
 

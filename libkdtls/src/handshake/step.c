@@ -12,57 +12,40 @@
 #include "handshake/input.h"
 #include "handshake/keys.h"
 #include "handshake/output.h"
+#include "handshake/retransmit.h"
+#include "handshake/skip_share.h"
 #include "handshake/step.h"
 #include "util/clock.h"
 
-#define DEFAULT_RETRANSMIT_MS 400
-/* The deadline already bounds the traffic. Longer gaps would leave too few tries within it. */
-#define MAX_BACKOFF 4
 /* So that a flooding peer cannot starve the caller's other work. */
 #define RECORDS_PER_STEP 64
+/* So that an ACK fits the smallest datagram. */
+#define NUMBERS_PER_ACK 12
 
-static int initial_rto(const struct kdtls_session *session)
+static bool add_ack(struct kdtls_session *session, const struct kdtls_ack_list *numbers)
 {
-	return session->config->retransmit_ms ?: DEFAULT_RETRANSMIT_MS;
-}
-
-static void start_flight(struct kdtls_session *session)
-{
-	/* A spoofed hello must draw one cookie and no retransmissions. */
-	bool no_timer = session->has_cookie && !session->validated;
-
-	session->answered_seq = session->rx.next_message;
-	session->sent_at = kdtls_now_ms();
-	session->interval_ms = no_timer ? 0 : initial_rto(session);
-}
-
-static void retransmit_flight(struct kdtls_session *session)
-{
-	kdtls_hs_flight_retransmit(&session->flight);
-	session->sent_at = kdtls_now_ms();
-}
-
-void kdtls_step_peer_retransmitted(struct kdtls_session *session)
-{
-	session->peer_retransmitted_at = kdtls_now_ms();
-	/* Retransmit once for the peer's whole flight, and not if the two flights crossed. */
-	if (session->peer_retransmitted_at - session->sent_at >= initial_rto(session) / 4 &&
-	    !kdtls_hs_flight_acked(&session->flight))
-		retransmit_flight(session);
-}
-
-static int add_final_ack(struct kdtls_session *session)
-{
-	u8 ack[KDTLS_ACK_LEN(KDTLS_ACK_CAPACITY)];
+	u8 ack[KDTLS_ACK_LEN(NUMBERS_PER_ACK)];
 	struct kdtls_plaintext plain = {
 		.type = KDTLS_ACK,
 		.epoch = KDTLS_EPOCH_APPLICATION,
 		.content = ack,
-		.len = kdtls_ack_write(ack, &session->received, session->received.count),
+		.len = kdtls_ack_write(ack, numbers, numbers->count),
 	};
 
-	if (!kdtls_hs_flight_add(&session->flight, &plain, DTLS_PROTOCOL_1_2))
-		return kdtls_session_fail_nomem(session);
+	return kdtls_hs_flight_add(&session->flight, &plain, DTLS_PROTOCOL_1_2);
+}
+
+static int add_final_acks(struct kdtls_session *session)
+{
+	const struct kdtls_ack_list *received = &session->received;
+
+	for (unsigned int i = 0; i < received->count; i += NUMBERS_PER_ACK) {
+		struct kdtls_ack_list some = { .count = MIN(received->count - i, NUMBERS_PER_ACK) };
+
+		memcpy(some.numbers, received->numbers + i, some.count * sizeof(*some.numbers));
+		if (!add_ack(session, &some))
+			return kdtls_session_fail_nomem(session);
+	}
 	return 0;
 }
 
@@ -89,7 +72,7 @@ static int advance_1_3(struct kdtls_session *session, bool done)
 	session->state = KDTLS_STATE_FINISHING;
 	if (install_both(session) || kdtls_secrets_install_epoch_2(session))
 		return -1;
-	return add_final_ack(session);
+	return add_final_acks(session);
 }
 
 static int advance_1_2(struct kdtls_session *session, bool done)
@@ -118,6 +101,7 @@ int kdtls_step_openssl(struct kdtls_session *session)
 	int result = SSL_do_handshake(session->ssl);
 	bool done = result == 1;
 
+	kdtls_skip_share_end(session);
 	if (!done && SSL_get_error(session->ssl, result) != SSL_ERROR_WANT_READ)
 		return kdtls_explain_openssl(session);
 	if (session->error.kind || kdtls_output_collect(session))
@@ -127,9 +111,7 @@ int kdtls_step_openssl(struct kdtls_session *session)
 	if (session->version == DTLS_PROTOCOL_1_3 ? advance_1_3(session, done) :
 						    advance_1_2(session, done))
 		return -1;
-	if (kdtls_hs_flight_close(&session->flight))
-		start_flight(session);
-	return 0;
+	return kdtls_hs_flight_is_open(&session->flight) ? kdtls_retransmit_start(session) : 0;
 }
 
 /*
@@ -138,7 +120,9 @@ int kdtls_step_openssl(struct kdtls_session *session)
  */
 static int handle_socket_error(struct kdtls_session *session, int errnum)
 {
-	if (errnum == EMSGSIZE || (kdtls_is_icmp_error(errnum) && session->peer_responded))
+	if (errnum == EMSGSIZE)
+		return kdtls_retransmit_smaller(session);
+	if (kdtls_is_icmp_error(errnum) && session->peer_responded)
 		return 0;
 	return kdtls_explain_errno(session, errnum);
 }
@@ -149,6 +133,7 @@ static int send_flight(struct kdtls_session *session)
 	bool last = session->state == KDTLS_STATE_FINISHING &&
 		    session->version == DTLS_PROTOCOL_1_2;
 	u32 kind = last ? DTLS_HANDSHAKE_LAST_FLIGHT : DTLS_HANDSHAKE_DATAGRAM;
+	size_t size = session->flight.datagram_size;
 	int result = kdtls_hs_flight_send(&session->flight, session->fd, kind,
 					  &session->tx.handshake);
 
@@ -160,14 +145,15 @@ static int send_flight(struct kdtls_session *session)
 	 */
 	if (!result || result == -EAGAIN || result == -EDQUOT || result == -ENOBUFS)
 		return 0;
-	return handle_socket_error(session, -result);
+	if (handle_socket_error(session, -result))
+		return -1;
+	return session->flight.datagram_size < size ? send_flight(session) : 0;
 }
 
 /* Returns 1 if there may be more to receive. */
-static int receive_record(struct kdtls_session *session)
+static int receive_record(struct kdtls_session *session, u8 *record)
 {
-	u8 record[KDTLS_RECORD_SIZE];
-	ssize_t len = kdtls_kernel_receive(session->fd, record, sizeof(record));
+	ssize_t len = kdtls_kernel_receive(session->fd, record, KDTLS_RECORD_SIZE);
 
 	if (len == -EAGAIN)
 		return 0;
@@ -193,27 +179,26 @@ static int establish(struct kdtls_session *session)
 
 static int run_timers(struct kdtls_session *session)
 {
-	int64_t now = kdtls_now_ms(), next = session->deadline;
+	int64_t now = kdtls_now_ms();
 
 	if (now >= session->deadline)
 		return kdtls_explain_timeout(session);
-	if (session->interval_ms && now >= session->sent_at + session->interval_ms) {
-		session->interval_ms = MIN(2 * session->interval_ms,
-					   MAX_BACKOFF * initial_rto(session));
-		retransmit_flight(session);
-		if (send_flight(session))
-			return -1;
-	}
-	if (session->interval_ms)
-		next = MIN(next, session->sent_at + session->interval_ms);
-	session->timeout_ms = next - now;
+	if (kdtls_explain_wrong_psk(session))
+		return -1;
+	if (now >= kdtls_retransmit_due(session) &&
+	    (kdtls_retransmit_on_timeout(session) || send_flight(session)))
+		return -1;
+	session->timeout_ms = MAX(MIN(session->deadline, kdtls_retransmit_due(session)) - now, 0);
 	return 0;
 }
 
 static int advance(struct kdtls_session *session)
 {
+	u8 *record __cleanup(kdtls_free) = malloc(KDTLS_RECORD_SIZE);
 	int more = 1;
 
+	if (!record)
+		return kdtls_session_fail_nomem(session);
 	if (session->state == KDTLS_STATE_NEW) {
 		session->state = KDTLS_STATE_RUNNING;
 		session->progress_at = kdtls_now_ms();
@@ -229,7 +214,7 @@ static int advance(struct kdtls_session *session)
 		if (session->state == KDTLS_STATE_FINISHING && !session->flight.unsent)
 			return establish(session);
 		session->events |= POLLIN;
-		more = receive_record(session);
+		more = receive_record(session, record);
 		if (more < 0)
 			return -1;
 	}

@@ -9,8 +9,6 @@
 
 /* Lets OpenSSL process its input, then collects its output and installs any new keys. */
 int kdtls_step_openssl(struct kdtls_session *session);
-/* Called when the peer retransmits a flight that this end has already answered. */
-void kdtls_step_peer_retransmitted(struct kdtls_session *session);
 /* What to wait for after a step: the socket, or else a hook's answer. */
 struct pollfd kdtls_step_pollfd(const struct kdtls_session *session);
 

@@ -3,8 +3,16 @@
 #ifndef LIBKDTLS_UTIL_MACROS_H
 #define LIBKDTLS_UTIL_MACROS_H
 
+#include <stdlib.h>
+
 #define __printf(string, first) __attribute__((format(printf, string, first)))
 #define __cleanup(function) __attribute__((cleanup(function)))
+
+/* For __cleanup(), on a pointer from malloc(). */
+static inline void kdtls_free(void *pointer)
+{
+	free(*(void **)pointer);
+}
 
 #ifndef ARRAY_SIZE
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))

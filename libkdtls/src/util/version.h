@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Whether the OpenSSL that the library is built with supports DTLS 1.3. */
+/* Which OpenSSL the library is built with, and whether it supports DTLS 1.3. */
 #ifndef LIBKDTLS_UTIL_VERSION_H
 #define LIBKDTLS_UTIL_VERSION_H
 
@@ -12,6 +12,12 @@
 #define KDTLS_HAVE_1_3 1
 #else
 #define KDTLS_HAVE_1_3 0
+#endif
+
+#ifdef KDTLS_PRIVATE_OPENSSL
+#define KDTLS_SYSTEM_OPENSSL 0
+#else
+#define KDTLS_SYSTEM_OPENSSL 1
 #endif
 
 #define KDTLS_LACKS_1_3 \

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <openssl/sha.h>
-#include <openssl/tls1.h>
+#include <openssl/ssl.h>
 
 #include "wire/client_hello.h"
 
@@ -64,20 +64,47 @@ const u8 *kdtls_cookie_in_extension(const u8 *extension, size_t len)
 	return len >= tail ? extension + len - tail : NULL;
 }
 
+static bool find_extension(struct span extensions, u16 wanted, struct span *body)
+{
+	struct span type;
+
+	while (pull_extension(&extensions, &type, body)) {
+		if (get_unaligned_be16(type.data) == wanted)
+			return true;
+	}
+	return false;
+}
+
 const u8 *kdtls_client_hello_cookie(const struct kdtls_fragment *hello)
 {
 	struct hello_fields fields;
-	struct span type, body;
+	struct span body;
 
 	if (!parse(hello, &fields))
 		return NULL;
 	if (fields.cookie.len)
 		return fields.cookie.len == KDTLS_COOKIE_LEN ? fields.cookie.data : NULL;
-	while (pull_extension(&fields.extensions, &type, &body)) {
-		if (get_unaligned_be16(type.data) == TLSEXT_TYPE_cookie)
-			return kdtls_cookie_in_extension(body.data, body.len);
-	}
-	return NULL;
+	if (!find_extension(fields.extensions, TLSEXT_TYPE_cookie, &body))
+		return NULL;
+	return kdtls_cookie_in_extension(body.data, body.len);
+}
+
+bool kdtls_client_hello_has_extension(const struct kdtls_fragment *hello, u16 type)
+{
+	struct hello_fields fields;
+	struct span body;
+
+	return parse(hello, &fields) && find_extension(fields.extensions, type, &body);
+}
+
+bool kdtls_client_hello_is_1_2(const struct kdtls_fragment *hello)
+{
+	struct hello_fields fields;
+	struct span body;
+
+	return parse(hello, &fields) && get_unaligned_be16(hello->body) == DTLS_PROTOCOL_1_2 &&
+	       fields.session_id.len <= SSL3_SSL_SESSION_ID_LENGTH &&
+	       !find_extension(fields.extensions, TLSEXT_TYPE_supported_versions, &body);
 }
 
 bool kdtls_client_hello_has_cookie_1_2(const struct kdtls_fragment *hello)

@@ -8,7 +8,9 @@
 #include "kdtls.h"
 
 #define KDTLS_MAX_SERVER_NAME 255
-#define KDTLS_COOKIE_LEN 16
+#define KDTLS_COOKIE_LEN 20
+/* The highest message_seq of a hello. Each stale DTLS 1.2 cookie adds one. */
+#define KDTLS_MAX_HELLO_SEQ 4
 /* So that a hello fits one record. */
 #define KDTLS_MAX_HELLO (DTLS_MAX_RECORD - KDTLS_FRAGMENT_HEADER_LEN)
 
@@ -20,6 +22,9 @@ const u8 *kdtls_cookie_in_extension(const u8 *extension, size_t len);
 const u8 *kdtls_client_hello_cookie(const struct kdtls_fragment *hello);
 bool kdtls_client_hello_has_cookie_1_2(const struct kdtls_fragment *hello);
 bool kdtls_client_hello_has_session_id(const struct kdtls_fragment *hello);
+bool kdtls_client_hello_has_extension(const struct kdtls_fragment *hello, u16 type);
+/* Whether @hello is well formed, and offers nothing newer than DTLS 1.2. */
+bool kdtls_client_hello_is_1_2(const struct kdtls_fragment *hello);
 /* Copies the host name from the body of a server_name extension. Fails if it is malformed. */
 bool kdtls_sni_parse(const u8 *extension, size_t len, char name[KDTLS_MAX_SERVER_NAME + 1]);
 /* Sets @offer's ALPN list and server name, stored in @name. Fails if either is malformed. */

@@ -25,34 +25,76 @@ void kdtls_hs_flight_clear(struct kdtls_hs_flight *flight)
 	}
 	flight->unsent = NULL;
 	flight->closed = false;
-	flight->retransmitted = false;
+	flight->retransmissions = 0;
+	flight->fragmented_hello = 0;
 	flight->encrypted_base += flight->encrypted_count;
 	flight->encrypted_first = flight->encrypted_base;
 	flight->encrypted_count = 0;
+	memset(&flight->unshrunk, 0, sizeof(flight->unshrunk));
 }
 
-bool kdtls_hs_flight_add(struct kdtls_hs_flight *flight, const struct kdtls_plaintext *plain,
-			 u16 version)
+static struct kdtls_hs_flight_record *new_record(u8 type, u16 epoch, u16 version, size_t len)
 {
-	struct kdtls_hs_flight_record *rec = calloc(1, sizeof(*rec) + plain->len);
-	struct kdtls_hs_flight_record **link = &flight->records;
+	struct kdtls_hs_flight_record *rec = malloc(sizeof(*rec) + len);
 
-	if (!rec)
-		return false;
-	rec->type = plain->type;
-	rec->epoch = plain->epoch;
-	rec->version = version;
-	rec->len = plain->len;
-	memcpy(rec->content, plain->content, plain->len);
+	if (rec)
+		*rec = (struct kdtls_hs_flight_record){
+			.type = type, .epoch = epoch, .version = version, .len = len
+		};
+	return rec;
+}
+
+static void link_at(struct kdtls_hs_flight *flight, struct kdtls_hs_flight_record **link,
+		    struct kdtls_hs_flight_record *rec)
+{
+	rec->next = *link;
+	*link = rec;
+	flight->encrypted_count += rec->epoch == KDTLS_EPOCH_HANDSHAKE;
+}
+
+static void append(struct kdtls_hs_flight *flight, struct kdtls_hs_flight_record *rec)
+{
+	struct kdtls_hs_flight_record **link = &flight->records;
 
 	if (flight->closed)
 		kdtls_hs_flight_clear(flight);
 	while (*link && (*link)->epoch <= rec->epoch)
 		link = &(*link)->next;
-	rec->next = *link;
-	*link = rec;
-	flight->encrypted_count += rec->epoch == KDTLS_EPOCH_HANDSHAKE;
+	link_at(flight, link, rec);
+}
+
+bool kdtls_hs_flight_add(struct kdtls_hs_flight *flight, const struct kdtls_plaintext *plain,
+			 u16 version)
+{
+	struct kdtls_hs_flight_record *rec = new_record(plain->type, plain->epoch, version,
+							plain->len);
+
+	if (!rec)
+		return false;
+	memcpy(rec->content, plain->content, plain->len);
+	append(flight, rec);
 	return true;
+}
+
+static struct kdtls_hs_flight_record *new_fragment(const struct kdtls_fragment *fragment, u16 epoch,
+						   u16 version)
+{
+	struct kdtls_hs_flight_record *rec = new_record(KDTLS_HANDSHAKE, epoch, version,
+							KDTLS_FRAGMENT_HEADER_LEN + fragment->len);
+
+	if (rec)
+		kdtls_fragment_write(rec->content, fragment);
+	return rec;
+}
+
+bool kdtls_hs_flight_add_message(struct kdtls_hs_flight *flight,
+				 const struct kdtls_fragment *message, u16 epoch, u16 version)
+{
+	struct kdtls_hs_flight_record *rec = new_fragment(message, epoch, version);
+
+	if (rec)
+		append(flight, rec);
+	return rec;
 }
 
 size_t kdtls_fragment_split(u8 *content, size_t size, struct kdtls_fragment *rest)
@@ -66,50 +108,74 @@ size_t kdtls_fragment_split(u8 *content, size_t size, struct kdtls_fragment *res
 	return kdtls_fragment_write(content, &front);
 }
 
-/*
- * A server that is stateless before its cookie may ignore a fragmented ClientHello, as wolfSSL
- * and DTLSv1_listen() do. So a retransmitted flight ends with the whole hello in one datagram,
- * which IP fragments if need be. Retrying with a smaller offer would allow a downgrade attack.
- */
-static bool add_whole_hello(struct kdtls_hs_flight *flight, const struct kdtls_fragment *hello,
-			    u16 version)
+static bool is_ticket(const struct kdtls_hs_flight_record *rec)
 {
-	u8 content[MAX_WHOLE_HELLO];
-	struct kdtls_plaintext plain = { .type = KDTLS_HANDSHAKE, .content = content };
-
-	if (KDTLS_FRAGMENT_HEADER_LEN + hello->len > sizeof(content))
-		return true;
-	plain.len = kdtls_fragment_write(content, hello);
-	return kdtls_hs_flight_add(flight, &plain, version);
+	return rec->epoch == KDTLS_EPOCH_APPLICATION && rec->type == KDTLS_HANDSHAKE;
 }
 
-bool kdtls_hs_flight_add_message(struct kdtls_hs_flight *flight,
-				 const struct kdtls_fragment *message, u16 epoch, u16 version,
-				 size_t record_limit)
+/*
+ * A server that is stateless before its cookie may ignore a fragmented ClientHello, as wolfSSL
+ * and DTLSv1_listen() do. So some retransmissions end with the whole hello in one datagram,
+ * which IP fragments if need be. Retrying with a smaller offer would allow a downgrade attack.
+ */
+static bool add_whole_hello(struct kdtls_hs_flight *flight, struct kdtls_hs_flight_record *rec,
+			    const struct kdtls_fragment *hello)
 {
-	size_t extra = overhead(flight, epoch);
-	size_t room = MIN(record_limit,
-			  MAX(flight->datagram_size, extra + MIN_FRAGMENT_SPACE) - extra);
-	struct kdtls_fragment rest = *message;
-	u8 content[KDTLS_MAX_DATAGRAM];
-	struct kdtls_plaintext plain = { .type = KDTLS_HANDSHAKE,
-					 .epoch = epoch,
-					 .content = content };
+	struct kdtls_hs_flight_record *copy;
 
-	do {
-		plain.len = kdtls_fragment_split(content, room, &rest);
-		if (!kdtls_hs_flight_add(flight, &plain, version))
+	if (hello->type != KDTLS_CLIENT_HELLO || hello->len != hello->message_len)
+		return true;
+	if (!flight->closed)
+		flight->fragmented_hello = hello->len;
+	if (rec->len > MAX_WHOLE_HELLO)
+		return true;
+	copy = new_fragment(hello, 0, rec->version);
+	if (!copy)
+		return false;
+	copy->is_whole_hello = true;
+	link_at(flight, &rec->next, copy);
+	return true;
+}
+
+/* Leaves @room bytes in @rec, and moves the rest of its fragment to a record after it. */
+static bool cut_record(struct kdtls_hs_flight *flight, struct kdtls_hs_flight_record *rec,
+		       size_t room)
+{
+	struct kdtls_hs_flight_record *tail;
+	u8 front[KDTLS_MAX_DATAGRAM];
+	struct kdtls_fragment rest;
+
+	kdtls_fragment_parse(&rest, rec->content, rec->len);
+	if (!add_whole_hello(flight, rec, &rest))
+		return false;
+	kdtls_fragment_split(front, room, &rest);
+	tail = new_fragment(&rest, rec->epoch, rec->version);
+	if (!tail)
+		return false;
+	tail->acked = rec->acked;
+	tail->first_index = rec->first_index;
+	link_at(flight, &rec->next, tail);
+	memcpy(rec->content, front, room);
+	rec->len = room;
+	return true;
+}
+
+static bool fit_records(struct kdtls_hs_flight *flight)
+{
+	for (struct kdtls_hs_flight_record *rec = flight->records; rec; rec = rec->next) {
+		size_t extra = overhead(flight, rec->epoch);
+		size_t room = MAX(flight->datagram_size, extra + MIN_FRAGMENT_SPACE) - extra;
+
+		if (rec->type == KDTLS_HANDSHAKE && rec->len > room && !is_ticket(rec) &&
+		    !rec->is_whole_hello && !cut_record(flight, rec, room))
 			return false;
-	} while (rest.len);
-	if (message->type == KDTLS_CLIENT_HELLO &&
-	    plain.len < KDTLS_FRAGMENT_HEADER_LEN + message->len)
-		return add_whole_hello(flight, message, version);
+	}
 	return true;
 }
 
 bool kdtls_hs_flight_close(struct kdtls_hs_flight *flight)
 {
-	if (flight->closed || !flight->records)
+	if (!fit_records(flight))
 		return false;
 	flight->closed = true;
 	flight->unsent = flight->records;
@@ -122,18 +188,38 @@ void kdtls_hs_flight_retransmit(struct kdtls_hs_flight *flight)
 		return;
 	flight->encrypted_base += flight->encrypted_count;
 	flight->unsent = flight->records;
-	flight->retransmitted = true;
+	flight->retransmissions++;
 }
 
-static bool is_ticket(const struct kdtls_hs_flight_record *rec)
+/* A slow peer may yet acknowledge one of the earlier transmissions. */
+static void keep_first_numbering(struct kdtls_hs_flight *flight)
 {
-	return rec->epoch == KDTLS_EPOCH_APPLICATION && rec->type == KDTLS_HANDSHAKE;
+	for (struct kdtls_hs_flight_record *rec = flight->records; rec; rec = rec->next) {
+		if (rec->epoch == KDTLS_EPOCH_HANDSHAKE)
+			rec->first_index = flight->unshrunk.count++;
+	}
+	flight->unshrunk.first = flight->encrypted_first;
+	flight->unshrunk.end = flight->encrypted_base;
 }
 
-static bool is_whole_hello(const struct kdtls_hs_flight *flight,
-			   const struct kdtls_hs_flight_record *rec)
+bool kdtls_hs_flight_shrink(struct kdtls_hs_flight *flight, size_t datagram_size)
 {
-	return !rec->epoch && rec->len + KDTLS_RECORD_OVERHEAD > flight->datagram_size;
+	flight->datagram_size = datagram_size;
+	flight->unsent = NULL;
+	kdtls_hs_flight_retransmit(flight);
+	if (!flight->unshrunk.count)
+		keep_first_numbering(flight);
+	flight->encrypted_first = flight->encrypted_base;
+	return fit_records(flight);
+}
+
+size_t kdtls_hs_flight_bytes(const struct kdtls_hs_flight *flight)
+{
+	size_t bytes = 0;
+
+	for (const struct kdtls_hs_flight_record *rec = flight->records; rec; rec = rec->next)
+		bytes += rec->is_whole_hello ? 0 : rec->len + overhead(flight, rec->epoch);
+	return bytes;
 }
 
 static u64 encrypted_seq(const struct kdtls_hs_flight *flight,
@@ -177,7 +263,7 @@ static int send_datagram(struct kdtls_hs_flight *flight, int fd, u32 kind,
 		len += result;
 		on_wire += rec->len + overhead(flight, rec->epoch);
 		rec = rec->next;
-	} while (rec && !is_ticket(rec) &&
+	} while (rec && !is_ticket(rec) && !rec->is_whole_hello &&
 		 on_wire + rec->len + overhead(flight, rec->epoch) <= flight->datagram_size);
 
 	result = kdtls_kernel_send(fd, kind, datagram, len);
@@ -198,7 +284,10 @@ int kdtls_hs_flight_send(struct kdtls_hs_flight *flight, int fd, u32 kind,
 			/* Errors are ignored, since a ticket that is too large is not fatal. */
 			kdtls_kernel_send(fd, DTLS_HANDSHAKE_TICKET, rec->content, rec->len);
 			flight->unsent = rec->next;
-		} else if (is_whole_hello(flight, rec) && !flight->retransmitted) {
+		} else if (rec->is_whole_hello) {
+			/* The fragments went first, so the path may well refuse this. */
+			if (flight->retransmissions % 2)
+				send_datagram(flight, fd, kind, epoch_2);
 			flight->unsent = rec->next;
 		} else {
 			result = send_datagram(flight, fd, kind, epoch_2);
@@ -207,30 +296,43 @@ int kdtls_hs_flight_send(struct kdtls_hs_flight *flight, int fd, u32 kind,
 	return result;
 }
 
-static void acknowledge(struct kdtls_hs_flight *flight, u64 seq)
+/* Whether @seq is the number of some transmission of @rec, which has this @index in epoch 2. */
+static bool is_number_of(const struct kdtls_hs_flight *flight,
+			 const struct kdtls_hs_flight_record *rec, unsigned int index, u64 seq)
 {
-	u64 index;
-
-	if (seq < flight->encrypted_first ||
-	    seq >= flight->encrypted_base + flight->encrypted_count)
-		return;
-	index = (seq - flight->encrypted_first) % flight->encrypted_count;
-	for (struct kdtls_hs_flight_record *rec = flight->records; rec; rec = rec->next) {
-		if (rec->epoch == KDTLS_EPOCH_HANDSHAKE && !index--)
-			rec->acked = true;
-	}
+	if (seq >= flight->unshrunk.first && seq < flight->unshrunk.end)
+		return (seq - flight->unshrunk.first) % flight->unshrunk.count == rec->first_index;
+	return seq >= flight->encrypted_first &&
+	       seq < flight->encrypted_base + flight->encrypted_count &&
+	       (seq - flight->encrypted_first) % flight->encrypted_count == index;
 }
 
-void kdtls_hs_flight_process_ack(struct kdtls_hs_flight *flight, const u8 *ack, size_t len)
+static bool acknowledge(struct kdtls_hs_flight *flight, u64 seq)
+{
+	unsigned int index = 0;
+	bool is_news = false;
+
+	for (struct kdtls_hs_flight_record *rec = flight->records; rec; rec = rec->next) {
+		if (rec->epoch != KDTLS_EPOCH_HANDSHAKE || !is_number_of(flight, rec, index++, seq))
+			continue;
+		is_news |= !rec->acked;
+		rec->acked = true;
+	}
+	return is_news;
+}
+
+bool kdtls_hs_flight_process_ack(struct kdtls_hs_flight *flight, const u8 *ack, size_t len)
 {
 	int count = flight->encrypted_count ? kdtls_ack_parse(ack, len) : 0;
+	bool is_news = false;
 
 	for (int i = 0; i < count; i++) {
 		struct kdtls_record_number number = kdtls_ack_number(ack, i);
 
 		if (number.epoch == KDTLS_EPOCH_HANDSHAKE)
-			acknowledge(flight, number.seq);
+			is_news |= acknowledge(flight, number.seq);
 	}
+	return is_news;
 }
 
 bool kdtls_hs_flight_acked(const struct kdtls_hs_flight *flight)
