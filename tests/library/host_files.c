@@ -137,7 +137,6 @@ static void unusable_files_are_named_with_the_cause(void **state)
 		{ "server.pem", "server.der", "server.der", "holds no private key" },
 		{ "server.key", "server.pem", "server.key", "holds no certificate" },
 		{ "made", "server.key", "made", "holds no certificate" },
-		{ "server.p12", "server.p12", "server.p12", "is PKCS #12" },
 		{ "server.pem", "dsa.key", "dsa.key", "a DSA or DH key" },
 		{ "server.pem", "dh.key.der", "dh.key.der", "a DSA or DH key" },
 		{ "server.pem", "huge.key", "huge.key", "too large" },
@@ -229,7 +228,7 @@ static void what_is_not_used_is_refused_by_position(void **state)
 		{ CA_FILE, "ca.pem", "ca.key", "a private key on line" },
 		{ CA_FILE, "ca.pem", "server.key.der", "a private key at byte offset" },
 		{ CA_FILE, "ca.pem", "server.csr", "kind 'CERTIFICATE REQUEST' on line" },
-		{ CA_FILE, "ca.pem", "server.p12", "PKCS #12 at byte offset" },
+		{ CA_FILE, "ca.pem", "server.p12", "a private key at byte offset" },
 		{ CA_FILE, "ca.pem", "+\1", "binary data that is not DER at byte offset" },
 		{ CA_FILE, "ca.pem", "+0\x82\1\1", "damaged or cut short at byte offset" },
 		{ CA_FILE, "ca.der", "+end", "stray bytes at byte offset" },
@@ -325,6 +324,11 @@ static void wrong_settings_are_refused(void **state)
 		{ KDTLS_CIPHERS, "TLS_ECDHE_RSA_WITH_AES_128_CBC_SHA", "not a supported cipher" },
 		{ KDTLS_CIPHERS, "TLS_AES_128_CCM_8_SHA256", "not a supported cipher" },
 		{ KDTLS_CIPHERS, "TLS_PSK_WITH_AES_128_CCM:\33[2J", "'\\x1b[2J' is not" },
+		{ KDTLS_CIPHERS, "ECDHE-RSA-AES128-SHA", "cipher suite; give names" },
+		{ KDTLS_CIPHERS, "HIGH", "keywords and operators are not read" },
+		{ KDTLS_CIPHERS, "PSK-AES128-CCM:!aNULL", "keywords and operators" },
+		{ KDTLS_CIPHERS, "-PSK-AES128-CCM", "keywords and operators" },
+		{ KDTLS_CIPHERS, "PSK-AES128-CCM@SECLEVEL=0", "keywords and operators" },
 		{ KDTLS_GROUPS, "X25519:nonsense", "nonsense" },
 		{ KDTLS_GROUPS, "?nonsense,X25519", "nonsense" },
 		{ KDTLS_ALPN, "coap,,webrtc", "1 to 255" },
@@ -346,6 +350,27 @@ static void wrong_settings_are_refused(void **state)
 	assert_error(&error, KDTLS_ERROR_USAGE, "too short");
 	assert_int_equal(kdtls_config_add_ca(NULL, pki("ca", ".pem"), NULL), -1);
 	pair_connect();
+}
+
+static void each_listed_suite_goes_by_both_names(void **state)
+{
+	const struct kdtls_suite *suite;
+	unsigned int count, defaults = 0;
+
+	pair_configure(make_config(NULL, NULL), make_config(NULL, NULL));
+	for (count = 0; (suite = kdtls_suite_at(count)); count++) {
+		assert_string_equal(suite->openssl_name, OPENSSL_cipher_name(suite->name));
+		assert_string_equal(kdtls_suite_name(suite->number), suite->name);
+		assert_int_equal(suite->protocol == DTLS_PROTOCOL_1_3, suite->number >> 8 == 0x13);
+		set_text(client.config, KDTLS_CIPHERS, suite->openssl_name);
+		assert_int_equal(client.config->suites.count, 1);
+		assert_string_equal(client.config->suites.suites[0]->name, suite->name);
+		if (suite->is_default)
+			assert_string_equal(server.config->suites.suites[defaults++]->name,
+					    suite->name);
+	}
+	assert_int_equal(defaults, server.config->suites.count);
+	assert_true(count > defaults);
 }
 
 static void settings_that_cannot_work_are_refused_at_first_use(void **state)
@@ -376,6 +401,7 @@ int main(void)
 		cmocka_unit_test(content_can_come_from_memory),
 		cmocka_unit_test(shared_cas_are_trusted_and_never_changed),
 		cmocka_unit_test(wrong_settings_are_refused),
+		cmocka_unit_test(each_listed_suite_goes_by_both_names),
 		cmocka_unit_test(settings_that_cannot_work_are_refused_at_first_use),
 	};
 

@@ -43,6 +43,14 @@ struct kdtls_config *kdtls_config_new(struct kdtls_error *err)
 	return config;
 }
 
+static void forget_password(struct kdtls_config *config)
+{
+	if (config->password)
+		explicit_bzero(config->password, strlen(config->password));
+	free(config->password);
+	config->password = NULL;
+}
+
 void kdtls_config_free(struct kdtls_config *config)
 {
 	int errnum = errno;
@@ -58,6 +66,8 @@ void kdtls_config_free(struct kdtls_config *config)
 	if (config->keylog_fd >= 0)
 		close(config->keylog_fd);
 	explicit_bzero(&config->seeds, sizeof(config->seeds));
+	explicit_bzero(&config->given_keys, sizeof(config->given_keys));
+	forget_password(config);
 	pthread_mutex_destroy(&config->lock);
 	free(config->pins);
 	free(config->group_names);
@@ -79,6 +89,16 @@ int kdtls_config_check_mutable(const struct kdtls_config *config, struct kdtls_e
 			err, KDTLS_ERROR_USAGE, EBUSY,
 			"a configuration cannot change once it is used; make a new one");
 	return 0;
+}
+
+int kdtls_config_set_password(struct kdtls_config *config, const char *password,
+			      struct kdtls_error *err)
+{
+	if (kdtls_config_check_mutable(config, err))
+		return -1;
+	forget_password(config);
+	config->password = password ? strdup(password) : NULL;
+	return password && !config->password ? kdtls_error_nomem(err) : 0;
 }
 
 int kdtls_config_set_socket_hook(struct kdtls_config *config, kdtls_socket_fn *prepare, void *arg,

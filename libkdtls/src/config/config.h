@@ -11,6 +11,7 @@
 #include "config/suites.h"
 
 #define KDTLS_MAX_NAME 255
+#define KDTLS_MAX_TICKET_KEYS 8
 
 struct kdtls_groups;
 struct kdtls_keypair;
@@ -24,6 +25,18 @@ struct kdtls_ticket_seeds {
 };
 
 /**
+ * struct kdtls_given_keys - the ticket keys that the application has set
+ * @count: how many @keys there are; with none, random seeds are used
+ * @keys: the first encrypts, and all decrypt
+ * @scope: once frozen, covers what restricts clients beyond the policy digest
+ */
+struct kdtls_given_keys {
+	unsigned int count;
+	u8 keys[KDTLS_MAX_TICKET_KEYS][KDTLS_DIGEST_LEN];
+	u8 scope[KDTLS_DIGEST_LEN];
+};
+
+/**
  * struct kdtls_config - settings, and the SSL_CTX that is made from them
  * @refs: one for the application, and one for each session and listener
  * @lock: covers freezing, the loading of @system_roots, @groups and @seeds; only OpenSSL's locks
@@ -31,6 +44,7 @@ struct kdtls_ticket_seeds {
  * @frozen: set once, by the first use
  * @ready: for each role, set once the configuration can be used without taking @lock
  * @seeds: rotated as time passes
+ * @given_keys: used in place of @seeds
  * @ctx: shared by both roles
  * @default_security: OpenSSL's security callback, which ours calls for all but cipher suites
  * @system_roots: loaded by the first client that needs them
@@ -86,6 +100,7 @@ struct kdtls_config {
 	atomic_bool frozen;
 	atomic_bool ready[DTLS_ROLE_SERVER + 1];
 	struct kdtls_ticket_seeds seeds;
+	struct kdtls_given_keys given_keys;
 	SSL_CTX *ctx;
 	int (*default_security)(const SSL *ssl, const SSL_CTX *ctx, int op, int bits, int nid,
 				void *other, void *arg);

@@ -8,44 +8,90 @@
 #define CERT KDTLS_SUITE_CERTIFICATE
 #define PSK KDTLS_SUITE_PSK
 #define CHACHA DTLS_CIPHER_CHACHA20_POLY1305
+#define SUITE(iana, openssl, code, type, algorithm, is_opt_in)                          \
+	{                                                                               \
+		iana, code, type, algorithm, is_opt_in,                                 \
+		{                                                                       \
+			iana, openssl, code,                                            \
+				(type) == V1_3 ? DTLS_PROTOCOL_1_3 : DTLS_PROTOCOL_1_2, \
+				!(is_opt_in)                                            \
+		}                                                                       \
+	}
 
 /*
  * In the default order. PSK suites come first, so that a peer that has a key is identified by
  * it. CCM_8 is opt-in because of its short tag.
  */
 static const struct kdtls_cipher_suite suites[] = {
-	{ "TLS_AES_128_GCM_SHA256", 0x1301, V1_3, DTLS_CIPHER_AES_128_GCM, false },
-	{ "TLS_AES_256_GCM_SHA384", 0x1302, V1_3, DTLS_CIPHER_AES_256_GCM, false },
-	{ "TLS_CHACHA20_POLY1305_SHA256", 0x1303, V1_3, CHACHA, false },
-	{ "TLS_AES_128_CCM_SHA256", 0x1304, V1_3, DTLS_CIPHER_AES_128_CCM, false },
+	SUITE("TLS_AES_128_GCM_SHA256", "TLS_AES_128_GCM_SHA256", 0x1301, V1_3,
+	      DTLS_CIPHER_AES_128_GCM, false),
+	SUITE("TLS_AES_256_GCM_SHA384", "TLS_AES_256_GCM_SHA384", 0x1302, V1_3,
+	      DTLS_CIPHER_AES_256_GCM, false),
+	SUITE("TLS_CHACHA20_POLY1305_SHA256", "TLS_CHACHA20_POLY1305_SHA256", 0x1303, V1_3, CHACHA,
+	      false),
+	SUITE("TLS_AES_128_CCM_SHA256", "TLS_AES_128_CCM_SHA256", 0x1304, V1_3,
+	      DTLS_CIPHER_AES_128_CCM, false),
 
-	{ "TLS_ECDHE_PSK_WITH_CHACHA20_POLY1305_SHA256", 0xccac, PSK, CHACHA, false },
-	{ "TLS_PSK_WITH_AES_128_GCM_SHA256", 0x00a8, PSK, DTLS_CIPHER_AES_128_GCM, false },
-	{ "TLS_PSK_WITH_AES_256_GCM_SHA384", 0x00a9, PSK, DTLS_CIPHER_AES_256_GCM, false },
-	{ "TLS_PSK_WITH_CHACHA20_POLY1305_SHA256", 0xccab, PSK, CHACHA, false },
-	{ "TLS_PSK_WITH_AES_128_CCM", 0xc0a4, PSK, DTLS_CIPHER_AES_128_CCM, false },
-	{ "TLS_PSK_WITH_AES_256_CCM", 0xc0a5, PSK, DTLS_CIPHER_AES_256_CCM, false },
-	{ "TLS_PSK_WITH_AES_128_CCM_8", 0xc0a8, PSK, DTLS_CIPHER_AES_128_CCM_8, true },
-	{ "TLS_PSK_WITH_AES_256_CCM_8", 0xc0a9, PSK, DTLS_CIPHER_AES_256_CCM_8, true },
+	SUITE("TLS_ECDHE_PSK_WITH_CHACHA20_POLY1305_SHA256", "ECDHE-PSK-CHACHA20-POLY1305", 0xccac,
+	      PSK, CHACHA, false),
+	SUITE("TLS_PSK_WITH_AES_128_GCM_SHA256", "PSK-AES128-GCM-SHA256", 0x00a8, PSK,
+	      DTLS_CIPHER_AES_128_GCM, false),
+	SUITE("TLS_PSK_WITH_AES_256_GCM_SHA384", "PSK-AES256-GCM-SHA384", 0x00a9, PSK,
+	      DTLS_CIPHER_AES_256_GCM, false),
+	SUITE("TLS_PSK_WITH_CHACHA20_POLY1305_SHA256", "PSK-CHACHA20-POLY1305", 0xccab, PSK, CHACHA,
+	      false),
+	SUITE("TLS_PSK_WITH_AES_128_CCM", "PSK-AES128-CCM", 0xc0a4, PSK, DTLS_CIPHER_AES_128_CCM,
+	      false),
+	SUITE("TLS_PSK_WITH_AES_256_CCM", "PSK-AES256-CCM", 0xc0a5, PSK, DTLS_CIPHER_AES_256_CCM,
+	      false),
+	SUITE("TLS_PSK_WITH_AES_128_CCM_8", "PSK-AES128-CCM8", 0xc0a8, PSK,
+	      DTLS_CIPHER_AES_128_CCM_8, true),
+	SUITE("TLS_PSK_WITH_AES_256_CCM_8", "PSK-AES256-CCM8", 0xc0a9, PSK,
+	      DTLS_CIPHER_AES_256_CCM_8, true),
 
-	{ "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256", 0xc02b, CERT, DTLS_CIPHER_AES_128_GCM, false },
-	{ "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256", 0xc02f, CERT, DTLS_CIPHER_AES_128_GCM, false },
-	{ "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384", 0xc02c, CERT, DTLS_CIPHER_AES_256_GCM, false },
-	{ "TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384", 0xc030, CERT, DTLS_CIPHER_AES_256_GCM, false },
-	{ "TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256", 0xcca9, CERT, CHACHA, false },
-	{ "TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256", 0xcca8, CERT, CHACHA, false },
-	{ "TLS_ECDHE_ECDSA_WITH_AES_128_CCM", 0xc0ac, CERT, DTLS_CIPHER_AES_128_CCM, false },
-	{ "TLS_ECDHE_ECDSA_WITH_AES_256_CCM", 0xc0ad, CERT, DTLS_CIPHER_AES_256_CCM, false },
-	{ "TLS_ECDHE_ECDSA_WITH_AES_128_CCM_8", 0xc0ae, CERT, DTLS_CIPHER_AES_128_CCM_8, true },
-	{ "TLS_ECDHE_ECDSA_WITH_AES_256_CCM_8", 0xc0af, CERT, DTLS_CIPHER_AES_256_CCM_8, true },
+	SUITE("TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256", "ECDHE-ECDSA-AES128-GCM-SHA256", 0xc02b,
+	      CERT, DTLS_CIPHER_AES_128_GCM, false),
+	SUITE("TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256", "ECDHE-RSA-AES128-GCM-SHA256", 0xc02f, CERT,
+	      DTLS_CIPHER_AES_128_GCM, false),
+	SUITE("TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384", "ECDHE-ECDSA-AES256-GCM-SHA384", 0xc02c,
+	      CERT, DTLS_CIPHER_AES_256_GCM, false),
+	SUITE("TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384", "ECDHE-RSA-AES256-GCM-SHA384", 0xc030, CERT,
+	      DTLS_CIPHER_AES_256_GCM, false),
+	SUITE("TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256", "ECDHE-ECDSA-CHACHA20-POLY1305",
+	      0xcca9, CERT, CHACHA, false),
+	SUITE("TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256", "ECDHE-RSA-CHACHA20-POLY1305", 0xcca8,
+	      CERT, CHACHA, false),
+	SUITE("TLS_ECDHE_ECDSA_WITH_AES_128_CCM", "ECDHE-ECDSA-AES128-CCM", 0xc0ac, CERT,
+	      DTLS_CIPHER_AES_128_CCM, false),
+	SUITE("TLS_ECDHE_ECDSA_WITH_AES_256_CCM", "ECDHE-ECDSA-AES256-CCM", 0xc0ad, CERT,
+	      DTLS_CIPHER_AES_256_CCM, false),
+	SUITE("TLS_ECDHE_ECDSA_WITH_AES_128_CCM_8", "ECDHE-ECDSA-AES128-CCM8", 0xc0ae, CERT,
+	      DTLS_CIPHER_AES_128_CCM_8, true),
+	SUITE("TLS_ECDHE_ECDSA_WITH_AES_256_CCM_8", "ECDHE-ECDSA-AES256-CCM8", 0xc0af, CERT,
+	      DTLS_CIPHER_AES_256_CCM_8, true),
 };
 
 _Static_assert(ARRAY_SIZE(suites) <= KDTLS_MAX_SUITES, "a list must hold every suite");
 
+static bool is_name(const char *known, const char *name, size_t len)
+{
+	return strlen(known) == len && !strncasecmp(known, name, len);
+}
+
 static const struct kdtls_cipher_suite *find(const char *name, size_t len)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(suites); i++) {
-		if (strlen(suites[i].name) == len && !strncasecmp(suites[i].name, name, len))
+		if (is_name(suites[i].name, name, len) ||
+		    is_name(suites[i].shown.openssl_name, name, len))
+			return &suites[i];
+	}
+	return NULL;
+}
+
+static const struct kdtls_cipher_suite *find_number(unsigned int number)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(suites); i++) {
+		if (suites[i].number == number)
 			return &suites[i];
 	}
 	return NULL;
@@ -53,16 +99,26 @@ static const struct kdtls_cipher_suite *find(const char *name, size_t len)
 
 const struct kdtls_cipher_suite *kdtls_suite_of(const SSL_CIPHER *cipher)
 {
-	const char *name = cipher ? SSL_CIPHER_standard_name(cipher) : NULL;
-
-	return name ? find(name, strlen(name)) : NULL;
+	return cipher ? find_number(SSL_CIPHER_get_protocol_id(cipher)) : NULL;
 }
 
 const char *kdtls_suite_name(unsigned int suite)
 {
+	const struct kdtls_cipher_suite *found = find_number(suite);
+
+	return found ? found->name : NULL;
+}
+
+static bool is_built_in(const struct kdtls_cipher_suite *suite)
+{
+	return KDTLS_HAVE_1_3 || suite->kind != KDTLS_SUITE_1_3;
+}
+
+const struct kdtls_suite *kdtls_suite_at(unsigned int index)
+{
 	for (size_t i = 0; i < ARRAY_SIZE(suites); i++) {
-		if (suites[i].number == suite)
-			return suites[i].name;
+		if (is_built_in(&suites[i]) && !index--)
+			return &suites[i].shown;
 	}
 	return NULL;
 }
@@ -73,7 +129,7 @@ static void append(struct kdtls_suite_list *list, const struct kdtls_cipher_suit
 		if (list->suites[i] == suite)
 			return;
 	}
-	if (KDTLS_HAVE_1_3 || suite->kind != KDTLS_SUITE_1_3)
+	if (is_built_in(suite))
 		list->suites[list->count++] = suite;
 }
 
@@ -86,6 +142,19 @@ void kdtls_suites_default(struct kdtls_suite_list *list)
 	}
 }
 
+/* The name of a suite has a dash or an underscore within, and no operator. */
+static int fail_name(const char *name, int len, struct kdtls_error *err)
+{
+	bool is_keyword = len && (*name == '-' || (int)strcspn(name, "!+@") < len ||
+				  (int)strcspn(name, "-_") >= len);
+
+	return kdtls_error_set(
+		err, KDTLS_ERROR_USAGE, EINVAL,
+		"'%.*s' is not a supported cipher suite%s; give names that 'kdtls suites' lists, such as %s",
+		len, name, is_keyword ? ", and OpenSSL's keywords and operators are not read" : "",
+		suites[0].name);
+}
+
 int kdtls_suites_parse(struct kdtls_suite_list *list, const char *names, struct kdtls_error *err)
 {
 	struct kdtls_suite_list parsed = {};
@@ -95,10 +164,7 @@ int kdtls_suites_parse(struct kdtls_suite_list *list, const char *names, struct 
 		const struct kdtls_cipher_suite *suite = find(names, len);
 
 		if (!suite)
-			return kdtls_error_set(
-				err, KDTLS_ERROR_USAGE, EINVAL,
-				"'%.*s' is not a supported cipher suite; give the IANA name of an AEAD suite, such as %s",
-				len, names, suites[0].name);
+			return fail_name(names, len, err);
 		append(&parsed, suite);
 		names += len;
 	} while (*names++);

@@ -26,6 +26,7 @@ enum kdtls_suite_kind {
  * @kind: its DTLS version and authentication
  * @cipher: enum dtls_cipher
  * @opt_in: it is not in the default list
+ * @shown: what kdtls_suite_at() returns
  */
 struct kdtls_cipher_suite {
 	const char *name;
@@ -33,6 +34,7 @@ struct kdtls_cipher_suite {
 	enum kdtls_suite_kind kind;
 	u8 cipher;
 	bool opt_in;
+	struct kdtls_suite shown;
 };
 
 /* In order of preference, without repeats. */

@@ -6,6 +6,7 @@
 #include "config/keypair.h"
 #include "config/psk.h"
 #include "handshake/ssl_ctx.h"
+#include "util/pin_payload.h"
 
 struct psk_writer {
 	BIO *out;
@@ -35,7 +36,7 @@ static int write_psks(BIO *out, const struct kdtls_config *config, struct kdtls_
 
 static bool write_keypair(BIO *out, const struct kdtls_keypair *keypair)
 {
-	if (!PEM_write_bio_X509(out, keypair->leaf))
+	if (keypair->leaf && !PEM_write_bio_X509(out, keypair->leaf))
 		return false;
 	for (int i = 0; i < sk_X509_num(keypair->chain); i++) {
 		if (!PEM_write_bio_X509(out, sk_X509_value(keypair->chain, i)))
@@ -51,7 +52,11 @@ static int write_identity(BIO *out, struct kdtls_config *config, struct kdtls_er
 	if (config->keypair_count + !!config->first_psk != 1)
 		return kdtls_error_set(
 			err, KDTLS_ERROR_USAGE, EINVAL,
-			"an identity is one certificate, or else pre-shared keys; make a key for each");
+			"an identity is one certificate or raw key, or else pre-shared keys; make a key for each");
+	if (config->has_signer)
+		return kdtls_error_set(
+			err, KDTLS_ERROR_USAGE, EINVAL,
+			"kdtlsd cannot call a signing hook; add a certificate with its private key");
 	/* OpenSSL checks a certificate only when the configuration is frozen. */
 	checked = kdtls_config_acquire(config, DTLS_ROLE_SERVER, err);
 	if (!checked)
@@ -62,11 +67,29 @@ static int write_identity(BIO *out, struct kdtls_config *config, struct kdtls_er
 	return write_keypair(out, config->keypairs) ? 0 : kdtls_error_nomem(err);
 }
 
+static int write_pins(BIO *out, const struct kdtls_config *config, struct kdtls_error *err)
+{
+	bool written = BIO_puts(out, KDTLS_PINS_BEGIN) > 0;
+	char hex[KDTLS_PIN_DIGITS + 1];
+
+	if (config->cas || config->crls)
+		return kdtls_error_set(
+			err, KDTLS_ERROR_USAGE, EINVAL,
+			"a trust key holds CAs and CRLs, or else fingerprints; leave out one kind");
+	for (size_t i = 0; written && i < config->pin_count; i++)
+		written = OPENSSL_buf2hexstr_ex(hex, sizeof(hex), NULL, config->pins[i],
+						KDTLS_DIGEST_LEN, '\0') &&
+			  BIO_puts(out, hex) > 0 && BIO_puts(out, "\n") > 0;
+	return written && BIO_puts(out, KDTLS_PINS_END) > 0 ? 0 : kdtls_error_nomem(err);
+}
+
 static int write_trust(BIO *out, const struct kdtls_config *config, struct kdtls_error *err)
 {
 	struct stack_st_X509 *certs;
 	bool written;
 
+	if (config->pin_count)
+		return write_pins(out, config, err);
 	if (!config->cas)
 		return kdtls_error_set(err, KDTLS_ERROR_USAGE, EINVAL, "a trust key needs a CA");
 	certs = X509_STORE_get1_all_certs(config->cas);
@@ -92,7 +115,7 @@ static int copy_out(BIO *text, void *payload, size_t size, struct kdtls_error *e
 	if (len > room)
 		return kdtls_error_set(
 			err, KDTLS_ERROR_USAGE, EMSGSIZE,
-			"the key would hold %zu bytes, and there is room for %zu; split the CAs or pre-shared keys among several keys",
+			"the key would hold %zu bytes, and there is room for %zu; split the CAs, fingerprints or pre-shared keys among several keys",
 			len, room);
 	return BIO_read(text, payload, len);
 }

@@ -4,6 +4,7 @@
 #include <openssl/core_names.h>
 #include <openssl/rand.h>
 
+#include "config/ticket_file.h"
 #include "handshake/chain_info.h"
 #include "handshake/ticket_keys.h"
 #include "util/clock.h"
@@ -68,20 +69,41 @@ static bool derive(const u8 *seed, const char *purpose, u8 out[KDTLS_DIGEST_LEN]
 	return !kdtls_digest_add(out, purpose, "", 0, NULL);
 }
 
-/* Sets the key @name when encrypting. When decrypting, finds the seed that has that name. */
-static const u8 *choose_seed(const struct kdtls_ticket_seeds *seeds, u8 *name, bool encrypt)
+/* Writes the seed at @index, of which 0 encrypts. Returns false after the last. */
+static bool get_seed(const struct kdtls_session *session, unsigned int index, u8 *seed)
 {
-	const u8 *candidates[] = { seeds->current, seeds->previous };
+	struct kdtls_config *config = session->config;
+	const struct kdtls_given_keys *given = &config->given_keys;
+	bool found;
+
+	if (index >= (given->count ?: 2))
+		return false;
+	/* A server with another policy gets other keys, so it can neither read nor make our tickets. */
+	if (given->count) {
+		memcpy(seed, given->keys[index], KDTLS_DIGEST_LEN);
+		return !kdtls_digest_add(seed, "scope", given->scope, KDTLS_DIGEST_LEN, NULL) &&
+		       !kdtls_digest_add(seed, "policy", session->policy_digest, KDTLS_DIGEST_LEN,
+					 NULL);
+	}
+	pthread_mutex_lock(&config->lock);
+	found = rotate(&config->seeds);
+	memcpy(seed, index ? config->seeds.previous : config->seeds.current, KDTLS_DIGEST_LEN);
+	pthread_mutex_unlock(&config->lock);
+	return found;
+}
+
+/* Sets the key @name when encrypting. When decrypting, finds the seed that has that name. */
+static bool choose_seed(const struct kdtls_session *session, u8 *name, bool encrypt, u8 *seed)
+{
 	u8 digest[KDTLS_DIGEST_LEN];
 
-	for (size_t i = 0; i < ARRAY_SIZE(candidates) && derive(candidates[i], "name", digest);
-	     i++) {
+	for (unsigned int i = 0; get_seed(session, i, seed) && derive(seed, "name", digest); i++) {
 		if (encrypt)
 			memcpy(name, digest, KEY_NAME_LEN);
 		if (!memcmp(name, digest, KEY_NAME_LEN))
-			return candidates[i];
+			return true;
 	}
-	return NULL;
+	return false;
 }
 
 /* Returns 0 for no such key, 1 for success, and 2 to have the ticket replaced as well. */
@@ -89,18 +111,14 @@ static int set_ticket_keys(SSL *ssl, unsigned char *name, unsigned char *iv, EVP
 			   EVP_MAC_CTX *mac, int encrypt)
 {
 	bool decrypts_1_3 = !encrypt && SSL_version(ssl) == DTLS_PROTOCOL_1_3;
-	struct kdtls_config *config = kdtls_session_of(ssl)->config;
 	OSSL_PARAM hash[] = { OSSL_PARAM_utf8_string(OSSL_MAC_PARAM_DIGEST, "SHA256", 6),
 			      OSSL_PARAM_END };
-	u8 keys[2][KDTLS_DIGEST_LEN];
-	const u8 *seed;
+	u8 keys[2][KDTLS_DIGEST_LEN], seed[KDTLS_DIGEST_LEN];
 	bool set;
 
-	pthread_mutex_lock(&config->lock);
-	seed = rotate(&config->seeds) ? choose_seed(&config->seeds, name, encrypt) : NULL;
-	set = seed && derive(seed, "cipher", keys[0]) && derive(seed, "mac", keys[1]);
-	pthread_mutex_unlock(&config->lock);
-
+	set = choose_seed(kdtls_session_of(ssl), name, encrypt, seed) &&
+	      derive(seed, "cipher", keys[0]) && derive(seed, "mac", keys[1]);
+	explicit_bzero(seed, sizeof(seed));
 	set = set &&
 	      (!encrypt || RAND_bytes(iv, EVP_CIPHER_get_iv_length(EVP_aes_256_cbc())) == 1) &&
 	      EVP_CipherInit_ex(cipher, EVP_aes_256_cbc(), NULL, keys[0], iv, encrypt) &&
@@ -114,6 +132,8 @@ int kdtls_ticket_keys_setup(struct kdtls_config *config, struct kdtls_error *err
 {
 	struct kdtls_ticket_seeds *seeds = &config->seeds;
 
+	if (config->given_keys.count && kdtls_ticket_file_set_scope(config, err))
+		return -1;
 	if (RAND_priv_bytes(seeds->current, KDTLS_DIGEST_LEN) != 1 ||
 	    RAND_priv_bytes(seeds->previous, KDTLS_DIGEST_LEN) != 1)
 		return kdtls_error_rng(err);

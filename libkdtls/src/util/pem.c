@@ -6,8 +6,8 @@
 #include <sys/param.h>
 
 #include <openssl/pem.h>
-#include <openssl/pkcs12.h>
 
+#include "util/encrypted.h"
 #include "util/pem.h"
 
 #define DASHES "-----"
@@ -17,6 +17,9 @@
 #define BASE64 "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 #define BASE64_LINE 64
 #define MAX_LABEL 40
+#define DEK_INFO "DEK-Info:"
+#define MAX_DEK_INFO 100
+#define PKCS12_VERSION 3
 /* Enough for RSA with 8,192 bits, and for ML-DSA-87. */
 #define MAX_KEY_DER 6144
 #define DER_SEQUENCE (V_ASN1_CONSTRUCTED | V_ASN1_SEQUENCE)
@@ -26,10 +29,10 @@ static const struct {
 	const char *proper_file;
 } kinds[] = {
 	[KDTLS_OBJECT_CERTIFICATE] = { "certificate", "the certificate file" },
-	[KDTLS_OBJECT_CRL] = { "CRL", "a CA file" },
+	[KDTLS_OBJECT_CRL] = { "CRL", "a CRL file" },
 	[KDTLS_OBJECT_KEY] = { "private key", "the key file" },
 	[KDTLS_OBJECT_CURVE] = { "block of EC parameters", "the key file" },
-	[KDTLS_OBJECT_PUBLIC_KEY] = { "public key", "a signer's file" },
+	[KDTLS_OBJECT_PUBLIC_KEY] = { "public key", NULL },
 };
 
 int kdtls_object_fail(const struct kdtls_object *object, const char *thing, const char *remedy,
@@ -47,6 +50,11 @@ int kdtls_object_fail_misplaced(const struct kdtls_object *object, struct kdtls_
 	char thing[64], remedy[96];
 
 	snprintf(thing, sizeof(thing), "a %s", kinds[object->kind].name);
+	if (object->kind == KDTLS_OBJECT_PUBLIC_KEY)
+		return kdtls_object_fail(
+			object, thing,
+			"it has no effect there, so remove it; a peer's key is trusted by its fingerprint",
+			err);
 	snprintf(remedy, sizeof(remedy), "it has no effect there, so remove it or move it to %s",
 		 kinds[object->kind].proper_file);
 	return kdtls_object_fail(object, thing, remedy, err);
@@ -59,11 +67,6 @@ static int fail_damaged(const struct kdtls_object *object, const char *name,
 
 	snprintf(thing, sizeof(thing), "a %s that is damaged or cut short", name);
 	return kdtls_object_fail(object, thing, "copy it again", err);
-}
-
-static int fail_encrypted(const struct kdtls_object *object, struct kdtls_error *err)
-{
-	return kdtls_object_fail(object, "an encrypted key", "decrypt it with openssl pkey", err);
 }
 
 const struct kdtls_object *kdtls_objects_find(const struct kdtls_objects *objects,
@@ -145,8 +148,7 @@ static int check_key_cost(const struct kdtls_objects *objects, const struct kdtl
 	return 0;
 }
 
-/* The size of the DER object at @der, with its header, or 0 if @len bytes do not hold it. */
-static long der_size(const u8 *der, long len)
+long kdtls_der_size(const u8 *der, long len)
 {
 	const u8 *content = der;
 	int tag, class, flags;
@@ -164,7 +166,7 @@ static bool decode_object(struct kdtls_object *object, const u8 *der, long len, 
 {
 	const u8 *end = der + len;
 
-	if (!is_trusted && der_size(der, len) != len)
+	if (!is_trusted && kdtls_der_size(der, len) != len)
 		return false;
 	switch (object->kind) {
 	case KDTLS_OBJECT_CERTIFICATE:
@@ -186,8 +188,8 @@ static bool decode_object(struct kdtls_object *object, const u8 *der, long len, 
 	return object->key;
 }
 
-static int append(struct kdtls_objects *objects, const struct kdtls_object *found, const u8 *der,
-		  long len, bool is_trusted, struct kdtls_error *err)
+int kdtls_objects_append(struct kdtls_objects *objects, const struct kdtls_object *found,
+			 const u8 *der, long len, bool is_trusted, struct kdtls_error *err)
 {
 	bool is_key = found->kind != KDTLS_OBJECT_CERTIFICATE && found->kind != KDTLS_OBJECT_CRL;
 	struct kdtls_object *object;
@@ -214,12 +216,14 @@ static bool parses_as(const ASN1_ITEM *type, const u8 *der, long len)
 	return parses;
 }
 
-/* Every format of private key starts with a version, which is a one-byte integer. */
-static bool starts_like_key(const u8 *der, long len)
+/* PKCS #12 and every format of private key start with a one-byte version. Returns that, or -1. */
+static int leading_version(const u8 *der, long len)
 {
 	long header = 2 + (der[1] & 0x80 ? der[1] & 0x7f : 0);
 
-	return len > header + 1 && der[header] == V_ASN1_INTEGER && der[header + 1] == 1;
+	if (len <= header + 2 || der[header] != V_ASN1_INTEGER || der[header + 1] != 1)
+		return -1;
+	return der[header + 2];
 }
 
 /* This, parse_pem() and skip_gap() return the number of bytes consumed, or -1. */
@@ -227,7 +231,7 @@ static long parse_der(struct kdtls_objects *objects, size_t offset, struct kdtls
 {
 	struct kdtls_object object = { .file = objects->file, .offset = offset };
 	const u8 *der = (const u8 *)objects->file->text.data + offset;
-	long len = der_size(der, objects->file->text.len - offset);
+	long len = kdtls_der_size(der, objects->file->text.len - offset);
 
 	if (!len)
 		return fail_damaged(&object, "DER object", err);
@@ -238,16 +242,15 @@ static long parse_der(struct kdtls_objects *objects, size_t offset, struct kdtls
 	else if (len <= MAX_KEY_DER && parses_as(ASN1_ITEM_rptr(X509_PUBKEY), der, len))
 		object.kind = KDTLS_OBJECT_PUBLIC_KEY;
 	else if (parses_as(ASN1_ITEM_rptr(X509_SIG), der, len))
-		return fail_encrypted(&object, err);
-	else if (parses_as(ASN1_ITEM_rptr(PKCS12), der, len))
-		return kdtls_object_fail(&object, "an object that is PKCS #12",
-					 "convert it with openssl pkcs12 -noenc", err);
-	else if (starts_like_key(der, len))
+		return kdtls_decrypt_pkcs8(objects, &object, der, len, err) ?: len;
+	else if (leading_version(der, len) == PKCS12_VERSION)
+		return kdtls_decrypt_pkcs12(objects, &object, der, len, err) ?: len;
+	else if (leading_version(der, len) >= 0)
 		object.kind = KDTLS_OBJECT_KEY;
 	else
 		return kdtls_object_fail(&object, "DER that is no certificate, CRL or key",
 					 "remove it, or copy it again", err);
-	return append(objects, &object, der, len, false, err) ?: len;
+	return kdtls_objects_append(objects, &object, der, len, false, err) ?: len;
 }
 
 /* A PEM block. Without an END line that matches, @body is NULL and @label may hold anything. */
@@ -300,17 +303,23 @@ static u8 *decode_block(const struct block *block, long *len)
 	return der;
 }
 
-static int check_key_block(const struct kdtls_object *object, const struct block *block,
-			   struct kdtls_error *err)
+/* Removes the headers of an encrypted key in a traditional format, and keeps the last one's value. */
+static void take_dek_info(struct block *block, char value[MAX_DEK_INFO + 1])
 {
-	if (strstr(block->label, "OPENSSH"))
-		return kdtls_object_fail(object, "an SSH key", "name the certificate's key", err);
-	/* The traditional formats mark encryption with a Proc-Type header. */
-	if (strstr(block->label, "ENCRYPTED") ||
-	    (block->body &&
-	     memmem(block->body, block->body_len, ",ENCRYPTED", strlen(",ENCRYPTED"))))
-		return fail_encrypted(object, err);
-	return 0;
+	const char *end = block->body + block->body_len;
+	const char *at = memmem(block->body, block->body_len, DEK_INFO, strlen(DEK_INFO));
+	size_t len;
+
+	if (!at)
+		return;
+	at += strlen(DEK_INFO);
+	at += strspn(at, SPACES);
+	len = strcspn(at, SPACES);
+	if (len > MAX_DEK_INFO || at + len > end)
+		return;
+	memcpy(value, at, len);
+	block->body = at + len;
+	block->body_len = end - block->body;
 }
 
 static int fail_label(const struct kdtls_object *object, const struct block *block,
@@ -333,6 +342,7 @@ static long parse_pem(struct kdtls_objects *objects, size_t offset, struct kdtls
 	struct kdtls_object object = { .file = objects->file, .offset = offset, .is_pem = true };
 	struct block block = read_block(objects->file->text.data + offset);
 	bool is_trusted = !strcmp(block.label, PEM_STRING_X509_TRUSTED);
+	char dek_info[MAX_DEK_INFO + 1] = "";
 	int failed;
 	long len;
 	u8 *der;
@@ -350,11 +360,19 @@ static long parse_pem(struct kdtls_objects *objects, size_t offset, struct kdtls
 		object.kind = KDTLS_OBJECT_KEY;
 	else
 		return fail_label(&object, &block, err);
-	if (object.kind == KDTLS_OBJECT_KEY && check_key_block(&object, &block, err))
-		return -1;
+	if (strstr(block.label, "OPENSSH"))
+		return kdtls_object_fail(&object, "an SSH key", "name the certificate's key", err);
+	if (object.kind == KDTLS_OBJECT_KEY && block.body)
+		take_dek_info(&block, dek_info);
 	der = decode_block(&block, &len);
-	failed = der ? append(objects, &object, der, len, is_trusted, err) :
-		       fail_damaged(&object, kinds[object.kind].name, err);
+	if (!der)
+		failed = fail_damaged(&object, kinds[object.kind].name, err);
+	else if (*dek_info)
+		failed = kdtls_decrypt_traditional(objects, &object, dek_info, der, len, err);
+	else if (!strcmp(block.label, PEM_STRING_PKCS8))
+		failed = kdtls_decrypt_pkcs8(objects, &object, der, len, err);
+	else
+		failed = kdtls_objects_append(objects, &object, der, len, is_trusted, err);
 	OPENSSL_clear_free(der, block.body_len);
 	return failed ?: (long)block.len;
 }

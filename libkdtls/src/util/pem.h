@@ -52,6 +52,10 @@ int kdtls_objects_parse(struct kdtls_objects *objects, const struct kdtls_file *
 			struct kdtls_error *err);
 void kdtls_objects_release(struct kdtls_objects *objects);
 
+/* Decodes an object of the kind and place of @found. If @is_trusted, it ends with trust settings. */
+int kdtls_objects_append(struct kdtls_objects *objects, const struct kdtls_object *found,
+			 const u8 *der, long len, bool is_trusted, struct kdtls_error *err);
+
 /* The first of @kind, or NULL. */
 const struct kdtls_object *kdtls_objects_find(const struct kdtls_objects *objects,
 					      enum kdtls_object_kind kind);
@@ -65,6 +69,9 @@ int kdtls_object_fail(const struct kdtls_object *object, const char *thing, cons
 		      struct kdtls_error *err);
 /* Fails because the object has no effect in this kind of file. */
 int kdtls_object_fail_misplaced(const struct kdtls_object *object, struct kdtls_error *err);
+
+/* The size of the DER object at @der, with its header, or 0 if @len bytes do not hold it. */
+long kdtls_der_size(const u8 *der, long len);
 
 void kdtls_certs_free(struct stack_st_X509 *certs);
 /* Appends the certificates whose DER lies between @der and @end. */

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* The payload of a keyring key that holds fingerprints, which the library writes and kdtlsd reads. */
+#ifndef LIBKDTLS_UTIL_PIN_PAYLOAD_H
+#define LIBKDTLS_UTIL_PIN_PAYLOAD_H
+
+#include <linux/kdtls.h>
+
+/* The kernel takes this for PEM, and so for trust. The number is the format's version. */
+#define KDTLS_PINS_BEGIN DTLS_KEY_PEM_MARK "KDTLS FINGERPRINTS 1-----\n"
+#define KDTLS_PINS_END "-----END KDTLS FINGERPRINTS 1-----\n"
+/* Each line between those has this many hex digits. */
+#define KDTLS_PIN_DIGITS 64
+
+#endif /* LIBKDTLS_UTIL_PIN_PAYLOAD_H */
