@@ -61,7 +61,7 @@ static void no_common_suite_and_ccm_8_only_when_named(void **state)
 	else
 		set_text(client.config, KDTLS_CIPHERS, "TLS_ECDHE_ECDSA_WITH_AES_128_CCM_8");
 	pair_start("localhost");
-	pair_expect_failure(&server, KDTLS_ERROR_PROTOCOL, "no cipher suite");
+	pair_expect_failure(&server, KDTLS_ERROR_PROTOCOL, is_1_3() ? "no cipher suite" : "CCM_8");
 	assert_error(&client.error, KDTLS_ERROR_ALERT, "cipher suites");
 }
 

@@ -63,6 +63,7 @@ struct model {
 	/* Unless 0: longer datagrams vanish, and the others take that long. */
 	size_t black_hole;
 	int latency_ms;
+	bool hides_forgeries;
 	unsigned int datagrams;
 	void (*tap)(int sender, const u8 *datagram, size_t len);
 	/* May change a copy of each datagram, within KDTLS_MAX_DATAGRAM. Returns its length. */

@@ -68,7 +68,7 @@ static int64_t step(struct end *end)
 	end->result = kdtls_session_step(end->session, &events, &timeout_ms, &end->error);
 	if (end->result)
 		return INT64_MAX;
-	assert_true(events & POLLIN);
+	assert_true(end->session->call ? !events : events & POLLIN);
 	assert_true(timeout_ms >= 0);
 	return model.now + (events & POLLOUT ? 1 : timeout_ms);
 }

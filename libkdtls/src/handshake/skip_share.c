@@ -7,10 +7,19 @@
 
 #define PROVIDER "kdtls-stubs"
 
-/* A stub is its size in bits, against which OpenSSL checks the length of a finite-field share. */
+/*
+ * A thread needs one stub at a time. It holds only the key's size in bits, against which OpenSSL
+ * checks the length of a finite-field share.
+ */
 static void *new_stub(void *provider, int selection, const OSSL_PARAM params[])
 {
-	return calloc(1, sizeof(int));
+	static __thread int bits;
+
+	return &bits;
+}
+
+static void keep_stub(void *stub)
+{
 }
 
 static int set_group(void *stub, const OSSL_PARAM params[])
@@ -24,13 +33,9 @@ static int set_group(void *stub, const OSSL_PARAM params[])
 	return 1;
 }
 
-static void *copy_stub(void *stub, OSSL_CALLBACK *progress, void *arg)
+static void *generate(void *stub, OSSL_CALLBACK *progress, void *arg)
 {
-	int *copy = malloc(sizeof(*copy));
-
-	if (copy)
-		*copy = *(int *)stub;
-	return copy;
+	return stub;
 }
 
 static int get_bits(void *stub, OSSL_PARAM params[])
@@ -76,9 +81,9 @@ static const OSSL_DISPATCH stub_functions[] = {
 	FUNCTION(KEYMGMT_GEN_INIT, new_stub),
 	FUNCTION(KEYMGMT_GEN_SET_PARAMS, set_group),
 	FUNCTION(KEYMGMT_GEN_SETTABLE_PARAMS, list_gen_params),
-	FUNCTION(KEYMGMT_GEN, copy_stub),
-	FUNCTION(KEYMGMT_GEN_CLEANUP, free),
-	FUNCTION(KEYMGMT_FREE, free),
+	FUNCTION(KEYMGMT_GEN, generate),
+	FUNCTION(KEYMGMT_GEN_CLEANUP, keep_stub),
+	FUNCTION(KEYMGMT_FREE, keep_stub),
 	FUNCTION(KEYMGMT_HAS, has_any_part),
 	FUNCTION(KEYMGMT_GET_PARAMS, get_bits),
 	FUNCTION(KEYMGMT_GETTABLE_PARAMS, list_params),
