@@ -285,7 +285,8 @@ int64_t model_work(void)
 			answer_retransmission(fd, record, len);
 	}
 	for (int fd = CLIENT_FD; fd <= SERVER_FD; fd++) {
-		if (earliest(fd) && model.sockets[fd].session->state != KDTLS_STATE_FAILED)
+		if (earliest(fd) && model.sockets[fd].session->state != KDTLS_STATE_FAILED &&
+		    !model.sockets[fd].session->call)
 			next = MIN(next, earliest(fd)->arrival);
 	}
 	return next;

@@ -32,10 +32,12 @@ static bool allows_version(SSL_CTX *system, int version)
 	       version >= SSL_CTX_get_max_proto_version(system);
 }
 
-/* Above level 2, short tags are out; from level 3 on, so is a key exchange without secrecy. */
+/* From level 3 on, OpenSSL demands forward secrecy. Not all its versions mind CCM_8's short tags. */
 static bool allows_strength(SSL_CTX *system, const SSL_CIPHER *cipher)
 {
-	return SSL_CTX_get_security_level(system) <= 2 ||
+	if (SSL_CTX_get_security_level(system) < 3)
+		return true;
+	return !strstr(SSL_CIPHER_standard_name(cipher), "_CCM_8") &&
 	       SSL_CTX_get_security_callback(system)(NULL, system, SSL_SECOP_CIPHER_SUPPORTED,
 						     SSL_CIPHER_get_bits(cipher, NULL), 0,
 						     (void *)cipher, NULL);
