@@ -148,7 +148,8 @@ static void *dial_and_resume(void *arg)
 	fd = kdtls_dial_session(caller->config, "localhost", caller->port, NULL, 0, &first, NULL);
 	ticket = kdtls_session_ticket(first, PATIENCE_MS, &len, NULL);
 	close(fd);
-	fd = kdtls_dial_session(caller->config, "localhost", caller->port, ticket, len, &second, NULL);
+	fd = kdtls_dial_session(caller->config, "localhost", caller->port, ticket, len, &second,
+				NULL);
 	resumed = kdtls_session_resumed(second);
 	close(fd);
 	kdtls_session_free(first);

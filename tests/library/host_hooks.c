@@ -160,7 +160,8 @@ static void a_child_of_fork_may_free_a_waiting_handshake(void **state)
 	sent = model.datagrams;
 	child = fork();
 	if (!child)
-		_exit(step(&server) != -1 || server.error.errnum != EPERM || model.datagrams != sent);
+		_exit(step(&server) != -1 || server.error.errnum != EPERM ||
+		      model.datagrams != sent);
 	assert_child_succeeds(child);
 	assert_false(is_ready(&server));
 	kdtls_answer_send(answer, strlen(KEY), KEY);

@@ -40,7 +40,8 @@ static void only_aes_256(void)
 	UNLESS_PRIVATE(allows(KDTLS_CIPHERS, CCM));
 	pair_configure_usual();
 	pair_connect();
-	assert_fact(client.session, KDTLS_FACT_CIPHER, KDTLS_SYSTEM_OPENSSL ? AES_256_GCM : AES_128_GCM);
+	assert_fact(client.session, KDTLS_FACT_CIPHER,
+		    KDTLS_SYSTEM_OPENSSL ? AES_256_GCM : AES_128_GCM);
 }
 
 static void level_3(void)

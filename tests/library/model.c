@@ -365,7 +365,9 @@ int kdtls_kernel_get(int fd, int option, void *value, socklen_t *len)
 	} else if (option == DTLS_CIPHERS) {
 		*(struct dtls_ciphers *)value = model_ciphers[fd];
 	} else if (option == DTLS_STATS) {
-		((u64 *)value)[DTLS_STAT_RX_FORGERIES] = model.hides_forgeries ? 0 : count_forgeries(fd);
+		((u64 *)value)[DTLS_STAT_RX_FORGERIES] = model.hides_forgeries ?
+								 0 :
+								 count_forgeries(fd);
 	} else if (option == DTLS_RX_CID) {
 		*(struct dtls_cid *)value = socket->rx_cid;
 	} else if (option == DTLS_PEER_VALIDATED) {

@@ -53,7 +53,7 @@ static const char *expected_group(const struct test_case *test)
 {
 	if (!step_is_1_3(test->scenario))
 		return NULL;
-	return test->peer == OPENSSL_4_1 || test->peer == KDTLS ? POST_QUANTUM_GROUP : "x25519";
+	return test->peer == WOLFSSL ? "x25519" : POST_QUANTUM_GROUP;
 }
 
 static bool needs_no_ip_fragments(struct test_case *test)
@@ -64,7 +64,8 @@ static bool needs_no_ip_fragments(struct test_case *test)
 
 	fixture_conninfo(fixture, test->ours, "group", group);
 	if (expected_group(test))
-		fixture_check(fixture, !strcmp(group, expected_group(test)), "the group is %s", group);
+		fixture_check(fixture, !strcmp(group, expected_group(test)), "the group is %s",
+			      group);
 	return fixture_end(fixture, test->diagnosis);
 }
 
@@ -91,7 +92,10 @@ static bool port_changes_between_hellos(struct test_case *test)
 	step_start(fixture, test->scenario);
 	relay_become_nat(&fixture->relay, CLIENT);
 	if (step_establish(fixture, test->scenario) && step_exchange(fixture))
-		fixture_check(fixture, fixture->relay.mapping_count == 2, "the port did not change");
+		fixture_check(fixture, fixture->relay.mapping_count == 2,
+			      "the port did not change");
+	if (test->peer == WOLFSSL && fixture_failed_saying(fixture, CLIENT, "Duplicate HandShake"))
+		return case_skip(test, fixture, "the peer's fault: it takes no second cookie");
 	return fixture_end(fixture, test->diagnosis);
 }
 
@@ -101,7 +105,8 @@ int main(void)
 		for (size_t i = 0; i < ARRAY_SIZE(defaults); i++) {
 			if (!step_is_possible(peer, &defaults[i]))
 				continue;
-			case_add(needs_no_ip_fragments, CLIENT, peer, &defaults[i], "no IP fragments");
+			case_add(needs_no_ip_fragments, CLIENT, peer, &defaults[i],
+				 "no IP fragments");
 			for (enum side ours = CLIENT; ours <= SERVER; ours++)
 				case_add(crosses_a_narrow_path, ours, peer, &long_flights[i],
 					 "no datagram over 600 bytes");
