@@ -8,7 +8,6 @@
 #include "handshake/fail.h"
 #include "handshake/keys.h"
 #include "handshake/output.h"
-#include "util/hex.h"
 
 #define KEY_BLOCK_LABEL "key expansion"
 #define MAX_KEY_BLOCK (2 * (KDTLS_MAX_KEY_LEN + KDTLS_NONCE_LEN))
@@ -42,9 +41,10 @@ static bool skip_prefix(const char **text, const char *prefix)
 
 static bool decode_secret(const struct kdtls_cipher *cipher, const char *line, u8 *secret)
 {
-	size_t len = KDTLS_MAX_SECRET_LEN;
+	size_t len;
 
-	return cipher && !kdtls_hex_decode(strrchr(line, ' '), " ", secret, &len) &&
+	return cipher &&
+	       OPENSSL_hexstr2buf_ex(secret, KDTLS_MAX_SECRET_LEN, &len, strrchr(line, ' ') + 1, '\0') &&
 	       len == cipher->hash_len;
 }
 

@@ -14,6 +14,12 @@ const char *kdtls_version(void)
 }
 
 #ifdef KDTLS_PRIVATE_OPENSSL
+/*
+ * Twice the size of an SSL. The larger blocks are record buffers, half a megabyte of them for a
+ * handshake, and never hold a key.
+ */
+#define LARGEST_WITH_SECRETS 12288
+
 static void *allocate(size_t size, const char *file, int line)
 {
 	return malloc(size);
@@ -26,8 +32,10 @@ static void *reallocate(void *block, size_t size, const char *file, int line)
 
 static void wipe_and_free(void *block, const char *file, int line)
 {
-	if (block)
-		explicit_bzero(block, malloc_usable_size(block));
+	size_t size = malloc_usable_size(block);
+
+	if (size && size <= LARGEST_WITH_SECRETS)
+		explicit_bzero(block, size);
 	free(block);
 }
 

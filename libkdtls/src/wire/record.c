@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <openssl/core_names.h>
 #include <openssl/evp.h>
-#include <openssl/hmac.h>
 #include <openssl/sha.h>
 
 #include "wire/record.h"
@@ -15,13 +15,14 @@ struct aead_op {
 	int len;
 };
 
+/* @context already has @secret as its key, which saves most of an HMAC's cost. */
 static int hmac(void *context, const u8 *secret, unsigned int secret_len, const u8 *data,
 		unsigned int data_len, u8 *out, unsigned int out_len)
 {
-	const EVP_MD *hash = secret_len == SHA384_DIGEST_LENGTH ? EVP_sha384() : EVP_sha256();
 	u8 whole[EVP_MAX_MD_SIZE];
 
-	if (!HMAC(hash, secret, secret_len, data, data_len, whole, NULL))
+	if (!EVP_MAC_init(context, NULL, 0, NULL) || !EVP_MAC_update(context, data, data_len) ||
+	    !EVP_MAC_final(context, whole, NULL, sizeof(whole)))
 		return -ENOMEM;
 	memcpy(out, whole, out_len);
 	explicit_bzero(whole, sizeof(whole));
@@ -31,10 +32,19 @@ static int hmac(void *context, const u8 *secret, unsigned int secret_len, const 
 bool kdtls_traffic_keys_init_1_3(struct kdtls_traffic_keys *traffic,
 				 const struct kdtls_cipher *cipher, const u8 *secret)
 {
-	if (kdtls_derive_keys(cipher, secret, hmac, NULL, &traffic->keys))
-		return false;
-	traffic->cipher = cipher;
-	return true;
+	char *hash = cipher->hash_len == SHA384_DIGEST_LENGTH ? "SHA384" : "SHA256";
+	OSSL_PARAM params[] = { OSSL_PARAM_utf8_string(OSSL_MAC_PARAM_DIGEST, hash, strlen(hash)),
+				OSSL_PARAM_END };
+	EVP_MAC *mac = EVP_MAC_fetch(NULL, OSSL_MAC_NAME_HMAC, NULL);
+	EVP_MAC_CTX *ctx = mac ? EVP_MAC_CTX_new(mac) : NULL;
+	bool derived = ctx && EVP_MAC_init(ctx, secret, cipher->hash_len, params) &&
+		       !kdtls_derive_keys(cipher, secret, hmac, ctx, &traffic->keys);
+
+	EVP_MAC_CTX_free(ctx);
+	EVP_MAC_free(mac);
+	if (derived)
+		traffic->cipher = cipher;
+	return derived;
 }
 
 static const EVP_CIPHER *aead_of(const struct kdtls_cipher *cipher)
