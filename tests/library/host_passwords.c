@@ -108,9 +108,7 @@ static void pkcs12_brings_its_chain_and_takes_any_password(void **state)
 	assert_serves(pki(SAMPLE("empty"), ".p12"), NULL, NULL);
 	assert_non_null(kdtls_session_certificate(client.session, 1, NULL));
 	assert_serves(pki(SAMPLE("empty"), ".p12"), NULL, "meant for another file");
-	assert_serves(pki(SAMPLE("accented"), ".p12"), NULL,
-		      " s\xc3\xa9"
-		      "cr\xc3\xa8t ");
+	assert_serves(pki(SAMPLE("accented"), ".p12"), NULL, " s\303\251cr\303\250t ");
 }
 
 static void an_obsolete_cipher_is_named(void **state)

@@ -101,12 +101,12 @@ static int gather_file(void *arg, struct kdtls_file *file, struct kdtls_error *e
 }
 
 /* The store keeps the first copy of a certificate, which must be the one with trust settings. */
-static int compare_certs(const X509 *const *a, const X509 *const *b)
+static int compare_certs(const struct x509_st *const *a, const struct x509_st *const *b)
 {
 	return X509_cmp(*a, *b) ?: X509_trusted(*b) - X509_trusted(*a);
 }
 
-static int compare_crls(const X509_CRL *const *a, const X509_CRL *const *b)
+static int compare_crls(const struct X509_crl_st *const *a, const struct X509_crl_st *const *b)
 {
 	return X509_CRL_match(*a, *b);
 }
@@ -120,6 +120,17 @@ static bool have_same_settings(const X509 *a, const X509 *b)
 	OPENSSL_free(a_der);
 	OPENSSL_free(b_der);
 	return same;
+}
+
+static int fail_conflict(const char *path, const X509 *cert, struct kdtls_error *err)
+{
+	char name[128] = "a CA";
+
+	X509_NAME_oneline(X509_get_subject_name(cert), name, sizeof(name));
+	return kdtls_error_set(
+		err, KDTLS_ERROR_FILE, EINVAL,
+		"the CA folder %s has %s twice, with different trust settings; keep only one", path,
+		name);
 }
 
 /* Sorts by content and drops repeats, so that names and links do not change the policy digest. */
@@ -139,17 +150,11 @@ static int normalize(struct batch *batch, const char *path, struct kdtls_error *
 	for (int i = sk_X509_num(batch->certs) - 1; i > 0; i--) {
 		X509 *kept = sk_X509_value(batch->certs, i - 1);
 		X509 *copy = sk_X509_value(batch->certs, i);
-		char name[128];
 
 		if (X509_cmp(kept, copy))
 			continue;
 		if (X509_trusted(copy) && !have_same_settings(kept, copy))
-			return kdtls_error_set(
-				err, KDTLS_ERROR_FILE, EINVAL,
-				"the CA folder %s has %s twice, with different trust settings; keep only one",
-				path,
-				X509_NAME_oneline(X509_get_subject_name(copy), name, sizeof(name)) ?:
-					"a CA");
+			return fail_conflict(path, copy, err);
 		X509_free(sk_X509_delete(batch->certs, i));
 	}
 	return 0;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <pthread.h>
 #include <strings.h>
 
 #include "config/suites.h"
@@ -8,67 +9,58 @@
 #define CERT KDTLS_SUITE_CERTIFICATE
 #define PSK KDTLS_SUITE_PSK
 #define CHACHA DTLS_CIPHER_CHACHA20_POLY1305
-#define SUITE(iana, openssl, code, type, algorithm, is_opt_in)                          \
-	{                                                                               \
-		iana, code, type, algorithm, is_opt_in,                                 \
-		{                                                                       \
-			iana, openssl, code,                                            \
-				(type) == V1_3 ? DTLS_PROTOCOL_1_3 : DTLS_PROTOCOL_1_2, \
-				!(is_opt_in)                                            \
-		}                                                                       \
-	}
 
 /*
  * In the default order. PSK suites come first, so that a peer that has a key is identified by
  * it. CCM_8 is opt-in because of its short tag.
  */
 static const struct kdtls_cipher_suite suites[] = {
-	SUITE("TLS_AES_128_GCM_SHA256", "TLS_AES_128_GCM_SHA256", 0x1301, V1_3,
-	      DTLS_CIPHER_AES_128_GCM, false),
-	SUITE("TLS_AES_256_GCM_SHA384", "TLS_AES_256_GCM_SHA384", 0x1302, V1_3,
-	      DTLS_CIPHER_AES_256_GCM, false),
-	SUITE("TLS_CHACHA20_POLY1305_SHA256", "TLS_CHACHA20_POLY1305_SHA256", 0x1303, V1_3, CHACHA,
-	      false),
-	SUITE("TLS_AES_128_CCM_SHA256", "TLS_AES_128_CCM_SHA256", 0x1304, V1_3,
-	      DTLS_CIPHER_AES_128_CCM, false),
+	{ "TLS_AES_128_GCM_SHA256", "TLS_AES_128_GCM_SHA256", 0x1301, V1_3, DTLS_CIPHER_AES_128_GCM,
+	  false },
+	{ "TLS_AES_256_GCM_SHA384", "TLS_AES_256_GCM_SHA384", 0x1302, V1_3, DTLS_CIPHER_AES_256_GCM,
+	  false },
+	{ "TLS_CHACHA20_POLY1305_SHA256", "TLS_CHACHA20_POLY1305_SHA256", 0x1303, V1_3, CHACHA,
+	  false },
+	{ "TLS_AES_128_CCM_SHA256", "TLS_AES_128_CCM_SHA256", 0x1304, V1_3, DTLS_CIPHER_AES_128_CCM,
+	  false },
 
-	SUITE("TLS_ECDHE_PSK_WITH_CHACHA20_POLY1305_SHA256", "ECDHE-PSK-CHACHA20-POLY1305", 0xccac,
-	      PSK, CHACHA, false),
-	SUITE("TLS_PSK_WITH_AES_128_GCM_SHA256", "PSK-AES128-GCM-SHA256", 0x00a8, PSK,
-	      DTLS_CIPHER_AES_128_GCM, false),
-	SUITE("TLS_PSK_WITH_AES_256_GCM_SHA384", "PSK-AES256-GCM-SHA384", 0x00a9, PSK,
-	      DTLS_CIPHER_AES_256_GCM, false),
-	SUITE("TLS_PSK_WITH_CHACHA20_POLY1305_SHA256", "PSK-CHACHA20-POLY1305", 0xccab, PSK, CHACHA,
-	      false),
-	SUITE("TLS_PSK_WITH_AES_128_CCM", "PSK-AES128-CCM", 0xc0a4, PSK, DTLS_CIPHER_AES_128_CCM,
-	      false),
-	SUITE("TLS_PSK_WITH_AES_256_CCM", "PSK-AES256-CCM", 0xc0a5, PSK, DTLS_CIPHER_AES_256_CCM,
-	      false),
-	SUITE("TLS_PSK_WITH_AES_128_CCM_8", "PSK-AES128-CCM8", 0xc0a8, PSK,
-	      DTLS_CIPHER_AES_128_CCM_8, true),
-	SUITE("TLS_PSK_WITH_AES_256_CCM_8", "PSK-AES256-CCM8", 0xc0a9, PSK,
-	      DTLS_CIPHER_AES_256_CCM_8, true),
+	{ "TLS_ECDHE_PSK_WITH_CHACHA20_POLY1305_SHA256", "ECDHE-PSK-CHACHA20-POLY1305", 0xccac, PSK,
+	  CHACHA, false },
+	{ "TLS_PSK_WITH_AES_128_GCM_SHA256", "PSK-AES128-GCM-SHA256", 0x00a8, PSK,
+	  DTLS_CIPHER_AES_128_GCM, false },
+	{ "TLS_PSK_WITH_AES_256_GCM_SHA384", "PSK-AES256-GCM-SHA384", 0x00a9, PSK,
+	  DTLS_CIPHER_AES_256_GCM, false },
+	{ "TLS_PSK_WITH_CHACHA20_POLY1305_SHA256", "PSK-CHACHA20-POLY1305", 0xccab, PSK, CHACHA,
+	  false },
+	{ "TLS_PSK_WITH_AES_128_CCM", "PSK-AES128-CCM", 0xc0a4, PSK, DTLS_CIPHER_AES_128_CCM,
+	  false },
+	{ "TLS_PSK_WITH_AES_256_CCM", "PSK-AES256-CCM", 0xc0a5, PSK, DTLS_CIPHER_AES_256_CCM,
+	  false },
+	{ "TLS_PSK_WITH_AES_128_CCM_8", "PSK-AES128-CCM8", 0xc0a8, PSK, DTLS_CIPHER_AES_128_CCM_8,
+	  true },
+	{ "TLS_PSK_WITH_AES_256_CCM_8", "PSK-AES256-CCM8", 0xc0a9, PSK, DTLS_CIPHER_AES_256_CCM_8,
+	  true },
 
-	SUITE("TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256", "ECDHE-ECDSA-AES128-GCM-SHA256", 0xc02b,
-	      CERT, DTLS_CIPHER_AES_128_GCM, false),
-	SUITE("TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256", "ECDHE-RSA-AES128-GCM-SHA256", 0xc02f, CERT,
-	      DTLS_CIPHER_AES_128_GCM, false),
-	SUITE("TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384", "ECDHE-ECDSA-AES256-GCM-SHA384", 0xc02c,
-	      CERT, DTLS_CIPHER_AES_256_GCM, false),
-	SUITE("TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384", "ECDHE-RSA-AES256-GCM-SHA384", 0xc030, CERT,
-	      DTLS_CIPHER_AES_256_GCM, false),
-	SUITE("TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256", "ECDHE-ECDSA-CHACHA20-POLY1305",
-	      0xcca9, CERT, CHACHA, false),
-	SUITE("TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256", "ECDHE-RSA-CHACHA20-POLY1305", 0xcca8,
-	      CERT, CHACHA, false),
-	SUITE("TLS_ECDHE_ECDSA_WITH_AES_128_CCM", "ECDHE-ECDSA-AES128-CCM", 0xc0ac, CERT,
-	      DTLS_CIPHER_AES_128_CCM, false),
-	SUITE("TLS_ECDHE_ECDSA_WITH_AES_256_CCM", "ECDHE-ECDSA-AES256-CCM", 0xc0ad, CERT,
-	      DTLS_CIPHER_AES_256_CCM, false),
-	SUITE("TLS_ECDHE_ECDSA_WITH_AES_128_CCM_8", "ECDHE-ECDSA-AES128-CCM8", 0xc0ae, CERT,
-	      DTLS_CIPHER_AES_128_CCM_8, true),
-	SUITE("TLS_ECDHE_ECDSA_WITH_AES_256_CCM_8", "ECDHE-ECDSA-AES256-CCM8", 0xc0af, CERT,
-	      DTLS_CIPHER_AES_256_CCM_8, true),
+	{ "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256", "ECDHE-ECDSA-AES128-GCM-SHA256", 0xc02b, CERT,
+	  DTLS_CIPHER_AES_128_GCM, false },
+	{ "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256", "ECDHE-RSA-AES128-GCM-SHA256", 0xc02f, CERT,
+	  DTLS_CIPHER_AES_128_GCM, false },
+	{ "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384", "ECDHE-ECDSA-AES256-GCM-SHA384", 0xc02c, CERT,
+	  DTLS_CIPHER_AES_256_GCM, false },
+	{ "TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384", "ECDHE-RSA-AES256-GCM-SHA384", 0xc030, CERT,
+	  DTLS_CIPHER_AES_256_GCM, false },
+	{ "TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256", "ECDHE-ECDSA-CHACHA20-POLY1305", 0xcca9,
+	  CERT, CHACHA, false },
+	{ "TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256", "ECDHE-RSA-CHACHA20-POLY1305", 0xcca8,
+	  CERT, CHACHA, false },
+	{ "TLS_ECDHE_ECDSA_WITH_AES_128_CCM", "ECDHE-ECDSA-AES128-CCM", 0xc0ac, CERT,
+	  DTLS_CIPHER_AES_128_CCM, false },
+	{ "TLS_ECDHE_ECDSA_WITH_AES_256_CCM", "ECDHE-ECDSA-AES256-CCM", 0xc0ad, CERT,
+	  DTLS_CIPHER_AES_256_CCM, false },
+	{ "TLS_ECDHE_ECDSA_WITH_AES_128_CCM_8", "ECDHE-ECDSA-AES128-CCM8", 0xc0ae, CERT,
+	  DTLS_CIPHER_AES_128_CCM_8, true },
+	{ "TLS_ECDHE_ECDSA_WITH_AES_256_CCM_8", "ECDHE-ECDSA-AES256-CCM8", 0xc0af, CERT,
+	  DTLS_CIPHER_AES_256_CCM_8, true },
 };
 
 _Static_assert(ARRAY_SIZE(suites) <= KDTLS_MAX_SUITES, "a list must hold every suite");
@@ -82,7 +74,7 @@ static const struct kdtls_cipher_suite *find(const char *name, size_t len)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(suites); i++) {
 		if (is_name(suites[i].name, name, len) ||
-		    is_name(suites[i].shown.openssl_name, name, len))
+		    is_name(suites[i].openssl_name, name, len))
 			return &suites[i];
 	}
 	return NULL;
@@ -114,13 +106,29 @@ static bool is_built_in(const struct kdtls_cipher_suite *suite)
 	return KDTLS_HAVE_1_3 || suite->kind != KDTLS_SUITE_1_3;
 }
 
-const struct kdtls_suite *kdtls_suite_at(unsigned int index)
+/* Written once, by list_suites(). */
+static struct kdtls_suite listed[ARRAY_SIZE(suites)];
+static unsigned int listed_count;
+
+static void list_suites(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(suites); i++) {
-		if (is_built_in(&suites[i]) && !index--)
-			return &suites[i].shown;
+		const struct kdtls_cipher_suite *suite = &suites[i];
+
+		if (is_built_in(suite))
+			listed[listed_count++] =
+				(struct kdtls_suite){ suite->name, suite->openssl_name,
+						      suite->number, kdtls_suite_version(suite),
+						      !suite->opt_in };
 	}
-	return NULL;
+}
+
+const struct kdtls_suite *kdtls_suite_at(unsigned int index)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, list_suites);
+	return index < listed_count ? &listed[index] : NULL;
 }
 
 static void append(struct kdtls_suite_list *list, const struct kdtls_cipher_suite *suite)

@@ -22,19 +22,19 @@ enum kdtls_suite_kind {
 /**
  * struct kdtls_cipher_suite - a cipher suite
  * @name: the IANA name
+ * @openssl_name: OpenSSL's name
  * @number: the IANA number
  * @kind: its DTLS version and authentication
  * @cipher: enum dtls_cipher
  * @opt_in: it is not in the default list
- * @shown: what kdtls_suite_at() returns
  */
 struct kdtls_cipher_suite {
 	const char *name;
+	const char *openssl_name;
 	u16 number;
 	enum kdtls_suite_kind kind;
 	u8 cipher;
 	bool opt_in;
-	struct kdtls_suite shown;
 };
 
 /* In order of preference, without repeats. */

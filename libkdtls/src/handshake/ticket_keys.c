@@ -78,7 +78,7 @@ static bool get_seed(const struct kdtls_session *session, unsigned int index, u8
 
 	if (index >= (given->count ?: 2))
 		return false;
-	/* A server with another policy gets other keys, so it can neither read nor make our tickets. */
+	/* A server with another policy gets other keys, and so cannot read our tickets. */
 	if (given->count) {
 		memcpy(seed, given->keys[index], KDTLS_DIGEST_LEN);
 		return !kdtls_digest_add(seed, "scope", given->scope, KDTLS_DIGEST_LEN, NULL) &&

@@ -36,7 +36,7 @@ static int fail_password(const struct reader *reader)
 	snprintf(thing, sizeof(thing), "%s that %s", reader->thing,
 		 is_given ? "the password does not open" : "needs a password");
 	return kdtls_object_fail(reader->place, thing,
-				 is_given ? "check the password" :
+				 is_given ? "check the password, in which blanks count" :
 					    "give one, as with --password-file",
 				 reader->err);
 }
@@ -241,7 +241,7 @@ static int read_safe(const struct reader *reader, PKCS7 *safe)
 /* Programs encode the empty password in two ways, which OpenSSL calls "" and NULL. */
 static int choose_password(struct reader *reader, PKCS12 *container)
 {
-	const char *candidates[] = { reader->password, "", NULL };
+	const char *candidates[3] = { reader->password, "", NULL };
 	const X509_ALGOR *algorithm;
 
 	if (!PKCS12_mac_present(container))

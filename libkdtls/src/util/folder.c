@@ -13,7 +13,7 @@ bool kdtls_is_folder(const char *path)
 	return path && !stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
-/* Returns 1 for a file, 0 for a folder, or -1. A dangling symlink fails, as it may be a lost CRL. */
+/* Returns 1 for a file, 0 for a folder, or -1. A dangling link fails: it may be a lost CRL. */
 static int read_entry(const char *path, const char *what, kdtls_file_fn *visit, void *arg,
 		      struct kdtls_error *err)
 {

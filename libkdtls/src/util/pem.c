@@ -303,7 +303,7 @@ static u8 *decode_block(const struct block *block, long *len)
 	return der;
 }
 
-/* Removes the headers of an encrypted key in a traditional format, and keeps the last one's value. */
+/* Removes the headers of a traditional encrypted key, and keeps the last one's value. */
 static void take_dek_info(struct block *block, char value[MAX_DEK_INFO + 1])
 {
 	const char *end = block->body + block->body_len;

@@ -52,7 +52,7 @@ int kdtls_objects_parse(struct kdtls_objects *objects, const struct kdtls_file *
 			struct kdtls_error *err);
 void kdtls_objects_release(struct kdtls_objects *objects);
 
-/* Decodes an object of the kind and place of @found. If @is_trusted, it ends with trust settings. */
+/* Decodes an object of the kind and place of @found. With @is_trusted, trust settings follow. */
 int kdtls_objects_append(struct kdtls_objects *objects, const struct kdtls_object *found,
 			 const u8 *der, long len, bool is_trusted, struct kdtls_error *err);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The payload of a keyring key that holds fingerprints, which the library writes and kdtlsd reads. */
+/* A keyring payload of fingerprints, which the library writes and kdtlsd reads. */
 #ifndef LIBKDTLS_UTIL_PIN_PAYLOAD_H
 #define LIBKDTLS_UTIL_PIN_PAYLOAD_H
 
