@@ -259,7 +259,7 @@ static void wrong_pre_shared_keys(void **state)
 	if (protocol == DTLS_PROTOCOL_1_3)
 		pair_expect_failure(&server, KDTLS_ERROR_VERIFY, "pre-shared key differs");
 	else
-		pair_expect_failure(&client, KDTLS_ERROR_TIMEOUT, "same pre-shared key");
+		pair_expect_failure(&server, KDTLS_ERROR_VERIFY, "pre-shared key probably differs");
 }
 
 static void a_psk_client_takes_no_certificate_instead(void **state)

@@ -308,6 +308,7 @@ int kdtls_config_set_number(struct kdtls_config *config, enum kdtls_number_optio
 		return set_in_range(&config->max_handshakes, value, 1, 65536,
 				    "the number of handshakes", err);
 	case KDTLS_TICKETS:
+		config->tickets_given = true;
 		return set_in_range(&config->tickets, value, 0, KDTLS_MAX_TICKETS,
 				    "the number of tickets", err);
 	case KDTLS_CACHED_SESSIONS:

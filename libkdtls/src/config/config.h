@@ -53,7 +53,7 @@ struct kdtls_given_keys {
  * @shares_cas: @cas, @crls and @system_roots are another configuration's, and must not change
  * @pins: the trusted fingerprints; sorted once frozen
  * @pin_count: the length of @pins
- * @keypairs: this end's certificates, in the order added
+ * @keypairs: this end's certificates and raw keys, in the order added
  * @keypair_count: the length of @keypairs
  * @psks: a tsearch() tree, by identity
  * @first_psk: the one that a client offers
@@ -85,6 +85,7 @@ struct kdtls_given_keys {
  * @datagram_size: KDTLS_HANDSHAKE_DATAGRAM, or 0 if it was not set
  * @max_handshakes: KDTLS_MAX_HANDSHAKES, or 0 if it was not set
  * @tickets: KDTLS_TICKETS
+ * @tickets_given: that was set
  * @cached_sessions: KDTLS_CACHED_SESSIONS
  * @skip_verify: KDTLS_INSECURE_SKIP_VERIFY
  * @skip_cookie: KDTLS_INSECURE_SKIP_COOKIE
@@ -141,6 +142,7 @@ struct kdtls_config {
 	int datagram_size;
 	int max_handshakes;
 	int tickets;
+	bool tickets_given;
 	int cached_sessions;
 	int skip_verify;
 	int skip_cookie;

@@ -2,6 +2,7 @@
 #include <openssl/x509v3.h>
 
 #include "config/keypair.h"
+#include "util/version.h"
 
 #define MIN_SECURITY_BITS 112
 
@@ -17,6 +18,15 @@ void kdtls_keypairs_free(struct kdtls_config *config)
 	for (size_t i = 0; i < config->keypair_count; i++)
 		release_keypair(&config->keypairs[i]);
 	free(config->keypairs);
+}
+
+const struct kdtls_keypair *kdtls_keypairs_first(const struct kdtls_config *config, bool is_raw)
+{
+	for (size_t i = 0; i < config->keypair_count; i++) {
+		if (!config->keypairs[i].leaf == is_raw)
+			return &config->keypairs[i];
+	}
+	return NULL;
 }
 
 static bool contains(const struct kdtls_keypair *keypair, const X509 *cert)
@@ -76,11 +86,20 @@ static int check_all_used(const struct kdtls_keypair *keypair, const struct kdtl
 	const struct kdtls_object *object;
 
 	for (object = objects->first; object; object = object->next) {
+		if (object->cert && !keypair->leaf)
+			return kdtls_object_fail(
+				object, "a certificate",
+				"name the file as the certificate file, or remove that to use a raw public key",
+				err);
 		if (object->crl || (object->cert && !contains(keypair, object->cert)))
 			return kdtls_object_fail_misplaced(object, err);
 		if (object->kind == KDTLS_OBJECT_KEY && EVP_PKEY_eq(object->key, keypair->key) != 1)
 			return kdtls_object_fail(object, "a private key other than the key file's",
 						 "keep only one", err);
+		if (object->kind == KDTLS_OBJECT_PUBLIC_KEY &&
+		    EVP_PKEY_eq(object->key, keypair->key) != 1)
+			return kdtls_object_fail(object, "the public half of another key",
+						 "remove it", err);
 		if (object->kind == KDTLS_OBJECT_CURVE &&
 		    EVP_PKEY_parameters_eq(object->key, keypair->key) != 1)
 			return kdtls_object_fail(object, "EC parameters that are not the key's",
@@ -89,54 +108,65 @@ static int check_all_used(const struct kdtls_keypair *keypair, const struct kdtl
 	return 0;
 }
 
-static int build_keypair(struct kdtls_keypair *keypair, const struct kdtls_objects *chain,
-			 const struct kdtls_objects *keys, struct kdtls_error *err)
+static int check_strength(const struct kdtls_object *key, struct kdtls_error *err)
+{
+	if (EVP_PKEY_get_security_bits(key->key) >= MIN_SECURITY_BITS)
+		return 0;
+	return kdtls_file_fail(
+		key->file, err,
+		"has a weak key of %d bits; use P-256, or RSA with 2,048 bits or more",
+		EVP_PKEY_get_bits(key->key));
+}
+
+static int build_certified(struct kdtls_keypair *keypair, const struct kdtls_objects *chain,
+			   const struct kdtls_objects *keys, struct kdtls_error *err)
 {
 	const struct kdtls_object *key;
 
 	if (!kdtls_objects_require(chain, KDTLS_OBJECT_CERTIFICATE, err))
 		return -1;
 	key = kdtls_objects_require(keys, KDTLS_OBJECT_KEY, err);
-	if (!key || select_leaf(keypair, chain, key, err) || build_chain(keypair, chain, err))
+	if (!key || select_leaf(keypair, chain, key, err) || build_chain(keypair, chain, err) ||
+	    check_strength(key, err))
 		return -1;
-	if (EVP_PKEY_get_security_bits(keypair->key) < MIN_SECURITY_BITS)
-		return kdtls_file_fail(
-			key->file, err,
-			"has a weak key of %d bits; use P-256, or RSA with 2,048 bits or more",
-			EVP_PKEY_get_bits(keypair->key));
 	return check_all_used(keypair, chain, err) ?: check_all_used(keypair, keys, err);
 }
 
-static int parse(struct kdtls_keypair *keypair, const struct kdtls_file *chain_file,
-		 const struct kdtls_file *key_file, struct kdtls_error *err)
+static int build_raw(struct kdtls_keypair *keypair, const struct kdtls_objects *keys,
+		     struct kdtls_error *err)
 {
-	struct kdtls_objects chain __cleanup(kdtls_objects_release) = {};
-	struct kdtls_objects keys __cleanup(kdtls_objects_release) = {};
+	const struct kdtls_object *key = kdtls_objects_require(keys, KDTLS_OBJECT_KEY, err);
 
-	if (kdtls_objects_parse(&chain, chain_file, err))
+	if (!key || check_strength(key, err))
 		return -1;
-	if (key_file == chain_file)
-		return build_keypair(keypair, &chain, &chain, err);
-	if (kdtls_objects_parse(&keys, key_file, err))
+	if (!EVP_PKEY_can_sign(key->key))
+		return kdtls_file_fail(key->file, err,
+				       "has a key that cannot sign; use P-256, Ed25519 or RSA");
+	if (!EVP_PKEY_up_ref(key->key))
+		return kdtls_error_nomem(err);
+	keypair->key = key->key;
+	if (check_all_used(keypair, keys, err))
 		return -1;
-	return build_keypair(keypair, &chain, &keys, err);
+	if (KDTLS_HAVE_RAW_KEYS)
+		return 0;
+	return kdtls_error_set(
+		err, KDTLS_ERROR_USAGE, EOPNOTSUPP,
+		"raw public keys need OpenSSL 3.2, and this libkdtls was built with %s; give the key a certificate",
+		OPENSSL_VERSION_STR);
 }
 
-static int load(struct kdtls_keypair *keypair, const char *chain_path, const char *key_path,
-		struct kdtls_error *err)
+bool kdtls_key_fingerprint(const X509 *cert, const EVP_PKEY *raw_key, u8 digest[KDTLS_DIGEST_LEN])
 {
-	struct kdtls_file chain __cleanup(kdtls_file_release) = {};
-	struct kdtls_file key __cleanup(kdtls_file_release) = {};
+	u8 *der = NULL;
+	int len = cert ? i2d_X509(cert, &der) : i2d_PUBKEY(raw_key, &der);
+	bool done = len > 0 && EVP_Digest(der, len, digest, NULL, EVP_sha256(), NULL);
 
-	if (kdtls_file_read(&chain, chain_path, "certificate", err))
-		return -1;
-	/* A pipe can be read only once. */
-	if (!key_path || !strcmp(key_path, chain_path))
-		return parse(keypair, &chain, &chain, err);
-	return kdtls_file_read(&key, key_path, "key", err) ?: parse(keypair, &chain, &key, err);
+	OPENSSL_free(der);
+	return done;
 }
 
-static int append(struct kdtls_config *config, const struct kdtls_keypair *keypair,
+/* On success, takes over what @keypair holds. */
+static int append(struct kdtls_config *config, struct kdtls_keypair *keypair,
 		  struct kdtls_error *err)
 {
 	struct kdtls_keypair *all;
@@ -145,42 +175,80 @@ static int append(struct kdtls_config *config, const struct kdtls_keypair *keypa
 	all = reallocarray(config->keypairs, config->keypair_count + 1, sizeof(*all));
 	if (all)
 		config->keypairs = all;
-	if (!all || !X509_digest(keypair->leaf, EVP_sha256(), digest, NULL))
+	if (!all || !kdtls_key_fingerprint(keypair->leaf, keypair->key, digest))
 		return kdtls_error_nomem(err);
 	if (kdtls_digest_add(config->policy_digest, "self", digest, sizeof(digest), err))
 		return -1;
 	all[config->keypair_count++] = *keypair;
+	*keypair = (struct kdtls_keypair){};
 	return 0;
+}
+
+/* The two files may be the same. Without @chain_file, the key is a raw one. */
+static int add(struct kdtls_config *config, struct kdtls_file *chain_file,
+	       struct kdtls_file *key_file, struct kdtls_error *err)
+{
+	struct kdtls_saved_error *app_errors __restore_errors = kdtls_errors_save();
+	struct kdtls_objects chain __cleanup(kdtls_objects_release) = {};
+	struct kdtls_objects keys __cleanup(kdtls_objects_release) = {};
+	struct kdtls_keypair keypair __cleanup(release_keypair) = {};
+	bool is_separate = chain_file && chain_file != key_file;
+
+	key_file->password = config->password;
+	if (is_separate)
+		chain_file->password = config->password;
+	if ((is_separate && kdtls_objects_parse(&chain, chain_file, err)) ||
+	    kdtls_objects_parse(&keys, key_file, err))
+		return -1;
+	if (chain_file ? build_certified(&keypair, is_separate ? &chain : &keys, &keys, err) :
+			 build_raw(&keypair, &keys, err))
+		return -1;
+	return append(config, &keypair, err);
 }
 
 int kdtls_config_add_certificate(struct kdtls_config *config, const char *chain_file,
 				 const char *key_file, struct kdtls_error *err)
 {
-	struct kdtls_saved_error *app_errors __restore_errors = kdtls_errors_save();
-	struct kdtls_keypair keypair = {};
+	struct kdtls_file chain __cleanup(kdtls_file_release) = {};
+	struct kdtls_file key __cleanup(kdtls_file_release) = {};
 
-	if (kdtls_config_check_mutable(config, err))
+	if (kdtls_config_check_mutable(config, err) ||
+	    kdtls_file_read(&chain, chain_file, "certificate", err))
 		return -1;
-	if (load(&keypair, chain_file, key_file, err) || append(config, &keypair, err)) {
-		release_keypair(&keypair);
-		return -1;
-	}
-	return 0;
+	/* A pipe can be read only once. */
+	if (!key_file || !strcmp(key_file, chain_file))
+		return add(config, &chain, &chain, err);
+	return kdtls_file_read(&key, key_file, "key", err) ?: add(config, &chain, &key, err);
 }
 
 int kdtls_config_add_certificate_data(struct kdtls_config *config, const char *name,
 				      const void *data, size_t len, struct kdtls_error *err)
 {
-	struct kdtls_saved_error *app_errors __restore_errors = kdtls_errors_save();
 	struct kdtls_file both __cleanup(kdtls_file_release) = {};
-	struct kdtls_keypair keypair = {};
 
 	if (kdtls_config_check_mutable(config, err) ||
 	    kdtls_file_copy(&both, name, "certificate", data, len, err))
 		return -1;
-	if (parse(&keypair, &both, &both, err) || append(config, &keypair, err)) {
-		release_keypair(&keypair);
+	return add(config, &both, &both, err);
+}
+
+int kdtls_config_add_raw_key(struct kdtls_config *config, const char *key_file,
+			     struct kdtls_error *err)
+{
+	struct kdtls_file key __cleanup(kdtls_file_release) = {};
+
+	if (kdtls_config_check_mutable(config, err) || kdtls_file_read(&key, key_file, "key", err))
 		return -1;
-	}
-	return 0;
+	return add(config, NULL, &key, err);
+}
+
+int kdtls_config_add_raw_key_data(struct kdtls_config *config, const char *name, const void *data,
+				  size_t len, struct kdtls_error *err)
+{
+	struct kdtls_file key __cleanup(kdtls_file_release) = {};
+
+	if (kdtls_config_check_mutable(config, err) ||
+	    kdtls_file_copy(&key, name, "key", data, len, err))
+		return -1;
+	return add(config, NULL, &key, err);
 }

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include <openssl/x509v3.h>
 
+#include "config/keypair.h"
 #include "handshake/chain_info.h"
 #include "handshake/conninfo.h"
 #include "handshake/fail.h"
 #include "handshake/psk.h"
+#include "handshake/raw_key.h"
 
 #define MAX_EXPORT_LABEL 249
 
@@ -24,11 +26,22 @@ static bool set_string(struct kdtls_session *session, enum kdtls_fact fact, cons
 	return set_bytes(session, fact, value, value ? strlen(value) : 0);
 }
 
+static bool set_fingerprint(struct kdtls_session *session, const X509 *leaf,
+			    const EVP_PKEY *raw_key)
+{
+	char fingerprint[3 * KDTLS_DIGEST_LEN];
+	u8 digest[KDTLS_DIGEST_LEN];
+
+	return kdtls_key_fingerprint(leaf, raw_key, digest) &&
+	       OPENSSL_buf2hexstr_ex(fingerprint, sizeof(fingerprint), NULL, digest, sizeof(digest),
+				     ':') &&
+	       set_string(session, KDTLS_FACT_PEER_FINGERPRINT, fingerprint);
+}
+
 static bool describe_peer(struct kdtls_session *session, const X509 *leaf)
 {
-	char fingerprint[3 * KDTLS_DIGEST_LEN], *subject;
 	BIO *text = BIO_new(BIO_s_mem());
-	u8 digest[KDTLS_DIGEST_LEN];
+	char *subject;
 	bool done;
 
 	done = text &&
@@ -36,10 +49,7 @@ static bool describe_peer(struct kdtls_session *session, const X509 *leaf)
 	       BIO_write(text, "", 1) == 1 && BIO_get_mem_data(text, &subject) > 0 &&
 	       set_string(session, KDTLS_FACT_PEER_SUBJECT, subject);
 	BIO_free(text);
-	return done && X509_digest(leaf, EVP_sha256(), digest, NULL) &&
-	       OPENSSL_buf2hexstr_ex(fingerprint, sizeof(fingerprint), NULL, digest, sizeof(digest),
-				     ':') &&
-	       set_string(session, KDTLS_FACT_PEER_FINGERPRINT, fingerprint);
+	return done && set_fingerprint(session, leaf, NULL);
 }
 
 static bool store_certificate(struct kdtls_session *session, const X509 *cert)
@@ -58,10 +68,11 @@ static bool collect_certificates(struct kdtls_session *session)
 {
 	struct stack_st_X509 *chain = SSL_get_peer_cert_chain(session->ssl);
 	const X509 *leaf = SSL_get0_peer_certificate(session->ssl);
+	const EVP_PKEY *raw_key = kdtls_raw_key_of(SSL_get_session(session->ssl));
 	int count = chain && !SSL_session_reused(session->ssl) ? sk_X509_num(chain) : 0;
 
 	if (!leaf)
-		return true;
+		return !raw_key || set_fingerprint(session, NULL, raw_key);
 	session->certificates = calloc(count + 1, sizeof(*session->certificates));
 	if (!session->certificates || !store_certificate(session, leaf))
 		return false;

@@ -9,6 +9,7 @@
 #include "handshake/conninfo.h"
 #include "handshake/fail.h"
 #include "handshake/psk.h"
+#include "handshake/raw_key.h"
 #include "handshake/verify.h"
 
 /**
@@ -22,6 +23,7 @@
  * @psk_identity: or NULL if no pre-shared key was used
  * @psk: recognizes that key
  * @certificates: the DER of all that the peer sent, from the leaf on
+ * @raw_key: a counted reference to the key that it sent instead, or NULL
  * @not_after: the end of the leaf's validity, or 0
  * @names: in lower case, in the certificate's order and without repeats
  * @name_count: the length of @names
@@ -38,6 +40,7 @@ struct kdtls_credential {
 	char *psk_identity;
 	struct kdtls_psk_digest psk;
 	struct kdtls_blob certificates;
+	EVP_PKEY *raw_key;
 	int64_t not_after;
 	char **names;
 	unsigned int name_count;
@@ -109,6 +112,16 @@ static bool copy_certificates(struct kdtls_credential *credential,
 	return end;
 }
 
+static bool copy_raw_key(struct kdtls_credential *credential, const struct kdtls_session *session)
+{
+	EVP_PKEY *key = kdtls_raw_key_of(SSL_get_session(session->ssl));
+
+	if (key && !EVP_PKEY_up_ref(key))
+		return false;
+	credential->raw_key = key;
+	return true;
+}
+
 static bool copy_text(char **copy, const char *text)
 {
 	*copy = text ? strdup(text) : NULL;
@@ -138,7 +151,7 @@ static bool fill(struct kdtls_credential *credential, const struct kdtls_session
 	return copy_text(&credential->alpn, kdtls_session_fact(session, KDTLS_FACT_ALPN)) &&
 	       copy_text(&credential->peer_name, keeps_name ? session->peer_name : NULL) &&
 	       copy_psk(credential, session) && copy_certificates(credential, session) &&
-	       copy_names(credential, session);
+	       copy_raw_key(credential, session) && copy_names(credential, session);
 }
 
 struct kdtls_credential *kdtls_session_credential(const struct kdtls_session *session,
@@ -255,7 +268,7 @@ static int check_certificates(struct kdtls_session *session,
 	    kdtls_openssl_lacked_memory())
 		failed = kdtls_session_fail_nomem(session);
 	else
-		failed = kdtls_verify_certificates(session, certs, info) ?:
+		failed = kdtls_verify_peer(session, certs, credential->raw_key, info) ?:
 				 check_names(session, credential, sk_X509_value(certs, 0), info);
 	kdtls_certs_free(certs);
 	if (failed || !kdtls_session_is_server(session) || session->config->keypair_count)
@@ -319,6 +332,7 @@ void kdtls_credential_free(struct kdtls_credential *credential)
 		free(credential->names[i]);
 	free(credential->names);
 	free(credential->certificates.data);
+	EVP_PKEY_free(credential->raw_key);
 	free(credential->psk_identity);
 	free(credential->server_name);
 	free(credential->peer_name);

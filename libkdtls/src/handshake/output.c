@@ -7,6 +7,7 @@
 #include "handshake/fail.h"
 #include "handshake/output.h"
 #include "handshake/psk.h"
+#include "handshake/raw_key.h"
 #include "handshake/ticket_keys.h"
 #include "util/clock.h"
 
@@ -61,8 +62,9 @@ void kdtls_output_message_cb(int written, int version, int type, const void *con
 	struct kdtls_fragment message;
 	const u8 *bytes = content;
 
+	/* The verify hook may have chosen the alert already. */
 	if (written && type == KDTLS_ALERT && len == KDTLS_ALERT_LEN &&
-	    bytes[0] == KDTLS_ALERT_FATAL)
+	    bytes[0] == KDTLS_ALERT_FATAL && session->alert_out < 0)
 		session->alert_out = bytes[1];
 	if (type != KDTLS_HANDSHAKE || kdtls_fragment_parse(&message, bytes, len) < 0)
 		return;
@@ -71,6 +73,8 @@ void kdtls_output_message_cb(int written, int version, int type, const void *con
 	if (message.type == KDTLS_CLIENT_HELLO && kdtls_client_hello_random(&message))
 		memcpy(session->client_random, kdtls_client_hello_random(&message),
 		       KDTLS_RANDOM_LEN);
+	if (message.type == KDTLS_CLIENT_HELLO && !written)
+		kdtls_raw_key_read_hello(session, &message);
 	session->hello_seen |= message.type == SSL3_MT_SERVER_HELLO;
 	if (message.type == SSL3_MT_CLIENT_KEY_EXCHANGE)
 		kdtls_psk_parse_key_exchange(session, &message);

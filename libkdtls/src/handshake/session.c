@@ -6,6 +6,7 @@
 #include "handshake/conninfo.h"
 #include "handshake/hooks.h"
 #include "handshake/input.h"
+#include "handshake/raw_key.h"
 #include "handshake/retransmit.h"
 #include "handshake/session.h"
 #include "handshake/ssl_ctx.h"
@@ -86,6 +87,7 @@ struct kdtls_session *kdtls_session_alloc(struct kdtls_config *config, enum dtls
 	session->alert_out = -1;
 	session->config = kdtls_config_acquire(config, role, err);
 	if (!session->config || make_ssl(session, err) ||
+	    kdtls_raw_key_init_session(session, err) ||
 	    kdtls_verify_init_session(session, peer_name ?: session->config->peer_name, err)) {
 		kdtls_session_free(session);
 		return NULL;

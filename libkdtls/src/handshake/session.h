@@ -108,6 +108,13 @@ struct kdtls_retransmit_timer {
 	u8 fragments[256 / 8];
 };
 
+/* What a server's client has listed in the extensions of RFC 7250. */
+struct kdtls_cert_types {
+	bool has_only_raw;
+	bool refuses_x509;
+	bool refuses_raw;
+};
+
 /**
  * struct kdtls_session - one handshake and its result
  * @config: a counted reference
@@ -141,6 +148,7 @@ struct kdtls_retransmit_timer {
  * @peer_responded: the peer has sent something
  * @validated: the peer has proved that it receives at its address
  * @client_random: from the latest ClientHello
+ * @client_types: from the same, to explain a failure
  * @cookie: what the peer must echo to validate its address
  * @has_cookie: @cookie has been issued
  * @cookie_unseen: the hello has that cookie, but OpenSSL has not asked to verify it
@@ -206,6 +214,7 @@ struct kdtls_session {
 	bool peer_responded;
 	bool validated;
 	u8 client_random[KDTLS_RANDOM_LEN];
+	struct kdtls_cert_types client_types;
 	u8 cookie[KDTLS_COOKIE_LEN];
 	bool has_cookie;
 	bool cookie_unseen;

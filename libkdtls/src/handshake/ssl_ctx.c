@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "config/ca.h"
+#include "config/ca_names.h"
 #include "config/crl.h"
 #include "config/groups.h"
 #include "config/system_policy.h"
@@ -15,6 +16,7 @@
 #include "handshake/ssl_ctx.h"
 #include "handshake/ticket_keys.h"
 #include "handshake/verify.h"
+#include "handshake/verify_hook.h"
 
 /* 112 bits: RSA keys of 2,048 bits or more, and no SHA-1. */
 #define MIN_SECURITY_LEVEL 2
@@ -223,12 +225,13 @@ static int freeze(struct kdtls_config *config, struct kdtls_error *err)
 {
 	if (config->frozen)
 		return 0;
-	if (kdtls_ca_check_crls(config, err))
+	if (kdtls_ca_check_crls(config, err) || kdtls_verify_hook_setup(config, err))
 		return -1;
 	apply_options(config);
 	if (kdtls_system_policy_limit_suites(config, err) || keep_usable_suites(config, err) ||
 	    apply_suites(config, err) || kdtls_groups_setup(config, err) ||
-	    kdtls_sni_setup(config, err) || kdtls_ticket_keys_setup(config, err))
+	    kdtls_ca_names_setup(config, err) || kdtls_sni_setup(config, err) ||
+	    kdtls_ticket_keys_setup(config, err))
 		return -1;
 	if (config->alpn && SSL_CTX_set_alpn_protos(config->ctx, config->alpn, config->alpn_len))
 		return kdtls_error_nomem(err);
@@ -257,8 +260,9 @@ static int check_server(const struct kdtls_config *config, struct kdtls_error *e
 {
 	if (config->keypair_count || kdtls_config_has_psk(config))
 		return 0;
-	return kdtls_error_set(err, KDTLS_ERROR_USAGE, EINVAL,
-			       "a server needs a certificate and its key, or a pre-shared key");
+	return kdtls_error_set(
+		err, KDTLS_ERROR_USAGE, EINVAL,
+		"a server needs a certificate and its key, a raw key, or a pre-shared key");
 }
 
 struct kdtls_config *kdtls_config_acquire(struct kdtls_config *config, enum dtls_role role,

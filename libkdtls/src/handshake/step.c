@@ -12,6 +12,7 @@
 #include "handshake/input.h"
 #include "handshake/keys.h"
 #include "handshake/output.h"
+#include "handshake/raw_key.h"
 #include "handshake/retransmit.h"
 #include "handshake/skip_share.h"
 #include "handshake/step.h"
@@ -290,6 +291,8 @@ int kdtls_session_step(struct kdtls_session *session, short *events, int *timeou
 		return 0;
 	}
 
+	if (result < 0)
+		kdtls_raw_key_explain(session);
 	if (result < 0 && session->alert_out >= 0)
 		send_alert(session);
 	if (result < 0)

@@ -123,8 +123,9 @@ static int wait_for_body(int fd, int timeout_ms, u8 *body, socklen_t size, struc
 /* The kernel has reassembled and acknowledged the message; OpenSSL turns it into a session. */
 static int fetch_ticket_1_3(struct kdtls_session *session, int timeout_ms, struct kdtls_error *err)
 {
-	u8 body[DTLS_MAX_RECORD], unused;
-	int len = wait_for_body(session->fd, timeout_ms, body, sizeof(body), err), result;
+	u8 *body __cleanup(kdtls_free) = malloc(DTLS_MAX_RECORD), unused;
+	int len = body ? wait_for_body(session->fd, timeout_ms, body, DTLS_MAX_RECORD, err) :
+			 kdtls_error_nomem(err);
 	struct kdtls_fragment fragment = {
 		.type = KDTLS_NEW_SESSION_TICKET,
 		.message_seq = session->rx.next_message,
@@ -132,6 +133,7 @@ static int fetch_ticket_1_3(struct kdtls_session *session, int timeout_ms, struc
 		.len = len,
 		.body = body,
 	};
+	int result;
 
 	if (len < 0)
 		return -1;
@@ -190,6 +192,10 @@ static int make_ticket(struct kdtls_session *session, int timeout_ms, struct kdt
 	if (kdtls_session_fact(session, KDTLS_FACT_PSK_IDENTITY))
 		return kdtls_error_set(err, KDTLS_ERROR_USAGE, ENODATA,
 				       "a connection made with a pre-shared key has no ticket");
+	if (session->config->verify_hook)
+		return kdtls_error_set(
+			err, KDTLS_ERROR_USAGE, ENODATA,
+			"a connection made with a verify hook has no ticket, as resuming would skip the hook");
 	if (session->version == DTLS_PROTOCOL_1_3 && fetch_ticket_1_3(session, timeout_ms, err))
 		return -1;
 	explicit_bzero(&session->ssl_rx_keys, sizeof(session->ssl_rx_keys));

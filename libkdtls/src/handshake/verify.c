@@ -5,12 +5,15 @@
 #include <openssl/x509v3.h>
 
 #include "config/ca.h"
+#include "config/keypair.h"
 #include "handshake/explain.h"
 #include "handshake/fail.h"
 #include "handshake/psk.h"
+#include "handshake/raw_key.h"
 #include "handshake/revocation.h"
 #include "handshake/ticket_keys.h"
 #include "handshake/verify.h"
+#include "handshake/verify_hook.h"
 
 #define CLIENT_LACKS_PSK "the client has no pre-shared key that this server knows; give it one"
 
@@ -40,9 +43,11 @@ const char *kdtls_verify_demand(const struct kdtls_session *session)
 bool kdtls_verify_peer_is_authenticated(const struct kdtls_session *session)
 {
 	const struct kdtls_config *config = session->config;
+	bool has_key = session->certificate_count ||
+		       kdtls_raw_key_of(SSL_get_session(session->ssl));
 
 	return kdtls_psk_identity(session) ||
-	       (session->certificate_count && (!config->skip_verify || config->pin_count));
+	       (has_key && (!config->skip_verify || config->pin_count));
 }
 
 static bool checks_chains(const struct kdtls_config *config)
@@ -78,23 +83,37 @@ static int check_chain(struct kdtls_session *session, X509_STORE_CTX *store,
 	return kdtls_error_nomem(err);
 }
 
-static int check_fingerprint(struct kdtls_session *session, X509_STORE_CTX *store)
+static int check_fingerprint(struct kdtls_session *session, X509_STORE_CTX *store,
+			     const EVP_PKEY *raw_key)
 {
+	char hex[2 * KDTLS_DIGEST_LEN + 1], why[2 * sizeof(hex) + 64];
 	u8 digest[KDTLS_DIGEST_LEN];
 
-	if (!X509_digest(X509_STORE_CTX_get0_cert(store), EVP_sha256(), digest, NULL)) {
+	if (!kdtls_key_fingerprint(X509_STORE_CTX_get0_cert(store), raw_key, digest)) {
 		X509_STORE_CTX_set_error(store, X509_V_ERR_OUT_OF_MEM);
 		return kdtls_session_fail_nomem(session);
 	}
 	if (kdtls_ca_has_pin(session->config, digest))
 		return 0;
-	return reject(session, store,
-		      "the peer's certificate has another fingerprint; check the one given");
+	OPENSSL_buf2hexstr_ex(hex, sizeof(hex), NULL, digest, sizeof(digest), '\0');
+	snprintf(why, sizeof(why), "the peer's %s has another fingerprint, %s; check the one given",
+		 raw_key ? "raw public key" : "certificate", hex);
+	return reject(session, store, why);
 }
 
-/* All that decides whether a peer with a certificate is accepted. */
-static int check_peer(struct kdtls_session *session, X509_STORE_CTX *store,
-		      SSL_SESSION *ssl_session)
+static int check_raw_key(struct kdtls_session *session, X509_STORE_CTX *store, EVP_PKEY *key)
+{
+	if (checks_chains(session->config))
+		return reject(
+			session, store,
+			"the peer has a raw public key, which no CA can vouch for; trust it by its fingerprint alone");
+	if (!kdtls_raw_key_is_strong(session->config, key))
+		return reject(session, store, "the peer's raw public key is too weak; replace it");
+	return 0;
+}
+
+static int judge(struct kdtls_session *session, X509_STORE_CTX *store, EVP_PKEY *raw_key,
+		 SSL_SESSION *ssl_session)
 {
 	const struct kdtls_config *config = session->config;
 
@@ -104,11 +123,31 @@ static int check_peer(struct kdtls_session *session, X509_STORE_CTX *store,
 			kdtls_session_is_server(session) ?
 				CLIENT_LACKS_PSK :
 				"the server did not take the pre-shared key; check the identity");
-	if (config->pin_count && check_fingerprint(session, store))
+	if (config->pin_count && check_fingerprint(session, store, raw_key))
 		return -1;
+	if (raw_key)
+		return check_raw_key(session, store, raw_key);
 	if (!checks_chains(config))
 		return 0;
 	return check_chain(session, store, ssl_session, &session->error);
+}
+
+/* All that decides whether a peer with a certificate, or with @raw_key, is accepted. */
+static int check_peer(struct kdtls_session *session, X509_STORE_CTX *store, EVP_PKEY *raw_key,
+		      SSL_SESSION *ssl_session)
+{
+	int failed;
+
+	/* The hook could otherwise overrule a failure that was no verdict. */
+	if (session->error.kind)
+		return -1;
+	failed = judge(session, store, raw_key, ssl_session);
+	if (!session->config->verify_hook || (failed && session->error.kind != KDTLS_ERROR_VERIFY))
+		return failed;
+	if (kdtls_verify_hook_ask(session, X509_STORE_CTX_get0_untrusted(store), raw_key))
+		return -1;
+	X509_STORE_CTX_set_error(store, X509_V_OK);
+	return 0;
 }
 
 /* Sets up what OpenSSL passes to verify_cb(). Returns NULL if out of memory. */
@@ -137,19 +176,20 @@ bool kdtls_verify_saved_session(struct kdtls_session *session, SSL_SESSION *save
 	X509_STORE_CTX *store;
 	bool valid;
 
-	if (!leaf || !SSL_SESSION_set1_ticket_appdata(saved, NULL, 0))
+	if ((!leaf && !kdtls_raw_key_of(saved)) || session->config->verify_hook ||
+	    !SSL_SESSION_set1_ticket_appdata(saved, NULL, 0))
 		return false;
 	/* The ticket's digest covers the fingerprints. */
 	if (!checks_chains(session->config))
 		return true;
-	store = make_store(session, leaf, issuers);
+	store = leaf ? make_store(session, leaf, issuers) : NULL;
 	valid = store && !check_chain(session, store, saved, NULL);
 	X509_STORE_CTX_free(store);
 	return valid;
 }
 
-int kdtls_verify_certificates(struct kdtls_session *session, struct stack_st_X509 *certs,
-			      struct kdtls_chain_info *info)
+int kdtls_verify_peer(struct kdtls_session *session, struct stack_st_X509 *certs, EVP_PKEY *raw_key,
+		      struct kdtls_chain_info *info)
 {
 	int mode = SSL_get_verify_mode(session->ssl), failed;
 	X509 *leaf = sk_X509_value(certs, 0);
@@ -157,14 +197,14 @@ int kdtls_verify_certificates(struct kdtls_session *session, struct stack_st_X50
 	X509_STORE_CTX *store;
 
 	*info = (struct kdtls_chain_info){};
-	if (!leaf && mode & SSL_VERIFY_FAIL_IF_NO_PEER_CERT)
+	if (!leaf && !raw_key && mode & SSL_VERIFY_FAIL_IF_NO_PEER_CERT)
 		return kdtls_session_fail(session, KDTLS_ERROR_VERIFY, EKEYREJECTED, "%s",
 					  kdtls_verify_demand(session));
-	if (!leaf || mode == SSL_VERIFY_NONE)
+	if ((!leaf && !raw_key) || mode == SSL_VERIFY_NONE)
 		return 0;
 	results = SSL_SESSION_new();
 	store = make_store(session, leaf, certs);
-	failed = results && store ? check_peer(session, store, results) :
+	failed = results && store ? check_peer(session, store, raw_key, results) :
 				    kdtls_session_fail_nomem(session);
 	if (!failed)
 		*info = kdtls_chain_info_get(results);
@@ -179,7 +219,7 @@ static int verify_cb(X509_STORE_CTX *store, void *arg)
 	SSL *ssl = X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx());
 	struct kdtls_session *session = kdtls_session_of(ssl);
 
-	if (check_peer(session, store, SSL_get_session(ssl)))
+	if (check_peer(session, store, kdtls_raw_key_presented(store), SSL_get_session(ssl)))
 		return 0;
 	/* A CRL that did not apply leaves errors, which OpenSSL would take for the handshake's. */
 	ERR_clear_error();
@@ -236,7 +276,8 @@ static int verify_mode(const struct kdtls_session *session)
 
 	if (!kdtls_session_is_server(session))
 		return SSL_VERIFY_PEER;
-	if (config->pin_count || (config->cas && !config->skip_verify) || requires_psk(session))
+	if (config->pin_count || (config->cas && !config->skip_verify) || config->verify_hook ||
+	    requires_psk(session))
 		return SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT;
 	return config->skip_verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE;
 }

@@ -17,8 +17,8 @@ bool kdtls_verify_peer_is_authenticated(const struct kdtls_session *session);
 /* Whether a full handshake would accept the server of @saved now. Updates its chain info. */
 bool kdtls_verify_saved_session(struct kdtls_session *session, SSL_SESSION *saved,
 				struct stack_st_X509 *issuers);
-/* Judges @certs, which start with the leaf or are empty, as the handshake of @session would. */
-int kdtls_verify_certificates(struct kdtls_session *session, struct stack_st_X509 *certs,
-			      struct kdtls_chain_info *info);
+/* Judges @certs, from the leaf on, or else @raw_key, or neither, as a handshake would. */
+int kdtls_verify_peer(struct kdtls_session *session, struct stack_st_X509 *certs, EVP_PKEY *raw_key,
+		      struct kdtls_chain_info *info);
 
 #endif /* LIBKDTLS_HANDSHAKE_VERIFY_H */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Which OpenSSL the library is built with, and whether it supports DTLS 1.3. */
+/* Which OpenSSL the library is built with, and what that supports. */
 #ifndef LIBKDTLS_UTIL_VERSION_H
 #define LIBKDTLS_UTIL_VERSION_H
 
@@ -12,6 +12,12 @@
 #define KDTLS_HAVE_1_3 1
 #else
 #define KDTLS_HAVE_1_3 0
+#endif
+
+#ifdef TLSEXT_cert_type_rpk
+#define KDTLS_HAVE_RAW_KEYS 1
+#else
+#define KDTLS_HAVE_RAW_KEYS 0
 #endif
 
 #ifdef KDTLS_PRIVATE_OPENSSL

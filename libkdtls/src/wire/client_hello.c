@@ -97,6 +97,17 @@ bool kdtls_client_hello_has_extension(const struct kdtls_fragment *hello, u16 ty
 	return parse(hello, &fields) && find_extension(fields.extensions, type, &body);
 }
 
+bool kdtls_client_hello_has_cert_type(const struct kdtls_fragment *hello, u16 extension, u8 type)
+{
+	struct hello_fields fields;
+	struct span body, types;
+
+	if (!parse(hello, &fields) || !find_extension(fields.extensions, extension, &body) ||
+	    !pull_vector(&body, 1, &types))
+		return type == KDTLS_CERT_TYPE_X509;
+	return memchr(types.data, type, types.len);
+}
+
 bool kdtls_client_hello_is_1_2(const struct kdtls_fragment *hello)
 {
 	struct hello_fields fields;

@@ -14,6 +14,12 @@
 /* So that a hello fits one record. */
 #define KDTLS_MAX_HELLO (DTLS_MAX_RECORD - KDTLS_FRAGMENT_HEADER_LEN)
 
+/* RFC 7250, which OpenSSL 3.0 does not know. */
+#define KDTLS_EXT_CLIENT_CERT_TYPE 19
+#define KDTLS_EXT_SERVER_CERT_TYPE 20
+#define KDTLS_CERT_TYPE_X509 0
+#define KDTLS_CERT_TYPE_RAW 2
+
 /* The KDTLS_RANDOM_LEN bytes of a complete hello's random, or NULL if it is too short. */
 const u8 *kdtls_client_hello_random(const struct kdtls_fragment *hello);
 /* Finds this end's cookie in the body of a cookie extension made by OpenSSL. May return NULL. */
@@ -23,6 +29,8 @@ const u8 *kdtls_client_hello_cookie(const struct kdtls_fragment *hello);
 bool kdtls_client_hello_has_cookie_1_2(const struct kdtls_fragment *hello);
 bool kdtls_client_hello_has_session_id(const struct kdtls_fragment *hello);
 bool kdtls_client_hello_has_extension(const struct kdtls_fragment *hello, u16 type);
+/* Whether an extension of RFC 7250 lists the certificate @type. If it is absent, only X.509 is. */
+bool kdtls_client_hello_has_cert_type(const struct kdtls_fragment *hello, u16 extension, u8 type);
 /* Whether @hello is well formed, and offers nothing newer than DTLS 1.2. */
 bool kdtls_client_hello_is_1_2(const struct kdtls_fragment *hello);
 /* Copies the host name from the body of a server_name extension. Fails if it is malformed. */
