@@ -37,6 +37,9 @@ struct kdtls_runner {
 	int result;
 };
 
+/* Set whenever a thread enters a fiber, since other handshakes run while that one waits. */
+static __thread struct kdtls_session *running;
+
 static void put_answer(struct kdtls_answer *answer)
 {
 	if (!answer || atomic_fetch_sub(&answer->refs, 1) > 1)
@@ -97,7 +100,7 @@ void kdtls_answer_send(struct kdtls_answer *answer, int result, const void *data
 		len = answer->size && result > 0 ? result : 0;
 	if (len > answer->size || (len && !data)) {
 		answer->result = -1;
-		answer->errnum = EINVAL;
+		answer->errnum = data ? EMSGSIZE : EINVAL;
 	} else if (len) {
 		memcpy(answer->data, data, len);
 	}
@@ -153,6 +156,19 @@ int kdtls_hooks_call(struct kdtls_session *session, struct kdtls_hook_call *call
 	return finish_call(session, call);
 }
 
+/* Not inlined, for the same reason as finish_call(). */
+__attribute__((noinline)) struct kdtls_session *kdtls_hooks_session(void)
+{
+	return running;
+}
+
+static void resume_work(struct kdtls_session *session)
+{
+	running = session;
+	kdtls_fiber_resume(session->runner->fiber);
+	running = NULL;
+}
+
 static void run_work(void *arg)
 {
 	struct kdtls_session *session = arg;
@@ -172,7 +188,9 @@ static int start_work(struct kdtls_session *session, int (*work)(struct kdtls_se
 	if (!runner || !runner->fiber)
 		return kdtls_session_fail_nomem(session);
 	runner->work = work;
+	running = session;
 	kdtls_fiber_start(runner->fiber, run_work, session);
+	running = NULL;
 	return 0;
 }
 
@@ -189,7 +207,7 @@ int kdtls_hooks_run(struct kdtls_session *session, int (*work)(struct kdtls_sess
 			ask(session, call);
 		if (call->answer && !call->answer->sent)
 			return 0;
-		kdtls_fiber_resume(session->runner->fiber);
+		resume_work(session);
 	}
 	return session->runner->result;
 }
@@ -206,7 +224,7 @@ void kdtls_hooks_release(struct kdtls_session *session)
 	/* With the error set, no further hook is called, and nothing is sent. */
 	if (session->call) {
 		kdtls_session_fail(session, KDTLS_ERROR_USAGE, ECANCELED, "the session was freed");
-		kdtls_fiber_resume(session->runner->fiber);
+		resume_work(session);
 	}
 	kdtls_fiber_free(session->runner->fiber);
 	free(session->runner);

@@ -48,6 +48,8 @@ int kdtls_hooks_call(struct kdtls_session *session, struct kdtls_hook_call *call
  * and leaves @session->call set.
  */
 int kdtls_hooks_run(struct kdtls_session *session, int (*work)(struct kdtls_session *session));
+/* Called by such work where OpenSSL passes no SSL: its session. NULL outside a fiber. */
+struct kdtls_session *kdtls_hooks_session(void);
 /* While it is waiting: a descriptor that becomes readable with the answer. */
 int kdtls_hooks_fd(const struct kdtls_session *session);
 /* Makes any waiting work fail and return, and frees the fiber. */
