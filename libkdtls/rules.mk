@@ -48,7 +48,12 @@ $(EXAMPLES): $(BUILD)/%: libkdtls/%.c $(LIBKDTLS)
 	$(CC) $(LIBKDTLS_CFLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -o $@ $< \
 		$(if $(filter plain-%,$(@F)),,$(LIBKDTLS_LIBS))
 
-PRODUCTS += $(LIBKDTLS) $(EXAMPLES)
+# This one needs p11-kit's header, so it is built only for the tests or by name.
+PKCS11_EXAMPLE := $(BUILD)/examples/pkcs11-server
+$(PKCS11_EXAMPLE): private override CPPFLAGS += $(shell $(PKG_CONFIG) --cflags p11-kit-1)
+$(PKCS11_EXAMPLE): private LIBKDTLS_LIBS += -pthread -ldl
+
+PRODUCTS += $(LIBKDTLS) $(filter-out $(PKCS11_EXAMPLE),$(EXAMPLES))
 
 # What a package builds: nothing that depends on the build machine's kernel.
 .PHONY: programs

@@ -118,26 +118,21 @@ static int check_strength(const struct kdtls_object *key, struct kdtls_error *er
 		EVP_PKEY_get_bits(key->key));
 }
 
+/* @key is one of @keys, or stands for the public key of one. */
 static int build_certified(struct kdtls_keypair *keypair, const struct kdtls_objects *chain,
-			   const struct kdtls_objects *keys, struct kdtls_error *err)
+			   const struct kdtls_objects *keys, const struct kdtls_object *key,
+			   struct kdtls_error *err)
 {
-	const struct kdtls_object *key;
-
-	if (!kdtls_objects_require(chain, KDTLS_OBJECT_CERTIFICATE, err))
-		return -1;
-	key = kdtls_objects_require(keys, KDTLS_OBJECT_KEY, err);
-	if (!key || select_leaf(keypair, chain, key, err) || build_chain(keypair, chain, err) ||
+	if (select_leaf(keypair, chain, key, err) || build_chain(keypair, chain, err) ||
 	    check_strength(key, err))
 		return -1;
 	return check_all_used(keypair, chain, err) ?: check_all_used(keypair, keys, err);
 }
 
 static int build_raw(struct kdtls_keypair *keypair, const struct kdtls_objects *keys,
-		     struct kdtls_error *err)
+		     const struct kdtls_object *key, struct kdtls_error *err)
 {
-	const struct kdtls_object *key = kdtls_objects_require(keys, KDTLS_OBJECT_KEY, err);
-
-	if (!key || check_strength(key, err))
+	if (check_strength(key, err))
 		return -1;
 	if (!EVP_PKEY_can_sign(key->key))
 		return kdtls_file_fail(key->file, err,
@@ -193,6 +188,8 @@ static int add(struct kdtls_config *config, struct kdtls_file *chain_file,
 	struct kdtls_objects keys __cleanup(kdtls_objects_release) = {};
 	struct kdtls_keypair keypair __cleanup(release_keypair) = {};
 	bool is_separate = chain_file && chain_file != key_file;
+	const struct kdtls_objects *certs = is_separate ? &chain : &keys;
+	const struct kdtls_object *key;
 
 	key_file->password = config->password;
 	if (is_separate)
@@ -200,10 +197,84 @@ static int add(struct kdtls_config *config, struct kdtls_file *chain_file,
 	if ((is_separate && kdtls_objects_parse(&chain, chain_file, err)) ||
 	    kdtls_objects_parse(&keys, key_file, err))
 		return -1;
-	if (chain_file ? build_certified(&keypair, is_separate ? &chain : &keys, &keys, err) :
-			 build_raw(&keypair, &keys, err))
+	if (chain_file && !kdtls_objects_require(certs, KDTLS_OBJECT_CERTIFICATE, err))
+		return -1;
+	key = kdtls_objects_require(&keys, KDTLS_OBJECT_KEY, err);
+	if (!key || (chain_file ? build_certified(&keypair, certs, &keys, key, err) :
+				  build_raw(&keypair, &keys, key, err)))
 		return -1;
 	return append(config, &keypair, err);
+}
+
+static bool issued_another(const struct kdtls_objects *chain, X509 *cert)
+{
+	for (const struct kdtls_object *object = chain->first; object; object = object->next) {
+		if (object->cert && X509_cmp(object->cert, cert) &&
+		    X509_check_issued(cert, object->cert) == X509_V_OK)
+			return true;
+	}
+	return false;
+}
+
+/* Without a private key, the leaf is a certificate that is no CA, or else issued no other. */
+static const struct kdtls_object *find_public(const struct kdtls_objects *objects,
+					      struct kdtls_error *err)
+{
+	const struct kdtls_object *object, *found = NULL;
+
+	for (object = objects->first; object; object = object->next) {
+		if (object->cert && !X509_check_ca(object->cert))
+			return object;
+		if (object->cert && !found && !issued_another(objects, object->cert))
+			found = object;
+	}
+	found = found ?: kdtls_objects_find(objects, KDTLS_OBJECT_CERTIFICATE);
+	found = found ?: kdtls_objects_find(objects, KDTLS_OBJECT_PUBLIC_KEY);
+	if (!found)
+		kdtls_file_fail(
+			objects->file, err,
+			"holds no certificate or public key in PEM or DER; name one that does");
+	return found;
+}
+
+static int build_public(struct kdtls_keypair *keypair, const struct kdtls_objects *objects,
+			struct kdtls_error *err)
+{
+	const struct kdtls_object *found = kdtls_objects_find(objects, KDTLS_OBJECT_KEY);
+	struct kdtls_object key;
+
+	if (found)
+		return kdtls_object_fail(found, "a private key",
+					 "the signing hook stands in for that, so remove it", err);
+	found = find_public(objects, err);
+	if (!found)
+		return -1;
+	if (!found->cert)
+		return build_raw(keypair, objects, found, err);
+	key = (struct kdtls_object){ .file = found->file, .key = X509_get0_pubkey(found->cert) };
+	if (!key.key)
+		return kdtls_object_fail(found, "a certificate whose key cannot be read",
+					 "have it issued anew", err);
+	return build_certified(keypair, objects, objects, &key, err);
+}
+
+int kdtls_keypair_add_public(struct kdtls_config *config, const char *path, kdtls_wrap_key_fn *wrap,
+			     void *arg, struct kdtls_error *err)
+{
+	struct kdtls_file file __cleanup(kdtls_file_release) = {};
+	struct kdtls_objects objects __cleanup(kdtls_objects_release) = {};
+	struct kdtls_keypair keypair __cleanup(release_keypair) = {};
+	EVP_PKEY *key;
+
+	if (kdtls_file_read(&file, path, "certificate", err))
+		return -1;
+	file.password = config->password;
+	if (kdtls_objects_parse(&objects, &file, err) || build_public(&keypair, &objects, err))
+		return -1;
+	key = wrap(arg, keypair.key, &file, err);
+	EVP_PKEY_free(keypair.key);
+	keypair.key = key;
+	return key ? append(config, &keypair, err) : -1;
 }
 
 int kdtls_config_add_certificate(struct kdtls_config *config, const char *chain_file,

@@ -18,4 +18,11 @@ const struct kdtls_keypair *kdtls_keypairs_first(const struct kdtls_config *conf
 /* The SHA-256 of @cert, or if that is NULL, of the SubjectPublicKeyInfo of @raw_key. */
 bool kdtls_key_fingerprint(const X509 *cert, const EVP_PKEY *raw_key, u8 digest[KDTLS_DIGEST_LEN]);
 
+/* Returns a new key that signs for @public_key, which is from @file. Or NULL, with @err set. */
+typedef EVP_PKEY *kdtls_wrap_key_fn(void *arg, EVP_PKEY *public_key, const struct kdtls_file *file,
+				    struct kdtls_error *err);
+/* Adds the chain or raw public key at @path, with the private key that @wrap makes for it. */
+int kdtls_keypair_add_public(struct kdtls_config *config, const char *path, kdtls_wrap_key_fn *wrap,
+			     void *arg, struct kdtls_error *err);
+
 #endif /* LIBKDTLS_CONFIG_KEYPAIR_H */

@@ -1,3 +1,7 @@
 # SPDX-License-Identifier: MIT
 
-GUEST_TESTS += $(wildcard tests/library/examples/*.test)
+PKCS11_TEST := tests/library/examples/pkcs11-server.test
+
+GUEST_TESTS += $(filter-out $(PKCS11_TEST),$(wildcard tests/library/examples/*.test))
+SLOW_GUEST_TESTS += $(PKCS11_TEST)
+TEST_HELPERS += $(PKCS11_EXAMPLE)
