@@ -135,6 +135,35 @@ static void with_a_pre_shared_key(void **state)
 	fail_each_allocation(false);
 }
 
+static int refuse_to_sign(void *arg, const struct kdtls_session *session,
+			  const struct kdtls_sign_request *request, unsigned char *signature,
+			  size_t size)
+{
+	errno = ENODEV;
+	return -1;
+}
+
+static void with_a_signer(void **state)
+{
+	int nth = 0;
+
+	do {
+		pair_configure(make_config(NULL, "ca"), make_config(NULL, NULL));
+		set_text(client.config, KDTLS_PEER_NAME, "localhost");
+		model_reset();
+		countdown = ++nth;
+		SURVIVE(kdtls_config_add_signer(server.config, pki("server", ".pem"),
+						refuse_to_sign, NULL, &error));
+		start(&client, CLIENT_FD, DTLS_ROLE_CLIENT);
+		start(&server, SERVER_FD, DTLS_ROLE_SERVER);
+		pair_run();
+		assert_true(server.error.errnum == ENODEV || is_out_of_memory(&server.error) ||
+			    is_out_of_memory(&client.error));
+	} while (!countdown);
+	countdown = 0;
+	assert_error(&server.error, KDTLS_ERROR_SYSTEM, "the signing hook failed");
+}
+
 /* Returns whether the allocation that was to fail came at all. */
 static bool stop_failing(void)
 {
@@ -243,6 +272,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(with_certificates),
 		cmocka_unit_test(with_a_pre_shared_key),
+		cmocka_unit_test(with_a_signer),
 		cmocka_unit_test(a_certificate_is_checked_again),
 		cmocka_unit_test(a_key_is_checked_again),
 	};

@@ -14,6 +14,9 @@ void *kdtls_signature_new(void *provider, const char *properties)
 	if (signature && signature->verifier)
 		return signature;
 	free(signature);
+	/* OpenSSL would take the key for one that does not suit the peer. */
+	if (kdtls_hooks_session())
+		kdtls_session_fail_nomem(kdtls_hooks_session());
 	return NULL;
 }
 
