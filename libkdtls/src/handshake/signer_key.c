@@ -140,18 +140,18 @@ static int init_provider(const OSSL_CORE_HANDLE *core, const OSSL_DISPATCH *in,
 /* Made for the first signer, and never freed. "base" has the encoders that a raw key needs. */
 static OSSL_LIB_CTX *get_libctx(void)
 {
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	static OSSL_LIB_CTX *libctx;
-	OSSL_LIB_CTX *result;
+	static OSSL_LIB_CTX *_Atomic shared;
+	OSSL_LIB_CTX *libctx, *other = NULL;
+	OSSL_PROVIDER *base;
 
-	pthread_mutex_lock(&lock);
-	libctx = libctx ?: kdtls_provider_libctx(PROVIDER, init_provider);
-	result = libctx;
-	if (result && !OSSL_PROVIDER_available(result, "base") &&
-	    !OSSL_PROVIDER_load(result, "base"))
-		result = NULL;
-	pthread_mutex_unlock(&lock);
-	return result;
+	if (shared)
+		return shared;
+	libctx = kdtls_provider_libctx(PROVIDER, init_provider);
+	base = libctx ? OSSL_PROVIDER_load(libctx, "base") : NULL;
+	/* Memory may be short, or another thread faster. */
+	if (!base || !atomic_compare_exchange_strong(&shared, &other, libctx))
+		OSSL_LIB_CTX_free(libctx);
+	return shared;
 }
 
 static EVP_PKEY *make_key(const char *type, struct kdtls_signer *signer)
