@@ -28,6 +28,7 @@ static const struct {
 	{ "list", LIST, run_list },	  { "stats", STATS, run_stats },
 	{ "perf", PERF, run_perf },	  { "doctor", DOCTOR, run_doctor },
 	{ "key", KEY, run_key },	  { "tunnel", TUNNEL, run_tunnel },
+	{ "suites", SUITES, run_suites },
 };
 
 /*
@@ -63,9 +64,9 @@ int main(int argc, char **argv)
 
 	if (argc < 2)
 		usage_error(
-			"name a command: client, server, perf, tunnel, key, list, stats or doctor");
+			"name a command: client, server, perf, tunnel, key, list, stats, suites or doctor");
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
-		print_help(CLIENT | SERVER | PERF | TUNNEL | KEY | LIST | STATS | DOCTOR);
+		print_help(CLIENT | SERVER | PERF | TUNNEL | KEY | LIST | STATS | SUITES | DOCTOR);
 		return EXIT_SUCCESS;
 	}
 	if (!strcmp(argv[1], "--version")) {
@@ -81,6 +82,6 @@ int main(int argc, char **argv)
 		return status;
 	}
 	usage_error(
-		"'%s' is not a command; use client, server, perf, tunnel, key, list, stats or doctor",
+		"'%s' is not a command; use client, server, perf, tunnel, key, list, stats, suites or doctor",
 		argv[1]);
 }

@@ -15,26 +15,33 @@
 
 /* In the order of the help */
 static const struct option_spec table[OPT_COUNT] = {
-	[OPT_CA] = { "--ca", "FILE", NETWORK | KEY,
+	[OPT_CA] = { "--ca", "FILE|FOLDER", NETWORK | KEY,
 		     "trust these CAs; a server then demands a certificate",
 		     OPTION_REPEATS | OPTION_IS_PATH },
+	[OPT_CRL] = { "--crl", "FILE|FOLDER", NETWORK | KEY,
+		      "refuse the certificates that these CRLs revoke",
+		      OPTION_REPEATS | OPTION_IS_PATH },
 	[OPT_CERT] = { "--cert", "FILE", NETWORK | KEY,
 		       "this end's certificate and chain; may be repeated",
 		       OPTION_REPEATS | OPTION_IS_PATH },
 	[OPT_KEY] = { "--key", "FILE", NETWORK | KEY,
-		      "its key (default: in the certificate's file)",
+		      "its key; without --cert, use a raw public key",
 		      OPTION_REPEATS | OPTION_IS_PATH },
+	[OPT_PASSWORD_FILE] = { "--password-file", "FILE", NETWORK | KEY,
+				"its first line opens encrypted keys and PKCS #12",
+				OPTION_IS_PATH },
 	[OPT_PSK] = { "--psk", "IDENTITY:HEX", NETWORK | KEY, "a pre-shared key", OPTION_REPEATS },
 	[OPT_PSK_FILE] = { "--psk-file", "FILE", NETWORK | KEY,
 			   "pre-shared keys, one IDENTITY:HEX a line",
 			   OPTION_REPEATS | OPTION_IS_PATH },
-	[OPT_FINGERPRINT] = { "--fingerprint", "HEX", NETWORK,
-			      "trust the certificate with this SHA-256", OPTION_REPEATS },
+	[OPT_FINGERPRINT] = { "--fingerprint", "HEX", NETWORK | KEY,
+			      "trust the certificate or raw key with this SHA-256",
+			      OPTION_REPEATS },
 	[OPT_NAME] = { "--name", "NAME", NETWORK, "what the peer's certificate must name (HOST)" },
 	[OPT_DTLS] = { "--dtls", "1.2|1.3", NETWORK,
 		       "only this version (default: 1.3, or else 1.2)" },
-	[OPT_CIPHERS] = { "--ciphers", "LIST", NETWORK, "cipher suites, by IANA name, with colons",
-			  OPTION_IS_LIST },
+	[OPT_CIPHERS] = { "--ciphers", "LIST", NETWORK,
+			  "cipher suites, with colons; see kdtls suites", OPTION_IS_LIST },
 	[OPT_GROUPS] = { "--groups", "LIST", NETWORK, "key exchange groups, such as X25519:P-256",
 			 OPTION_IS_LIST },
 	[OPT_ALPN] = { "--alpn", "LIST", NETWORK, "application protocols", OPTION_IS_LIST },
@@ -43,6 +50,8 @@ static const struct option_spec table[OPT_COUNT] = {
 	[OPT_TIMEOUT] = { "--timeout", "SECONDS", NETWORK, "the handshake's deadline (30)" },
 	[OPT_RETRANSMIT] = { "--retransmit", "SECONDS", NETWORK,
 			     "the first retransmission timeout (0.4)" },
+	[OPT_HANDSHAKE_SIZE] = { "--handshake-size", "BYTES", NETWORK,
+				 "the largest datagram of a handshake (1232)" },
 	[OPT_KEYLOG] = { "--keylog", "FILE", NETWORK, "append the secrets to FILE, for Wireshark",
 			 OPTION_IS_PATH },
 	[OPT_INSECURE] = { "--insecure", NULL, NETWORK,
@@ -59,6 +68,8 @@ static const struct option_spec table[OPT_COUNT] = {
 			     "share the port with other such servers" },
 	[OPT_IDLE] = { "--idle", "SECONDS", SERVER | PERF,
 		       "drop a peer silent so long; 0 is never (1800; perf: 10)" },
+	[OPT_TICKET_KEYS] = { "--ticket-keys", "FILE", SERVER | PERF,
+			      "resume the clients of servers that share FILE", OPTION_IS_PATH },
 	[OPT_PACK] = { "--pack", NULL, CLIENT | SERVER | PERF,
 		       "let the records of a batch share datagrams" },
 	[OPT_LISTEN] = { "--listen", NULL, PERF,
@@ -106,10 +117,10 @@ static const struct option_spec table[OPT_COUNT] = {
 	[OPT_KEYRING] = { "--keyring", "KEYRING", KEY, "user, session or a number (user)" },
 	[OPT_USER] = { "--user", "USER", KEY,
 		       "root's: the keyring of USER, who may only use the key" },
-	[OPT_JSON] = { "--json", NULL, PERF | TUNNEL | KEY | LIST | STATS, "print JSON",
+	[OPT_JSON] = { "--json", NULL, PERF | TUNNEL | KEY | LIST | STATS | SUITES, "print JSON",
 		       OPTION_ONLY_FLAG },
-	[OPT_HELP] = { "--help", NULL, NETWORK | KEY | LIST | STATS | DOCTOR, "print this help",
-		       OPTION_ONLY_FLAG },
+	[OPT_HELP] = { "--help", NULL, NETWORK | KEY | LIST | STATS | SUITES | DOCTOR,
+		       "print this help", OPTION_ONLY_FLAG },
 };
 
 static const char *heading(enum command commands)
@@ -135,8 +146,8 @@ static const char *heading(enum command commands)
 		return "Options of tunnel";
 	case KEY:
 		return "Options of key";
-	case PERF | TUNNEL | KEY | LIST | STATS:
-		return "Options of perf, tunnel, key, list and stats";
+	case PERF | TUNNEL | KEY | LIST | STATS | SUITES:
+		return "Options of perf, tunnel, key, list, stats and suites";
 	default:
 		return "Options of every command";
 	}
@@ -168,6 +179,8 @@ void print_help(enum command commands)
 		puts("  kdtls list                 the DTLS sockets of this network namespace");
 	if (commands & STATS)
 		puts("  kdtls stats                the counters of this network namespace");
+	if (commands & SUITES)
+		puts("  kdtls suites               the cipher suites that --ciphers takes");
 	if (commands & DOCTOR)
 		puts("  kdtls doctor               why the module does not load, and the fix");
 	puts("  kdtls --version");
@@ -177,7 +190,7 @@ void print_help(enum command commands)
 		if (!i || table[i].commands != table[i - 1].commands)
 			printf("\n%s:\n", heading(table[i].commands));
 		snprintf(left, sizeof(left), "%s %s", table[i].name, table[i].value ?: "");
-		printf("  %-22s%s\n", left, table[i].help);
+		printf("  %-23s%s\n", left, table[i].help);
 	}
 }
 

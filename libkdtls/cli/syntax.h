@@ -15,6 +15,7 @@ enum command {
 	PERF = 32,
 	KEY = 64,
 	TUNNEL = 128,
+	SUITES = 256,
 };
 
 /* Prints the usage and the options of a set of subcommands. */

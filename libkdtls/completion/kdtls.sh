@@ -25,7 +25,8 @@ _kdtls_offer_item() {
 
 _kdtls_value() {
 	case $1 in
-	--ca | --cert | --key | --psk-file | --keylog | --send-file | --ticket | --config | --leases)
+	--ca | --crl | --cert | --key | --password-file | --psk-file | --keylog | --send-file | \
+		--ticket | --ticket-keys | --config | --leases)
 		_filedir
 		;;
 	--name)
@@ -62,23 +63,26 @@ _kdtls_value() {
 
 # Sets $options. Those that take a value end in "=".
 _kdtls_options() {
-	local connection=(--{ca,fingerprint,cert,key,name,psk,psk-file,dtls,ciphers,groups,alpn}'='
-		--{cid,timeout,retransmit,keylog}'=' --insecure)
+	local connection=(--{ca,crl,fingerprint,cert,key,password-file,name,psk,psk-file}'='
+		--{dtls,ciphers,groups,alpn,cid,timeout,retransmit,handshake-size,keylog}'=' --insecure)
 
 	case $1 in
 	client) options=("${connection[@]}" --{wait,send-file,rate,ticket}'=' --pack --help) ;;
-	server) options=("${connection[@]}" --echo --idle= --pack --reuse-port --help) ;;
+	server) options=("${connection[@]}" --echo --{idle,ticket-keys}'=' --pack --reuse-port --help) ;;
 	perf)
 		options=("${connection[@]}" --{rate,idle,duration,count,size,batch,direction}'='
-			--listen --handshakes --pack --json --help)
+			--ticket-keys= --listen --handshakes --pack --json --help)
 		;;
 	tunnel)
 		options=("${connection[@]}" --{config,dev,address,route,mtu,allow,pool,leases}'='
 			--{offer-route,dns,up,down,keepalive,rekey-after}'='
 			--check --accept-routes --ethernet --json --help)
 		;;
-	key) options=(--{ca,cert,key,psk,psk-file,keyring,user}'=' --json --help) ;;
-	list | stats) options=(--json --help) ;;
+	key)
+		options=(--{ca,crl,fingerprint,cert,key,password-file,psk,psk-file,keyring,user}'='
+			--json --help)
+		;;
+	list | stats | suites) options=(--json --help) ;;
 	doctor) options=(--help) ;;
 	*) options=() ;;
 	esac
@@ -126,7 +130,7 @@ _kdtls() {
 	_init_completion -s -n : || return
 	_kdtls_options "${words[1]}"
 	if ((cword == 1)); then
-		_kdtls_offer client server perf tunnel key list stats doctor --help --version
+		_kdtls_offer client server perf tunnel key list stats suites doctor --help --version
 	elif _kdtls_takes_value "$prev"; then
 		_kdtls_value "$prev"
 	elif [[ $split == true ]]; then

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "config_builder.h"
+#include "pins.h"
 
 struct key_payload {
 	socklen_t len;
@@ -112,37 +113,64 @@ char *config_builder_cache_key(const struct request *request, const struct polic
 	return NULL;
 }
 
+static bool contains(const struct key_payload *payload, const char *text)
+{
+	return memmem(payload->bytes, payload->len, text, strlen(text));
+}
+
 static bool is_pem(const struct key_payload *payload)
 {
-	return memmem(payload->bytes, payload->len, DTLS_KEY_PEM_MARK, strlen(DTLS_KEY_PEM_MARK));
+	return contains(payload, DTLS_KEY_PEM_MARK);
+}
+
+/* No password is ever set, so the library runs no key derivation that a user has chosen. */
+static int add_identity(struct kdtls_config *config, const char *name,
+			const struct key_payload *payload, struct kdtls_error *err)
+{
+	if (!is_pem(payload))
+		return kdtls_config_add_psk_data(config, name, payload->bytes, payload->len, err);
+	if (!contains(payload, "CERTIFICATE-----"))
+		return kdtls_config_add_raw_key_data(config, name, payload->bytes, payload->len,
+						     err);
+	return kdtls_config_add_certificate_data(config, name, payload->bytes, payload->len, err);
+}
+
+static int add_trust(struct kdtls_config *config, const char *name,
+		     const struct key_payload *payload, struct kdtls_error *err)
+{
+	/* The kernel stops a key update from dropping the CRLs, but can see them only in PEM. */
+	if (!is_pem(payload))
+		return request_set_error(
+			err, ENOKEY,
+			"the key %.200s holds no CAs in PEM; add it with kdtls key add --ca", name);
+	if (!pins_are_in(payload->bytes, payload->len))
+		return kdtls_config_add_ca_data(config, name, payload->bytes, payload->len, err);
+	if (pins_add(config, payload->bytes, payload->len))
+		return 0;
+	return request_set_error(
+		err, ENOKEY,
+		"the key %.200s has a damaged list of fingerprints; add it with kdtls key add --fingerprint",
+		name);
 }
 
 static int add_keys(struct kdtls_config *config, const struct request *request,
 		    const struct key_payload *payload, struct kdtls_error *err)
 {
-	for (unsigned int i = 0; i < request->identities.count; i++, payload++) {
-		const char *name = request->identities.keys[i].name;
+	unsigned int pin_keys = 0;
 
-		if ((is_pem(payload) ? kdtls_config_add_certificate_data :
-				       kdtls_config_add_psk_data)(config, name, payload->bytes,
-								  payload->len, err))
+	for (unsigned int i = 0; i < request->identities.count; i++, payload++) {
+		if (add_identity(config, request->identities.keys[i].name, payload, err))
 			return -1;
 	}
 	for (unsigned int i = 0; i < request->trust.count; i++, payload++) {
-		const char *name = request->trust.keys[i].name;
-
-		/*
-		 * The kernel stops a key update from dropping the CRLs, but can see them only in
-		 * PEM.
-		 */
-		if (!is_pem(payload))
-			return request_set_error(
-				err, ENOKEY,
-				"the key %.200s holds no CAs in PEM; add it with kdtls key add --ca",
-				name);
-		if (kdtls_config_add_ca_data(config, name, payload->bytes, payload->len, err))
+		pin_keys += pins_are_in(payload->bytes, payload->len);
+		if (add_trust(config, request->trust.keys[i].name, payload, err))
 			return -1;
 	}
+	/* A peer would have to pass both checks, so revoking either key would let others in. */
+	if (pin_keys && pin_keys < request->trust.count)
+		return request_set_error(
+			err, EINVAL, "DTLS_TRUST names both CAs and fingerprints; name one kind");
 	return 0;
 }
 
@@ -215,6 +243,7 @@ struct kdtls_config *config_builder_build(const struct request *request,
 	    !kdtls_config_set_number(config, KDTLS_TIMEOUT_MS,
 				     handshake_timeout_ms(request, policy), err) &&
 	    !add_names(config, request, err) && !add_keys(config, request, payloads->keys, err) &&
+	    !policy_give_ticket_keys(policy, config, request->uid, err) &&
 	    !add_policy_ca(config, request, policy, payloads, err))
 		return config;
 	kdtls_config_free(config);

@@ -38,6 +38,7 @@ static const char help[] =
 	"Runs the handshakes of this network namespace's DTLS sockets, in the foreground.\n"
 	"\n"
 	"  --ca FILE      use these CAs and CRLs, not the roots or those configured\n"
+	"  --crl FILE     also enforce these CRLs; this and --ca take a folder too\n"
 	"  --config FILE  read this in place of " DEFAULT_CONFIG_FILE "\n"
 	"  --check        only test the configuration\n"
 	"  --help         print this\n"
@@ -51,13 +52,27 @@ static _Noreturn void fail_usage(void)
 	exit(EXIT_USAGE);
 }
 
+static void add_path(struct path_flags *flags, const char *path, const char *what)
+{
+	if (flags->count == SETTINGS_MAX_PATHS) {
+		log_message("there are more than %d %s files; put them in a folder",
+			    SETTINGS_MAX_PATHS, what);
+		fail_usage();
+	}
+	flags->paths[flags->count++] = path;
+}
+
 /* Returns whether --check was given. */
 static bool parse_options(int argc, char **argv, struct policy_sources *sources)
 {
 	static const struct option options[] = {
-		{ "ca", required_argument, NULL, 'a' }, { "config", required_argument, NULL, 'c' },
-		{ "check", no_argument, NULL, 'k' },	{ "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'V' },	{},
+		{ "ca", required_argument, NULL, 'a' },
+		{ "config", required_argument, NULL, 'c' },
+		{ "check", no_argument, NULL, 'k' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },
+		{ "crl", required_argument, NULL, 'r' },
+		{},
 	};
 	bool check = false;
 	int option;
@@ -65,12 +80,10 @@ static bool parse_options(int argc, char **argv, struct policy_sources *sources)
 	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
 		switch (option) {
 		case 'a':
-			if (sources->ca_count == SETTINGS_MAX_CAS) {
-				log_message("there are more than %d CA files; join some into one",
-					    SETTINGS_MAX_CAS);
-				fail_usage();
-			}
-			sources->cas[sources->ca_count++] = optarg;
+			add_path(&sources->cas, optarg, "CA");
+			break;
+		case 'r':
+			add_path(&sources->crls, optarg, "CRL");
 			break;
 		case 'c':
 			if (sources->config) {

@@ -62,6 +62,7 @@ static int apply_settings(struct kdtls_config *config, const struct settings *se
 		{ KDTLS_PROTOCOL, &settings->protocol },
 		{ KDTLS_CID_LENGTH, &settings->cid_length },
 		{ KDTLS_RETRANSMIT_MS, &settings->retransmit_ms },
+		{ KDTLS_HANDSHAKE_DATAGRAM, &settings->handshake_size },
 		{ KDTLS_MAX_HANDSHAKES, &settings->handshakes },
 		{ KDTLS_TICKETS, &settings->tickets },
 	};
@@ -96,54 +97,103 @@ bool policy_same_settings(const struct policy *a, const struct policy *b)
 {
 	const struct settings *one = &a->settings, *other = &b->settings;
 
-	return one->protocol.value == other->protocol.value &&
+	return !a->ticket_keys && !b->ticket_keys && one->protocol.value == other->protocol.value &&
 	       one->cid_length.value == other->cid_length.value &&
 	       one->timeout_ms.value == other->timeout_ms.value &&
 	       one->retransmit_ms.value == other->retransmit_ms.value &&
+	       one->handshake_size.value == other->handshake_size.value &&
 	       one->handshakes.value == other->handshakes.value &&
 	       one->tickets.value == other->tickets.value &&
 	       !strcmp(one->groups.value, other->groups.value) &&
 	       !strcmp(one->ciphers.value, other->ciphers.value);
 }
 
-static int add_listed_ca(struct policy *policy, const char *path, const struct text_setting *ca)
+typedef int read_fn(struct kdtls_config *config, const char *file, struct kdtls_error *err);
+
+/* Reads the file that @setting names in the settings file @path. */
+static int read_listed(struct kdtls_config *config, read_fn *read, const char *path,
+		       const struct text_setting *setting)
 {
-	char *name = conf_resolve_path(path, ca->value);
+	char *name = conf_resolve_path(path, setting->value);
 	struct kdtls_error error = { .text = "out of memory" };
-	int failed = name ? kdtls_config_add_ca(policy->ca_store, name, &error) : -1;
+	int failed = name ? read(config, name, &error) : -1;
 
 	if (failed)
-		log_error((void *)path, ca->line, error.text);
+		log_error((void *)path, setting->line, error.text);
 	free(name);
 	return failed;
 }
 
-static int load_cas(struct policy *policy, const struct policy_sources *sources, const char *path)
+static int read_flagged(struct kdtls_config *config, read_fn *read, const struct path_flags *flags)
 {
-	const struct settings *settings = &policy->settings;
 	struct kdtls_error error;
 	int failed = 0;
 
-	policy->has_cas = sources->ca_count || settings->ca_count;
-	policy->ca_store = kdtls_config_new(&error);
-	if (!policy->ca_store) {
-		log_message("%s", error.text);
-		return -1;
-	}
-	for (unsigned int i = 0; i < sources->ca_count; i++) {
-		if (kdtls_config_add_ca(policy->ca_store, sources->cas[i], &error)) {
+	for (unsigned int i = 0; i < flags->count; i++) {
+		if (read(config, flags->paths[i], &error)) {
 			log_message("%s", error.text);
 			failed = -1;
 		}
 	}
-	for (unsigned int i = 0; i < settings->ca_count; i++) {
-		if (sources->ca_count)
-			log_error((void *)path, settings->cas[i].line,
+	return failed;
+}
+
+static int make_holder(struct kdtls_config **holder)
+{
+	struct kdtls_error error;
+
+	*holder = kdtls_config_new(&error);
+	if (*holder)
+		return 0;
+	log_message("%s", error.text);
+	return -1;
+}
+
+static int load_cas(struct policy *policy, const struct policy_sources *sources, const char *path)
+{
+	const struct path_settings *cas = &policy->settings.cas, *crls = &policy->settings.crls;
+	int failed;
+
+	policy->has_cas = sources->cas.count || cas->count;
+	if (make_holder(&policy->ca_store))
+		return -1;
+	failed = read_flagged(policy->ca_store, kdtls_config_add_ca, &sources->cas);
+	for (unsigned int i = 0; i < cas->count; i++) {
+		if (sources->cas.count)
+			log_error((void *)path, cas->paths[i].line,
 				  "--ca overrides this line, so its CAs and CRLs are not used");
 		else
-			failed |= add_listed_ca(policy, path, &settings->cas[i]);
+			failed |= read_listed(policy->ca_store, kdtls_config_add_ca, path,
+					      &cas->paths[i]);
 	}
+	/* No flag overrides a crl line, since that would admit more peers. */
+	failed |= read_flagged(policy->ca_store, kdtls_config_add_crl, &sources->crls);
+	for (unsigned int i = 0; i < crls->count; i++)
+		failed |= read_listed(policy->ca_store, kdtls_config_add_crl, path,
+				      &crls->paths[i]);
 	return failed;
+}
+
+static int load_ticket_keys(struct policy *policy, const char *path)
+{
+	const struct text_setting *setting = &policy->settings.ticket_keys;
+
+	if (!setting->line)
+		return 0;
+	return make_holder(&policy->ticket_keys) ?:
+		       read_listed(policy->ticket_keys, kdtls_config_set_ticket_keys, path,
+				   setting);
+}
+
+int policy_give_ticket_keys(const struct policy *policy, struct kdtls_config *config, uid_t uid,
+			    struct kdtls_error *err)
+{
+	char tenant[16];
+
+	if (!policy->ticket_keys)
+		return 0;
+	snprintf(tenant, sizeof(tenant), "%u", uid);
+	return kdtls_config_share_ticket_keys(config, policy->ticket_keys, tenant, err);
 }
 
 /*
@@ -159,6 +209,7 @@ static int check_settings(const struct policy *policy, const char *path)
 
 	failed = !trial || kdtls_config_share_ca(trial, policy->ca_store, &error) ||
 		 kdtls_config_add_psk(trial, "trial", "trial", strlen("trial"), &error) ||
+		 policy_give_ticket_keys(policy, trial, 0, &error) ||
 		 apply_settings(trial, &policy->settings, &line, &error) ||
 		 kdtls_config_check(trial, DTLS_ROLE_CLIENT, &error);
 	if (failed)
@@ -180,7 +231,8 @@ struct policy *policy_load(const struct policy_sources *sources)
 	policy->refs = 1;
 	policy->generation = ++generations;
 	if (!read_settings(&policy->settings, path, config_is_optional(sources)) &&
-	    !load_cas(policy, sources, path) && !check_settings(policy, path))
+	    !load_cas(policy, sources, path) && !load_ticket_keys(policy, path) &&
+	    !check_settings(policy, path))
 		return policy;
 	policy_put(policy);
 	return NULL;
@@ -213,5 +265,6 @@ void policy_put(struct policy *policy)
 	if (!policy || --policy->refs)
 		return;
 	kdtls_config_free(policy->ca_store);
+	kdtls_config_free(policy->ticket_keys);
 	free(policy);
 }

@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include <kdtls.h>
 
@@ -12,11 +13,16 @@
 
 #define DEFAULT_CONFIG_FILE "/etc/kdtls/kdtlsd.conf"
 
+struct path_flags {
+	unsigned int count;
+	const char *paths[SETTINGS_MAX_PATHS];
+};
+
 /* Files named on the command line. Without @config, the default file is read if it exists. */
 struct policy_sources {
 	const char *config;
-	const char *cas[SETTINGS_MAX_CAS];
-	unsigned int ca_count;
+	struct path_flags cas;
+	struct path_flags crls;
 };
 
 /**
@@ -25,6 +31,7 @@ struct policy_sources {
  * @generation: unique to this load
  * @settings: from the configuration file
  * @ca_store: holds the configured CAs or the system's roots, which other configurations share
+ * @ticket_keys: holds the configured ticket keys, from which each user's are derived; or NULL
  * @has_cas: the operator has configured CAs
  */
 struct policy {
@@ -32,6 +39,7 @@ struct policy {
 	unsigned long generation;
 	struct settings settings;
 	struct kdtls_config *ca_store;
+	struct kdtls_config *ticket_keys;
 	bool has_cas;
 };
 
@@ -43,9 +51,12 @@ struct policy *policy_get(void);
 /* @policy may be NULL. */
 void policy_put(struct policy *policy);
 
-/* Returns a new configuration with all of @policy's settings except its CAs and its timeout. */
+/* Returns a new configuration with all of @policy's settings but its files and its timeout. */
 struct kdtls_config *policy_new_config(const struct policy *policy, struct kdtls_error *err);
-/* Whether both give the same policy_new_config() and the same timeout. */
+/* Gives @config the ticket keys of the user @uid, if the settings name a file of keys. */
+int policy_give_ticket_keys(const struct policy *policy, struct kdtls_config *config, uid_t uid,
+			    struct kdtls_error *err);
+/* Whether both give the same policy_new_config() and timeout, and neither has ticket keys. */
 bool policy_same_settings(const struct policy *a, const struct policy *b);
 
 #endif /* KDTLSD_POLICY_H */

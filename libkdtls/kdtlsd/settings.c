@@ -50,13 +50,28 @@ static void set_number(struct conf_reader *reader, struct number_setting *settin
 		set_value(reader, setting, value);
 }
 
+static void add_path(struct conf_reader *reader, struct path_settings *list, const char *what)
+{
+	if (list->count == SETTINGS_MAX_PATHS)
+		conf_error(reader, "there are more than %d %s files; put them in a folder",
+			   SETTINGS_MAX_PATHS, what);
+	else
+		set_text(reader, &list->paths[list->count++]);
+}
+
 static void parse_ca(struct conf_reader *reader, struct settings *settings)
 {
-	if (settings->ca_count == SETTINGS_MAX_CAS)
-		conf_error(reader, "there are more than %d CA files; join some into one",
-			   SETTINGS_MAX_CAS);
-	else
-		set_text(reader, &settings->cas[settings->ca_count++]);
+	add_path(reader, &settings->cas, "CA");
+}
+
+static void parse_crl(struct conf_reader *reader, struct settings *settings)
+{
+	add_path(reader, &settings->crls, "CRL");
+}
+
+static void parse_ticket_keys(struct conf_reader *reader, struct settings *settings)
+{
+	set_text(reader, &settings->ticket_keys);
 }
 
 static void parse_protocol(struct conf_reader *reader, struct settings *settings)
@@ -102,6 +117,11 @@ static void parse_retransmit(struct conf_reader *reader, struct settings *settin
 		   KDTLS_MAX_RETRANSMIT_MS);
 }
 
+static void parse_handshake_size(struct conf_reader *reader, struct settings *settings)
+{
+	set_number(reader, &settings->handshake_size, KDTLS_MIN_DATAGRAM, KDTLS_MAX_DATAGRAM);
+}
+
 static void parse_handshakes(struct conf_reader *reader, struct settings *settings)
 {
 	/* The kernel's limit on the connections of one listener that an agent may hold. */
@@ -118,14 +138,17 @@ static const struct keyword {
 	void (*parse)(struct conf_reader *reader, struct settings *settings);
 } keywords[] = {
 	{ "ca", parse_ca },
+	{ "crl", parse_crl },
 	{ "protocol", parse_protocol },
 	{ "ciphers", parse_ciphers },
 	{ "groups", parse_groups },
 	{ "cid-length", parse_cid_length },
 	{ "max-timeout-ms", parse_timeout },
 	{ "retransmit-ms", parse_retransmit },
+	{ "handshake-size", parse_handshake_size },
 	{ "max-handshakes", parse_handshakes },
 	{ "tickets", parse_tickets },
+	{ "ticket-keys", parse_ticket_keys },
 	{},
 };
 

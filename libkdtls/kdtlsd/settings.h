@@ -7,13 +7,18 @@
 
 #include "service/conf.h"
 
-#define SETTINGS_MAX_CAS 16
+#define SETTINGS_MAX_PATHS 16
 #define SETTINGS_MAX_TEXT 1023
 
 /* @line is 0 if the file does not have the setting. */
 struct text_setting {
 	unsigned int line;
 	char value[SETTINGS_MAX_TEXT + 1];
+};
+
+struct path_settings {
+	unsigned int count;
+	struct text_setting paths[SETTINGS_MAX_PATHS];
 };
 
 struct number_setting {
@@ -26,14 +31,16 @@ struct number_setting {
  * 0 or empty if the default is the library's.
  */
 struct settings {
-	struct text_setting cas[SETTINGS_MAX_CAS];
-	unsigned int ca_count;
+	struct path_settings cas;
+	struct path_settings crls;
+	struct text_setting ticket_keys;
 	struct number_setting protocol;
 	struct text_setting ciphers;
 	struct text_setting groups;
 	struct number_setting cid_length;
 	struct number_setting timeout_ms;
 	struct number_setting retransmit_ms;
+	struct number_setting handshake_size;
 	struct number_setting handshakes;
 	struct number_setting tickets;
 };

@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: MIT
 
-HOST_TESTS += tests/cli/usage.test
+HOST_TESTS += tests/cli/usage.test tests/cli/files.test

@@ -21,7 +21,7 @@ $(AGENT_BUILD)/libc_peer: $(addprefix tests/kdtlsd/,libc_peer.c keyring.c keyrin
 $(AGENT_GUEST_TESTS) $(AGENT_BUILD)/slow_concurrency: $(AGENT_BUILD)/%: tests/kdtlsd/%.c \
 		$(addprefix tests/kdtlsd/,keyring.c keyring.h fixture.c fixture.h) \
 		$(addprefix tests/library/,support.c support.h live.c live.h) $(LIBKDTLS) | \
-		$(BUILD)/bin/kdtlsd $(BUILD)/tests/pki/made
+		$(BUILD)/bin/kdtlsd $(BUILD)/tests/pki/made $(BUILD)/tests/samples/made
 	@mkdir -p $(@D)
 	$(AGENT_TEST_COMPILE) -Itests/library -DPKI='"$(PKI)"' -DKDTLSD='"$(BUILD)/bin/kdtlsd"' \
 		-lcmocka $(LIBKDTLS_LIBS)

@@ -60,10 +60,10 @@ static const char full_file[] = "\xef\xbb\xbfversion = 1\r\n"
 static void a_file_is_read_however_it_was_typed(void **state)
 {
 	accepts(full_file);
-	assert_int_equal(settings.ca_count, 2);
-	assert_string_equal(settings.cas[0].value, "/a#b");
-	assert_string_equal(settings.cas[1].value, "/c # d");
-	assert_int_equal(settings.cas[1].line, 3);
+	assert_int_equal(settings.cas.count, 2);
+	assert_string_equal(settings.cas.paths[0].value, "/a#b");
+	assert_string_equal(settings.cas.paths[1].value, "/c # d");
+	assert_int_equal(settings.cas.paths[1].line, 3);
 	assert_int_equal(settings.protocol.value, DTLS_PROTOCOL_1_2);
 	assert_string_equal(settings.groups.value, "X25519,P-256:P-384");
 	assert_int_equal(settings.cid_length.value, 8);
@@ -72,7 +72,7 @@ static void a_file_is_read_however_it_was_typed(void **state)
 	assert_int_equal(settings.tickets.value, 0);
 
 	accepts("");
-	assert_int_equal(settings.ca_count + settings.protocol.value + settings.groups.line, 0);
+	assert_int_equal(settings.cas.count + settings.protocol.value + settings.groups.line, 0);
 	assert_int_equal(settings.cid_length.value, -1);
 	assert_int_equal(settings.tickets.value, 1);
 }
@@ -93,7 +93,7 @@ static void an_error_has_its_line_number(void **state)
 	refuses("version = 2\nnovelty = 1", "1: this kdtlsd reads version 1");
 	assert_int_equal(parse_bytes("c\0a\0\n\0c\0", 8), 1);
 
-	for (int i = 0; i <= SETTINGS_MAX_CAS; i++)
+	for (int i = 0; i <= SETTINGS_MAX_PATHS; i++)
 		memcpy(text + 5 * i, "ca a\n", 5);
 	refuses(text, "17: there are more than 16");
 	memset(text + 3, 'a', SETTINGS_MAX_TEXT + 1);

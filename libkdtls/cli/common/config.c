@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <err.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +14,9 @@
 #include "common/values.h"
 #include "util/identity.h"
 #include "util/limits.h"
+#include "util/text.h"
+
+#define MAX_PASSWORD_FILE 65536
 
 static long parse_protocol(const struct argument *option)
 {
@@ -94,6 +99,11 @@ static int apply_setting(struct kdtls_config *config, const struct argument *opt
 	case OPT_RETRANSMIT:
 		return kdtls_config_set_number(config, KDTLS_RETRANSMIT_MS,
 					       parse_retransmit_ms(option), error);
+	case OPT_HANDSHAKE_SIZE:
+		return kdtls_config_set_number(config, KDTLS_HANDSHAKE_DATAGRAM,
+					       parse_number(option, KDTLS_MIN_DATAGRAM,
+							    KDTLS_MAX_DATAGRAM, "bytes"),
+					       error);
 	case OPT_INSECURE:
 		return kdtls_config_set_number(config, KDTLS_INSECURE_SKIP_VERIFY, 1, error);
 	default:
@@ -109,17 +119,60 @@ static const char *next_key(const struct argument **at)
 	return (*at)->id == OPT_KEY ? (*at)++->value : NULL;
 }
 
+static bool fail_password_file(const struct argument *option, const char *problem)
+{
+	char text[PATH_MAX + 128];
+
+	snprintf(text, sizeof(text), "cannot read the password file %s: %s", option->value,
+		 problem);
+	option_fail_text(option, text);
+	return false;
+}
+
+/* Blanks are part of a password. Returns false after an error. */
+static bool read_password(struct kdtls_config *config, const struct argument *option)
+{
+	struct kdtls_line line = {};
+	const char *problem = NULL;
+	struct kdtls_error error;
+	struct kdtls_text text;
+	int errnum = -kdtls_text_read(&text, option->value, MAX_PASSWORD_FILE);
+
+	if (errnum)
+		return fail_password_file(option, strerror(errnum));
+	kdtls_line_next(&line, text.data, text.len);
+	text.data[line.start + line.len] = '\0';
+	if (!line.len)
+		problem = "its first line is empty; write the password there";
+	else if (strlen(text.data + line.start) != line.len)
+		problem = "it is not text; save it as UTF-8";
+	else if (kdtls_config_set_password(config, text.data + line.start, &error))
+		problem = error.text;
+	kdtls_text_release(&text);
+	return !problem || fail_password_file(option, problem);
+}
+
 static void read_files(struct kdtls_config *config, const struct arguments *args)
 {
 	const struct argument *keys = args->options;
+	const struct argument *password = option_find(args, OPT_PASSWORD_FILE);
+	bool keys_are_raw = !option_count(args, OPT_CERT);
 	struct kdtls_error error;
 
+	if (password->value && !read_password(config, password))
+		return;
 	for (const struct argument *option = args->options; option->id != OPT_COUNT; option++) {
 		const char *path = option->value;
 		int failed = 0;
 
 		if (option->id == OPT_CA)
 			failed = kdtls_config_add_ca(config, path, &error);
+		else if (option->id == OPT_CRL)
+			failed = kdtls_config_add_crl(config, path, &error);
+		else if (option->id == OPT_KEY && keys_are_raw)
+			failed = kdtls_config_add_raw_key(config, path, &error);
+		else if (option->id == OPT_TICKET_KEYS)
+			failed = kdtls_config_set_ticket_keys(config, path, &error);
 		else if (option->id == OPT_CERT)
 			failed = kdtls_config_add_certificate(config, path, next_key(&keys),
 							      &error);
@@ -130,6 +183,12 @@ static void read_files(struct kdtls_config *config, const struct arguments *args
 		if (failed)
 			option_fail(option, &error);
 	}
+	kdtls_config_set_password(config, NULL, NULL);
+}
+
+bool has_keypair(const struct arguments *args)
+{
+	return option_count(args, OPT_CERT) || option_count(args, OPT_KEY);
 }
 
 bool has_psks(const struct arguments *args)
@@ -142,17 +201,33 @@ bool authenticates_clients(const struct arguments *args)
 	return has_psks(args) || option_count(args, OPT_CA) || option_count(args, OPT_FINGERPRINT);
 }
 
-struct kdtls_config *make_config(bool is_server, const struct arguments *args)
+static void check_credentials(bool is_server, const struct arguments *args)
 {
 	size_t certs = option_count(args, OPT_CERT), keys = option_count(args, OPT_KEY);
+	const struct argument *password = option_find(args, OPT_PASSWORD_FILE);
+	const struct argument *ticket_keys = option_find(args, OPT_TICKET_KEYS);
+
+	if (certs && keys && keys != certs)
+		option_error(option_find(args, OPT_KEY), "give one --key for each --cert, or none");
+	if (is_server && !has_keypair(args) && !has_psks(args))
+		option_error(option_find(args, OPT_COUNT),
+			     "a server needs --cert, --key, --psk or --psk-file");
+	if (password->value && !has_keypair(args) && !option_count(args, OPT_CA))
+		option_error(password, "%s has nothing to open; give --cert or --key too",
+			     password->name);
+	if (ticket_keys->value && !(is_server && has_keypair(args)))
+		option_error(
+			ticket_keys,
+			"%s is only for a server with --cert or --key, since no other gives tickets",
+			ticket_keys->name);
+}
+
+struct kdtls_config *make_config(bool is_server, const struct arguments *args)
+{
 	struct kdtls_config *config;
 	struct kdtls_error error;
 
-	if (keys && keys != certs)
-		option_error(option_find(args, OPT_KEY), "give one --key for each --cert, or none");
-	if (is_server && !certs && !has_psks(args))
-		option_error(option_find(args, OPT_COUNT),
-			     "a server needs --cert and --key, or --psk or --psk-file");
+	check_credentials(is_server, args);
 	config = kdtls_config_new(&error);
 	if (!config) {
 		option_fail(option_find(args, OPT_COUNT), &error);

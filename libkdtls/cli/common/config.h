@@ -29,6 +29,8 @@ int follow_checked_paths(void *arg, int fd, int family);
 /* Overwrites the key in the value of a --psk, which hides it from ps(1). */
 void hide_psk(char *text);
 
+/* Whether this end has a certificate or a raw public key. */
+bool has_keypair(const struct arguments *args);
 bool has_psks(const struct arguments *args);
 /* Whether a server with these options accepts only clients that prove an identity. */
 bool authenticates_clients(const struct arguments *args);

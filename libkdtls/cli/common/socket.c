@@ -72,6 +72,8 @@ void socket_start(int fd, const char *peer, const struct kdtls_session *session)
 	print_conninfo(session, KDTLS_FACT_SERVER_NAME, ", name ");
 	print_conninfo(session, KDTLS_FACT_PSK_IDENTITY, ", identity ");
 	print_conninfo(session, KDTLS_FACT_PEER_SUBJECT, ", peer ");
+	if (!kdtls_session_fact(session, KDTLS_FACT_PEER_SUBJECT))
+		print_conninfo(session, KDTLS_FACT_PEER_FINGERPRINT, ", raw key ");
 	fputc('\n', stderr);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* kdtls list and kdtls stats. Each returns the exit status. */
+/* kdtls list, stats and suites. Each returns the exit status. */
 #ifndef KDTLS_INSPECT_INSPECT_H
 #define KDTLS_INSPECT_INSPECT_H
 
@@ -7,5 +7,6 @@
 
 int run_list(const struct arguments *args);
 int run_stats(const struct arguments *args);
+int run_suites(const struct arguments *args);
 
 #endif /* KDTLS_INSPECT_INSPECT_H */

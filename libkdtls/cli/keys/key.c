@@ -37,7 +37,7 @@ static _Noreturn void fail_to_add(const struct keyring *keyring, const char *nam
 		     name);
 	if (errno == ENODATA)
 		errx(EXIT_FAILURE,
-		     "the key '%s' has CRLs, and a renewal cannot drop them; give the current CRLs with --ca",
+		     "the key '%s' has CRLs, and a renewal cannot drop them; give the current CRLs with --crl",
 		     name);
 	if (errno == EDQUOT)
 		errx(EXIT_FAILURE,

@@ -13,12 +13,15 @@
 /* Returns the socket option that the key is for. */
 static int key_use(const struct arguments *args)
 {
-	size_t certs = option_count(args, OPT_CERT), cas = option_count(args, OPT_CA);
+	size_t keypairs = option_count(args, OPT_CERT) ?: option_count(args, OPT_KEY);
+	bool cas = option_count(args, OPT_CA), pins = option_count(args, OPT_FINGERPRINT);
 
-	if (certs + has_psks(args) + !!cas != 1)
+	if (option_count(args, OPT_CRL) && !cas)
+		usage_error("--crl needs the --ca that it belongs to");
+	if (keypairs + has_psks(args) + cas + pins != 1)
 		usage_error(
-			"a key holds one --cert, or --psk and --psk-file, or --ca; add a key for each");
-	return cas ? DTLS_TRUST : DTLS_IDENTITY;
+			"a key holds one --cert or --key, or --psk and --psk-file, or --ca, or --fingerprint; add a key for each");
+	return cas || pins ? DTLS_TRUST : DTLS_IDENTITY;
 }
 
 void key_options_parse(struct key_options *key, const struct arguments *args)

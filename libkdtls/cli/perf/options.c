@@ -62,7 +62,7 @@ int run_perf(const struct arguments *args)
 		apply_option(&options, option);
 	if (options.pack && options.params.batch == BATCH_NONE)
 		usage_error("--pack needs batches; give --batch mmsg or gso");
-	if (listens && option_count(args, OPT_CERT) && !authenticates_clients(args) &&
+	if (listens && has_keypair(args) && !authenticates_clients(args) &&
 	    !option_count(args, OPT_INSECURE))
 		usage_error(
 			"a perf server would send to anyone; give --ca, --fingerprint, --psk or --psk-file, or else --insecure");

@@ -103,15 +103,18 @@ const char *connection_suite(const struct connection *connection)
 void connection_log_handshake(const struct connection *connection, const char *text)
 {
 	const struct identity *identity = &connection->identity;
-	const char *label = identity->psk     ? "identity " :
-			    identity->subject ? "peer " :
-						"no identity";
+	const char *label = identity->psk	  ? "identity " :
+			    identity->subject	  ? "peer " :
+			    identity->fingerprint ? "raw key " :
+						    "no identity";
 	char who[KDTLS_IDENTITY_SIZE] = "";
 
 	if (identity->psk)
 		kdtls_identity_show(identity->psk, who);
 	else if (identity->subject)
 		kdtls_escape(who, sizeof(who), identity->subject, strlen(identity->subject), NULL);
+	else if (identity->fingerprint)
+		snprintf(who, sizeof(who), "%s", identity->fingerprint);
 	connection_log(connection, "%s, %s, %s, %s%s", text, connection_protocol(connection),
 		       connection_suite(connection), label, who);
 }

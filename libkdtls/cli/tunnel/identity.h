@@ -22,7 +22,7 @@ extern const char *const identity_labels[IDENTITY_KINDS];
  * struct identity - the strings are as kdtls_session_fact() gives them, or NULL
  * @credential: what is checked again after a reload
  * @psk: the PSK identity
- * @fingerprint: of the certificate
+ * @fingerprint: of the certificate or raw key
  * @subject: of the certificate
  * @name: one printable word in the form that --allow takes, or "anonymous"
  */

@@ -79,7 +79,7 @@ bool last_key_replace(struct option_set *set, bool is_reload)
 		    !replace_file(option))
 			return false;
 	}
-	if (!is_reload || has_psks(args) || option_count(args, OPT_CERT))
+	if (!is_reload || has_psks(args) || has_keypair(args))
 		return true;
 	warnx("no key is left, so no client is admitted; add one before the next start");
 	return option_set_add(set, OPT_PSK, make_unknown_key());

@@ -8,7 +8,7 @@ HOST_TESTS += tests/cli/tunnel/usage.test tests/cli/tunnel/settings.test $(PMTU_
 SLOW_HOST_TESTS += tests/cli/tunnel/crowd.test
 GUEST_TESTS += tests/cli/tunnel/basics.test
 SLOW_GUEST_TESTS += $(addprefix tests/cli/tunnel/,traffic.test clients.test lifecycle.test guide.test \
-	mtu.test trust.test fd-limit.test reload.test pool.test status.test idle.test)
+	mtu.test trust.test fd-limit.test reload.test pool.test status.test idle.test credentials.test)
 TEST_HELPERS += $(UNCHECKED_PEER) $(TUNNEL_CROWD)
 
 $(PMTU_SEARCH): libkdtls/cli/tunnel/pmtu.c libkdtls/cli/tunnel/pmtu.h

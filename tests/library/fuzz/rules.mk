@@ -8,7 +8,7 @@ FUZZ_MAIN := tests/library/fuzz/replay.c
 fuzz_objects = $(patsubst %.c,$(BUILD)/tests/library/sanitized/%.o,$1)
 
 $(FUZZ_REPLAYS): $(BUILD)/tests/library/fuzz/%: $(call fuzz_objects,tests/library/fuzz/fuzz_%.c $(FUZZ_MAIN) \
-		libkdtls/kdtlsd/settings.c libkdtls/cli/service/conf.c) $(MODEL_OBJECTS) | $(PKI)/made
+		libkdtls/kdtlsd/pins.c libkdtls/kdtlsd/settings.c libkdtls/cli/service/conf.c) $(MODEL_OBJECTS) | $(PKI)/made
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ -lcmocka $(OPENSSL_LIBS)
 
