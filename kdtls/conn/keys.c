@@ -16,7 +16,6 @@
 #include "tx/handshake.h"
 #include "udp/flow_table.h"
 
-#define MIN_RECORD_LIMIT 64
 
 enum key_use {
 	USE_TX,
@@ -43,7 +42,7 @@ static bool kdtls_key_desc_is_valid(const struct dtls_key *desc, const struct kd
 		return false;
 	if (desc->message_seq && desc->epoch != KDTLS_EPOCH_APPLICATION)
 		return false;
-	if (desc->record_limit && (use != USE_TX || desc->record_limit < MIN_RECORD_LIMIT ||
+	if (desc->record_limit && (use != USE_TX || desc->record_limit < KDTLS_MIN_RECORD_LIMIT ||
 				   desc->record_limit > DTLS_MAX_RECORD))
 		return false;
 	if (use == USE_RX_HANDSHAKE)

@@ -71,11 +71,11 @@ static void kdtls_batch_set_segment(struct kdtls_sock *dsk, unsigned int size)
 	unsigned int room;
 
 	batch->segment = size;
-	batch->pack = READ_ONCE(dsk->options.pack);
+	batch->pack = READ_ONCE(dsk->options.pack) && size <= dsk->tx.record_limit;
 	if (likely(!batch->pack))
 		return;
 	/* A peer that takes only small records may have no buffer for a larger datagram. */
-	room = min_t(unsigned int, batch->route.room, dsk->tx.record_limit + dsk->tx.overhead);
+	room = min_t(unsigned int, batch->route.room, dsk->tx.record_limit);
 	if (size < room)
 		batch->segment = rounddown(room, size);
 }

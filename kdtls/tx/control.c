@@ -39,8 +39,8 @@ static void kdtls_control_send_last_alert(struct kdtls_sock *dsk, enum kdtls_ale
 	set_bit(KDTLS_ALERT_SENT, &dsk->flags);
 }
 
-/* Appends an ACK to @skb, if there is anything to acknowledge. */
-int kdtls_control_append_ack(struct kdtls_sock *dsk, struct sk_buff *skb)
+/* Appends an ACK to @skb, if there is anything to acknowledge. Leaves room for @following bytes. */
+int kdtls_control_append_ack(struct kdtls_sock *dsk, struct sk_buff *skb, unsigned int following)
 {
 	const struct kdtls_ack_list *acks = dsk->control.acks;
 	u8 content[KDTLS_ACK_LEN(KDTLS_ACK_CAPACITY)];
@@ -52,7 +52,7 @@ int kdtls_control_append_ack(struct kdtls_sock *dsk, struct sk_buff *skb)
 		return 0;
 	dsk->control.acks_unsent = false;
 	count = acks->count;
-	while (KDTLS_ACK_LEN(count) > dsk->tx.record_limit)
+	while (KDTLS_ACK_LEN(count) > kdtls_datagram_max_content(dsk, following))
 		count--;
 	return kdtls_datagram_append(dsk, skb, KDTLS_ACK, content,
 				     kdtls_ack_write(content, acks, count));
@@ -65,7 +65,7 @@ static void kdtls_control_send_ack(struct kdtls_sock *dsk)
 	skb = kdtls_datagram_new(KDTLS_ACK_LEN(KDTLS_ACK_CAPACITY) + dsk->tx.overhead);
 	if (!skb)
 		return;
-	if (kdtls_control_append_ack(dsk, skb) || !skb->len)
+	if (kdtls_control_append_ack(dsk, skb, 0) || !skb->len)
 		kfree_skb(skb);
 	else
 		kdtls_datagram_send(dsk, &dsk->tx.flow, skb);

@@ -5,7 +5,7 @@
 #include "base/state.h"
 #include "sock.h"
 
-int kdtls_control_append_ack(struct kdtls_sock *dsk, struct sk_buff *skb);
+int kdtls_control_append_ack(struct kdtls_sock *dsk, struct sk_buff *skb, unsigned int following);
 void kdtls_control_warn_expiring(struct kdtls_sock *dsk);
 void kdtls_tx_lock(struct kdtls_sock *dsk);
 bool kdtls_tx_trylock(struct kdtls_sock *dsk);

@@ -7,6 +7,16 @@
 #include "tx/encrypt.h"
 #include "udp/output.h"
 
+/*
+ * The most content for a record that shares its datagram with @others bytes. A peer that limits
+ * its records may have a buffer to match, so the whole datagram keeps to that limit, unless the
+ * record would become too small to be of use.
+ */
+unsigned int kdtls_datagram_max_content(const struct kdtls_sock *dsk, unsigned int others)
+{
+	return max_t(int, dsk->tx.record_limit - dsk->tx.overhead - others, KDTLS_MIN_RECORD_LIMIT);
+}
+
 /* A datagram of handshake or control records, which unlike a batch may hold several. */
 struct sk_buff *kdtls_datagram_new(unsigned int size)
 {

@@ -4,6 +4,7 @@
 
 #include "sock.h"
 
+unsigned int kdtls_datagram_max_content(const struct kdtls_sock *dsk, unsigned int others);
 struct sk_buff *kdtls_datagram_new(unsigned int size);
 int kdtls_datagram_append(struct kdtls_sock *dsk, struct sk_buff *skb, u8 type, const u8 *content,
 			  unsigned int len);

@@ -97,7 +97,8 @@ int kdtls_flight_add_ticket(struct kdtls_sock *dsk, const u8 *body, unsigned int
 
 	fragment_len = clamp(kdtls_tx_query_max_payload(dsk), MIN_FRAGMENT_BYTES,
 			     FRAGMENT_BYTES - dsk->tx.cid_len);
-	fragment_len = min_t(int, fragment_len, dsk->tx.record_limit) - KDTLS_FRAGMENT_HEADER_LEN;
+	fragment_len = min_t(int, fragment_len, kdtls_datagram_max_content(dsk, 0));
+	fragment_len -= KDTLS_FRAGMENT_HEADER_LEN;
 	/* Each ACK is matched against each fragment, so a tiny record limit allows fewer. */
 	if (control->tickets >= MAX_TICKETS || len > fragment_len * MAX_TICKET_FRAGMENTS)
 		return -ENOBUFS;
@@ -113,8 +114,9 @@ int kdtls_flight_add_ticket(struct kdtls_sock *dsk, const u8 *body, unsigned int
 /* For the kernel's own messages, which are too short to need cutting for the MTU. */
 int kdtls_flight_add_message(struct kdtls_sock *dsk, u8 type, const u8 *body, unsigned int len)
 {
-	return kdtls_flight_add_fragments(dsk, type, body, len,
-					  dsk->tx.record_limit - KDTLS_FRAGMENT_HEADER_LEN);
+	unsigned int most = kdtls_datagram_max_content(dsk, 0) - KDTLS_FRAGMENT_HEADER_LEN;
+
+	return kdtls_flight_add_fragments(dsk, type, body, len, most);
 }
 
 static void kdtls_flight_send_fragment(struct kdtls_sock *dsk, struct kdtls_flight_fragment *entry)
@@ -128,7 +130,7 @@ static void kdtls_flight_send_fragment(struct kdtls_sock *dsk, struct kdtls_flig
 
 	/* An OpenSSL server that waits for an ACK aborts on a KeyUpdate, so put the ACK first. */
 	if (entry->content[0] == KDTLS_KEY_UPDATE)
-		err = kdtls_control_append_ack(dsk, skb);
+		err = kdtls_control_append_ack(dsk, skb, entry->len + dsk->tx.overhead);
 
 	if (entry->sent)
 		kdtls_stats_add(dsk, DTLS_STAT_TX_RETRANSMITS, 1);

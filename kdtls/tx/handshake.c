@@ -6,7 +6,8 @@
 #include "tx/handshake.h"
 
 #define DATAGRAM_BYTES SZ_32K
-#define LAST_FLIGHT_DATAGRAMS 16
+/* Enough for LAST_FLIGHT_BYTES in the library's smallest datagrams */
+#define LAST_FLIGHT_DATAGRAMS 128
 #define LAST_FLIGHT_BYTES SZ_32K
 
 /**

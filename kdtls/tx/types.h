@@ -15,6 +15,8 @@ struct kdtls_ack_list;
 struct kdtls_key;
 struct kdtls_peer_cid;
 
+#define KDTLS_MIN_RECORD_LIMIT 64
+
 /**
  * struct kdtls_tx_run - records of one length and type, back to back and numbered in order
  * @records: where the first one goes

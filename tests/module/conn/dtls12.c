@@ -120,7 +120,7 @@ TEST(the_last_flight_has_limits, ON_1_2)
 	struct record record = record_of(HANDSHAKE, 0, pattern, 100);
 	int fd = peer_keyed(DTLS_ROLE_SERVER)->dtls;
 
-	for (int i = 0; i < 16; i++)
+	for (int i = 0; i < 128; i++)
 		OK(send_handshake_record(fd, LAST_FLIGHT, record));
 	FAILS(send_handshake_record(fd, LAST_FLIGHT, record), ENOBUFS);
 

@@ -69,6 +69,37 @@ TEST(a_ticket_is_numbered_and_resent_until_acknowledged, ON_1_3 | EACH_CIPHER)
 	wait_until_acknowledged(peer->dtls);
 }
 
+TEST(a_tickets_datagrams_keep_to_the_record_limit, ONCE)
+{
+	struct peer *peer = peer_connected(DTLS_ROLE_SERVER);
+
+	peer->dtls_tx.record_limit = 512;
+	peer_install_keys(peer);
+	RETURNS(queue_ticket(peer->dtls, 0, 2000), 2000);
+	set_int(peer->dtls, SOL_DTLS, DTLS_ESTABLISH, 1);
+	for (size_t got = 0; got < 2000;) {
+		got += parse_fragment(peer_receive(peer)).len;
+		assert_in_range(peer->in.len, got < 2000 ? 512 : 1, 512);
+	}
+}
+
+TEST(acks_keep_to_the_record_limit_also_before_a_key_update, ONCE)
+{
+	struct peer *peer = peer_connected(DTLS_ROLE_CLIENT);
+	struct fragment ticket;
+
+	peer->dtls_tx.record_limit = 512;
+	peer_establish(peer);
+	ticket = peer_next_message(peer, TICKET, 100);
+	for (int i = 0; i < 40; i++) {
+		peer_expect_ack(peer, peer_send_fragment(peer, ticket));
+		assert_in_range(peer->in.len, 1, 512);
+	}
+	set_int(peer->dtls, SOL_DTLS, DTLS_REKEY, 0);
+	peer_expect_key_update(peer, false);
+	assert_in_range(peer->in.len, 512 - 15, 512);
+}
+
 TEST(only_the_lost_fragment_is_resent, ONCE | EACH_FAMILY)
 {
 	const size_t len = 5000;

@@ -142,12 +142,14 @@ TEST(packed_records_of_mixed_sizes_stay_whole_and_in_order, EACH_VERSION)
 TEST(packed_datagrams_keep_to_a_peers_record_limit, EACH_VERSION)
 {
 	struct peer *peer = peer_connected(DTLS_ROLE_CLIENT);
+	const size_t len = 103 - record_overhead();
 
 	peer->dtls_tx.record_limit = 512;
 	peer_establish(peer);
 	set_int(peer->dtls, SOL_DTLS, DTLS_PACK, 1);
-	RETURNS(send_segments(peer->dtls, 0, COUNT * 64, 64), COUNT * 64);
-	expect_packed(peer, COUNT, 64, (512 + record_overhead()) / (64 + record_overhead()));
+	/* Five of these records would exceed the limit by less than one's overhead. */
+	RETURNS(send_segments(peer->dtls, 0, COUNT * len, len), COUNT * len);
+	expect_packed(peer, COUNT, len, 4);
 }
 
 TEST(packed_records_arrive_joined, EACH_VERSION)
