@@ -52,6 +52,7 @@
  * @received: messages checked so far
  * @expected: the message that must arrive next
  * @excluded_ns: time that the rounds have spent on work that is not charged
+ * @helper: another process that does some of the work, or 0
  * @state: whatever else the case needs
  */
 struct flow {
@@ -65,6 +66,7 @@ struct flow {
 	uint64_t received;
 	const uint8_t *expected;
 	uint64_t excluded_ns;
+	pid_t helper;
 	void *state;
 };
 

@@ -160,4 +160,6 @@ void mark_for_profile(const struct bench_case *bench, struct flow *flow)
 	mark(MARK_END);
 	printf("messages %f\n", messages);
 	print_maps(getpid());
+	if (flow->helper)
+		print_maps(flow->helper);
 }

@@ -18,8 +18,9 @@ bench_objects = $(patsubst %,$(BENCH_BUILD)/objects/%.o,$1)
 # What every program has. The cases in these need only UDP and library.h.
 BENCH_COMMON := $(call bench_objects,$(addprefix support/,conn_pool keys memory) \
 	$(addprefix bench/,main clock link measure payload rounds udp iperf tun tun_offload \
-	peers/ends peers/records servers/clients servers/library))
-BENCH_OWN := $(call bench_objects,$(addprefix bench/,crowd evp kdtls ktls tunnel peers/ssl servers/kdtls))
+	peers/ends peers/records servers/clients servers/library servers/library_share))
+BENCH_OWN := $(call bench_objects,$(addprefix bench/,crowd evp kdtls ktls tunnel peers/ssl servers/kdtls \
+	servers/kdtls_share) kdtlsd/keyring)
 
 $(BENCH_BUILD)/objects/%.o: tests/%.c $(OPENSSL_READY)
 	@mkdir -p $(@D)
@@ -57,7 +58,7 @@ $(PROFILER): tests/bench/profile/plugin.c tests/bench/profile/qemu.h tests/bench
 .PHONY: bench-setup bench bench-time profile bench-page
 bench-setup:
 	@tests/setup build vm test bench
-	@$(MAKE) -s --no-print-directory $(BENCH) $(PROFILER) $(BUILD)/bin/kdtls
+	@$(MAKE) -s --no-print-directory $(BENCH) $(PROFILER) $(BUILD)/bin/kdtls $(BUILD)/bin/kdtlsd
 
 # bench_with ARGUMENTS_OF_ROWS, SCRIPT: builds only the programs that the chosen rows need.
 # set -f keeps this shell from expanding the patterns in CASES.

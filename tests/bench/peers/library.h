@@ -15,6 +15,18 @@
 #define PKI "build/tests/pki/"
 #define SERVER_NAME "localhost"
 #define GROUPS "X25519:P-256"
+/* What two ends of kdtls agree on by default in DTLS 1.3 */
+#define HYBRID_GROUP "X25519MLKEM768"
+#define PSK_IDENTITY "device"
+#define PSK_KEY "0123456789abcdef"
+
+/* How a server with the defaults of kdtls comes to admit a client */
+enum admission {
+	BARE, /* not with those defaults */
+	BY_CERTIFICATE,
+	BY_TICKET,
+	BY_PSK,
+};
 
 /**
  * struct end - one end of a connection
@@ -34,10 +46,16 @@ struct end {
 extern const char *const library_name;
 /* The connections have no cookie, no ticket and no session cache. */
 void library_init(const struct suite *suite);
+/* In its place: cookies, one ticket for each client, and in DTLS 1.3 the hybrid group. */
+void library_init_admitting(const struct suite *suite, enum admission admission);
+extern const bool library_has_cookies;
 void library_open(struct end *end, enum dtls_role role);
 /* Returns true once the handshake is done. */
 bool library_step(struct end *end);
 unsigned int library_suite(const struct end *end);
+/* Has the next client offer this one's ticket. */
+void library_keep_ticket(struct end *client);
+bool library_resumed(const struct end *client);
 void library_write(struct end *end, const void *data, size_t len);
 /* Returns 0 if no message waits. */
 size_t library_read(struct end *end, void *data, size_t room);

@@ -65,6 +65,12 @@ def cost_tables:
 		(["1.3", ""], ["1.2", "/1.2"]) as [$version, $variant]
 		| def handshake($by): cost("\($by)-handshake\($variant)"; 64; "loopback");
 		[$version, (handshake("wolfssl", "boringssl") | grouped), beside(handshake("kdtls"); handshake("openssl"))]),
+	table("The server's share of a handshake, with the defaults"; 1;
+		["Handshake", "wolfSSL", "BoringSSL, which has no cookie", "OpenSSL", "libkdtls", "libkdtls / OpenSSL", "kdtlsd"];
+		names("-server/(?<name>.*)") as $variant
+		| def share($by): cost("\($by)-server/\($variant)"; 64; "loopback");
+		[($variant | sub("-psk"; ", PSK") | sub("-"; ", ")), (share("wolfssl", "boringssl") | grouped),
+			beside(share("kdtls"); share("openssl")), (share("kdtlsd") | grouped)]),
 	table("Many connections on one listener"; 1; ["Connections", "Bytes", "A record", "Kernel bytes each"];
 		.[] | (.case | capture("-crowd/(?<count>.*)").count) as $count
 		| [($count | tonumber), .bytes, .cost, .kernel_bytes | grouped]),

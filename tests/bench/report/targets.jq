@@ -26,10 +26,11 @@ def ratio_targets: [
 	["A TCP stream in a tunnel", "iperf-kdtls", only("WireGuard"; "iperf-wireguard"), 1200, "seg", 0.45],
 	["A TCP stream in a tunnel", "iperf-kdtls", only("ESP"; "iperf-esp"), 1200, "seg", 0.75],
 	["One 64 B packet at a time in a tunnel", "sparse-kdtls", only("ESP"; "sparse-esp"), 64, "seg", 0.95],
-	["A full handshake", "kdtls-handshake", only("OpenSSL"; "openssl-handshake"), 64, "loopback", 1.15],
+	["A full handshake", "kdtls-handshake", only("OpenSSL"; "openssl-handshake"), 64, "loopback", 1.05],
 	["A record among 100,000 connections", "kdtls-crowd/100000", only("One among 10"; "kdtls-crowd/10"), 64, "loopback", 1.10]
 ];
 def memory_target: 5120;
+def server_target: 3100000;
 
 def verdict($value; $limit; $partial):
 	if $value > $limit then "MISSED" elif $partial then "not all peers run" else "met" end;
@@ -37,13 +38,16 @@ def judged($limit):
 	(.ratio | decimals(3)),
 	if .ratio and $limit then "\($limit | decimals(2)), \(verdict(.ratio; $limit; .partial))" else "" end;
 
+def at_most($limit): grouped, "\($limit | grouped), \(verdict(.; $limit; false))", "", "";
+
 def target_rows:
 	(counted as $counted | estimated as $estimated
 		| ratio_targets[] as [$work, $own, [$against, $peers], $bytes, $link, $instructions, $time]
 		| [$work, $against, ($counted | compare($own; $peers; $bytes; $link) | judged($instructions)),
 			($estimated | compare($own; $peers; $bytes; $link) | judged($time))]),
-	(counted[].kernel_bytes // empty | ["An idle connection", "Bytes of kernel memory", grouped,
-		"\(memory_target | grouped), \(verdict(.; memory_target; false))", "", ""]);
+	(counted | cost("kdtls-server/1.3"; 64; "loopback") // empty
+		| ["The server's share of a default handshake", "Instructions", at_most(server_target)]),
+	(counted[].kernel_bytes // empty | ["An idle connection", "Bytes of kernel memory", at_most(memory_target)]);
 
 # The targets are for the usual batch.
 def targets:

@@ -26,6 +26,42 @@ const struct suite *handshake_suite(const struct flow *flow)
 	return flow->variant ? find_suite("1.2-aes128gcm") : suites;
 }
 
+enum admission admission_of(const struct flow *flow)
+{
+	const char *variant = flow->variant ?: "";
+
+	if (!strncmp(variant, "1.3", 3) || !strncmp(variant, "1.2", 3)) {
+		if (!variant[3])
+			return BY_CERTIFICATE;
+		if (!strcmp(variant + 3, "-resumed"))
+			return BY_TICKET;
+		if (!strcmp(variant + 3, "-psk"))
+			return BY_PSK;
+	}
+	errx(2, "the variant is 1.3 or 1.2, which -resumed or -psk may follow");
+}
+
+const struct suite *admission_suite(const struct flow *flow)
+{
+	static const struct suite ecdhe_psk = { "1.2-ecdhe-psk-chacha20", DTLS_PROTOCOL_1_2, 0xccac,
+						DTLS_CIPHER_CHACHA20_POLY1305, 32 + 12 };
+	bool has_psk = admission_of(flow) == BY_PSK;
+
+	if (flow->variant[2] == '3')
+		return suites;
+	return has_psk ? &ecdhe_psk : find_suite("1.2-aes128gcm");
+}
+
+void run_as_client(struct flow *flow, void (*work)(struct flow *))
+{
+	uint64_t start = thread_ns();
+
+	mark(MARK_PAUSE);
+	work(flow);
+	mark(MARK_RESUME);
+	flow->excluded_ns += thread_ns() - start;
+}
+
 void check_greeting(const struct flow *flow, const uint8_t *data, ssize_t len)
 {
 	if (len != (ssize_t)flow->size || memcmp(data, payload, len))
