@@ -19,6 +19,7 @@ struct kdtls_error_notifier;
 struct kdtls_device_peer;
 struct kdtls_pool;
 struct kdtls_agent_request;
+struct kdtls_facts;
 
 /*
  * Locks, outermost first:
@@ -56,6 +57,7 @@ enum kdtls_flag {
 	KDTLS_ACCEPTED, /* came from a listener, and has not migrated locally */
 	KDTLS_WAS_LISTENING, /* has been a listener */
 	KDTLS_DELEGATED, /* the agent runs its handshakes; cleared once established */
+	KDTLS_BY_AGENT, /* the agent has established it */
 	KDTLS_UNVALIDATED, /* the anti-amplification limit applies */
 	KDTLS_TX_KEYED,
 	KDTLS_RX_KEYED,
@@ -134,6 +136,7 @@ struct kdtls_options {
  * @flags: enum kdtls_flag; atomic
  * @alert_received: valid once its flag is set; rx.lock
  * @alert_sent: valid once its flag is set; tx.lock
+ * @hello: the hello that an accepted socket was made for; port->lock
  * @agent_error: an ICMP error for the agent. sk_err_soft would be taken by SO_ERROR
  * @port: NULL until bound; changed under the socket lock, and once connected, all the mutexes
  * @usk: its UDP socket; NULL unless it has bound @port itself; socket lock
@@ -141,11 +144,11 @@ struct kdtls_options {
  * @entry: its addresses, and its node in the flow table. The addresses change while it is out of
  *	the table, under rx.lock, the queue lock and, once established, control.lock. The sending
  *	side has its own copy, tx.flow
- * @hello: the hello that an accepted socket was made for; port->lock
  * @credit: bytes that may be sent while KDTLS_UNVALIDATED
  * @suite: version, cipher and role; socket lock, and constant once there is a key
  * @options: SOL_DTLS options that the data path reads; written under the socket lock
  * @request: its state for the agent, or NULL; set under the socket lock
+ * @facts: what the handshake has proved, or NULL; socket lock, and constant once established
  * @notifier: a kernel user's error notification, or NULL; the queue lock
  * @listener: the hellos that wait for accept; listener.lock
  * @tx: the send key and the unsent data; tx.lock
@@ -156,6 +159,8 @@ struct kdtls_options {
  * @peer: its attachment to a network device, or NULL; see device/device.h
  * @stats: drop counters are added to atomically; each other one is written under one lock
  * @inet6: must be last. An AF_INET socket ends before it, so read it with kdtls_inet6()
+ *
+ * Mind the holes: on Linux 6.12 an AF_INET socket has no byte to spare if 12 are to fit a slab.
  */
 struct kdtls_sock {
 	struct inet_sock inet;
@@ -168,15 +173,16 @@ struct kdtls_sock {
 	u8 state;
 	u8 alert_received;
 	u8 alert_sent;
+	struct kdtls_hello_id hello;
 	struct kdtls_port *port;
 	struct kdtls_udp_sock *usk;
 	struct kdtls_reuseport_member member;
 	struct kdtls_flow_entry entry;
-	struct kdtls_hello_id hello;
 	atomic64_t credit;
 	struct kdtls_negotiated suite;
 	struct kdtls_options options;
 	struct kdtls_agent_request *request;
+	struct kdtls_facts *facts;
 	struct kdtls_error_notifier *notifier;
 	struct kdtls_backlog listener;
 	struct kdtls_tx tx;

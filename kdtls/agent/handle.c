@@ -9,6 +9,7 @@
 #include "agent/request.h"
 #include "base/optval.h"
 #include "compat/internals.h"
+#include "conn/facts.h"
 #include "conn/keys.h"
 #include "conn/options.h"
 #include "listen/validate.h"
@@ -214,12 +215,12 @@ static int kdtls_agent_handle_getname(struct socket *sock, struct sockaddr *name
 static int kdtls_agent_handle_set_option(struct kdtls_sock *dsk, int name, sockptr_t value,
 					 unsigned int len)
 {
-	/* Only check the keys. The verdict establishes the socket, once its conninfo is set too. */
+	/* Only check the keys. The verdict establishes the socket, once its facts are set too. */
 	if (name == DTLS_ESTABLISH)
 		return kdtls_conn_check_keyed(dsk);
 	if (kdtls_is_handshake_option(name) || name == DTLS_RETRANSMIT_MS || name == DTLS_FOLLOW)
 		return kdtls_option_set(dsk, name, value, len);
-	return kdtls_agent_conninfo_set(dsk, name, value, len);
+	return kdtls_is_fact_option(name) ? kdtls_fact_set(dsk, name, value, len) : -ENOPROTOOPT;
 }
 
 static int kdtls_agent_handle_setsockopt(struct socket *sock, int level, int name, sockptr_t value,

@@ -251,7 +251,6 @@ void kdtls_agent_request_destroy(struct kdtls_sock *dsk)
 {
 	struct kdtls_agent_request *request = dsk->request;
 	LIST_HEAD(unaccepted);
-	unsigned int i;
 
 	if (!request)
 		return;
@@ -263,8 +262,6 @@ void kdtls_agent_request_destroy(struct kdtls_sock *dsk)
 	dsk->request = NULL;
 	mutex_unlock(&dsk->net->agent.lock);
 
-	for (i = 0; i < KDTLS_CONNINFO_COUNT; i++)
-		kfree(request->conninfo[i]);
 	kdtls_agent_settings_free(&request->settings);
 	kfree(request->server);
 	kfree(request);

@@ -38,8 +38,6 @@ struct kdtls_agent_server {
  * struct kdtls_agent_request - allocated with a socket's first agent option, freed with it
  * @dsk: the socket
  * @settings: the owner's options for the handshake
- * @conninfo: what the agent reports about the connection; each may be NULL. Written under the
- *     socket lock, and constant once established
  * @server: NULL unless the socket has listened through the agent; set under the socket lock
  * @is_listener: it was last submitted by listen(); constant while KDTLS_DELEGATED is set
  * @expired: set by @timer, under no lock
@@ -58,7 +56,6 @@ struct kdtls_agent_server {
 struct kdtls_agent_request {
 	struct kdtls_sock *dsk;
 	struct kdtls_agent_settings settings;
-	struct kdtls_agent_value *conninfo[KDTLS_CONNINFO_COUNT];
 	struct kdtls_agent_server *server;
 	bool is_listener;
 	bool expired;

@@ -5,10 +5,10 @@
 #include "agent/request.h"
 #include "agent/settings.h"
 #include "base/optval.h"
+#include "conn/facts.h"
 #include "core/timeouts.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
-#define MAX_CONNINFO_SIZE SZ_16K
 
 /* Returns NULL if @len is 0. */
 static struct kdtls_agent_value *kdtls_agent_value_new(sockptr_t value, unsigned int len,
@@ -194,8 +194,6 @@ int kdtls_agent_settings_set(struct kdtls_sock *dsk, int name, sockptr_t value, 
 {
 	struct kdtls_agent_settings *settings;
 
-	if (name > DTLS_HANDSHAKE_TIMEOUT_MS)
-		return -ENOPROTOOPT;
 	settings = kdtls_agent_settings_for_write(dsk);
 	if (IS_ERR(settings))
 		return PTR_ERR(settings);
@@ -214,58 +212,27 @@ int kdtls_agent_settings_set(struct kdtls_sock *dsk, int name, sockptr_t value, 
 	}
 }
 
-static int kdtls_agent_conninfo_index(int name)
+/* Once the socket is established, an option that is both a setting and a fact gives the fact. */
+static const char *kdtls_agent_value_find(struct kdtls_sock *dsk, int name,
+					  const struct kdtls_agent_settings *settings,
+					  unsigned int *len)
 {
-	switch (name) {
-	case DTLS_ALPN:
-		return KDTLS_CONNINFO_ALPN;
-	case DTLS_SERVER_NAME:
-		return KDTLS_CONNINFO_SERVER_NAME;
-	case DTLS_PEER_SUBJECT:
-		return KDTLS_CONNINFO_SUBJECT;
-	case DTLS_PEER_FINGERPRINT:
-		return KDTLS_CONNINFO_FINGERPRINT;
-	case DTLS_PEER_CERTIFICATE:
-		return KDTLS_CONNINFO_CERTIFICATE;
-	case DTLS_PEER_PSK_IDENTITY:
-		return KDTLS_CONNINFO_PSK_IDENTITY;
-	default:
-		return -ENOPROTOOPT;
-	}
-}
-
-/* Only the agent can set these, so a process that is passed the socket can trust them. */
-int kdtls_agent_conninfo_set(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len)
-{
-	int index = kdtls_agent_conninfo_index(name);
-	struct kdtls_agent_value *text;
-
-	sock_owned_by_me(&dsk->inet.sk);
-
-	if (index < 0)
-		return index;
-	text = kdtls_agent_value_new(value, len, MAX_CONNINFO_SIZE);
-	if (IS_ERR(text))
-		return PTR_ERR(text);
-	kfree(dsk->request->conninfo[index]);
-	dsk->request->conninfo[index] = text;
-	return 0;
-}
-
-static const struct kdtls_agent_value *kdtls_agent_value_find(
-	struct kdtls_sock *dsk, int name, const struct kdtls_agent_settings *settings)
-{
-	int index = kdtls_agent_conninfo_index(name);
+	const struct kdtls_agent_value *text;
 
 	if (name == DTLS_PEER_NAME)
-		return settings->peer_name;
-	if (index < 0)
-		return ERR_PTR(index);
-	if (kdtls_is_established(dsk))
-		return dsk->request ? dsk->request->conninfo[index] : NULL;
-	if (name == DTLS_ALPN)
-		return settings->alpn;
-	return name == DTLS_SERVER_NAME ? settings->server_names : ERR_PTR(-ENOTCONN);
+		text = settings->peer_name;
+	else if (!kdtls_is_fact_option(name))
+		return ERR_PTR(-ENOPROTOOPT);
+	else if (kdtls_is_established(dsk))
+		return kdtls_fact_find(dsk, name, len);
+	else if (name == DTLS_ALPN)
+		text = settings->alpn;
+	else if (name == DTLS_SERVER_NAME)
+		text = settings->server_names;
+	else
+		return ERR_PTR(-ENOTCONN);
+	*len = text ? text->len : 0;
+	return text ? text->bytes : NULL;
 }
 
 /* *@len is the buffer's size on entry, and the value's length on return, even with -ERANGE. */
@@ -275,7 +242,8 @@ int kdtls_agent_settings_get(struct kdtls_sock *dsk, int name, sockptr_t value, 
 	const struct kdtls_agent_settings *settings = dsk->request ? &dsk->request->settings :
 								     &unset;
 	int ms = kdtls_agent_settings_timeout_ms(settings), size = *len;
-	const struct kdtls_agent_value *text;
+	unsigned int text_len;
+	const char *text;
 
 	sock_owned_by_me(&dsk->inet.sk);
 
@@ -284,13 +252,15 @@ int kdtls_agent_settings_get(struct kdtls_sock *dsk, int name, sockptr_t value, 
 		return copy_to_sockptr(value, &ms, *len) ? -EFAULT : 0;
 	}
 
-	text = kdtls_agent_value_find(dsk, name, settings);
+	text = kdtls_agent_value_find(dsk, name, settings, &text_len);
 	if (IS_ERR_OR_NULL(text))
 		return text ? PTR_ERR(text) : -ENODATA;
-	*len = text->len;
+	*len = text_len;
 	if (size < *len)
 		return -ERANGE;
-	return copy_to_sockptr(value, text->bytes, min(size, *len + 1)) ? -EFAULT : 0;
+	if (copy_to_sockptr(value, text, text_len))
+		return -EFAULT;
+	return size > *len && copy_to_sockptr_offset(value, text_len, "", 1) ? -EFAULT : 0;
 }
 
 bool kdtls_agent_settings_are_empty(const struct kdtls_agent_settings *settings)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The options that a socket's owner sets for the agent, and the results that the agent sets. */
+/* The options that a socket's owner sets for the agent. */
 #ifndef _KDTLS_AGENT_SETTINGS_H
 #define _KDTLS_AGENT_SETTINGS_H
 
@@ -12,16 +12,6 @@ struct key;
 
 #define KDTLS_MAX_NAME 255
 #define KDTLS_MAX_LIST 1024
-
-enum kdtls_agent_conninfo {
-	KDTLS_CONNINFO_ALPN,
-	KDTLS_CONNINFO_SERVER_NAME,
-	KDTLS_CONNINFO_SUBJECT,
-	KDTLS_CONNINFO_FINGERPRINT,
-	KDTLS_CONNINFO_CERTIFICATE,
-	KDTLS_CONNINFO_PSK_IDENTITY,
-	KDTLS_CONNINFO_COUNT,
-};
 
 /* The value of an option. A NUL follows the @len bytes. */
 struct kdtls_agent_value {
@@ -59,6 +49,12 @@ struct kdtls_keyring_snapshot {
 	u32 valid;
 };
 
+static inline bool kdtls_is_agent_setting(int name)
+{
+	return name >= DTLS_PEER_NAME && name <= DTLS_HANDSHAKE_TIMEOUT_MS;
+}
+
+/* A setting or a fact */
 static inline bool kdtls_is_agent_option(int name)
 {
 	return name >= DTLS_PEER_NAME && name <= DTLS_PEER_PSK_IDENTITY;
@@ -68,7 +64,6 @@ static inline bool kdtls_is_agent_option(int name)
 int kdtls_agent_settings_set(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len);
 int kdtls_agent_settings_add_key(struct kdtls_sock *dsk, int name, struct key *key);
 int kdtls_agent_settings_get(struct kdtls_sock *dsk, int name, sockptr_t value, int *len);
-int kdtls_agent_conninfo_set(struct kdtls_sock *dsk, int name, sockptr_t value, unsigned int len);
 
 bool kdtls_agent_settings_are_empty(const struct kdtls_agent_settings *settings);
 bool kdtls_agent_settings_have_identity(const struct kdtls_agent_settings *settings);

@@ -40,6 +40,8 @@ void kdtls_info_get(struct kdtls_sock *dsk, struct dtls_info *info)
 		info->flags |= DTLS_INFO_CIDS;
 	if (flags & BIT(KDTLS_PATH_CHECKS))
 		info->flags |= DTLS_INFO_PATH_CHECKS;
+	if (flags & BIT(KDTLS_BY_AGENT))
+		info->flags |= DTLS_INFO_BY_AGENT;
 	if (READ_ONCE(dsk->paths.check))
 		info->flags |= DTLS_INFO_CHECKING;
 	info->rx_cid_len = READ_ONCE(dsk->cids.len);

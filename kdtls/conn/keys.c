@@ -16,7 +16,6 @@
 #include "tx/handshake.h"
 #include "udp/flow_table.h"
 
-
 enum key_use {
 	USE_TX,
 	USE_RX,
@@ -266,6 +265,7 @@ int kdtls_conn_establish(struct kdtls_sock *dsk)
 	spin_lock_bh(&dsk->port->lock);
 	err = kdtls_sk_failure(dsk);
 	if (!err) {
+		assign_bit(KDTLS_BY_AGENT, &dsk->flags, kdtls_is_delegated(dsk));
 		WRITE_ONCE(dsk->state, DTLS_STATE_ESTABLISHED);
 		clear_bit_unlock(KDTLS_DELEGATED, &dsk->flags);
 		kdtls_conn_supersede(dsk);

@@ -205,6 +205,7 @@ static void kdtls_sk_destroy(struct sock *sk)
 	/* While it was in the table, another socket could supersede it and queue this worker. */
 	cancel_delayed_work_sync(&dsk->rx.work);
 	kfree(dsk->listener.validation);
+	kvfree(dsk->facts);
 
 	/* Plain mutex_unlock(), so that pending events are not handled. */
 	kdtls_rx_lock(dsk);

@@ -6,6 +6,8 @@
 #include "agent/settings.h"
 #include "base/optval.h"
 #include "conn/cleartext.h"
+#include "conn/facts.h"
+#include "conn/keys.h"
 #include "conn/migrate.h"
 #include "conn/options.h"
 #include "listen/validate.h"
@@ -55,12 +57,28 @@ static int kdtls_sockopt_set_port(struct kdtls_sock *dsk, int name, sockptr_t va
 	return err;
 }
 
+/*
+ * The owner may set facts only once it has installed both keys. The socket can then no longer go
+ * to the agent, so the agent's facts are never mixed with the owner's.
+ */
+static int kdtls_sockopt_set_fact(struct kdtls_sock *dsk, int name, sockptr_t value,
+				  unsigned int len)
+{
+	int err = kdtls_is_delegated(dsk) ? -EPERM : kdtls_conn_check_keyed(dsk);
+
+	if (!err)
+		return kdtls_fact_set(dsk, name, value, len);
+	return kdtls_is_agent_setting(name) ? kdtls_agent_settings_set(dsk, name, value, len) : err;
+}
+
 static int kdtls_sockopt_set_locked(struct kdtls_sock *dsk, int name, sockptr_t value,
 				    unsigned int len)
 {
 	int enabled;
 
-	if (kdtls_is_agent_option(name))
+	if (kdtls_is_fact_option(name))
+		return kdtls_sockopt_set_fact(dsk, name, value, len);
+	if (kdtls_is_agent_setting(name))
 		return kdtls_agent_settings_set(dsk, name, value, len);
 	if (kdtls_is_delegated(dsk) &&
 	    (kdtls_is_handshake_option(name) || name == DTLS_LISTEN_VALIDATE))

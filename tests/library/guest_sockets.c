@@ -78,6 +78,92 @@ static void stepwise_with_roles_of_the_callers_choice(void **state)
 	talk_and_close(fds[0], fds[1]);
 }
 
+/* As a program that has only the descriptor: succeeds if @option is @value, or absent for "". */
+static int check_inherited(int fd, int option, const char *value)
+{
+	char text[200];
+
+	if (getsockopt(fd, SOL_DTLS, option, text, &(socklen_t){ sizeof(text) }))
+		return errno != ENODATA || *value;
+	return !!strcmp(text, value);
+}
+
+static void assert_heir_reads(int fd, int option, const char *value)
+{
+	char number[12];
+	pid_t child = fork();
+
+	snprintf(number, sizeof(number), "%d", option);
+	if (!child) {
+		dup2(fd, STDIN_FILENO);
+		execl("/proc/self/exe", "heir", number, value, NULL);
+		_exit(1);
+	}
+	assert_child_succeeds(child);
+}
+
+/* Returns the server's session. The client's is freed. */
+static struct kdtls_session *shake(int fds[2], struct kdtls_config *server,
+				   struct kdtls_config *client)
+{
+	struct kdtls_session *sessions[2];
+
+	make_pair(fds);
+	sessions[0] = new_session(server, fds[0], DTLS_ROLE_SERVER);
+	sessions[1] = new_session(client, fds[1], DTLS_ROLE_CLIENT);
+	step_both(sessions, fds);
+	kdtls_session_free(sessions[1]);
+	return sessions[0];
+}
+
+static void the_socket_knows_a_certificates_holder_across_exec(void **state)
+{
+	struct kdtls_config *server = make_config("server", "ca");
+	struct kdtls_config *client = make_config("client", "ca");
+	struct kdtls_session *session;
+	int fds[2];
+
+	set_text(server, KDTLS_ALPN, "coap");
+	set_text(client, KDTLS_ALPN, "coap");
+	session = shake(fds, server, client);
+	assert_false(check_inherited(fds[0], DTLS_PEER_FINGERPRINT,
+				     kdtls_session_fact(session, KDTLS_FACT_PEER_FINGERPRINT)));
+	kdtls_session_free(session);
+	assert_heir_reads(fds[0], DTLS_PEER_SUBJECT, "CN=client");
+	assert_false(check_inherited(fds[0], DTLS_ALPN, "coap"));
+	assert_false(check_inherited(fds[0], DTLS_SERVER_NAME, "localhost"));
+	assert_false(check_inherited(fds[0], DTLS_PEER_PSK_IDENTITY, ""));
+	assert_false(check_inherited(fds[1], DTLS_PEER_SUBJECT, "CN=server"));
+	talk_and_close(fds[0], fds[1]);
+}
+
+static void the_socket_knows_a_keys_holder(void **state)
+{
+	struct kdtls_config *server = make_config(NULL, NULL), *client = make_config(NULL, NULL);
+	int fds[2];
+
+	add_psk(server, "sensor");
+	add_psk(client, "sensor");
+	kdtls_session_free(shake(fds, server, client));
+	assert_false(check_inherited(fds[0], DTLS_PEER_PSK_IDENTITY, "sensor"));
+	assert_false(check_inherited(fds[0], DTLS_PEER_FINGERPRINT, ""));
+	talk_and_close(fds[0], fds[1]);
+}
+
+static void the_socket_has_no_subject_that_nobody_checked(void **state)
+{
+	struct kdtls_config *client = make_config(NULL, NULL);
+	char fingerprint[100];
+	int fds[2];
+
+	set_number(client, KDTLS_INSECURE_SKIP_VERIFY, 1);
+	kdtls_session_free(shake(fds, make_config("server", NULL), client));
+	assert_false(check_inherited(fds[1], DTLS_PEER_SUBJECT, ""));
+	assert_false(getsockopt(fds[1], SOL_DTLS, DTLS_PEER_FINGERPRINT, fingerprint,
+				&(socklen_t){ sizeof(fingerprint) }));
+	talk_and_close(fds[0], fds[1]);
+}
+
 static void a_child_cannot_continue_a_handshake(void **state)
 {
 	struct kdtls_session *sessions[2];
@@ -243,11 +329,14 @@ static void an_icmp_error_does_not_cut_the_wait_for_a_ticket(void **state)
 	talk_and_close(fds[0], fds[1]);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(blocking_calls_in_every_family),
 		cmocka_unit_test(stepwise_with_roles_of_the_callers_choice),
+		cmocka_unit_test(the_socket_knows_a_certificates_holder_across_exec),
+		cmocka_unit_test(the_socket_knows_a_keys_holder),
+		cmocka_unit_test(the_socket_has_no_subject_that_nobody_checked),
 		cmocka_unit_test(a_child_cannot_continue_a_handshake),
 		cmocka_unit_test(silent_and_refusing_peers),
 		cmocka_unit_test(the_hook_sees_each_socket_first),
@@ -255,5 +344,7 @@ int main(void)
 		cmocka_unit_test(an_icmp_error_does_not_cut_the_wait_for_a_ticket),
 	};
 
+	if (argc == 3)
+		return check_inherited(STDIN_FILENO, atoi(argv[1]), argv[2]);
 	return !!run_per_protocol(tests, sizeof(tests) / sizeof(tests[0]));
 }

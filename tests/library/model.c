@@ -348,6 +348,8 @@ int kdtls_kernel_set(int fd, int option, const void *value, socklen_t len)
 		socket->follow = *(const int *)value;
 	else if (option == DTLS_ESTABLISH && socket->tx.version && socket->rx.version)
 		socket->established = true;
+	else if (option >= DTLS_ALPN && option <= DTLS_PEER_PSK_IDENTITY)
+		assert_true(socket->tx.version && socket->rx.version && len <= 16384);
 	else
 		fail_msg("option %d was not expected", option);
 	return 0;

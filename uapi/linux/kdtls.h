@@ -56,10 +56,12 @@
 #define DTLS_ALPN 51 /* protocols, with commas between; once established, the chosen one */
 #define DTLS_SERVER_NAME 52 /* names that a listener serves; once established, the SNI */
 #define DTLS_HANDSHAKE_TIMEOUT_MS 53 /* int */
-#define DTLS_PEER_SUBJECT 54 /* get: of the peer's certificate, as in RFC 2253 */
-#define DTLS_PEER_FINGERPRINT 55 /* get: its SHA-256, as AB:CD:... */
-#define DTLS_PEER_CERTIFICATE 56 /* get: its DER */
-#define DTLS_PEER_PSK_IDENTITY 57 /* get: whose pre-shared key the peer holds */
+
+/* Facts, which whoever runs the handshake sets. They can be read once it is established. */
+#define DTLS_PEER_SUBJECT 54 /* of the peer's certificate, as in RFC 2253 */
+#define DTLS_PEER_FINGERPRINT 55 /* its SHA-256, as AB:CD:... */
+#define DTLS_PEER_CERTIFICATE 56 /* its DER */
+#define DTLS_PEER_PSK_IDENTITY 57 /* whose pre-shared key the peer holds */
 
 /* For the agent, on the descriptor that it is handed */
 #define DTLS_AGENT_KEY 64 /* get: the payload of the key whose __s32 serial the buffer holds */
@@ -220,6 +222,7 @@ enum dtls_state {
 #define DTLS_INFO_CIDS 0x20 /* connection IDs were negotiated */
 #define DTLS_INFO_PATH_CHECKS 0x40 /* and so were path checks */
 #define DTLS_INFO_CHECKING 0x80 /* one is under way */
+#define DTLS_INFO_BY_AGENT 0x100 /* the agent ran the handshake, and set the facts */
 
 /**
  * struct dtls_info - the state of a socket

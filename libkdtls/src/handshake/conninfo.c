@@ -4,11 +4,14 @@
 #include "config/keypair.h"
 #include "handshake/chain_info.h"
 #include "handshake/conninfo.h"
+#include "handshake/explain.h"
 #include "handshake/fail.h"
 #include "handshake/psk.h"
 #include "handshake/raw_key.h"
+#include "handshake/verify.h"
 
 #define MAX_EXPORT_LABEL 249
+#define MAX_SOCKET_FACT 16384
 
 /* A NULL @value clears the entry. Returns false if out of memory. */
 static bool set_bytes(struct kdtls_session *session, enum kdtls_fact fact, const void *value,
@@ -95,6 +98,41 @@ static const char *group_name(struct kdtls_session *session)
 	return group ? SSL_group_to_name(session->ssl, group) : NULL;
 }
 
+/*
+ * Leaves the facts in the socket, for a process that inherits it. The certificate is not among
+ * them, since it would add a fifth or more to the kernel's memory for an idle connection.
+ */
+static int store_in_socket(struct kdtls_session *session)
+{
+	static const struct {
+		enum kdtls_fact fact;
+		int option;
+	} texts[] = {
+		{ KDTLS_FACT_ALPN, DTLS_ALPN },
+		{ KDTLS_FACT_SERVER_NAME, DTLS_SERVER_NAME },
+		{ KDTLS_FACT_PSK_IDENTITY, DTLS_PEER_PSK_IDENTITY },
+		{ KDTLS_FACT_PEER_SUBJECT, DTLS_PEER_SUBJECT },
+		{ KDTLS_FACT_PEER_FINGERPRINT, DTLS_PEER_FINGERPRINT },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		const char *text = session->facts[texts[i].fact - KDTLS_FACT_PROTOCOL];
+		size_t len = text ? strlen(text) : 0;
+		int result;
+
+		if (!len || len > MAX_SOCKET_FACT)
+			continue;
+		/* Anyone can claim a subject, and the reader would take it as verified. */
+		if (texts[i].option == DTLS_PEER_SUBJECT &&
+		    !kdtls_verify_peer_is_authenticated(session))
+			continue;
+		result = kdtls_kernel_set(session->fd, texts[i].option, text, len);
+		if (result)
+			return kdtls_explain_errno(session, -result);
+	}
+	return 0;
+}
+
 int kdtls_hs_conninfo_collect(struct kdtls_session *session)
 {
 	SSL *ssl = session->ssl;
@@ -114,7 +152,7 @@ int kdtls_hs_conninfo_collect(struct kdtls_session *session)
 		       SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name)) &&
 	    set_string(session, KDTLS_FACT_PSK_IDENTITY, kdtls_psk_identity(session)) &&
 	    collect_certificates(session))
-		return 0;
+		return store_in_socket(session);
 	return kdtls_session_fail_nomem(session);
 }
 

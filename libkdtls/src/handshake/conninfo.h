@@ -6,7 +6,7 @@
 #include "config/names.h"
 #include "handshake/session.h"
 
-/* Copies them all out of OpenSSL, at the end of the handshake. */
+/* At the handshake's end, copies them out of OpenSSL, and the peer's identity into the socket. */
 int kdtls_hs_conninfo_collect(struct kdtls_session *session);
 /* Sets KDTLS_FACT_SERVER_NAME for a callback, once OpenSSL has parsed the ClientHello. */
 void kdtls_hs_conninfo_set_sni(struct kdtls_session *session);

@@ -319,7 +319,7 @@ TEST(the_owner_cannot_interfere, ONCE)
 
 	FAILS(try_verdict(fd, 0), ENOPROTOOPT);
 	FAILS(try_get(fd, DTLS_AGENT_KEY), ENOPROTOOPT);
-	FAILS(try_set_text(fd, DTLS_PEER_SUBJECT, "CN=forged"), ENOPROTOOPT);
+	FAILS(try_set_text(fd, DTLS_PEER_SUBJECT, "CN=forged"), EPERM);
 	FAILS(try_set_text(fd, DTLS_PEER_NAME, "example.net"), EISCONN);
 	FAILS(listen(fd, 1), EINVAL);
 

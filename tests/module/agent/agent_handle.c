@@ -269,6 +269,7 @@ TEST(facts_appear_with_the_verdict, ONCE)
 	agent_finish(handle, peer);
 	for (size_t i = 0; i < ARRAY_SIZE(facts); i++)
 		expect_option(fd, facts[i], values[i]);
+	assert_true(has_flag(fd, DTLS_INFO_BY_AGENT));
 	expect_option(fd, DTLS_PEER_NAME, PEER_NAME);
 	RETURNS(get_int(fd, SOL_DTLS, DTLS_HANDSHAKE_TIMEOUT_MS), 30000);
 	FAILS(try_set_text(fd, DTLS_ALPN, "forged"), EISCONN);
