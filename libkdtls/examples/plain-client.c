@@ -4,6 +4,7 @@
  * and verifies the server. IDENTITY names a key from "kdtls key add".
  */
 #include <err.h>
+#include <errno.h>
 #include <netdb.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -29,8 +30,11 @@ int main(int argc, char **argv)
 		err(1, "socket");
 	if (argc == 4 && setsockopt(fd, SOL_DTLS, DTLS_IDENTITY, argv[3], strlen(argv[3])))
 		err(1, "%s", argv[3]);
-	if (setsockopt(fd, SOL_DTLS, DTLS_PEER_NAME, argv[1], strlen(argv[1])) ||
-	    connect(fd, server->ai_addr, server->ai_addrlen))
+	fault = setsockopt(fd, SOL_DTLS, DTLS_PEER_NAME, argv[1], strlen(argv[1])) ||
+		connect(fd, server->ai_addr, server->ai_addrlen);
+	if (fault && errno == EOWNERDEAD)
+		errx(1, "kdtlsd stopped or restarted during the handshake; try again");
+	if (fault)
 		err(1, "cannot connect to %s", argv[1]);
 	freeaddrinfo(server);
 

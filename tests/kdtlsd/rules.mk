@@ -5,6 +5,7 @@
 AGENT_BUILD := $(BUILD)/tests/kdtlsd
 AGENT_TEST_COMPILE = $(CC) -D_GNU_SOURCE $(LIBKDTLS_CFLAGS) $(CPPFLAGS) $(WARNINGS) \
 	-Wno-unused-parameter $(CFLAGS) $(LDFLAGS) -pthread -o $@ $(filter %.c,$^)
+AGENT_SLOW_TESTS := $(addprefix $(AGENT_BUILD)/slow_,concurrency restart)
 AGENT_GUEST_TESTS := $(patsubst tests/kdtlsd/%.c,$(AGENT_BUILD)/%,$(wildcard tests/kdtlsd/guest_*.c))
 
 $(AGENT_BUILD)/units: tests/kdtlsd/units.c \
@@ -18,7 +19,7 @@ $(AGENT_BUILD)/libc_peer: $(addprefix tests/kdtlsd/,libc_peer.c keyring.c keyrin
 	@mkdir -p $(@D)
 	$(AGENT_TEST_COMPILE)
 
-$(AGENT_GUEST_TESTS) $(AGENT_BUILD)/slow_concurrency: $(AGENT_BUILD)/%: tests/kdtlsd/%.c \
+$(AGENT_GUEST_TESTS) $(AGENT_SLOW_TESTS): $(AGENT_BUILD)/%: tests/kdtlsd/%.c \
 		$(addprefix tests/kdtlsd/,keyring.c keyring.h fixture.c fixture.h) \
 		$(addprefix tests/library/,support.c support.h live.c live.h) $(LIBKDTLS) | \
 		$(BUILD)/bin/kdtlsd $(BUILD)/tests/pki/made $(BUILD)/tests/samples/made
@@ -28,5 +29,5 @@ $(AGENT_GUEST_TESTS) $(AGENT_BUILD)/slow_concurrency: $(AGENT_BUILD)/%: tests/kd
 
 HOST_TESTS += $(AGENT_BUILD)/units tests/kdtlsd/config.test
 GUEST_TESTS += $(AGENT_GUEST_TESTS) tests/kdtlsd/openssl.test
-SLOW_GUEST_TESTS += $(AGENT_BUILD)/slow_concurrency
+SLOW_GUEST_TESTS += $(AGENT_SLOW_TESTS)
 TEST_HELPERS += $(AGENT_BUILD)/libc_peer

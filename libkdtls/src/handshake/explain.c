@@ -110,12 +110,12 @@ int kdtls_explain_alert(struct kdtls_session *session, u8 alert)
 		return -1;
 	if (alert == SSL_AD_PROTOCOL_VERSION && !KDTLS_HAVE_1_3)
 		text = "the peer refused the version, and " KDTLS_LACKS_1_3;
-	if (kdtls_session_awaits_server_hello(session)) {
-		if (alert == SSL_AD_ILLEGAL_PARAMETER && session->rx.next_message)
-			text = SECOND_HELLO_REFUSED;
-		else if (alert == SSL_AD_HANDSHAKE_FAILURE)
-			text = FIRST_HELLO_REFUSED;
-	}
+	/* With only a part of the server's flight, a client still repeats its hello. */
+	if (alert == SSL_AD_ILLEGAL_PARAMETER && !kdtls_session_is_server(session) &&
+	    !session->finished_written && session->rx.next_message)
+		text = SECOND_HELLO_REFUSED;
+	if (alert == SSL_AD_HANDSHAKE_FAILURE && kdtls_session_awaits_server_hello(session))
+		text = FIRST_HELLO_REFUSED;
 	if (!strcmp(name, "unknown"))
 		name = "";
 	kdtls_session_fail(session, KDTLS_ERROR_ALERT, ECONNRESET, "%s (alert %u%s%s)", text, alert,
@@ -410,7 +410,7 @@ static int fail_timeout(struct kdtls_session *session)
 			seconds);
 	return kdtls_session_fail(
 		session, KDTLS_ERROR_TIMEOUT, ETIMEDOUT,
-		"the peer stopped answering the handshake, which timed out after %g s; check the path for loss and the peer for overload, or allow more time",
+		"the peer stopped answering the handshake, which timed out after %g s; it or its agent may have restarted. Check the path for loss and the peer for overload, or allow more time",
 		seconds);
 }
 
