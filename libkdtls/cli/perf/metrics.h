@@ -53,6 +53,14 @@ struct metrics {
 	const struct latency *rtt;
 };
 
+/* The same for --handshakes. @times has a sample for each handshake of the period. */
+struct handshake_metrics {
+	double seconds;
+	double per_second;
+	struct cpu_load load;
+	const struct latency *times;
+};
+
 struct metrics metrics_of_interval(const struct test *test, int64_t until);
 /* Both ends compute the same flows. */
 struct metrics metrics_of_test(const struct test *test);

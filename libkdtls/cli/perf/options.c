@@ -11,7 +11,13 @@
 
 static bool is_clients_choice(enum option_id id)
 {
-	return id == OPT_PACK || (id >= OPT_RECORDS && id <= OPT_DIRECTION);
+	return id == OPT_PACK || (id >= OPT_RECORDS && id <= OPT_HANDSHAKES);
+}
+
+static bool is_about_records(enum option_id id)
+{
+	return id == OPT_RATE || id == OPT_IDLE || id == OPT_PACK ||
+	       (id >= OPT_SIZE && id <= OPT_DIRECTION);
 }
 
 static void apply_option(struct perf_options *options, const struct argument *option)
@@ -20,7 +26,12 @@ static void apply_option(struct perf_options *options, const struct argument *op
 	static const int senders[] = { CLIENT_SENDS, SERVER_SENDS, CLIENT_SENDS | SERVER_SENDS };
 	struct test_params *params = &options->params;
 
-	if (option->id == OPT_IDLE)
+	if (options->handshakes && is_about_records(option->id))
+		usage_error("%s is for a test of records; leave it out with --handshakes",
+			    option->name);
+	else if (option->id == OPT_NAME)
+		options->peer_name = option->value;
+	else if (option->id == OPT_IDLE)
 		options->idle = parse_seconds(option, 0, MAX_SECONDS);
 	else if (option->id == OPT_DURATION)
 		params->duration_us = parse_seconds(option, 0.001, MAX_SECONDS);
@@ -29,7 +40,8 @@ static void apply_option(struct perf_options *options, const struct argument *op
 	else if (options->listen && is_clients_choice(option->id))
 		usage_error("%s is the client's choice; leave it out with --listen", option->name);
 	else if (option->id == OPT_RECORDS)
-		params->count = parse_number(option, 1, WIRE_MAX_NUMBER, "records");
+		params->count = parse_number(option, 1, WIRE_MAX_NUMBER,
+					     options->handshakes ? "handshakes" : "records");
 	else if (option->id == OPT_SIZE)
 		params->size = parse_number(option, WIRE_HEADER_LEN, WIRE_MAX_SIZE, "bytes");
 	else if (option->id == OPT_BATCH)
@@ -44,12 +56,14 @@ int run_perf(const struct arguments *args)
 	struct perf_options options = {
 		.host = args->operands[0],
 		.port = args->operands[1],
+		.peer_name = args->operands[0],
 		.params = { .size = 1200,
 			    .batch = BATCH_GSO,
 			    .senders = CLIENT_SENDS,
 			    .duration_us = (listens ? 3600LL : 10LL) * USEC_PER_SEC },
 		.idle = 10 * USEC_PER_SEC,
 		.listen = listens,
+		.handshakes = !listens && option_count(args, OPT_HANDSHAKES),
 		.pack = option_count(args, OPT_PACK),
 		.json = option_count(args, OPT_JSON),
 	};
@@ -69,5 +83,7 @@ int run_perf(const struct arguments *args)
 	options.config = make_config(listens, args);
 	if (options.pack && options.params.senders & CLIENT_SENDS)
 		batch_require_packing();
+	if (options.handshakes)
+		return run_perf_handshakes(&options);
 	return listens ? run_perf_server(&options) : run_perf_client(&options);
 }

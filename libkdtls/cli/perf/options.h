@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The command line of kdtls perf, and the two roles that it chooses between. */
+/* The command line of kdtls perf, and the roles that it chooses between. */
 #ifndef KDTLS_PERF_OPTIONS_H
 #define KDTLS_PERF_OPTIONS_H
 
@@ -14,26 +14,31 @@
  * struct perf_options - the options of either role
  * @host: the server's name, or with @listen the local address
  * @port: the server's port
+ * @peer_name: what the server's certificate must name
  * @config: for handshakes
  * @params: the test to request, or with @listen the most that a client may request
  * @idle: how long the peer may be silent, in microseconds, or 0 for no limit
  * @listen: this end is the server
+ * @handshakes: --handshakes was given
  * @pack: --pack was given
  * @json: --json was given
  */
 struct perf_options {
 	const char *host;
 	const char *port;
+	const char *peer_name;
 	struct kdtls_config *config;
 	struct test_params params;
 	int64_t idle;
 	bool listen;
+	bool handshakes;
 	bool pack;
 	bool json;
 };
 
 /* Each returns the exit status. */
 int run_perf_client(const struct perf_options *options);
+int run_perf_handshakes(const struct perf_options *options);
 int run_perf_server(const struct perf_options *options);
 
 #endif /* KDTLS_PERF_OPTIONS_H */

@@ -38,11 +38,11 @@ static void flush(void)
 		exit(EXIT_FAILURE);
 }
 
-static void begin_event(const struct test *test, const char *event)
+static void begin_event(const char *peer, const char *event)
 {
 	json_object(NULL);
 	json_string("event", event);
-	json_string("peer", test->peer);
+	json_string("peer", peer);
 }
 
 void report_start(const struct test *test)
@@ -52,7 +52,7 @@ void report_start(const struct test *test)
 	if (test->options->json) {
 		struct dtls_info info = socket_info(test->socket);
 
-		begin_event(test, "start");
+		begin_event(test->peer, "start");
 		json_string("suite_name", kdtls_suite_name(info.suite));
 		json_string("driver", info.driver);
 		json_string("direction", direction_name(test));
@@ -103,23 +103,26 @@ static void print_json_load(const char *key, struct cpu_load load)
 	json_end();
 }
 
+static void print_json_latency(const char *key, const struct latency *times)
+{
+	if (!times->samples) {
+		json_null(key);
+		return;
+	}
+	json_object(key);
+	json_integer("samples", times->samples);
+	for (size_t i = 0; i < ARRAY_SIZE(percentiles); i++)
+		json_integer(percentiles[i].key, latency_percentile(times, percentiles[i].percent));
+	json_end();
+}
+
 static void print_json_metrics(const struct metrics *metrics)
 {
-	const struct latency *rtt = metrics->rtt;
-
 	json_real("seconds", metrics->seconds);
 	print_json_flow("tx", &metrics->tx);
 	print_json_flow("rx", &metrics->rx);
 	print_json_load("cpu", metrics->load);
-	if (!rtt->samples) {
-		json_null("rtt");
-		return;
-	}
-	json_object("rtt");
-	json_integer("samples", rtt->samples);
-	for (size_t i = 0; i < ARRAY_SIZE(percentiles); i++)
-		json_integer(percentiles[i].key, latency_percentile(rtt, percentiles[i].percent));
-	json_end();
+	print_json_latency("rtt", metrics->rtt);
 }
 
 static double milliseconds(const struct latency *rtt, unsigned int percent)
@@ -134,18 +137,21 @@ static void print_columns(const struct flow *flow)
 		       flow->records_per_second, flow->loss_percent);
 }
 
+static void end_row(struct cpu_load load, const struct latency *times)
+{
+	printf(" %4.0f%% %4.0f%%", load.process, load.host);
+	if (times->samples)
+		printf(" %9.3f %9.3f\n", milliseconds(times, 50), milliseconds(times, 99));
+	else
+		printf(" %9s %9s\n", "-", "-");
+}
+
 static void print_row(const struct metrics *metrics)
 {
-	const struct latency *rtt = metrics->rtt;
-
 	printf("%7.2f", metrics->seconds);
 	print_columns(&metrics->offered);
 	print_columns(&metrics->rx);
-	printf(" %4.0f%% %4.0f%%", metrics->load.process, metrics->load.host);
-	if (rtt->samples)
-		printf(" %9.3f %9.3f\n", milliseconds(rtt, 50), milliseconds(rtt, 99));
-	else
-		printf(" %9s %9s\n", "-", "-");
+	end_row(metrics->load, metrics->rtt);
 }
 
 void report_interval(const struct test *test, int64_t until)
@@ -153,7 +159,7 @@ void report_interval(const struct test *test, int64_t until)
 	struct metrics metrics = metrics_of_interval(test, until);
 
 	if (test->options->json) {
-		begin_event(test, "interval");
+		begin_event(test->peer, "interval");
 		print_json_metrics(&metrics);
 		json_end();
 	} else {
@@ -176,20 +182,23 @@ static void print_flow(const char *label, const struct flow *flow)
 		       (unsigned long long)flow->overruns);
 }
 
+static void print_latency(const char *label, const char *unit, const struct latency *times)
+{
+	printf("%-11s %llu %s", label, (unsigned long long)times->samples, unit);
+	for (size_t i = 0; times->samples && i < ARRAY_SIZE(percentiles); i++)
+		printf(", %s %.3f", percentiles[i].label,
+		       milliseconds(times, percentiles[i].percent));
+	puts(times->samples ? " ms" : "");
+}
+
 static void print_summary(const struct metrics *metrics, struct cpu_load peer)
 {
-	const struct latency *rtt = metrics->rtt;
-
 	printf("%-11s %.2f s\n", "time:", metrics->seconds);
 	print_flow("to peer:", &metrics->tx);
 	print_flow("from peer:", &metrics->rx);
 	printf("%-11s %.0f%% (host %.0f%%) here, %.0f%% (host %.0f%%) at the peer\n",
 	       "CPU:", metrics->load.process, metrics->load.host, peer.process, peer.host);
-	printf("%-11s %llu probes", "round trip:", (unsigned long long)rtt->samples);
-	for (size_t i = 0; rtt->samples && i < ARRAY_SIZE(percentiles); i++)
-		printf(", %s %.3f", percentiles[i].label,
-		       milliseconds(rtt, percentiles[i].percent));
-	puts(rtt->samples ? " ms" : "");
+	print_latency("round trip:", "probes", metrics->rtt);
 }
 
 void report_summary(const struct test *test)
@@ -198,7 +207,7 @@ void report_summary(const struct test *test)
 	struct metrics metrics = metrics_of_test(test);
 
 	if (test->options->json) {
-		begin_event(test, "summary");
+		begin_event(test->peer, "summary");
 		print_json_metrics(&metrics);
 		print_json_load("peer_cpu", peer);
 		json_end();
@@ -208,13 +217,76 @@ void report_summary(const struct test *test)
 	flush();
 }
 
-void report_no_result(const struct test *test, const char *why)
+void report_failure(const struct perf_options *options, const char *peer, const char *why)
 {
-	warnx("%s: %s", test->peer, why);
-	if (!test->options->json)
+	warnx("%s: %s", peer, why);
+	if (!options->json)
 		return;
-	begin_event(test, "failure");
+	begin_event(peer, "failure");
 	json_string("reason", why);
 	json_end();
+	flush();
+}
+
+void report_handshakes_start(const struct perf_options *options, const char *peer,
+			     const struct kdtls_session *session)
+{
+	const char *group = kdtls_session_fact(session, KDTLS_FACT_GROUP);
+
+	if (options->json) {
+		begin_event(peer, "start");
+		json_string("protocol", kdtls_session_fact(session, KDTLS_FACT_PROTOCOL));
+		json_string("suite_name", kdtls_session_fact(session, KDTLS_FACT_CIPHER));
+		if (group)
+			json_string("group", group);
+		else
+			json_null("group");
+		json_integer("count", options->params.count);
+		json_real("duration", (double)options->params.duration_us / USEC_PER_SEC);
+		json_end();
+	} else {
+		printf("%s: full handshakes, one at a time\n", peer);
+		printf("%7s %12s %5s %5s %9s %9s\n", "SECONDS", "HANDSHAKES/S", "CPU", "HOST",
+		       "P50 MS", "P99 MS");
+	}
+	flush();
+}
+
+static void print_json_handshakes(const char *peer, const char *event,
+				  const struct handshake_metrics *metrics)
+{
+	begin_event(peer, event);
+	json_real("seconds", metrics->seconds);
+	json_integer("handshakes", metrics->times->samples);
+	json_real("handshakes_per_second", metrics->per_second);
+	print_json_load("cpu", metrics->load);
+	print_json_latency("latency", metrics->times);
+	json_end();
+}
+
+void report_handshakes_interval(const struct perf_options *options, const char *peer,
+				const struct handshake_metrics *metrics)
+{
+	if (options->json) {
+		print_json_handshakes(peer, "interval", metrics);
+	} else {
+		printf("%7.2f %12.1f", metrics->seconds, metrics->per_second);
+		end_row(metrics->load, metrics->times);
+	}
+	flush();
+}
+
+void report_handshakes_summary(const struct perf_options *options, const char *peer,
+			       const struct handshake_metrics *metrics)
+{
+	if (options->json) {
+		print_json_handshakes(peer, "summary", metrics);
+	} else {
+		printf("%-11s %.2f s\n", "time:", metrics->seconds);
+		printf("%-11s %.1f handshakes/s\n", "rate:", metrics->per_second);
+		printf("%-11s %.0f%% (host %.0f%%) here\n", "CPU:", metrics->load.process,
+		       metrics->load.host);
+		print_latency("latency:", "handshakes", metrics->times);
+	}
 	flush();
 }

@@ -13,6 +13,7 @@
 #include "common/listen.h"
 #include "common/signals.h"
 #include "common/socket.h"
+#include "common/throttle.h"
 #include "perf/options.h"
 #include "perf/test.h"
 #include "perf/traffic.h"
@@ -23,13 +24,18 @@
 
 /* Clients that may wait for a test. One more evicts the oldest. */
 #define MAX_PENDING 16
+#define LOG_BURST 50
 
-/* A client without a test. It is kept after a refusal, which may need retransmitting. */
+/*
+ * A client without a test. It is kept after a refusal, which may need retransmitting. The coming
+ * and going of an @unlogged one is not logged.
+ */
 struct client {
 	int socket;
 	char peer[KDTLS_SOCKADDR_TEXT_SIZE];
 	int64_t since;
 	bool refused;
+	bool unlogged;
 };
 
 /* A slot in @clients is free if its socket is -1. */
@@ -52,7 +58,7 @@ static const char *const refusal_texts[] = {
 
 static void drop_client(struct client *client, const char *why)
 {
-	if (!client->refused)
+	if (!client->refused && !client->unlogged)
 		warnx("%s: %s", client->peer, why);
 	close(client->socket);
 	client->socket = -1;
@@ -145,6 +151,19 @@ static struct client *get_client_slot(struct server *server)
 	return oldest;
 }
 
+/* A client with --handshakes connects thousands of times a second. */
+static bool may_log_client(void)
+{
+	static const struct throttle_limit limit = { LOG_BURST, 1, 1000 };
+	static struct throttle throttle;
+	unsigned long left_out;
+	bool allowed = throttle_allow(&throttle, &limit, kdtls_now_ms(), &left_out);
+
+	if (allowed && left_out)
+		warnx("%lu connections were left out of the log", left_out);
+	return allowed;
+}
+
 static void accept_client(struct server *server)
 {
 	struct kdtls_session *session;
@@ -156,7 +175,11 @@ static void accept_client(struct server *server)
 	client = get_client_slot(server);
 	*client = (struct client){ .socket = fd, .since = kdtls_now_us() };
 	kdtls_sockaddr_format_peer(fd, client->peer);
-	socket_start(fd, client->peer, session);
+	client->unlogged = !may_log_client();
+	if (client->unlogged)
+		socket_prepare(fd);
+	else
+		socket_start(fd, client->peer, session);
 	kdtls_session_free(session);
 }
 

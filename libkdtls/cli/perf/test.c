@@ -86,7 +86,7 @@ void test_end(struct test *test, const char *fmt, ...)
 	vsnprintf(why, sizeof(why), fmt, args);
 	va_end(args);
 	if (!test->is_done && !test_has_result(test))
-		report_no_result(test, why);
+		report_failure(test->options, test->peer, why);
 	test->is_done = true;
 }
 

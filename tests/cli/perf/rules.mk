@@ -14,4 +14,4 @@ $(BUILD)/tests/cli/perf/follow_mode: tests/cli/perf/follow_mode.c uapi/linux/kdt
 TEST_HELPERS += $(BUILD)/tests/cli/perf/follow_mode
 HOST_TESTS += $(PERF_UNITS) tests/cli/perf/usage.test
 GUEST_TESTS += tests/cli/perf/text.test
-SLOW_GUEST_TESTS += tests/cli/perf/measure.test tests/cli/perf/server.test
+SLOW_GUEST_TESTS += tests/cli/perf/handshakes.test tests/cli/perf/measure.test tests/cli/perf/server.test
