@@ -20,12 +20,25 @@ void kdtls_ticket_store(struct kdtls_sock *dsk, struct kdtls_record *ticket)
 	kdtls_sk_wake(dsk, EPOLLMSG);
 }
 
+/* A ticket that has arrived may still be encrypted, and a worker would find it only later. */
+static void kdtls_ticket_look_ahead(struct kdtls_sock *dsk)
+{
+	struct kdtls_reader reader;
+
+	if (!kdtls_is_established(dsk) || kdtls_is_attached(dsk))
+		return;
+	kdtls_reader_begin(&reader);
+	kdtls_rx_fill(dsk, &reader, &dsk->rx.tickets);
+	kdtls_reader_end(&reader);
+}
+
 int kdtls_ticket_take(struct kdtls_sock *dsk, char __user *value, int __user *len_out, int len)
 {
 	struct kdtls_record *ticket;
 	int err = 0;
 
 	kdtls_rx_lock(dsk);
+	kdtls_ticket_look_ahead(dsk);
 	ticket = kdtls_record_queue_first(&dsk->rx.tickets);
 	/* During the agent's handshake, a stalled copy under rx.lock would block the agent. */
 	if (!ticket || kdtls_is_delegated(dsk))

@@ -169,6 +169,22 @@ TEST(a_client_keeps_the_last_four_out_of_the_data, ON_1_3 | EACH_CIPHER)
 	expect_no_ticket(peer->dtls);
 }
 
+TEST(a_ticket_that_has_arrived_is_given_at_once_even_behind_data, ONCE)
+{
+	struct peer *peer = peer_established();
+	u8 body[100];
+
+	for (int i = 0; i < 5; i++) {
+		u64 packets = counter(peer->dtls, DTLS_STAT_RX_BATCHES);
+
+		peer_send_text(peer, "data");
+		peer_send_fragment(peer, peer_next_message(peer, TICKET, sizeof(body)));
+		WAIT_UNTIL(counter(peer->dtls, DTLS_STAT_RX_BATCHES) == packets + 2);
+		get_option(peer->dtls, SOL_DTLS, DTLS_TICKET, body, sizeof(body));
+		expect_text(peer->dtls, "data");
+	}
+}
+
 TEST(a_ticket_whose_ack_was_lost_is_kept_once, ONCE)
 {
 	struct peer *peer = peer_established();
