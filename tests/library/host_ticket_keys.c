@@ -103,15 +103,9 @@ static size_t know_no_key(void *arg, const struct kdtls_session *session, const 
 	return 0;
 }
 
-static int keep_verdict(void *arg, const struct kdtls_session *session,
-			const struct kdtls_chain *chain)
-{
-	return 0;
-}
-
 static void a_twin_with_other_hooks_or_groups_does_not_resume(void **state)
 {
-	for (int i = 0; i < 4; i++) {
+	for (int i = 0; i < 3; i++) {
 		struct kdtls_config *configs[] = { twin(V1 OLD), twin(V1 OLD) };
 
 		/* With one suite, the hooks do not change the list. */
@@ -121,8 +115,6 @@ static void a_twin_with_other_hooks_or_groups_does_not_resume(void **state)
 		if (i == 1)
 			kdtls_config_set_psk_lookup(configs[1], know_no_key, NULL, NULL);
 		else if (i == 2)
-			kdtls_config_set_verify_hook(configs[1], keep_verdict, NULL, NULL);
-		else if (i == 3)
 			set_text(configs[1], KDTLS_GROUPS, "X25519:P-256");
 		connect_to(configs[0]);
 		assert_int_equal(resumes_at(configs[1]), !i);

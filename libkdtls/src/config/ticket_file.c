@@ -127,7 +127,7 @@ static bool add_trust_settings(u8 *scope, X509_STORE *cas)
 int kdtls_ticket_file_set_scope(struct kdtls_config *config, struct kdtls_error *err)
 {
 	u8 *scope = config->given_keys.scope, digest[KDTLS_DIGEST_LEN];
-	const u8 hooks[] = { !!config->verify_hook, !!config->psk_lookup };
+	const u8 has_lookup = !!config->psk_lookup;
 	const char *groups = config->group_names ?: "";
 
 	if (!config->tickets)
@@ -143,6 +143,6 @@ int kdtls_ticket_file_set_scope(struct kdtls_config *config, struct kdtls_error 
 	}
 	if (config->cas && !add_trust_settings(scope, config->cas))
 		return kdtls_error_nomem(err);
-	return kdtls_digest_add(scope, "hooks", hooks, sizeof(hooks), err) ?:
+	return kdtls_digest_add(scope, "lookup", &has_lookup, sizeof(has_lookup), err) ?:
 		       kdtls_digest_add(scope, "groups", groups, strlen(groups), err);
 }

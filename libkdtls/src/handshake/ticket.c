@@ -95,7 +95,7 @@ static int wait_on(struct pollfd *socket, int timeout_ms)
 /* Returns the length of a NewSessionTicket body, or -1. */
 static int wait_for_body(int fd, int timeout_ms, u8 *body, socklen_t size, struct kdtls_error *err)
 {
-	struct pollfd socket = { .fd = fd, .events = POLLMSG | POLLRDHUP };
+	struct pollfd socket = { .fd = fd, .events = POLLIN | POLLMSG | POLLRDHUP };
 	int64_t deadline = kdtls_now_ms() + timeout_ms;
 
 	for (;;) {
@@ -117,6 +117,8 @@ static int wait_for_body(int fd, int timeout_ms, u8 *body, socklen_t size, struc
 					       errno == EINTR ? KDTLS_ERROR_AGAIN :
 								KDTLS_ERROR_SYSTEM,
 					       errno, "cannot wait for the ticket: %m");
+		/* POLLIN wakes us as a packet arrives, but unread data would keep reporting it. */
+		socket.events &= ~(socket.revents & POLLIN);
 	}
 }
 
