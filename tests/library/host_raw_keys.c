@@ -92,6 +92,7 @@ static void another_key_is_refused(void **state)
 	pair_configure(raw_config(NULL, "client-raw"), raw_config("server", NULL));
 	pair_start(NULL);
 	pair_expect_failure(&client, KDTLS_ERROR_VERIFY, "raw public key has another fingerprint");
+	assert_error(&server.error, KDTLS_ERROR_ALERT, "refused this end's raw public key");
 
 	/* The fingerprint of a certificate does not stand for its key. */
 	pair_configure(raw_config("client", "server-raw"), raw_config("server", "client"));

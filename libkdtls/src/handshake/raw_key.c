@@ -133,6 +133,9 @@ void kdtls_raw_key_explain(struct kdtls_session *session)
 		return;
 	text = kdtls_session_is_server(session) ? explain_at_server(session) :
 						  explain_at_client(session);
+	if (!text && kind == KDTLS_ERROR_ALERT && session->error.alert == SSL_AD_BAD_CERTIFICATE &&
+	    kdtls_raw_key_is_agreed(session->ssl))
+		text = "the peer refused this end's raw public key; give it this key's fingerprint";
 	if (text)
 		snprintf(session->error.text, sizeof(session->error.text), "%s", text);
 }

@@ -16,7 +16,7 @@ EVP_PKEY *kdtls_raw_key_of(SSL_SESSION *ssl_session);
 bool kdtls_raw_key_is_strong(const struct kdtls_config *config, EVP_PKEY *key);
 
 void kdtls_raw_key_read_hello(struct kdtls_session *session, const struct kdtls_fragment *hello);
-/* Rewrites the text of @session->error, if the two ends had no certificate type in common. */
+/* Rewrites the text of @session->error, if a raw key, or the lack of one, is the cause. */
 void kdtls_raw_key_explain(struct kdtls_session *session);
 
 #endif /* LIBKDTLS_HANDSHAKE_RAW_KEY_H */

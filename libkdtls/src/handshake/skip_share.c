@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include <openssl/core_dispatch.h>
 #include <openssl/core_names.h>
-#include <openssl/provider.h>
 
+#include "handshake/provider.h"
 #include "handshake/skip_share.h"
 
 #define PROVIDER "kdtls-stubs"
@@ -72,23 +71,18 @@ static const OSSL_PARAM *list_gen_params(void *stub, void *provider)
 	return list_params(provider);
 }
 
-#define FUNCTION(id, function)                           \
-	{                                                \
-		OSSL_FUNC_##id, (void (*)(void))function \
-	}
-
 static const OSSL_DISPATCH stub_functions[] = {
-	FUNCTION(KEYMGMT_GEN_INIT, new_stub),
-	FUNCTION(KEYMGMT_GEN_SET_PARAMS, set_group),
-	FUNCTION(KEYMGMT_GEN_SETTABLE_PARAMS, list_gen_params),
-	FUNCTION(KEYMGMT_GEN, generate),
-	FUNCTION(KEYMGMT_GEN_CLEANUP, keep_stub),
-	FUNCTION(KEYMGMT_FREE, keep_stub),
-	FUNCTION(KEYMGMT_HAS, has_any_part),
-	FUNCTION(KEYMGMT_GET_PARAMS, get_bits),
-	FUNCTION(KEYMGMT_GETTABLE_PARAMS, list_params),
-	FUNCTION(KEYMGMT_SET_PARAMS, ignore_share),
-	FUNCTION(KEYMGMT_SETTABLE_PARAMS, list_params),
+	KDTLS_PROVIDES(KEYMGMT_GEN_INIT, new_stub),
+	KDTLS_PROVIDES(KEYMGMT_GEN_SET_PARAMS, set_group),
+	KDTLS_PROVIDES(KEYMGMT_GEN_SETTABLE_PARAMS, list_gen_params),
+	KDTLS_PROVIDES(KEYMGMT_GEN, generate),
+	KDTLS_PROVIDES(KEYMGMT_GEN_CLEANUP, keep_stub),
+	KDTLS_PROVIDES(KEYMGMT_FREE, keep_stub),
+	KDTLS_PROVIDES(KEYMGMT_HAS, has_any_part),
+	KDTLS_PROVIDES(KEYMGMT_GET_PARAMS, get_bits),
+	KDTLS_PROVIDES(KEYMGMT_GETTABLE_PARAMS, list_params),
+	KDTLS_PROVIDES(KEYMGMT_SET_PARAMS, ignore_share),
+	KDTLS_PROVIDES(KEYMGMT_SETTABLE_PARAMS, list_params),
 	{},
 };
 
@@ -122,7 +116,7 @@ static const OSSL_ALGORITHM *list_stubs(void *provider, int operation, int *no_c
 static int init_provider(const OSSL_CORE_HANDLE *core, const OSSL_DISPATCH *in,
 			 const OSSL_DISPATCH **out, void **provider)
 {
-	static const OSSL_DISPATCH functions[] = { FUNCTION(PROVIDER_QUERY_OPERATION, list_stubs),
+	static const OSSL_DISPATCH functions[] = { KDTLS_PROVIDES(PROVIDER_QUERY_OPERATION, list_stubs),
 						   {} };
 
 	*out = functions;
@@ -134,13 +128,7 @@ static OSSL_LIB_CTX *stubs_libctx;
 
 static void make_stubs_libctx(void)
 {
-	OSSL_LIB_CTX *libctx = OSSL_LIB_CTX_new();
-
-	if (libctx && OSSL_PROVIDER_add_builtin(libctx, PROVIDER, init_provider) &&
-	    OSSL_PROVIDER_load(libctx, PROVIDER))
-		stubs_libctx = libctx;
-	else
-		OSSL_LIB_CTX_free(libctx);
+	stubs_libctx = kdtls_provider_libctx(PROVIDER, init_provider);
 }
 
 static bool will_get_cookie(const struct kdtls_session *session)
