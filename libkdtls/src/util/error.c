@@ -150,7 +150,9 @@ void kdtls_errors_restore(struct kdtls_saved_error **app_errors)
 {
 	int errnum = errno;
 
-	ERR_clear_error();
+	/* Clearing visits every slot, even of an empty queue. */
+	if (ERR_peek_error())
+		ERR_clear_error();
 	while (*app_errors) {
 		struct kdtls_saved_error *entry = *app_errors;
 

@@ -32,9 +32,13 @@ static void *reallocate(void *block, size_t size, const char *file, int line)
 
 static void wipe_and_free(void *block, const char *file, int line)
 {
-	size_t size = malloc_usable_size(block);
+	size_t size;
 
-	if (size && size <= LARGEST_WITH_SECRETS)
+	/* Half of OpenSSL's calls free nothing. */
+	if (!block)
+		return;
+	size = malloc_usable_size(block);
+	if (size <= LARGEST_WITH_SECRETS)
 		explicit_bzero(block, size);
 	free(block);
 }
