@@ -330,3 +330,25 @@ void step_to_end(struct stepped_client client, int listener)
 	kdtls_session_free(client.session);
 	talk_and_close(client.fd, assert_accept(listener));
 }
+
+const void *step_to_ticket(struct stepped_client client, size_t *len)
+{
+	const void *ticket;
+
+	assert_done(kdtls_session_run(client.session, &error), &error);
+	ticket = kdtls_session_ticket(client.session, PATIENCE_MS, len, &error);
+	assert_done(ticket ? 0 : -1, &error);
+	return ticket;
+}
+
+bool resumes(struct kdtls_config *config, int listener, const void *ticket, size_t len)
+{
+	struct stepped_client client = step_first(config, listener, ticket, len);
+	bool resumed;
+
+	assert_done(kdtls_session_run(client.session, &error), &error);
+	resumed = kdtls_session_resumed(client.session);
+	step_to_end(client, listener);
+	close(listener);
+	return resumed;
+}

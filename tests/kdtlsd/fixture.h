@@ -62,5 +62,9 @@ struct stepped_client step_first(struct kdtls_config *config, int listener, cons
 void step_again(struct stepped_client client);
 /* Finishes the handshake, exchanges data with @listener's next connection, and frees @client. */
 void step_to_end(struct stepped_client client, int listener);
+/* Finishes the handshake, and returns a ticket, which lasts as long as the session. */
+const void *step_to_ticket(struct stepped_client client, size_t *len);
+/* Connects with @ticket, and tells whether that resumed. Closes @listener. */
+bool resumes(struct kdtls_config *config, int listener, const void *ticket, size_t len);
 
 #endif /* TESTS_KDTLSD_FIXTURE_H */

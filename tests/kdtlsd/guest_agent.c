@@ -275,18 +275,6 @@ static void a_changed_key_counts_at_once(void **state)
 	close(listener);
 }
 
-static bool resumes(struct kdtls_config *config, int listener, const void *ticket, size_t len)
-{
-	struct stepped_client client = step_first(config, listener, ticket, len);
-	bool resumed;
-
-	assert_done(kdtls_session_run(client.session, &error), &error);
-	resumed = kdtls_session_resumed(client.session);
-	step_to_end(client, listener);
-	close(listener);
-	return resumed;
-}
-
 static void a_ticket_is_for_one_user_and_one_trust(void **state)
 {
 	struct kdtls_config *config = make_config("client", "ca");
@@ -298,9 +286,7 @@ static void a_ticket_is_for_one_user_and_one_trust(void **state)
 	agent_reset();
 	listener = start_listening(socket_with(SERVER, 0), -1);
 	first = step_first(config, listener, NULL, 0);
-	assert_done(kdtls_session_run(first.session, &error), &error);
-	ticket = kdtls_session_ticket(first.session, PATIENCE_MS, &len, &error);
-	assert_done(ticket ? 0 : -1, &error);
+	ticket = step_to_ticket(first, &len);
 
 	assert_true(resumes(config, start_listening(socket_with(SERVER, 0), -1), ticket, len));
 	assert_false(resumes(config, start_listening(socket_with(SERVER, DTLS_TRUST, "ca", 0), -1),

@@ -6,10 +6,12 @@
 
 #define SAMPLE(name) "../samples/" name
 #define HERE "/proc/self/cwd/"
-#define TICKET_KEYS "ticket-keys = " HERE PKI "/" SAMPLE("ticket-keys\n")
+#define KEYS_FROM(name) "ticket-keys = " HERE PKI "/" SAMPLE(name "\n")
+#define TICKET_KEYS KEYS_FROM("ticket-keys")
 #define CA "ca = " HERE PKI "/ca.pem\n"
 #define PINS_BEGIN "-----BEGIN KDTLS FINGERPRINTS 1-----\n"
 #define PINS_END "-----END KDTLS FINGERPRINTS 1-----\n"
+#define LONG_ALPN "a-protocol-with-a-name-so-long,that-no-hello-that-offers-it,fits-the-least-size"
 #define OTHER_USER 54321
 
 /* Stores a part of @config as kdtls key add does, and frees @config. */
@@ -130,18 +132,6 @@ static int listen_as(uid_t user)
 	return start_listening(fd, -1);
 }
 
-static bool resumes(struct kdtls_config *config, int listener, const void *ticket, size_t len)
-{
-	struct stepped_client client = step_first(config, listener, ticket, len);
-	bool resumed;
-
-	assert_done(kdtls_session_run(client.session, &error), &error);
-	resumed = kdtls_session_resumed(client.session);
-	step_to_end(client, listener);
-	close(listener);
-	return resumed;
-}
-
 static void tickets_outlast_the_agent_for_one_user_and_policy(void **state)
 {
 	struct kdtls_config *config = make_config("revoked", "ca");
@@ -154,9 +144,7 @@ static void tickets_outlast_the_agent_for_one_user_and_policy(void **state)
 	agent_reload(CA TICKET_KEYS, "reloaded");
 	listener = listen_as(0);
 	first = step_first(config, listener, NULL, 0);
-	assert_done(kdtls_session_run(first.session, &error), &error);
-	ticket = kdtls_session_ticket(first.session, PATIENCE_MS, &len, &error);
-	assert_done(ticket ? 0 : -1, &error);
+	ticket = step_to_ticket(first, &len);
 	close(assert_accept(listener));
 	close(listener);
 
@@ -180,6 +168,52 @@ static void tickets_outlast_the_agent_for_one_user_and_policy(void **state)
 	close(listener);
 }
 
+static void an_open_listener_gets_new_ticket_keys_at_a_reload(void **state)
+{
+	struct kdtls_config *config = make_config(NULL, "ca");
+	struct stepped_client first;
+	const void *ticket;
+	int listener;
+	size_t len;
+
+	agent_reset();
+	agent_reload(TICKET_KEYS, "reloaded");
+	listener = start_listening(socket_with(SERVER, 0), -1);
+	first = step_first(config, listener, NULL, 0);
+	ticket = step_to_ticket(first, &len);
+	close(assert_accept(listener));
+
+	agent_reload(KEYS_FROM("both-ticket-keys"), "reloaded");
+	assert_true(resumes(config, dup(listener), ticket, len));
+	agent_reload(KEYS_FROM("new-ticket-keys"), "reloaded");
+	assert_false(resumes(config, listener, ticket, len));
+	kdtls_session_free(first.session);
+	kdtls_config_free(config);
+	close(first.fd);
+}
+
+static size_t hello_size(void)
+{
+	int peer = silent_peer(), fd = socket_with(LOCALHOST, DTLS_ALPN, LONG_ALPN, 0);
+	ssize_t len;
+
+	begin_connect(fd, peer);
+	assert_true(is_readable(peer, PATIENCE_MS));
+	len = recv(peer, NULL, 0, MSG_TRUNC);
+	assert_true(len > 0);
+	close(fd);
+	close(peer);
+	return len;
+}
+
+static void the_handshake_size_limits_datagrams(void **state)
+{
+	agent_reset();
+	assert_true(hello_size() > 256);
+	agent_reload("handshake-size = 256\n", "reloaded");
+	assert_true(hello_size() <= 256);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -187,6 +221,8 @@ int main(void)
 		cmocka_unit_test(a_certificate_can_be_pinned_but_not_beside_cas),
 		cmocka_unit_test(unusable_payloads_are_refused),
 		cmocka_unit_test(tickets_outlast_the_agent_for_one_user_and_policy),
+		cmocka_unit_test(an_open_listener_gets_new_ticket_keys_at_a_reload),
+		cmocka_unit_test(the_handshake_size_limits_datagrams),
 	};
 
 	return fixture_run(tests, sizeof(tests) / sizeof(*tests));

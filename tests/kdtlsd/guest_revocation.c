@@ -42,9 +42,7 @@ static void listener_obeys(int listener, void (*add_crl)(const char *crl))
 	const void *ticket;
 	size_t len;
 
-	assert_done(kdtls_session_run(first.session, &error), &error);
-	ticket = kdtls_session_ticket(first.session, PATIENCE_MS, &len, &error);
-	assert_done(ticket ? 0 : -1, &error);
+	ticket = step_to_ticket(first, &len);
 	close(assert_accept(listener));
 	again = step_first(config, listener, ticket, len);
 	assert_done(kdtls_session_run(again.session, &error), &error);
