@@ -4,6 +4,7 @@
 #define LIBKDTLS_HANDSHAKE_PROVIDER_H
 
 #include <openssl/core_dispatch.h>
+#include <openssl/crypto.h>
 #include <openssl/provider.h>
 
 /* An entry of a dispatch table. */
