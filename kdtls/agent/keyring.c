@@ -66,8 +66,12 @@ static unsigned long kdtls_keyring_classify(const char *payload, size_t len)
 
 	if (!strnstr(payload, DTLS_KEY_PEM_MARK, len))
 		return KDTLS_HOLDS_PSKS;
-	contents = strnstr(payload, "PRIVATE KEY-----", len) ? KDTLS_HOLDS_PRIVATE_KEY :
-							       KDTLS_HOLDS_CAS;
+	if (strnstr(payload, "PRIVATE KEY-----", len))
+		contents = KDTLS_HOLDS_PRIVATE_KEY;
+	else if (strnstr(payload, DTLS_KEY_PINS_MARK, len))
+		contents = KDTLS_HOLDS_PINS;
+	else
+		contents = KDTLS_HOLDS_CAS;
 	if (strnstr(payload, DTLS_KEY_PEM_MARK "X509 CRL-----", len))
 		contents |= KDTLS_HOLDS_CRLS;
 	return contents;

@@ -12,6 +12,7 @@ struct net;
 #define KDTLS_HOLDS_PRIVATE_KEY BIT(1)
 #define KDTLS_HOLDS_CAS BIT(2)
 #define KDTLS_HOLDS_CRLS BIT(3)
+#define KDTLS_HOLDS_PINS BIT(4)
 
 struct key *kdtls_keyring_find(const char *name);
 bool kdtls_keyring_belongs_to(const struct key *key, const struct net *net);

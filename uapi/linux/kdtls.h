@@ -73,6 +73,8 @@
 #define DTLS_MAX_NAMED_KEYS 32
 /* A payload that has this text is PEM, and any other holds pre-shared keys. */
 #define DTLS_KEY_PEM_MARK "-----BEGIN "
+/* PEM that has this text holds fingerprints. */
+#define DTLS_KEY_PINS_MARK DTLS_KEY_PEM_MARK "KDTLS FINGERPRINTS "
 
 #define DTLS_ABI_MAGIC 0x4b440000
 #define DTLS_ABI_MAGIC_MASK 0x7fff0000

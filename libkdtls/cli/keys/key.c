@@ -33,7 +33,7 @@ static _Noreturn void fail_to_add(const struct keyring *keyring, const char *nam
 {
 	if (errno == EKEYREJECTED)
 		errx(EXIT_FAILURE,
-		     "the key '%s' is of another kind, and pre-shared keys, a certificate and CAs cannot replace each other; choose another name, or revoke it and restart the programs that use it",
+		     "the key '%s' is of another kind, and pre-shared keys, a certificate, CAs and fingerprints cannot replace each other; choose another name, or revoke it and restart the programs that use it",
 		     name);
 	if (errno == ENODATA)
 		errx(EXIT_FAILURE,

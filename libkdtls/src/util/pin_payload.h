@@ -5,8 +5,8 @@
 
 #include <linux/kdtls.h>
 
-/* The kernel takes this for PEM, and so for trust. The number is the format's version. */
-#define KDTLS_PINS_BEGIN DTLS_KEY_PEM_MARK "KDTLS FINGERPRINTS 1-----\n"
+/* The number is the format's version. */
+#define KDTLS_PINS_BEGIN DTLS_KEY_PINS_MARK "1-----\n"
 #define KDTLS_PINS_END "-----END KDTLS FINGERPRINTS 1-----\n"
 /* Each line between those has this many hex digits. */
 #define KDTLS_PIN_DIGITS 64

@@ -23,7 +23,7 @@ static void expect_renewal(const char *before, const char *after, int error)
 
 TEST(a_key_keeps_its_kind, ONCE)
 {
-	static const char *const kinds[] = { PSKS, CERTIFICATE, CA };
+	static const char *const kinds[] = { PSKS, CERTIFICATE, CA, DTLS_KEY_PINS_MARK "1-----" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		for (size_t j = 0; j < ARRAY_SIZE(kinds); j++)
