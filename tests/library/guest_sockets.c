@@ -150,18 +150,34 @@ static void the_socket_knows_a_keys_holder(void **state)
 	talk_and_close(fds[0], fds[1]);
 }
 
-static void the_socket_has_no_subject_that_nobody_checked(void **state)
+static void assert_only_a_fingerprint_is_stored(struct kdtls_config *client)
 {
-	struct kdtls_config *client = make_config(NULL, NULL);
 	char fingerprint[100];
 	int fds[2];
 
-	set_number(client, KDTLS_INSECURE_SKIP_VERIFY, 1);
 	kdtls_session_free(shake(fds, make_config("server", NULL), client));
 	assert_false(check_inherited(fds[1], DTLS_PEER_SUBJECT, ""));
 	assert_false(getsockopt(fds[1], SOL_DTLS, DTLS_PEER_FINGERPRINT, fingerprint,
 				&(socklen_t){ sizeof(fingerprint) }));
 	talk_and_close(fds[0], fds[1]);
+}
+
+static int accept_any(void *arg, const struct kdtls_session *session,
+		      const struct kdtls_chain *chain)
+{
+	return KDTLS_INSECURE_ACCEPT;
+}
+
+static void the_socket_has_no_subject_that_nobody_checked(void **state)
+{
+	struct kdtls_config *client = make_config(NULL, NULL);
+
+	set_number(client, KDTLS_INSECURE_SKIP_VERIFY, 1);
+	assert_only_a_fingerprint_is_stored(client);
+
+	client = make_config(NULL, NULL);
+	assert_int_equal(kdtls_config_set_verify_hook(client, accept_any, NULL, NULL), 0);
+	assert_only_a_fingerprint_is_stored(client);
 }
 
 static void a_child_cannot_continue_a_handshake(void **state)

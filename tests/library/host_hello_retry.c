@@ -575,6 +575,43 @@ static void a_late_lookup_needs_state_only_in_1_3(void **state)
 	assert_int_equal(reported.kind, 0);
 }
 
+/* Replaces the last byte of @text in the datagram that waits for the server. */
+static void alter_waiting_hello(const char *text)
+{
+	struct datagram hello;
+	ssize_t len = kdtls_kernel_receive(SERVER_FD, hello.bytes, sizeof(hello.bytes));
+	u8 *found;
+
+	assert_true(len > 0);
+	found = memmem(hello.bytes, len, text, strlen(text));
+	assert_non_null(found);
+	found[strlen(text) - 1] = 'X';
+	model_inject(SERVER_FD, hello.bytes, len);
+	model.now += 10;
+}
+
+/* The first hello has chosen the configuration, and any pre-shared key. */
+static void a_second_hello_keeps_its_name_and_protocols(void **state)
+{
+	static const char *const texts[] = { "localhost", "coap" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		pair_configure_usual();
+		set_text(client.config, KDTLS_GROUPS, "X25519:P-256");
+		set_text(client.config, KDTLS_ALPN, "h,coap");
+		set_text(server.config, KDTLS_ALPN, "h");
+		pair_start("localhost");
+		step_client();
+		kdtls_session_step(server.session, &(short){ 0 }, &(int){ 0 }, NULL);
+		model.now += 10;
+		step_client();
+		alter_waiting_hello(texts[i]);
+		pair_run();
+		assert_error(&server.error, KDTLS_ERROR_PROTOCOL, "between its hellos");
+		assert_int_equal(client.error.alert, SSL_AD_ILLEGAL_PARAMETER);
+	}
+}
+
 static void only_a_session_id_in_1_3_needs_state(void **state)
 {
 	bool needed = protocol != DTLS_PROTOCOL_1_2;
@@ -746,6 +783,7 @@ int main(void)
 		cmocka_unit_test(a_slow_link_gets_few_copies),
 		cmocka_unit_test(a_selector_chooses_by_address_and_name),
 		cmocka_unit_test(a_late_lookup_needs_state_only_in_1_3),
+		cmocka_unit_test(a_second_hello_keeps_its_name_and_protocols),
 		cmocka_unit_test(a_ticket_resumes_without_state),
 		cmocka_unit_test(a_key_needs_no_state),
 		cmocka_unit_test(an_expired_cookie_is_not_blamed_on_the_key),

@@ -55,6 +55,37 @@ static bool add_if_encrypted(struct kdtls_session *session, const struct kdtls_f
 					   DTLS_PROTOCOL_1_2);
 }
 
+/*
+ * The configuration and any pre-shared key are chosen by the first hello's name and protocols,
+ * but OpenSSL reports those of the last. So neither may change: RFC 8446 4.1.2.
+ */
+static void check_same_offer(struct kdtls_session *session, const struct kdtls_fragment *hello)
+{
+	char name[KDTLS_MAX_SERVER_NAME + 1];
+	struct kdtls_offer offer = {};
+	u8 digest[KDTLS_DIGEST_LEN] = { kdtls_client_hello_offer(hello, &offer, name) };
+
+	if (kdtls_digest_add(digest, offer.server_name ?: "", offer.alpn, offer.alpn_len, NULL)) {
+		kdtls_session_fail_nomem(session);
+	} else if (!session->has_offer) {
+		memcpy(session->offer_digest, digest, sizeof(digest));
+		session->has_offer = true;
+	} else if (memcmp(session->offer_digest, digest, sizeof(digest))) {
+		session->alert_out = SSL_AD_ILLEGAL_PARAMETER;
+		kdtls_session_fail(
+			session, KDTLS_ERROR_PROTOCOL, EPROTO,
+			"the client changed its server name or ALPN list between its hellos; it must repeat them");
+	}
+}
+
+static void read_client_hello(struct kdtls_session *session, const struct kdtls_fragment *hello)
+{
+	kdtls_raw_key_read_hello(session, hello);
+	/* A session without a socket reads only one hello. */
+	if (session->fd >= 0)
+		check_same_offer(session, hello);
+}
+
 void kdtls_output_message_cb(int written, int version, int type, const void *content, size_t len,
 			     SSL *ssl, void *arg)
 {
@@ -74,7 +105,7 @@ void kdtls_output_message_cb(int written, int version, int type, const void *con
 		memcpy(session->client_random, kdtls_client_hello_random(&message),
 		       KDTLS_RANDOM_LEN);
 	if (message.type == KDTLS_CLIENT_HELLO && !written)
-		kdtls_raw_key_read_hello(session, &message);
+		read_client_hello(session, &message);
 	session->hello_seen |= message.type == SSL3_MT_SERVER_HELLO;
 	if (message.type == SSL3_MT_CLIENT_KEY_EXCHANGE)
 		kdtls_psk_parse_key_exchange(session, &message);

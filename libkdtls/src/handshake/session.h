@@ -148,6 +148,8 @@ struct kdtls_cert_types {
  * @peer_responded: the peer has sent something
  * @validated: the peer has proved that it receives at its address
  * @client_random: from the latest ClientHello
+ * @offer_digest: of the server name and the ALPN list in the first ClientHello
+ * @has_offer: @offer_digest is set
  * @client_types: from the same, to explain a failure
  * @cookie: what the peer must echo to validate its address
  * @has_cookie: @cookie has been issued
@@ -165,11 +167,13 @@ struct kdtls_cert_types {
  * @events: the poll() events that the last step asked for
  * @timeout_ms: the time that it allowed until the next
  * @deadline: when the handshake times out; set by the first step, or earlier by kdtls_dial()
- * @progress_at: when the peer's latest new message was complete, or else the first step
+ * @progress_at: when the peer's latest new message was complete, a hook's late answer came, or
+ *       else the first step
  * @peer_retransmitted_at: when the peer last retransmitted the flight that @flight answers, or 0
  * @timer: retransmits @flight
  * @path_is_narrow: datagrams must be smaller than the kernel knows, as silence or a setting says
  * @resumable_until: the wall-clock time at which the original full handshake expires, or 0
+ * @overruled: the verify hook accepted a peer that the library refused
  * @chain: the peer's verified chain, from its own certificate to the trust anchor, or NULL
  * @facts: the strings of kdtls_session_fact(), in the order of enum kdtls_fact
  * @certificates: the peer's certificates, in DER
@@ -214,6 +218,8 @@ struct kdtls_session {
 	bool peer_responded;
 	bool validated;
 	u8 client_random[KDTLS_RANDOM_LEN];
+	u8 offer_digest[KDTLS_DIGEST_LEN];
+	bool has_offer;
 	struct kdtls_cert_types client_types;
 	u8 cookie[KDTLS_COOKIE_LEN];
 	bool has_cookie;
@@ -239,6 +245,7 @@ struct kdtls_session {
 	bool path_is_narrow;
 
 	int64_t resumable_until;
+	bool overruled;
 	struct stack_st_X509 *chain;
 	char *facts[KDTLS_FACT_COUNT];
 	struct kdtls_blob *certificates;

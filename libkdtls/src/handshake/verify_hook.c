@@ -76,8 +76,10 @@ int kdtls_verify_hook_ask(struct kdtls_session *session, const struct stack_st_X
 	result = kdtls_hooks_call(session, &call);
 	if (session->error.kind)
 		return -1;
-	if (result == KDTLS_INSECURE_ACCEPT)
+	if (result == KDTLS_INSECURE_ACCEPT) {
+		session->overruled = verdict.kind;
 		return 0;
+	}
 	if (result)
 		return refuse(session, result);
 	return verdict.kind ? kdtls_error_copy(&session->error, &verdict) : 0;
