@@ -4,6 +4,9 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/resource.h>
+
+#include <openssl/err.h>
 
 #include "handshake/step.h"
 #include "pair.h"
@@ -199,6 +202,47 @@ static void a_hook_has_the_callers_stack(void **state)
 	pair_finish();
 }
 
+static size_t look_up_noisily(void *arg, const struct kdtls_session *session, const char *identity,
+			      unsigned char *key, size_t size)
+{
+	ERR_raise(ERR_LIB_USER, 1);
+	memcpy(key, KEY, strlen(KEY));
+	return strlen(KEY);
+}
+
+static void a_hook_may_leave_errors_in_openssl(void **state)
+{
+	start_lookup(look_up_noisily);
+	pair_finish();
+}
+
+/* A full listener evicts the handshake that has made no progress for longest. */
+static void a_late_answer_counts_as_progress(void **state)
+{
+	int64_t answered_at;
+
+	ask_for_a_key();
+	model.now += 9000;
+	answered_at = model.now;
+	kdtls_answer_send(answer, strlen(KEY), KEY);
+	step(&server);
+	assert_int_equal(server.session->progress_at, answered_at);
+}
+
+static void the_default_capacity_leaves_files_for_late_answers(void **state)
+{
+	struct rlimit files;
+	int capacities[2];
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 400, files.rlim_max }), 0);
+	for (int i = 0; i < 2; i++)
+		capacities[i] = kdtls_default_max_handshakes(1 + i);
+	setrlimit(RLIMIT_NOFILE, &files);
+	assert_int_equal(capacities[0], 200);
+	assert_int_equal(capacities[1], 100);
+}
+
 static int choose_cid_later(void *arg, const struct kdtls_session *session, struct dtls_cid *cid)
 {
 	answer = kdtls_session_defer(session);
@@ -240,6 +284,9 @@ int main(void)
 		cmocka_unit_test(a_child_of_fork_may_free_a_waiting_handshake),
 		cmocka_unit_test(a_check_of_a_credential_cannot_wait),
 		cmocka_unit_test(a_hook_has_the_callers_stack),
+		cmocka_unit_test(a_hook_may_leave_errors_in_openssl),
+		cmocka_unit_test(a_late_answer_counts_as_progress),
+		cmocka_unit_test(the_default_capacity_leaves_files_for_late_answers),
 		cmocka_unit_test(a_connection_id_may_come_later),
 	};
 

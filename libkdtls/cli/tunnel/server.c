@@ -233,7 +233,7 @@ static void budget_fds(struct server *server)
 	struct peer_table *table = &server->table;
 
 	server->max_handshakes = MIN(MAX(spare / HANDSHAKE_SHARE, 1),
-				     kdtls_default_max_handshakes());
+				     kdtls_default_max_handshakes(1));
 	table->max_clients = MAX(spare - server->max_handshakes - renewals, 1);
 	table->max_count = table->max_clients + renewals;
 }

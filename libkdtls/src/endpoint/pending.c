@@ -46,7 +46,9 @@ struct pending {
 
 int kdtls_pending_capacity(const struct kdtls_config *config)
 {
-	return config->max_handshakes ?: kdtls_default_max_handshakes();
+	/* A late answer holds a second descriptor. */
+	return config->max_handshakes ?:
+		       kdtls_default_max_handshakes(kdtls_config_has_hooks(config) ? 2 : 1);
 }
 
 static void pause_until(struct kdtls_listener *listener, int64_t until)

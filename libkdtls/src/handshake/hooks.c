@@ -4,6 +4,7 @@
 
 #include "handshake/fail.h"
 #include "handshake/hooks.h"
+#include "util/clock.h"
 #include "util/fiber.h"
 
 /**
@@ -111,6 +112,8 @@ void kdtls_answer_send(struct kdtls_answer *answer, int result, const void *data
 
 static void ask(struct kdtls_session *session, struct kdtls_hook_call *call)
 {
+	/* What a hook leaves in OpenSSL's error queue would pass for the handshake's failure. */
+	struct kdtls_saved_error *own_errors __restore_errors = kdtls_errors_save();
 	int result = call->ask(session, call);
 
 	if (!call->deferred) {
@@ -207,6 +210,9 @@ int kdtls_hooks_run(struct kdtls_session *session, int (*work)(struct kdtls_sess
 			ask(session, call);
 		if (call->answer && !call->answer->sent)
 			return 0;
+		/* The peer is not to blame for the wait. */
+		if (call->answer)
+			session->progress_at = kdtls_now_ms();
 		resume_work(session);
 	}
 	return session->runner->result;

@@ -113,9 +113,9 @@ ssize_t kdtls_kernel_receive_hello(int fd, void *datagram, size_t size,
 	return -ENOMSG;
 }
 
-ssize_t kdtls_kernel_receive(int fd, void *record, size_t size)
+static ssize_t receive(int fd, void *record, size_t size, int flags)
 {
-	ssize_t len = recv(fd, record, size, MSG_DTLS_HANDSHAKE | MSG_DONTWAIT);
+	ssize_t len = recv(fd, record, size, MSG_DTLS_HANDSHAKE | MSG_DONTWAIT | flags);
 
 	if (len >= 0)
 		return len;
@@ -126,9 +126,12 @@ ssize_t kdtls_kernel_receive(int fd, void *record, size_t size)
 	return len;
 }
 
+ssize_t kdtls_kernel_receive(int fd, void *record, size_t size)
+{
+	return receive(fd, record, size, 0);
+}
+
 ssize_t kdtls_kernel_peek(int fd, void *record, size_t size)
 {
-	ssize_t len = recv(fd, record, size, MSG_DTLS_HANDSHAKE | MSG_DONTWAIT | MSG_PEEK);
-
-	return len < 0 ? -errno : len;
+	return receive(fd, record, size, MSG_PEEK);
 }

@@ -15,6 +15,6 @@
 #define KDTLS_DEFAULT_MAX_HANDSHAKES 2048
 
 /* The default above, lowered to leave half of the process's descriptors and half of the RAM. */
-int kdtls_default_max_handshakes(void);
+int kdtls_default_max_handshakes(int files_each);
 
 #endif /* LIBKDTLS_UTIL_LIMITS_H */
