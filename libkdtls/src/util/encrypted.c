@@ -158,6 +158,18 @@ static int copy_password(char *buffer, int size, int is_writing, void *password)
 	return len;
 }
 
+/* One wrong password in 256 gives valid padding. A key is a sequence, with its version first. */
+static bool looks_like_key(const u8 *der, long len)
+{
+	const u8 *body = der;
+	int tag, class;
+	long body_len;
+
+	return ASN1_get_object(&body, &body_len, &tag, &class, len) == V_ASN1_CONSTRUCTED &&
+	       tag == V_ASN1_SEQUENCE && body + body_len == der + len && body_len > 2 &&
+	       body[0] == V_ASN1_INTEGER && body[1] == 1;
+}
+
 int kdtls_decrypt_traditional(struct kdtls_objects *objects, const struct kdtls_object *place,
 			      const char *dek_info, u8 *der, long len, struct kdtls_error *err)
 {
@@ -176,9 +188,8 @@ int kdtls_decrypt_traditional(struct kdtls_objects *objects, const struct kdtls_
 	EVP_CIPHER_free(cipher);
 	if (!PEM_get_EVP_CIPHER_INFO(headers, &info))
 		return fail_damaged(&reader);
-	/* One wrong password in 256 gives valid padding. */
-	if (!PEM_do_header(&info, der, &len, copy_password, (void *)reader.password) || !len ||
-	    kdtls_der_size(der, len) != len)
+	if (!PEM_do_header(&info, der, &len, copy_password, (void *)reader.password) ||
+	    !looks_like_key(der, len))
 		return fail_decryption(&reader, NULL);
 	return append_der(&reader, KDTLS_OBJECT_KEY, der, len);
 }

@@ -148,7 +148,8 @@ static int check_key_cost(const struct kdtls_objects *objects, const struct kdtl
 	return 0;
 }
 
-long kdtls_der_size(const u8 *der, long len)
+/* The size of the DER object at @der, with its header, or 0 if @len bytes do not hold it. */
+static long der_size(const u8 *der, long len)
 {
 	const u8 *content = der;
 	int tag, class, flags;
@@ -166,7 +167,7 @@ static bool decode_object(struct kdtls_object *object, const u8 *der, long len, 
 {
 	const u8 *end = der + len;
 
-	if (!is_trusted && kdtls_der_size(der, len) != len)
+	if (!is_trusted && der_size(der, len) != len)
 		return false;
 	switch (object->kind) {
 	case KDTLS_OBJECT_CERTIFICATE:
@@ -231,7 +232,7 @@ static long parse_der(struct kdtls_objects *objects, size_t offset, struct kdtls
 {
 	struct kdtls_object object = { .file = objects->file, .offset = offset };
 	const u8 *der = (const u8 *)objects->file->text.data + offset;
-	long len = kdtls_der_size(der, objects->file->text.len - offset);
+	long len = der_size(der, objects->file->text.len - offset);
 
 	if (!len)
 		return fail_damaged(&object, "DER object", err);

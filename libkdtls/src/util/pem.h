@@ -70,9 +70,6 @@ int kdtls_object_fail(const struct kdtls_object *object, const char *thing, cons
 /* Fails because the object has no effect in this kind of file. */
 int kdtls_object_fail_misplaced(const struct kdtls_object *object, struct kdtls_error *err);
 
-/* The size of the DER object at @der, with its header, or 0 if @len bytes do not hold it. */
-long kdtls_der_size(const u8 *der, long len);
-
 void kdtls_certs_free(struct stack_st_X509 *certs);
 /* Appends the certificates whose DER lies between @der and @end. */
 bool kdtls_certs_read(struct stack_st_X509 *certs, const u8 *der, const u8 *end);
