@@ -200,6 +200,7 @@ fi
 %dir %{_datadir}/bash-completion/completions
 %{_datadir}/bash-completion/completions/kdtls
 %{_mandir}/man1/kdtls.1*
+%{_mandir}/man5/kdtls-ticket-keys.5*
 %{_mandir}/man5/kdtls-tunnel.conf.5*
 
 %files -n kdtlsd

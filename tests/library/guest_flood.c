@@ -85,8 +85,8 @@ static void capture_hellos(void)
 	/* In DTLS 1.3, only a session ID makes the server keep state before the cookie. */
 	hellos[2] = hellos[1];
 	hellos[2].len[0] = add_session_id(hellos[2].datagrams[0], hellos[2].len[0]);
-	/* The default hello takes two datagrams. The last kind sends only the first. */
-	hellos[3] = capture(0, NULL);
+	/* A post-quantum share takes two datagrams. The last kind sends only the first. */
+	hellos[3] = capture(0, "X25519MLKEM768:X25519");
 	assert_int_equal(hellos[3].count, 2);
 	hellos[4] = hellos[3];
 	hellos[4].count = 1;

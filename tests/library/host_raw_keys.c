@@ -7,7 +7,7 @@
 
 static struct kdtls_error error;
 
-/* A configuration with the raw key @self, which trusts the fingerprint @peer. Either may be NULL. */
+/* A configuration with the raw key @self, which pins @peer. Either may be NULL. */
 static struct kdtls_config *raw_config(const char *self, const char *peer)
 {
 	struct kdtls_config *config = make_config(NULL, NULL);

@@ -7,7 +7,7 @@
 #define MAX_LIST_LEN 4096
 #define NAME_PREFIX_LEN 2
 
-static int compare_names(const X509_NAME *const *a, const X509_NAME *const *b)
+static int compare_names(const struct X509_name_st *const *a, const struct X509_name_st *const *b)
 {
 	return X509_NAME_cmp(*a, *b);
 }
@@ -15,7 +15,7 @@ static int compare_names(const X509_NAME *const *a, const X509_NAME *const *b)
 /* Returns the bytes that this adds to the message, or -1. */
 static int add_name(struct stack_st_X509_NAME *names, X509 *anchor)
 {
-	/* A client compares its issuers with the list, also if its own certificate is the anchor. */
+	/* A client compares its issuers with the list, also if its certificate is the anchor. */
 	const X509_NAME *name = X509_check_ca(anchor) ? X509_get_subject_name(anchor) :
 							X509_get_issuer_name(anchor);
 	X509_NAME *copy;

@@ -153,14 +153,13 @@ int kdtls_groups_setup(struct kdtls_config *config, struct kdtls_error *err)
 
 int kdtls_groups_allow(struct kdtls_config *config, int group)
 {
+	const char *default_names = KDTLS_SYSTEM_OPENSSL ? NULL : PRIVATE_GROUPS;
 	int allowed = -1;
 
 	pthread_mutex_lock(&config->lock);
 	errno = 0;
-	config->groups = config->groups ?:
-					  list_groups(config->group_names	   ?:
-							      KDTLS_SYSTEM_OPENSSL ? NULL :
-										     PRIVATE_GROUPS);
+	if (!config->groups)
+		config->groups = list_groups(config->group_names ?: default_names);
 	if (config->groups)
 		allowed = contains(config->groups, group);
 	/* OpenSSL leaves out a group that it could not load. */

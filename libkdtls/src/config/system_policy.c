@@ -32,7 +32,7 @@ static bool allows_version(SSL_CTX *system, int version)
 	       version >= SSL_CTX_get_max_proto_version(system);
 }
 
-/* From level 3 on, OpenSSL demands forward secrecy. Not all its versions mind CCM_8's short tags. */
+/* From level 3 on, OpenSSL demands forward secrecy. Only some versions mind CCM_8's short tags. */
 static bool allows_strength(SSL_CTX *system, const SSL_CIPHER *cipher)
 {
 	if (SSL_CTX_get_security_level(system) < 3)

@@ -273,7 +273,8 @@ static bool send_hello_verify_request(const struct kdtls_hello_retry *retry,
 				      const struct request *request)
 {
 	struct sockaddr_in6 peer = cookie_peer(peer_of(request), request->source.peer_len);
-	u8 body[3 + KDTLS_COOKIE_LEN] = { DTLS1_VERSION >> 8, (u8)DTLS1_VERSION, KDTLS_COOKIE_LEN };
+	u8 body[3 + KDTLS_COOKIE_LEN] = { DTLS1_VERSION >> 8, DTLS1_VERSION & 0xff,
+					  KDTLS_COOKIE_LEN };
 	u8 content[KDTLS_FRAGMENT_HEADER_LEN + sizeof(body)];
 	struct kdtls_fragment message = {
 		.type = DTLS1_MT_HELLO_VERIFY_REQUEST,

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A listener's stateless cookie exchange: HelloRetryRequest in DTLS 1.3, and HelloVerifyRequest
- * in DTLS 1.2. A temporary session answers a first hello that may be of DTLS 1.3. A second hello with a valid cookie
- * is handed back to the kernel, so that whichever process accepts the peer finds all that it
- * needs in the socket.
+ * in DTLS 1.2. A temporary session answers a first hello that may be of DTLS 1.3. A second hello
+ * with a valid cookie is handed back to the kernel, so that whichever process accepts the peer
+ * finds all that it needs in the socket.
  */
 #ifndef LIBKDTLS_ENDPOINT_HELLO_RETRY_H
 #define LIBKDTLS_ENDPOINT_HELLO_RETRY_H

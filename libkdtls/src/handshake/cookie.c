@@ -137,8 +137,8 @@ void kdtls_cookie_setup(struct kdtls_config *config)
 int kdtls_cookie_restore_state(struct kdtls_session *session, const struct kdtls_fragment *hello,
 			       u64 record_seq, u16 version)
 {
-	const u8 *cookie = kdtls_client_hello_cookie(hello);
 	u8 *body __cleanup(kdtls_free) = NULL;
+	const u8 *cookie = kdtls_client_hello_cookie(hello);
 	struct kdtls_fragment first = *hello;
 
 	if (!cookie || hello->message_seq > KDTLS_MAX_HELLO_SEQ)

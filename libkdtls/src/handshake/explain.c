@@ -133,6 +133,11 @@ static const char *show_identity(const struct kdtls_session *session, char *text
 	return kdtls_identity_show(session->last_psk ? session->last_psk->identity : "", text);
 }
 
+#define ONLY_CCM_8 \
+	"the client offers only CCM_8 suites, which are off by default for their short tags; name the one that it needs in the cipher suites"
+#define ONLY_CBC \
+	"the client offers only CBC suites, which are not supported; turn on a GCM, CCM or ChaCha20 suite there"
+
 /* Returns why a server could use none of the client's suites, if their kind is the cause. */
 static const char *explain_suites(const struct kdtls_session *session)
 {
@@ -151,10 +156,10 @@ static const char *explain_suites(const struct kdtls_session *session)
 		has_cbc |= !!strstr(name, "_CBC_");
 	}
 	if (has_ccm_8)
-		return "the client offers only CCM_8 suites, which are off by default for their short tags; name the one that it needs in the cipher suites";
-	return has_cbc ?
-		       "the client offers only CBC suites, which are not supported; turn on a GCM, CCM or ChaCha20 suite there" :
-		       NULL;
+		return ONLY_CCM_8;
+	if (has_cbc)
+		return ONLY_CBC;
+	return NULL;
 }
 
 int kdtls_explain_openssl(struct kdtls_session *session)

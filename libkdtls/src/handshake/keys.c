@@ -44,7 +44,8 @@ static bool decode_secret(const struct kdtls_cipher *cipher, const char *line, u
 	size_t len;
 
 	return cipher &&
-	       OPENSSL_hexstr2buf_ex(secret, KDTLS_MAX_SECRET_LEN, &len, strrchr(line, ' ') + 1, '\0') &&
+	       OPENSSL_hexstr2buf_ex(secret, KDTLS_MAX_SECRET_LEN, &len, strrchr(line, ' ') + 1,
+				     '\0') &&
 	       len == cipher->hash_len;
 }
 

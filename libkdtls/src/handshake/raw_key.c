@@ -96,6 +96,15 @@ void kdtls_raw_key_read_hello(struct kdtls_session *session, const struct kdtls_
 	};
 }
 
+#define CLIENT_NEEDS_RAW \
+	"the client accepts only a raw public key; give this server a key without a certificate too"
+#define CLIENT_REFUSES_RAW \
+	"this server has only a raw public key, which the client does not accept; give the client its fingerprint and no CA, or give this server a certificate"
+#define CLIENT_HAS_ONLY_RAW \
+	"the client has only a raw public key; trust it by its fingerprint and no CA, or give it a certificate"
+#define SERVER_REFUSES_RAW \
+	"this end has only a raw public key, and the server demands a certificate; give the server its fingerprint and no CA"
+
 static const char *explain_at_server(const struct kdtls_session *session)
 {
 	const struct kdtls_cert_types *client = &session->client_types;
@@ -104,12 +113,12 @@ static const char *explain_at_server(const struct kdtls_session *session)
 	if (session->last_psk || !config->keypair_count)
 		return NULL;
 	if (client->refuses_x509 && !kdtls_keypairs_first(config, true))
-		return "the client accepts only a raw public key; give this server a key without a certificate too";
+		return CLIENT_NEEDS_RAW;
 	if (client->refuses_raw && has_only_raw(config))
-		return "this server has only a raw public key, which the client does not accept; give the client its fingerprint and no CA, or give this server a certificate";
+		return CLIENT_REFUSES_RAW;
 	if (client->has_only_raw && !accepts_raw(session) &&
 	    SSL_get_verify_mode(session->ssl) & SSL_VERIFY_FAIL_IF_NO_PEER_CERT)
-		return "the client has only a raw public key; trust it by its fingerprint and no CA, or give it a certificate";
+		return CLIENT_HAS_ONLY_RAW;
 	return NULL;
 }
 
@@ -121,7 +130,7 @@ static const char *explain_at_client(const struct kdtls_session *session)
 	    kdtls_raw_key_is_agreed(session->ssl) || !session->finished_written ||
 	    (alert != SSL_AD_CERTIFICATE_REQUIRED && alert != SSL_AD_HANDSHAKE_FAILURE))
 		return NULL;
-	return "this end has only a raw public key, and the server demands a certificate; give the server its fingerprint and no CA";
+	return SERVER_REFUSES_RAW;
 }
 
 void kdtls_raw_key_explain(struct kdtls_session *session)

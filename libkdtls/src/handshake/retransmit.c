@@ -196,7 +196,7 @@ void kdtls_retransmit_on_answer(struct kdtls_session *session, const struct kdtl
 {
 	struct kdtls_retransmit_timer *timer = &session->timer;
 
-	/* Whichever transmission was answered, the round trip is at least the time since the last. */
+	/* Whichever copy was answered, the round trip is at least the time since the last. */
 	if (awaits_first_answer(session)) {
 		timer->round_trip_ms = kdtls_now_ms() - timer->sent_at;
 		timer->answered_hello_at = hello_sent_at(timer, record->seq);

@@ -116,15 +116,16 @@ static const OSSL_ALGORITHM *list_stubs(void *provider, int operation, int *no_c
 static int init_provider(const OSSL_CORE_HANDLE *core, const OSSL_DISPATCH *in,
 			 const OSSL_DISPATCH **out, void **provider)
 {
-	static const OSSL_DISPATCH functions[] = { KDTLS_PROVIDES(PROVIDER_QUERY_OPERATION, list_stubs),
-						   {} };
+	static const OSSL_DISPATCH functions[] = {
+		KDTLS_PROVIDES(PROVIDER_QUERY_OPERATION, list_stubs), {}
+	};
 
 	*out = functions;
 	return 1;
 }
 
 /* Made once, and never freed. NULL if memory was short; shares are then decoded. */
-static OSSL_LIB_CTX *stubs_libctx;
+static struct ossl_lib_ctx_st *stubs_libctx;
 
 static void make_stubs_libctx(void)
 {
