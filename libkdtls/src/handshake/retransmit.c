@@ -183,7 +183,7 @@ void kdtls_retransmit_on_progress(struct kdtls_session *session)
 /* A collision only makes a new fragment pass for a repeated one. */
 static bool is_new(struct kdtls_retransmit_timer *timer, const struct kdtls_fragment *fragment)
 {
-	u8 bit = (fragment->message_seq << 16 ^ fragment->offset) * 0x9e3779b1U >> 24;
+	u8 bit = ((u32)fragment->message_seq << 16 ^ fragment->offset) * 0x9e3779b1U >> 24;
 
 	if (isset(timer->fragments, bit))
 		return false;
