@@ -169,7 +169,8 @@ static int find_1_3(SSL *ssl, const unsigned char *bytes, size_t bytes_len, SSL_
 		return 1;
 	kdtls_identity_encode(bytes, bytes_len, identity);
 	len = look_up(session, identity, key);
-	if (len)
+	/* OpenSSL does not free the result of a callback that fails. */
+	if (len && !session->error.kind)
 		*found = make_psk_session(ssl, identity, key, len);
 	explicit_bzero(key, sizeof(key));
 	return !session->error.kind && (!len || *found);
