@@ -151,18 +151,22 @@ void kdtls_flight_transmit(struct kdtls_sock *dsk)
 	lockdep_assert_held(&dsk->tx.lock);
 	lockdep_assert_held(&control->lock);
 
-	list_for_each_entry(entry, &control->flight, list)
-		kdtls_flight_send_fragment(dsk, entry);
-
 	timeout = (unsigned int)READ_ONCE(dsk->options.retransmit_ms) << control->tries;
 	if (control->tries < MAX_TRIES)
 		control->tries++;
+	/* Set before the last try is sent, so that a prompt reply to it counts as traffic. */
+	if (control->tries == MAX_TRIES)
+		set_bit(KDTLS_FLIGHT_IDLE, &dsk->flags);
+
+	list_for_each_entry(entry, &control->flight, list)
+		kdtls_flight_send_fragment(dsk, entry);
+
 	/* Stop retransmitting to a silent peer, unless a sender is waiting for the new key. */
 	if (control->tries == MAX_TRIES && kdtls_tx_key_is_ready(dsk)) {
 		kdtls_sk_dbg(dsk, "no ACK from the peer; pausing retransmission");
-		set_bit(KDTLS_FLIGHT_IDLE, &dsk->flags);
 		return;
 	}
+	clear_bit(KDTLS_FLIGHT_IDLE, &dsk->flags);
 	kdtls_tx_timer_set(dsk, KDTLS_DEADLINE_FLIGHT,
 			   msecs_to_jiffies(min_t(u32, timeout, KDTLS_MAX_RETRANSMIT_MS)));
 }
