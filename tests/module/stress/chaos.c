@@ -224,6 +224,11 @@ TEST(random_calls_leave_the_kernel_sound, ONCE)
 
 	tally = mmap(NULL, sizeof(*tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		     0);
+	/*
+	 * The first and the last socket with timestamps patch the kernel's packet path. QEMU can go
+	 * on running the half-patched code, and the guest then dies of "Oops: int3". So keep one.
+	 */
+	set_int(loopback_udp_socket(), SOL_SOCKET, SO_TIMESTAMP, 1);
 	for (round = 0; round < WORKLOADS || tally->total < total; round++) {
 		workload = round < WORKLOADS ? round : round % 2 ? ANYTHING : round / 2 % WORKLOADS;
 		supervise_round(seed << 16 | round, tally->total + each);
