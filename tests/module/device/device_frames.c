@@ -101,6 +101,7 @@ TEST(a_replaced_peer_that_outlives_its_successors_is_used_again, ONCE)
 		command.fd = peers[i]->dtls;
 		command.replaces = OK(try_command(KDTLS_DEVICE_CMD_PEER_ADD, command));
 	}
+	WAIT_UNTIL(has_carrier());
 	close(peers[1]->dtls);
 	expect_carried_to(device, peers[2], broadcast);
 	expect_nothing_sent(peers[0]);
