@@ -6,8 +6,7 @@ PROFILER := $(BENCH_BUILD)/plugin.so
 TEST_HELPERS += $(BENCH) $(PROFILER)
 HOST_TESTS += tests/bench/tables.test
 SLOW_HOST_TESTS += tests/bench/profile.test
-GUEST_TESTS += tests/bench/cases.test
-SLOW_GUEST_TESTS += tests/bench/iperf.test tests/bench/time.test
+SLOW_GUEST_TESTS += tests/bench/cases.test tests/bench/iperf.test tests/bench/time.test
 
 # Always optimised, whatever CFLAGS says: the peers' figures include this code.
 BENCH_CC = $(CC) $(BASE_CPPFLAGS) $(CFLAGS) -O2 $(WARNINGS)

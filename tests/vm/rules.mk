@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: MIT
 
-HOST_TESTS += tests/vm/run.test
-SLOW_HOST_TESTS += tests/vm/debug.test tests/vm/warnings.test
+SLOW_HOST_TESTS += tests/vm/run.test tests/vm/debug.test tests/vm/warnings.test
 # First, because it reloads the module.
 GUEST_TESTS := tests/vm/guest.test $(GUEST_TESTS)
