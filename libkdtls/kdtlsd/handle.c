@@ -3,9 +3,7 @@
 
 #include "handle.h"
 #include "request.h"
-
-/* The kernel's limit on the value of a fact. */
-#define MAX_CONNINFO_SIZE 16384
+#include "util/limits.h"
 
 static int set_verdict(int fd, int errnum)
 {
@@ -24,7 +22,7 @@ static int set_certificate(int fd, const struct kdtls_session *session)
 	const void *der = kdtls_session_certificate(session, 0, &len);
 
 	/* A certificate that is too long is left out; its fingerprint still identifies the peer. */
-	if (!der || len > MAX_CONNINFO_SIZE)
+	if (!der || len > KDTLS_MAX_SOCKET_FACT)
 		return 0;
 	return setsockopt(fd, SOL_DTLS, DTLS_PEER_CERTIFICATE, der, len);
 }

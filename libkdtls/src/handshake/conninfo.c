@@ -9,9 +9,9 @@
 #include "handshake/psk.h"
 #include "handshake/raw_key.h"
 #include "handshake/verify.h"
+#include "util/limits.h"
 
 #define MAX_EXPORT_LABEL 249
-#define MAX_SOCKET_FACT 16384
 
 /* A NULL @value clears the entry. Returns false if out of memory. */
 static bool set_bytes(struct kdtls_session *session, enum kdtls_fact fact, const void *value,
@@ -120,7 +120,7 @@ static int store_in_socket(struct kdtls_session *session)
 		size_t len = text ? strlen(text) : 0;
 		int result;
 
-		if (!len || len > MAX_SOCKET_FACT)
+		if (!len || len > KDTLS_MAX_SOCKET_FACT)
 			continue;
 		/* Anyone can claim a subject, and the reader would take it as verified. */
 		if (texts[i].option == DTLS_PEER_SUBJECT &&

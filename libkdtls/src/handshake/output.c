@@ -63,6 +63,7 @@ static void check_same_offer(struct kdtls_session *session, const struct kdtls_f
 {
 	char name[KDTLS_MAX_SERVER_NAME + 1];
 	struct kdtls_offer offer = {};
+	/* The first byte tells a malformed offer from the part of it that could be read. */
 	u8 digest[KDTLS_DIGEST_LEN] = { kdtls_client_hello_offer(hello, &offer, name) };
 
 	if (kdtls_digest_add(digest, offer.server_name ?: "", offer.alpn, offer.alpn_len, NULL)) {

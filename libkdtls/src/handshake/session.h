@@ -148,9 +148,9 @@ struct kdtls_cert_types {
  * @peer_responded: the peer has sent something
  * @validated: the peer has proved that it receives at its address
  * @client_random: from the latest ClientHello
+ * @client_types: from the same, to explain a failure
  * @offer_digest: of the server name and the ALPN list in the first ClientHello
  * @has_offer: @offer_digest is set
- * @client_types: from the same, to explain a failure
  * @cookie: what the peer must echo to validate its address
  * @has_cookie: @cookie has been issued
  * @cookie_unseen: the hello has that cookie, but OpenSSL has not asked to verify it
@@ -218,9 +218,9 @@ struct kdtls_session {
 	bool peer_responded;
 	bool validated;
 	u8 client_random[KDTLS_RANDOM_LEN];
+	struct kdtls_cert_types client_types;
 	u8 offer_digest[KDTLS_DIGEST_LEN];
 	bool has_offer;
-	struct kdtls_cert_types client_types;
 	u8 cookie[KDTLS_COOKIE_LEN];
 	bool has_cookie;
 	bool cookie_unseen;

@@ -12,6 +12,8 @@
 #define KDTLS_MAX_DATAGRAM 1472
 #define KDTLS_MAX_TICKETS 4
 #define KDTLS_DEFAULT_TICKETS 1
+/* The kernel's limit on the value of a socket's fact. */
+#define KDTLS_MAX_SOCKET_FACT 16384
 #define KDTLS_DEFAULT_MAX_HANDSHAKES 2048
 
 /* The default above, lowered to leave half of the process's descriptors and half of the RAM. */
