@@ -31,12 +31,13 @@ static void kdtls_control_send_last_alert(struct kdtls_sock *dsk, enum kdtls_ale
 {
 	if (kdtls_test_flag(dsk, KDTLS_ALERT_SENT))
 		return;
-	kdtls_control_send_alert(dsk, level, alert);
-	kdtls_sk_dbg(dsk, "sent alert %u", alert);
 	WRITE_ONCE(dsk->alert_sent, alert);
 	/* Pairs with kdtls_info_get(). */
 	smp_mb__before_atomic();
+	/* Before the send: whoever sees the alert, or an ICMP error for it, must find the flag. */
 	set_bit(KDTLS_ALERT_SENT, &dsk->flags);
+	kdtls_control_send_alert(dsk, level, alert);
+	kdtls_sk_dbg(dsk, "sent alert %u", alert);
 }
 
 /* Appends an ACK to @skb, if there is anything to acknowledge. Leaves room for @following bytes. */
