@@ -22,17 +22,29 @@ struct kdtls_credit {
 };
 
 /**
+ * struct kdtls_hello_queue - hello fragments from unknown peers; the listener's lock
+ * @packets: oldest first; poll reads its length without the lock
+ * @bytes: their memory
+ */
+struct kdtls_hello_queue {
+	struct sk_buff_head packets;
+	unsigned int bytes;
+};
+
+/**
  * struct kdtls_validation - allocated when the option is first set, and freed with the socket
  * @enabled: the option's value; written under the socket lock and the listener's
- * @packets: hello fragments from unknown peers; the listener's lock, except in poll
- * @bytes: their memory; the listener's lock
+ * @streak: how many of @second were read while the oldest of @first waited; the listener's lock
+ * @first: first hellos, which cost their reader a cookie
+ * @second: later ones, which should carry a cookie
  * @credits: indexed by hash; the socket lock. Only a read replaces a slot, so however fast hellos
  *	arrive, a credit lasts until the reader has replied
  */
 struct kdtls_validation {
 	bool enabled;
-	struct sk_buff_head packets;
-	unsigned int bytes;
+	u8 streak;
+	struct kdtls_hello_queue first;
+	struct kdtls_hello_queue second;
 	struct kdtls_credit credits[KDTLS_CREDIT_SLOTS];
 };
 

@@ -11,12 +11,27 @@
 #include "udp/flow_table.h"
 
 #define ADMITTED_BYTES (KDTLS_CLASSIC_HEADER_LEN + DTLS_MAX_RECORD)
+/* In a datagram's first fragment, after its type and length */
+#define MESSAGE_SEQ_OFFSET (KDTLS_CLASSIC_HEADER_LEN + 4)
+/* So many packets of second hellos are read for each one of first hellos. */
+#define MAX_STREAK 4
 
 bool kdtls_validation_has_hello(const struct kdtls_sock *dsk)
 {
 	const struct kdtls_validation *validation = kdtls_validation_of(dsk);
 
-	return validation && !skb_queue_empty_lockless(&validation->packets);
+	return validation && (!skb_queue_empty_lockless(&validation->first.packets) ||
+			      !skb_queue_empty_lockless(&validation->second.packets));
+}
+
+static struct sk_buff *kdtls_validation_dequeue(struct kdtls_sock *dsk,
+						struct kdtls_hello_queue *queue)
+{
+	struct sk_buff *skb = __skb_dequeue(&queue->packets);
+
+	queue->bytes -= skb->truesize;
+	kdtls_pool_uncharge(dsk->pool, skb->truesize);
+	return skb;
 }
 
 void kdtls_validation_purge(struct kdtls_sock *dsk)
@@ -27,9 +42,10 @@ void kdtls_validation_purge(struct kdtls_sock *dsk)
 
 	if (!validation)
 		return;
-	__skb_queue_purge(&validation->packets);
-	kdtls_pool_uncharge(dsk->pool, validation->bytes);
-	validation->bytes = 0;
+	while (validation->first.bytes)
+		kfree_skb(kdtls_validation_dequeue(dsk, &validation->first));
+	while (validation->second.bytes)
+		kfree_skb(kdtls_validation_dequeue(dsk, &validation->second));
 }
 
 int kdtls_validation_set(struct kdtls_sock *dsk, int enabled)
@@ -47,7 +63,8 @@ int kdtls_validation_set(struct kdtls_sock *dsk, int enabled)
 		validation = kzalloc(sizeof(*validation), GFP_KERNEL_ACCOUNT);
 		if (!validation)
 			return -ENOMEM;
-		__skb_queue_head_init(&validation->packets);
+		__skb_queue_head_init(&validation->first.packets);
+		__skb_queue_head_init(&validation->second.packets);
 		/* Pairs with kdtls_validation_of(). */
 		smp_store_release(&dsk->listener.validation, validation);
 	}
@@ -65,36 +82,38 @@ int kdtls_validation_set(struct kdtls_sock *dsk, int enabled)
 	return 0;
 }
 
-static struct sk_buff *kdtls_validation_dequeue(struct kdtls_sock *dsk)
+static bool kdtls_validation_is_first_hello(const struct sk_buff *skb)
 {
-	struct kdtls_validation *validation = dsk->listener.validation;
-	struct sk_buff *skb = __skb_dequeue(&validation->packets);
+	__be16 message_seq;
 
-	validation->bytes -= skb->truesize;
-	kdtls_pool_uncharge(dsk->pool, skb->truesize);
-	return skb;
+	return skb_copy_bits(skb, MESSAGE_SEQ_OFFSET, &message_seq, sizeof(message_seq)) ||
+	       !message_seq;
 }
 
 /*
- * Consumes @skb. This queue has its own budget, so a flood cannot block admitted peers. When it
- * is full the oldest packets are dropped, so that what is read is recent and is followed by its
- * other fragments.
+ * Consumes @skb. These queues have their own budget, so a flood cannot block admitted peers. When
+ * it is used up, the longer queue loses its oldest packets. So a flood of first hellos drops none
+ * that answers a cookie, and what is read is recent and is followed by its other fragments.
  */
 void kdtls_validation_enqueue(struct kdtls_sock *dsk, struct sk_buff *skb)
 {
-	struct kdtls_validation *validation = dsk->listener.validation;
+	struct kdtls_hello_queue *first = &dsk->listener.validation->first, *queue;
+	struct kdtls_hello_queue *second = &dsk->listener.validation->second;
 	struct sock *sk = &dsk->inet.sk;
 
 	lockdep_assert_held(&dsk->listener.lock);
 
-	while (validation->bytes > kdtls_backlog_budget(dsk))
-		kdtls_drop_skb(dsk, DTLS_STAT_HELLO_DROPS, kdtls_validation_dequeue(dsk));
-	if (!kdtls_pool_charge(dsk->pool, skb->truesize, !validation->bytes)) {
+	while (first->bytes + second->bytes > kdtls_backlog_budget(dsk)) {
+		queue = first->bytes >= second->bytes ? first : second;
+		kdtls_drop_skb(dsk, DTLS_STAT_HELLO_DROPS, kdtls_validation_dequeue(dsk, queue));
+	}
+	queue = kdtls_validation_is_first_hello(skb) ? first : second;
+	if (!kdtls_pool_charge(dsk->pool, skb->truesize, !queue->bytes)) {
 		kdtls_drop_skb(dsk, DTLS_STAT_HELLO_DROPS, skb);
 		return;
 	}
-	validation->bytes += skb->truesize;
-	__skb_queue_tail(&validation->packets, skb);
+	queue->bytes += skb->truesize;
+	__skb_queue_tail(&queue->packets, skb);
 	sk->sk_data_ready(sk);
 }
 
@@ -155,7 +174,12 @@ struct hello_datagram {
 
 static void kdtls_validation_pop(struct kdtls_sock *dsk, struct hello_datagram *datagram, bool peek)
 {
-	struct sk_buff *skb = skb_peek(&dsk->listener.validation->packets);
+	struct kdtls_validation *validation = dsk->listener.validation;
+	/* Anyone can send a second hello too, so those must not starve the first ones. */
+	bool is_second = validation->second.bytes &&
+			 (!validation->first.bytes || validation->streak < MAX_STREAK);
+	struct kdtls_hello_queue *queue = is_second ? &validation->second : &validation->first;
+	struct sk_buff *skb = skb_peek(&queue->packets);
 	struct kdtls_skb_cb *cb;
 
 	datagram->skb = skb;
@@ -166,10 +190,12 @@ static void kdtls_validation_pop(struct kdtls_sock *dsk, struct hello_datagram *
 	datagram->len = min(skb->len - cb->resume, cb->datagram_len);
 	if (!peek)
 		cb->resume += datagram->len;
-	if (cb->resume < skb->len)
+	if (cb->resume < skb->len) {
 		skb_get(skb);
-	else
-		kdtls_validation_dequeue(dsk);
+		return;
+	}
+	kdtls_validation_dequeue(dsk, queue);
+	validation->streak = is_second && validation->first.bytes ? validation->streak + 1 : 0;
 }
 
 static bool kdtls_validation_is_active(const struct kdtls_sock *dsk)

@@ -28,8 +28,8 @@ static int first_timeout(const struct kdtls_session *session)
  */
 static int next_timeout(const struct kdtls_session *session)
 {
-	int timeout = session->timer.timeout_ms;
-	int step = timeout < 3 * configured_timeout(session) ? timeout : howmany(timeout, 8);
+	int timeout = session->timer.timeout_ms, configured = configured_timeout(session);
+	int step = timeout < 3 * configured ? timeout : MIN(howmany(timeout, 8), configured);
 
 	return MIN(timeout + step, KDTLS_MAX_RETRANSMIT_MS);
 }

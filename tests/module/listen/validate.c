@@ -316,6 +316,50 @@ TEST(a_flood_loses_its_oldest_and_keeps_no_admitted_peer_out, ONCE)
 	RETURNS(counter(listener, DTLS_STAT_HELLO_DROPS), 1502 - count);
 }
 
+static void send_second_hello(struct peer *peer)
+{
+	struct buffer *hello = hello_of(peer);
+
+	hello->bytes[CLASSIC_HEADER_LEN + 5] = 1; /* message_seq */
+	RETURNS(send(peer->udp, hello->bytes, hello->len, 0), hello->len);
+}
+
+static bool next_is_from(int listener, struct peer *peer)
+{
+	return port_of(receive_message(listener, 2000, MSG_DTLS_HANDSHAKE)->from) ==
+	       port_of(local_address(peer->udp));
+}
+
+TEST(a_second_hello_outlasts_and_overtakes_a_flood_of_first_ones, ONCE)
+{
+	int listener = validating(loopback_listener(1));
+	struct peer *loud = peer_calling(local_address(listener));
+	struct peer *quiet = peer_calling(local_address(listener));
+
+	for (int i = 0; i < 1500; i++) {
+		if (i == 100)
+			send_second_hello(quiet);
+		peer_send_hello(loud);
+	}
+	assert_true(counter(listener, DTLS_STAT_HELLO_DROPS) > 102);
+	assert_true(next_is_from(listener, quiet));
+	assert_true(next_is_from(listener, loud));
+}
+
+TEST(a_flood_of_second_hellos_starves_no_first_one, ONCE)
+{
+	int listener = validating(loopback_listener(1));
+	struct peer *quiet = peer_calling(local_address(listener));
+	struct peer *loud = peer_calling(local_address(listener));
+
+	for (int i = 0; i < 1500; i++)
+		send_second_hello(loud);
+	assert_true(counter(listener, DTLS_STAT_HELLO_DROPS) > 0);
+	for (int i = 0; i < 4; i++)
+		assert_true(next_is_from(listener, loud));
+	assert_true(next_is_from(listener, quiet));
+}
+
 TEST(the_backlog_bounds_admissions, ONCE)
 {
 	int listener = validating(loopback_listener(1));
