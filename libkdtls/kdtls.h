@@ -278,6 +278,9 @@ int kdtls_config_add_certificate_data(struct kdtls_config *config, const char *n
 				      const void *data, size_t len, struct kdtls_error *err);
 int kdtls_config_add_raw_key_data(struct kdtls_config *config, const char *name, const void *data,
 				  size_t len, struct kdtls_error *err);
+int kdtls_config_add_signer_data(struct kdtls_config *config, const char *name, const void *data,
+				 size_t len, kdtls_sign_fn *sign, void *arg,
+				 struct kdtls_error *err);
 int kdtls_config_add_psk_data(struct kdtls_config *config, const char *name, const void *data,
 			      size_t len, struct kdtls_error *err);
 

@@ -114,6 +114,9 @@ attribute-sets:
         nested-attributes: key
         multi-attr: true
         doc: Those of DTLS_TRUST.
+      - name: client-addresses
+        type: string
+        doc: DTLS_CLIENT_ADDRESSES.
 
 operations:
   list:
@@ -150,4 +153,4 @@ operations:
       do:
         reply:
           attributes: [fd, role, uid, port, timeout-ms, peer-name, alpn, server-names,
-                       identity, trust]
+                       identity, trust, client-addresses]

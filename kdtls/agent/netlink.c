@@ -125,7 +125,9 @@ static int kdtls_agent_nl_put_settings(struct sk_buff *skb,
 
 	if (kdtls_agent_nl_put_string(skb, KDTLS_A_REQUEST_PEER_NAME, settings->peer_name) ||
 	    kdtls_agent_nl_put_string(skb, KDTLS_A_REQUEST_ALPN, settings->alpn) ||
-	    kdtls_agent_nl_put_string(skb, KDTLS_A_REQUEST_SERVER_NAMES, settings->server_names))
+	    kdtls_agent_nl_put_string(skb, KDTLS_A_REQUEST_SERVER_NAMES, settings->server_names) ||
+	    kdtls_agent_nl_put_string(skb, KDTLS_A_REQUEST_CLIENT_ADDRESSES,
+				      settings->client_addresses))
 		return -EMSGSIZE;
 	for (i = 0; i < settings->key_count; i++) {
 		type = settings->trust_keys & BIT(i) ? KDTLS_A_REQUEST_TRUST :
@@ -170,7 +172,7 @@ static int kdtls_agent_nl_send_request(struct genl_info *info,
 	void *header;
 
 	reply = genlmsg_new((1 + request->settings.key_count) * entry_size +
-				    2 * nla_total_size(KDTLS_MAX_LIST + 1),
+				    3 * nla_total_size(KDTLS_MAX_LIST + 1),
 			    GFP_KERNEL);
 	if (!reply)
 		return -ENOMEM;

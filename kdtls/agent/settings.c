@@ -205,6 +205,9 @@ int kdtls_agent_settings_set(struct kdtls_sock *dsk, int name, sockptr_t value, 
 		return kdtls_agent_settings_set_names(&settings->alpn, value, len, true);
 	case DTLS_SERVER_NAME:
 		return kdtls_agent_settings_set_names(&settings->server_names, value, len, true);
+	case DTLS_CLIENT_ADDRESSES:
+		return kdtls_agent_settings_set_names(&settings->client_addresses, value, len,
+						      true);
 	case DTLS_HANDSHAKE_TIMEOUT_MS:
 		return kdtls_agent_settings_set_timeout(settings, value, len);
 	default:
@@ -221,6 +224,8 @@ static const char *kdtls_agent_value_find(struct kdtls_sock *dsk, int name,
 
 	if (name == DTLS_PEER_NAME)
 		text = settings->peer_name;
+	else if (name == DTLS_CLIENT_ADDRESSES)
+		text = settings->client_addresses;
 	else if (!kdtls_is_fact_option(name))
 		return ERR_PTR(-ENOPROTOOPT);
 	else if (kdtls_is_established(dsk))
@@ -266,7 +271,7 @@ int kdtls_agent_settings_get(struct kdtls_sock *dsk, int name, sockptr_t value, 
 bool kdtls_agent_settings_are_empty(const struct kdtls_agent_settings *settings)
 {
 	return !settings->peer_name && !settings->alpn && !settings->server_names &&
-	       !settings->key_count;
+	       !settings->client_addresses && !settings->key_count;
 }
 
 bool kdtls_agent_settings_have_identity(const struct kdtls_agent_settings *settings)
@@ -330,4 +335,5 @@ void kdtls_agent_settings_free(struct kdtls_agent_settings *settings)
 	kfree(settings->peer_name);
 	kfree(settings->alpn);
 	kfree(settings->server_names);
+	kfree(settings->client_addresses);
 }

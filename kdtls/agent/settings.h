@@ -24,6 +24,7 @@ struct kdtls_agent_value {
  * @peer_name: DTLS_PEER_NAME, or NULL
  * @alpn: DTLS_ALPN, or NULL
  * @server_names: DTLS_SERVER_NAME, or NULL
+ * @client_addresses: DTLS_CLIENT_ADDRESSES, or NULL
  * @keys: references to keyring keys, in the order in which they were set
  * @key_count: the number of @keys
  * @trust_keys: a bit for each of @keys that was set by DTLS_TRUST; the others are identities
@@ -33,6 +34,7 @@ struct kdtls_agent_settings {
 	struct kdtls_agent_value *peer_name;
 	struct kdtls_agent_value *alpn;
 	struct kdtls_agent_value *server_names;
+	struct kdtls_agent_value *client_addresses;
 	struct key **keys;
 	unsigned int key_count;
 	u32 trust_keys;
@@ -51,13 +53,14 @@ struct kdtls_keyring_snapshot {
 
 static inline bool kdtls_is_agent_setting(int name)
 {
-	return name >= DTLS_PEER_NAME && name <= DTLS_HANDSHAKE_TIMEOUT_MS;
+	return (name >= DTLS_PEER_NAME && name <= DTLS_HANDSHAKE_TIMEOUT_MS) ||
+	       name == DTLS_CLIENT_ADDRESSES;
 }
 
 /* A setting or a fact */
 static inline bool kdtls_is_agent_option(int name)
 {
-	return name >= DTLS_PEER_NAME && name <= DTLS_PEER_PSK_IDENTITY;
+	return name >= DTLS_PEER_NAME && name <= DTLS_CLIENT_ADDRESSES;
 }
 
 /* Under the socket lock */

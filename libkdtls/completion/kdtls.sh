@@ -64,11 +64,12 @@ _kdtls_value() {
 # Sets $options. Those that take a value end in "=".
 _kdtls_options() {
 	local connection=(--{ca,crl,fingerprint,cert,key,password-file,name,psk,psk-file}'='
-		--{dtls,ciphers,groups,alpn,cid,timeout,retransmit,handshake-size,keylog}'=' --insecure)
+		--{dtls,ciphers,groups,alpn,cid,timeout,retransmit,handshake-size,keylog}'='
+		--{sign,verify}-command= --insecure)
 
 	case $1 in
 	client) options=("${connection[@]}" --{wait,send-file,rate,ticket}'=' --pack --help) ;;
-	server) options=("${connection[@]}" --echo --{idle,ticket-keys}'=' --pack --reuse-port --help) ;;
+	server) options=("${connection[@]}" --echo --{for,idle,ticket-keys}'=' --pack --reuse-port --help) ;;
 	perf)
 		options=("${connection[@]}" --{rate,idle,duration,count,size,batch,direction}'='
 			--ticket-keys= --listen --handshakes --pack --json --help)
@@ -80,7 +81,7 @@ _kdtls_options() {
 		;;
 	key)
 		options=(--{ca,crl,fingerprint,cert,key,password-file,psk,psk-file,keyring,user}'='
-			--json --help)
+			--external-key --json --help)
 		;;
 	list | stats | suites) options=(--json --help) ;;
 	doctor) options=(--help) ;;

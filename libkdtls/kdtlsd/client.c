@@ -4,7 +4,7 @@
 #include "client.h"
 #include "config_cache.h"
 #include "handle.h"
-#include "thread.h"
+#include "common/thread.h"
 #include "util/clock.h"
 
 static struct kdtls_session *new_session(const struct request *request, struct kdtls_error *err)
@@ -30,6 +30,8 @@ static int run_handshake(const struct request *request, struct kdtls_error *err)
 	if (request->server_names)
 		return request_set_error(
 			err, EINVAL, "DTLS_SERVER_NAME is for listeners; set only DTLS_PEER_NAME");
+	if (request->client_addresses)
+		return request_set_error(err, EINVAL, "DTLS_CLIENT_ADDRESSES is for listeners");
 	session = new_session(request, err);
 	if (!session)
 		return -1;

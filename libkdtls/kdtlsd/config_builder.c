@@ -8,6 +8,7 @@
 
 #include "config_builder.h"
 #include "pins.h"
+#include "util/signer_payload.h"
 
 struct key_payload {
 	socklen_t len;
@@ -123,6 +124,28 @@ static bool is_pem(const struct key_payload *payload)
 	return contains(payload, DTLS_KEY_PEM_MARK);
 }
 
+/* Anyone can get a certificate, so only the operator's settings give access to its private key. */
+static int add_signer(struct kdtls_config *config, const char *name,
+		      const struct key_payload *payload, struct pki_command *signer,
+		      struct kdtls_error *err)
+{
+	size_t skip = strlen(KDTLS_SIGNER_HEADER);
+
+	if (!signer)
+		return request_set_error(
+			err, ENOKEY,
+			"the key %.200s has no private key, and kdtlsd.conf has no sign-command for it and this user",
+			name);
+	return kdtls_config_add_signer_data(config, name, payload->bytes + skip,
+					    payload->len - skip, pki_command_sign, signer, err);
+}
+
+static bool has_external_key(const struct key_payload *payload)
+{
+	return payload->len >= strlen(KDTLS_SIGNER_HEADER) &&
+	       !memcmp(payload->bytes, KDTLS_SIGNER_HEADER, strlen(KDTLS_SIGNER_HEADER));
+}
+
 /* No password is ever set, so the library runs no key derivation that a user has chosen. */
 static int add_identity(struct kdtls_config *config, const char *name,
 			const struct key_payload *payload, struct kdtls_error *err)
@@ -154,12 +177,17 @@ static int add_trust(struct kdtls_config *config, const char *name,
 }
 
 static int add_keys(struct kdtls_config *config, const struct request *request,
-		    const struct key_payload *payload, struct kdtls_error *err)
+		    const struct policy *policy, const struct key_payload *payload,
+		    struct kdtls_error *err)
 {
 	unsigned int pin_keys = 0;
 
 	for (unsigned int i = 0; i < request->identities.count; i++, payload++) {
-		if (add_identity(config, request->identities.keys[i].name, payload, err))
+		const char *name = request->identities.keys[i].name;
+		struct pki_command *signer = policy_find_signer(policy, request->uid, name);
+
+		if (has_external_key(payload) ? add_signer(config, name, payload, signer, err) :
+						add_identity(config, name, payload, err))
 			return -1;
 	}
 	for (unsigned int i = 0; i < request->trust.count; i++, payload++) {
@@ -216,6 +244,23 @@ static int add_policy_ca(struct kdtls_config *config, const struct request *requ
 	return kdtls_config_share_ca(config, policy->ca_store, err);
 }
 
+/* A ticket would let a peer skip the verify-command, so a configuration gets only one of them. */
+static int add_verifier_or_tickets(struct kdtls_config *config, const struct request *request,
+				   const struct policy *policy, struct kdtls_error *err)
+{
+	const struct text_setting *setting = &policy->settings.verify_command;
+	struct pki_command *command;
+
+	/* The hook would make a listener that checks no certificates demand one. */
+	if (!setting->line || (!request->trust.count && !request->peer_name))
+		return policy_give_ticket_keys(policy, config, request->uid, err);
+	command = pki_command_get(setting->value, request->uid);
+	if (!command)
+		return request_set_error(err, ENOMEM, "out of memory");
+	return kdtls_config_set_number(config, KDTLS_TICKETS, 0, err) ?:
+		       kdtls_config_set_verify_hook(config, pki_command_verify, command, err);
+}
+
 static int add_names(struct kdtls_config *config, const struct request *request,
 		     struct kdtls_error *err)
 {
@@ -242,8 +287,9 @@ struct kdtls_config *config_builder_build(const struct request *request,
 	    !check_mixed_identities(request, payloads, err) &&
 	    !kdtls_config_set_number(config, KDTLS_TIMEOUT_MS,
 				     handshake_timeout_ms(request, policy), err) &&
-	    !add_names(config, request, err) && !add_keys(config, request, payloads->keys, err) &&
-	    !policy_give_ticket_keys(policy, config, request->uid, err) &&
+	    !add_names(config, request, err) &&
+	    !add_keys(config, request, policy, payloads->keys, err) &&
+	    !add_verifier_or_tickets(config, request, policy, err) &&
 	    !add_policy_ca(config, request, policy, payloads, err))
 		return config;
 	kdtls_config_free(config);

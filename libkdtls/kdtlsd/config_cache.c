@@ -6,7 +6,7 @@
 
 #include "config_builder.h"
 #include "config_cache.h"
-#include "thread.h"
+#include "common/thread.h"
 #include "util/clock.h"
 
 #define MAX_IDLE_ENTRIES 64

@@ -119,6 +119,9 @@ static int prepare_process(void)
 	/* The process holds every user's keys, so forbid core dumps and ptrace. */
 	if (prctl(PR_SET_DUMPABLE, 0))
 		return -1;
+	/* The commands of the settings must not inherit CAP_NET_ADMIN from a service manager. */
+	if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0))
+		return -1;
 	/* These may fail: a service manager that forbids them sets the limits itself. */
 	setrlimit(RLIMIT_CORE, &no_core);
 	if (!getrlimit(RLIMIT_NOFILE, &files)) {

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "match.h"
+#include "net/prefix.h"
 
 enum {
 	RANK_ANY = 1,
@@ -56,6 +57,41 @@ bool match_names_are_valid(const char *names)
 			return false;
 	}
 	return true;
+}
+
+static bool parse_prefix(struct token token, struct kdtls_prefix *prefix)
+{
+	char text[PREFIX_TEXT_SIZE] = "";
+
+	if (token.len < sizeof(text))
+		memcpy(text, token.text, token.len);
+	return !prefix_parse_network(prefix, text);
+}
+
+bool match_addresses_are_valid(const char *prefixes)
+{
+	struct kdtls_prefix prefix;
+	struct token token;
+
+	while (next_token(&prefixes, &token)) {
+		if (!parse_prefix(token, &prefix))
+			return false;
+	}
+	return true;
+}
+
+/* A longer prefix ranks higher. */
+unsigned int match_address(const char *prefixes, const struct sockaddr *peer)
+{
+	struct kdtls_prefix address = prefix_from_sockaddr(peer), prefix;
+	unsigned int rank = prefixes ? 0 : RANK_ANY;
+	struct token token;
+
+	while (next_token(&prefixes, &token)) {
+		if (parse_prefix(token, &prefix) && prefix_contains(&prefix, &address))
+			rank = MAX(rank, RANK_ANY + 1U + prefix.len);
+	}
+	return rank;
 }
 
 static bool same_name(struct token a, struct token b)

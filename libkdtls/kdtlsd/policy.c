@@ -5,10 +5,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/users.h"
 #include "log.h"
 #include "policy.h"
 #include "service/conf.h"
-#include "thread.h"
+#include "common/thread.h"
 #include "util/text.h"
 
 #define MAX_FILE_SIZE (1 << 20)
@@ -93,6 +94,28 @@ struct kdtls_config *policy_new_config(const struct policy *policy, struct kdtls
 	return NULL;
 }
 
+struct pki_command *policy_find_signer(const struct policy *policy, uid_t uid, const char *key)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(policy->signers); i++) {
+		const struct policy_signer *signer = &policy->signers[i];
+
+		if (signer->command && signer->uid == uid && !strcmp(signer->key, key))
+			return signer->command;
+	}
+	return NULL;
+}
+
+static bool same_signers(const struct policy *a, const struct policy *b)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(a->signers); i++) {
+		/* Equal users and commands give the same pointer. */
+		if (a->signers[i].command != b->signers[i].command ||
+		    strcmp(a->signers[i].key, b->signers[i].key))
+			return false;
+	}
+	return true;
+}
+
 bool policy_same_settings(const struct policy *a, const struct policy *b)
 {
 	const struct settings *one = &a->settings, *other = &b->settings;
@@ -104,7 +127,8 @@ bool policy_same_settings(const struct policy *a, const struct policy *b)
 	       one->handshake_size.value == other->handshake_size.value &&
 	       one->handshakes.value == other->handshakes.value &&
 	       one->tickets.value == other->tickets.value &&
-	       !strcmp(one->groups.value, other->groups.value) &&
+	       !strcmp(one->verify_command.value, other->verify_command.value) &&
+	       same_signers(a, b) && !strcmp(one->groups.value, other->groups.value) &&
 	       !strcmp(one->ciphers.value, other->ciphers.value);
 }
 
@@ -151,7 +175,7 @@ static int make_holder(struct kdtls_config **holder)
 
 static int load_cas(struct policy *policy, const struct policy_sources *sources, const char *path)
 {
-	const struct path_settings *cas = &policy->settings.cas, *crls = &policy->settings.crls;
+	const struct list_setting *cas = &policy->settings.cas, *crls = &policy->settings.crls;
 	int failed;
 
 	policy->has_cas = sources->cas.count || cas->count;
@@ -160,17 +184,17 @@ static int load_cas(struct policy *policy, const struct policy_sources *sources,
 	failed = read_flagged(policy->ca_store, kdtls_config_add_ca, &sources->cas);
 	for (unsigned int i = 0; i < cas->count; i++) {
 		if (sources->cas.count)
-			log_error((void *)path, cas->paths[i].line,
+			log_error((void *)path, cas->items[i].line,
 				  "--ca overrides this line, so its CAs and CRLs are not used");
 		else
 			failed |= read_listed(policy->ca_store, kdtls_config_add_ca, path,
-					      &cas->paths[i]);
+					      &cas->items[i]);
 	}
 	/* No flag overrides a crl line, since that would admit more peers. */
 	failed |= read_flagged(policy->ca_store, kdtls_config_add_crl, &sources->crls);
 	for (unsigned int i = 0; i < crls->count; i++)
 		failed |= read_listed(policy->ca_store, kdtls_config_add_crl, path,
-				      &crls->paths[i]);
+				      &crls->items[i]);
 	return failed;
 }
 
@@ -194,6 +218,41 @@ int policy_give_ticket_keys(const struct policy *policy, struct kdtls_config *co
 		return 0;
 	snprintf(tenant, sizeof(tenant), "%u", uid);
 	return kdtls_config_share_ticket_keys(config, policy->ticket_keys, tenant, err);
+}
+
+/* Returns a problem or NULL. */
+static const char *load_signer(struct policy *policy, unsigned int index)
+{
+	const char *value = policy->settings.sign_commands.items[index].value;
+	struct policy_signer *signer = &policy->signers[index];
+	char user[SETTINGS_MAX_TEXT + 1] = "";
+	struct signer_line parts;
+
+	settings_split_signer(value, &parts);
+	memcpy(user, value, parts.key - 1);
+	memcpy(signer->key, value + parts.key, parts.key_end - parts.key);
+	if (!user_parse(user, &signer->uid))
+		return "there is no such user; give a name or a number";
+	if (policy_find_signer(policy, signer->uid, signer->key))
+		return "an earlier line has this user and key too";
+	signer->command = pki_command_get(value + parts.command, signer->uid);
+	return signer->command ? NULL : "out of memory";
+}
+
+static int load_signers(struct policy *policy, const char *path)
+{
+	const struct list_setting *lines = &policy->settings.sign_commands;
+	int failed = 0;
+
+	for (unsigned int i = 0; i < lines->count; i++) {
+		const char *problem = load_signer(policy, i);
+
+		if (problem) {
+			log_error((void *)path, lines->items[i].line, problem);
+			failed = -1;
+		}
+	}
+	return failed;
 }
 
 /*
@@ -232,7 +291,7 @@ struct policy *policy_load(const struct policy_sources *sources)
 	policy->generation = ++generations;
 	if (!read_settings(&policy->settings, path, config_is_optional(sources)) &&
 	    !load_cas(policy, sources, path) && !load_ticket_keys(policy, path) &&
-	    !check_settings(policy, path))
+	    !load_signers(policy, path) && !check_settings(policy, path))
 		return policy;
 	policy_put(policy);
 	return NULL;

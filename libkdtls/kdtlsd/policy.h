@@ -9,6 +9,7 @@
 
 #include <kdtls.h>
 
+#include "common/pki_command.h"
 #include "settings.h"
 
 #define DEFAULT_CONFIG_FILE "/etc/kdtls/kdtlsd.conf"
@@ -25,6 +26,13 @@ struct policy_sources {
 	struct path_flags crls;
 };
 
+/* A sign-command, which only the key named @key of the user @uid may use. */
+struct policy_signer {
+	uid_t uid;
+	char key[SETTINGS_MAX_TEXT + 1];
+	struct pki_command *command;
+};
+
 /**
  * struct policy - immutable once loaded, and freed with its last reference
  * @refs: one while it is current, and one for each client or listener that uses it
@@ -32,6 +40,7 @@ struct policy_sources {
  * @settings: from the configuration file
  * @ca_store: holds the configured CAs or the system's roots, which other configurations share
  * @ticket_keys: holds the configured ticket keys, from which each user's are derived; or NULL
+ * @signers: one for each sign-command
  * @has_cas: the operator has configured CAs
  */
 struct policy {
@@ -40,6 +49,7 @@ struct policy {
 	struct settings settings;
 	struct kdtls_config *ca_store;
 	struct kdtls_config *ticket_keys;
+	struct policy_signer signers[SETTINGS_MAX_PATHS];
 	bool has_cas;
 };
 
@@ -56,7 +66,9 @@ struct kdtls_config *policy_new_config(const struct policy *policy, struct kdtls
 /* Gives @config the ticket keys of the user @uid, if the settings name a file of keys. */
 int policy_give_ticket_keys(const struct policy *policy, struct kdtls_config *config, uid_t uid,
 			    struct kdtls_error *err);
-/* Whether both give the same policy_new_config() and timeout, and neither has ticket keys. */
+/* Returns the sign-command for that user's key of that name, or NULL. */
+struct pki_command *policy_find_signer(const struct policy *policy, uid_t uid, const char *key);
+/* Whether both give the same configurations but for CAs, and neither has ticket keys. */
 bool policy_same_settings(const struct policy *a, const struct policy *b);
 
 #endif /* KDTLSD_POLICY_H */

@@ -19,6 +19,7 @@ static struct nla_policy request_policy[KDTLS_A_REQUEST_MAX + 1] = {
 	[KDTLS_A_REQUEST_PEER_NAME] = { .type = NLA_STRING },
 	[KDTLS_A_REQUEST_ALPN] = { .type = NLA_STRING },
 	[KDTLS_A_REQUEST_SERVER_NAMES] = { .type = NLA_STRING },
+	[KDTLS_A_REQUEST_CLIENT_ADDRESSES] = { .type = NLA_STRING },
 };
 
 static struct nla_policy key_policy[KDTLS_A_KEY_MAX + 1] = {
@@ -66,6 +67,9 @@ static bool parse_attribute(struct request *request, struct nlattr *attribute)
 		break;
 	case KDTLS_A_REQUEST_SERVER_NAMES:
 		request->server_names = nla_get_string(attribute);
+		break;
+	case KDTLS_A_REQUEST_CLIENT_ADDRESSES:
+		request->client_addresses = nla_get_string(attribute);
 		break;
 	case KDTLS_A_REQUEST_IDENTITY:
 		return add_key(&request->identities, attribute);

@@ -33,6 +33,7 @@ struct key_list {
  * @peer_name: DTLS_PEER_NAME, or NULL
  * @alpn: DTLS_ALPN, or NULL
  * @server_names: DTLS_SERVER_NAME, or NULL
+ * @client_addresses: DTLS_CLIENT_ADDRESSES, or NULL
  * @identities: DTLS_IDENTITY
  * @trust: DTLS_TRUST
  * @message: a copy of the netlink message, which the strings point into
@@ -47,6 +48,7 @@ struct request {
 	const char *peer_name;
 	const char *alpn;
 	const char *server_names;
+	const char *client_addresses;
 	struct key_list identities;
 	struct key_list trust;
 	uint32_t message[];

@@ -10,10 +10,11 @@
 #include "match.h"
 #include "reuseport_group.h"
 #include "reuseport_member.h"
-#include "thread.h"
+#include "common/thread.h"
 #include "util/clock.h"
 #include "util/rendezvous.h"
 
+#define ALERT_ACCESS_DENIED 49
 #define ALERT_UNRECOGNIZED_NAME 112
 #define ALERT_NO_APPLICATION_PROTOCOL 120
 /*
@@ -76,15 +77,42 @@ static bool score_is_better(const struct score *a, const struct score *b)
 	return a->active != b->active ? a->active : a->weight > b->weight;
 }
 
+static unsigned int address_rank(const struct reuseport_member *member,
+				 const struct kdtls_offer *offer, int64_t now)
+{
+	if (member->state == MEMBER_DRAINING && now >= member->deadline_ms)
+		return 0;
+	return match_address(member->request->client_addresses, offer->peer);
+}
+
+/* Only listeners of this rank count, or else a client could choose a laxer one by its name. */
+static unsigned int best_address_rank(const struct reuseport_group *group,
+				      const struct kdtls_offer *offer, int64_t now)
+{
+	unsigned int best = 0;
+
+	for (const struct reuseport_member *pos = group->members; pos; pos = pos->next) {
+		unsigned int rank = address_rank(pos, offer, now);
+
+		best = MAX(best, rank);
+	}
+	return best;
+}
+
 /* Returns the best match, or NULL with *@alert set. */
 static struct reuseport_member *select_member(struct reuseport_group *group,
 					      const struct kdtls_offer *offer, int *alert)
 {
 	struct reuseport_member *chosen = NULL;
 	struct score best = {};
-	bool name_matched = false;
 	int64_t now = kdtls_now_ms();
+	unsigned int address = best_address_rank(group, offer, now);
+	bool name_matched = false;
 
+	if (!address) {
+		*alert = ALERT_ACCESS_DENIED;
+		return NULL;
+	}
 	for (struct reuseport_member *pos = group->members; pos; pos = pos->next) {
 		struct score score = {
 			.name = match_server_name(pos->request->server_names, offer->server_name),
@@ -93,7 +121,7 @@ static struct reuseport_member *select_member(struct reuseport_group *group,
 			.weight = kdtls_rendezvous_score(pos->id, offer->peer, offer->peer_len),
 		};
 
-		if (!score.name || (pos->state == MEMBER_DRAINING && now >= pos->deadline_ms))
+		if (!score.name || address_rank(pos, offer, now) != address)
 			continue;
 		name_matched = true;
 		if (score.alpn && score_is_better(&score, &best)) {

@@ -111,6 +111,10 @@ static int apply_policy(struct reuseport_member *member, struct policy *policy,
 	if (!match_names_are_valid(request->server_names))
 		return request_set_error(
 			err, EINVAL, "DTLS_SERVER_NAME must list names such as a.test,*.b.test");
+	if (!match_addresses_are_valid(request->client_addresses))
+		return request_set_error(
+			err, EINVAL,
+			"DTLS_CLIENT_ADDRESSES must list prefixes such as 192.0.2.0/24,2001:db8::1");
 	/* Keep the configuration if nothing has changed: a new one invalidates the tickets. */
 	if (member->policy == policy ||
 	    (member->policy && !config_builder_needs_policy_ca(request) &&

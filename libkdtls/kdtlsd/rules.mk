@@ -6,7 +6,8 @@ AGENT_CONFDIR ?= $(if $(filter /usr,$(PREFIX)),/etc/kdtls,$(PREFIX)/share/kdtls)
 
 AGENT := libkdtls/kdtlsd
 AGENT_SOURCES := $(wildcard $(AGENT)/*.c) \
-	$(addprefix libkdtls/cli/,common/throttle.c service/conf.c service/notify.c) \
+	$(addprefix libkdtls/cli/common/,pki_command.c process.c throttle.c users.c) \
+	$(addprefix libkdtls/cli/,net/prefix.c service/conf.c service/notify.c) \
 	$(addprefix libkdtls/src/util/,clock.c netlink.c rendezvous.c sockaddr.c text.c)
 AGENT_OBJECTS := $(AGENT_SOURCES:%.c=$(BUILD)/obj/kdtlsd/%.o)
 AGENT_LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread $(AGENT_OBJECTS) $(NETLINK_LIBS)

@@ -50,13 +50,13 @@ static void set_number(struct conf_reader *reader, struct number_setting *settin
 		set_value(reader, setting, value);
 }
 
-static void add_path(struct conf_reader *reader, struct path_settings *list, const char *what)
+static void add_path(struct conf_reader *reader, struct list_setting *list, const char *what)
 {
 	if (list->count == SETTINGS_MAX_PATHS)
 		conf_error(reader, "there are more than %d %s files; put them in a folder",
 			   SETTINGS_MAX_PATHS, what);
 	else
-		set_text(reader, &list->paths[list->count++]);
+		set_text(reader, &list->items[list->count++]);
 }
 
 static void parse_ca(struct conf_reader *reader, struct settings *settings)
@@ -67,6 +67,32 @@ static void parse_ca(struct conf_reader *reader, struct settings *settings)
 static void parse_crl(struct conf_reader *reader, struct settings *settings)
 {
 	add_path(reader, &settings->crls, "CRL");
+}
+
+static void parse_verify_command(struct conf_reader *reader, struct settings *settings)
+{
+	set_text(reader, &settings->verify_command);
+}
+
+bool settings_split_signer(const char *value, struct signer_line *parts)
+{
+	parts->key = strcspn(value, ":") + 1;
+	parts->key_end = strcspn(value, CONF_BLANKS);
+	parts->command = parts->key_end + strspn(value + parts->key_end, CONF_BLANKS);
+	return parts->key > 1 && parts->key < parts->key_end && value[parts->command];
+}
+
+static void parse_sign_command(struct conf_reader *reader, struct settings *settings)
+{
+	struct list_setting *list = &settings->sign_commands;
+	struct signer_line parts;
+
+	if (!settings_split_signer(reader->value, &parts))
+		conf_error(reader, "sign-command takes USER:KEY COMMAND");
+	else if (list->count == ARRAY_SIZE(list->items))
+		conf_error(reader, "there are more than %u sign-command lines", list->count);
+	else
+		set_text(reader, &list->items[list->count++]);
 }
 
 static void parse_ticket_keys(struct conf_reader *reader, struct settings *settings)
@@ -139,6 +165,8 @@ static const struct keyword {
 } keywords[] = {
 	{ "ca", parse_ca },
 	{ "crl", parse_crl },
+	{ "verify-command", parse_verify_command },
+	{ "sign-command", parse_sign_command },
 	{ "protocol", parse_protocol },
 	{ "ciphers", parse_ciphers },
 	{ "groups", parse_groups },

@@ -16,9 +16,9 @@ struct text_setting {
 	char value[SETTINGS_MAX_TEXT + 1];
 };
 
-struct path_settings {
+struct list_setting {
 	unsigned int count;
-	struct text_setting paths[SETTINGS_MAX_PATHS];
+	struct text_setting items[SETTINGS_MAX_PATHS];
 };
 
 struct number_setting {
@@ -31,8 +31,10 @@ struct number_setting {
  * 0 or empty if the default is the library's.
  */
 struct settings {
-	struct path_settings cas;
-	struct path_settings crls;
+	struct list_setting cas;
+	struct list_setting crls;
+	struct text_setting verify_command;
+	struct list_setting sign_commands;
 	struct text_setting ticket_keys;
 	struct number_setting protocol;
 	struct text_setting ciphers;
@@ -44,6 +46,16 @@ struct settings {
 	struct number_setting handshakes;
 	struct number_setting tickets;
 };
+
+/* Where the parts of "USER:KEY COMMAND" start, in the value of a sign-command */
+struct signer_line {
+	size_t key;
+	size_t key_end;
+	size_t command;
+};
+
+/* Returns false unless @value has all three parts. */
+bool settings_split_signer(const char *value, struct signer_line *parts);
 
 /* Parses the @len bytes at @file. Calls @report for each error, and returns their number. */
 unsigned int settings_parse(struct settings *settings, const char *file, size_t len,

@@ -161,6 +161,17 @@ int fixture_run(const struct CMUnitTest *tests, size_t count)
 	return !!failures;
 }
 
+void store_payload(const char *name, struct kdtls_config *config, int option)
+{
+	static char payload[DTLS_MAX_KEY_PAYLOAD + 1];
+	int len = kdtls_config_key_payload(config, option, payload, DTLS_MAX_KEY_PAYLOAD, &error);
+
+	assert_done(len, &error);
+	payload[len] = '\0';
+	assert_true(key_from_text(name, payload) > 0);
+	kdtls_config_free(config);
+}
+
 int socket_with(int option, ...)
 {
 	struct timeval timeout = { .tv_sec = PATIENCE_MS / 1000 };

@@ -21,6 +21,8 @@ void await_agent_log(const char *words);
 /* Counts the entries of the agent's /proc/PID/@folder. */
 int agent_count(const char *folder);
 void await_agent_count(const char *folder, int least, int most);
+/* Stores a part of @config as kdtls key add does, and frees @config. */
+void store_payload(const char *name, struct kdtls_config *config, int option);
 
 #define LOCALHOST DTLS_PEER_NAME, "localhost"
 #define SERVER DTLS_IDENTITY, "server"

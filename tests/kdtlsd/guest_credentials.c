@@ -14,25 +14,13 @@
 #define LONG_ALPN "a-protocol-with-a-name-so-long,that-no-hello-that-offers-it,fits-the-least-size"
 #define OTHER_USER 54321
 
-/* Stores a part of @config as kdtls key add does, and frees @config. */
-static void store(const char *name, struct kdtls_config *config, int option)
-{
-	static char payload[DTLS_MAX_KEY_PAYLOAD + 1];
-	int len = kdtls_config_key_payload(config, option, payload, DTLS_MAX_KEY_PAYLOAD, &error);
-
-	assert_done(len, &error);
-	payload[len] = '\0';
-	assert_true(key_from_text(name, payload) > 0);
-	kdtls_config_free(config);
-}
-
 static void store_raw_key(const char *name, const char *file)
 {
 	struct kdtls_config *config = make_config(NULL, NULL);
 
 	assert_done(kdtls_config_set_password(config, "secret", &error), &error);
 	assert_done(kdtls_config_add_raw_key(config, pki(file, ".key"), &error), &error);
-	store(name, config, DTLS_IDENTITY);
+	store_payload(name, config, DTLS_IDENTITY);
 }
 
 static void store_pin(const char *name, const char *file)
@@ -42,7 +30,7 @@ static void store_pin(const char *name, const char *file)
 
 	add_fingerprint(config, "self");
 	assert_done(kdtls_config_add_fingerprint(config, pin, &error), &error);
-	store(name, config, DTLS_TRUST);
+	store_payload(name, config, DTLS_TRUST);
 	free(pin);
 }
 

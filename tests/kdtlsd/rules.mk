@@ -10,7 +10,7 @@ AGENT_GUEST_TESTS := $(patsubst tests/kdtlsd/%.c,$(AGENT_BUILD)/%,$(wildcard tes
 
 $(AGENT_BUILD)/units: tests/kdtlsd/units.c \
 		$(addprefix $(AGENT)/,handle.h match.c match.h settings.c settings.h) \
-		$(addprefix libkdtls/cli/service/,conf.c conf.h) \
+		$(addprefix libkdtls/cli/service/,conf.c conf.h) libkdtls/cli/net/prefix.c \
 		$(addprefix libkdtls/src/util/,limits.h rendezvous.c sockaddr.c text.c text.h)
 	@mkdir -p $(@D)
 	$(AGENT_TEST_COMPILE) $(SANITIZE) -I$(AGENT) -Ilibkdtls/cli -lcmocka

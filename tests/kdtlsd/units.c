@@ -61,9 +61,9 @@ static void a_file_is_read_however_it_was_typed(void **state)
 {
 	accepts(full_file);
 	assert_int_equal(settings.cas.count, 2);
-	assert_string_equal(settings.cas.paths[0].value, "/a#b");
-	assert_string_equal(settings.cas.paths[1].value, "/c # d");
-	assert_int_equal(settings.cas.paths[1].line, 3);
+	assert_string_equal(settings.cas.items[0].value, "/a#b");
+	assert_string_equal(settings.cas.items[1].value, "/c # d");
+	assert_int_equal(settings.cas.items[1].line, 3);
 	assert_int_equal(settings.protocol.value, DTLS_PROTOCOL_1_2);
 	assert_string_equal(settings.groups.value, "X25519,P-256:P-384");
 	assert_int_equal(settings.cid_length.value, 8);

@@ -105,6 +105,55 @@ static void a_dial_waits_for_an_answer(void **state)
 	kdtls_listener_free(listener);
 }
 
+static int verify_later(void *arg, const struct kdtls_session *session,
+			const struct kdtls_chain *chain)
+{
+	slow_answer = kdtls_session_defer(session);
+	return 0;
+}
+
+static void send_junk_datagram(int fd)
+{
+	static const unsigned char alert[] = { 21, 0xfe, 0xfd, [12] = 2, 1, 90 };
+	union {
+		struct cmsghdr header;
+		char space[CMSG_SPACE(sizeof(__u32))];
+	} control = { .header = { CMSG_LEN(sizeof(__u32)), SOL_DTLS, DTLS_HANDSHAKE } };
+	struct iovec vector = { (void *)alert, sizeof(alert) };
+	struct msghdr message = { NULL, 0, &vector, 1, &control, sizeof(control), 0 };
+
+	assert_int_equal(sendmsg(fd, &message, 0), sizeof(alert));
+}
+
+static void a_queued_error_does_not_make_the_wait_spin(void **state)
+{
+	struct kdtls_listener *listener = listen_with(make_config("server", NULL), "::1");
+	struct kdtls_config *config = make_config(NULL, "ca");
+	struct pollfd errors = { .fd = kdtls_socket(AF_INET6, NULL) };
+	struct kdtls_session *session;
+	int timeout_ms, on = 1;
+	short events;
+
+	assert_done(kdtls_config_set_verify_hook(config, verify_later, NULL, &error), &error);
+	assert_int_equal(setsockopt(errors.fd, SOL_IPV6, IPV6_RECVERR, &on, sizeof(on)), 0);
+	connect_to(errors.fd, kdtls_listener_socket(listener));
+	session = new_session(config, errors.fd, DTLS_ROLE_CLIENT);
+	for (slow_answer = NULL; !slow_answer; kdtls_accept(listener, 10, NULL, NULL))
+		assert_int_equal(kdtls_session_step(session, &events, &timeout_ms, NULL), 0);
+	kdtls_listener_free(listener);
+	/* The port closes after a grace period. */
+	for (int i = 0; i < PATIENCE_MS / 100 && !errors.revents; i++) {
+		send_junk_datagram(errors.fd);
+		poll(&errors, 1, 100);
+	}
+	assert_int_equal(errors.revents, POLLERR);
+	assert_int_equal(kdtls_session_step(session, &events, &timeout_ms, NULL), 0);
+	assert_int_equal(poll(&errors, 1, 0), 0);
+	kdtls_answer_send(slow_answer, 0, NULL);
+	kdtls_session_free(session);
+	close(errors.fd);
+}
+
 /* Beyond such a thread's stack lies a guard page. */
 static pthread_t start_on_small_stack(void *(*work)(void *), void *arg)
 {
@@ -180,6 +229,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_slow_lookup_holds_up_nobody_else),
 		cmocka_unit_test(a_dial_waits_for_an_answer),
+		cmocka_unit_test(a_queued_error_does_not_make_the_wait_spin),
 		cmocka_unit_test(a_handshake_fits_a_small_stack),
 	};
 

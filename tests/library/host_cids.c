@@ -412,6 +412,12 @@ static int follow_at(struct end *end, const char *name)
 	return (end == &server ? far : near)->follow;
 }
 
+static int accept_anyone(void *arg, const struct kdtls_session *session,
+			 const struct kdtls_chain *chain)
+{
+	return KDTLS_INSECURE_ACCEPT;
+}
+
 static void only_an_authenticated_peer_moves_without_a_check(void **state)
 {
 	struct kdtls_blob ticket;
@@ -432,6 +438,10 @@ static void only_an_authenticated_peer_moves_without_a_check(void **state)
 	pair_configure(make_config(NULL, NULL), make_config("server", NULL));
 	set_number(client.config, KDTLS_INSECURE_SKIP_VERIFY, 1);
 	assert_int_equal(follow_at(&client, NULL), DTLS_FOLLOW_CHECKED);
+	/* Or that only a hook has let pass */
+	pair_configure(make_config("expired", "ca"), make_config("server", "ca"));
+	assert_int_equal(kdtls_config_set_verify_hook(server.config, accept_anyone, NULL, NULL), 0);
+	assert_int_equal(follow_at(&server, "localhost"), DTLS_FOLLOW_CHECKED);
 
 	pair_configure_usual();
 	assert_int_equal(follow_at(&client, "localhost"), DTLS_FOLLOW_ALWAYS);

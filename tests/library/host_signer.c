@@ -7,6 +7,7 @@
 #include <openssl/rsa.h>
 
 #include "pair.h"
+#include "util/signer_payload.h"
 #include "util/version.h"
 
 #define SIGNER(name) "../signers/" name
@@ -419,7 +420,6 @@ static void misuse_is_refused(void **state)
 {
 	const char *path = pki("server", ".pem");
 	struct kdtls_error error;
-	char payload[4096];
 
 	pair_configure(NULL, make_config(NULL, NULL));
 	assert_int_equal(kdtls_config_add_signer(server.config, path, NULL, NULL, &error), -1);
@@ -430,10 +430,6 @@ static void misuse_is_refused(void **state)
 	assert_int_equal(error.kind, KDTLS_ERROR_USAGE);
 
 	add_signer(server.config, path, token);
-	assert_int_equal(kdtls_config_key_payload(server.config, DTLS_IDENTITY, payload,
-						  sizeof(payload), &error),
-			 -1);
-	assert_error(&error, KDTLS_ERROR_USAGE, "hook");
 	assert_done(kdtls_config_check(server.config, DTLS_ROLE_SERVER, &error), &error);
 	assert_int_equal(kdtls_config_add_signer(server.config, path, sign, NULL, &error), -1);
 	assert_int_equal(error.errnum, EBUSY);
@@ -456,6 +452,32 @@ static void the_default_context_gains_no_provider(void **state)
 	assert_true(OSSL_PROVIDER_available(NULL, "default"));
 }
 
+static void a_payload_holds_only_the_public_part(void **state)
+{
+	static const char *const files[] = { SIGNER("P-256.pem"), SIGNER("P-256.pub") };
+	static char payload[DTLS_MAX_KEY_PAYLOAD];
+	struct kdtls_error error;
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		struct kdtls_config *config = make_config(NULL, NULL);
+		char *text = slurp(pki(files[i], ""), NULL);
+		int len;
+
+		if (i && !KDTLS_HAVE_RAW_KEYS)
+			skip();
+		assert_done(kdtls_config_add_signer_data(config, "key", text, strlen(text), sign,
+							 NULL, &error),
+			    &error);
+		len = kdtls_config_key_payload(config, DTLS_IDENTITY, payload, sizeof(payload),
+					       &error);
+		assert_int_equal(len, strlen(KDTLS_SIGNER_HEADER) + strlen(text));
+		assert_memory_equal(payload, KDTLS_SIGNER_HEADER, strlen(KDTLS_SIGNER_HEADER));
+		assert_memory_equal(payload + strlen(KDTLS_SIGNER_HEADER), text, strlen(text));
+		kdtls_config_free(config);
+		free(text);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -471,6 +493,7 @@ int main(void)
 		cmocka_unit_test(a_chain_may_be_in_any_order),
 		cmocka_unit_test(a_bad_file_is_refused),
 		cmocka_unit_test(misuse_is_refused),
+		cmocka_unit_test(a_payload_holds_only_the_public_part),
 		cmocka_unit_test(the_default_context_gains_no_provider),
 	};
 

@@ -56,6 +56,7 @@
 #define DTLS_ALPN 51 /* protocols, with commas between; once established, the chosen one */
 #define DTLS_SERVER_NAME 52 /* names that a listener serves; once established, the SNI */
 #define DTLS_HANDSHAKE_TIMEOUT_MS 53 /* int */
+#define DTLS_CLIENT_ADDRESSES 58 /* prefixes whose clients a listener serves, with commas between */
 
 /* Facts, which whoever runs the handshake sets. They can be read once it is established. */
 #define DTLS_PEER_SUBJECT 54 /* of the peer's certificate, as in RFC 2253 */

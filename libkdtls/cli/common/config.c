@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <kdtls.h>
 
@@ -11,6 +12,7 @@
 #include "common/config.h"
 #include "common/deadline.h"
 #include "common/fail.h"
+#include "common/pki_command.h"
 #include "common/values.h"
 #include "util/identity.h"
 #include "util/limits.h"
@@ -65,6 +67,18 @@ static int add_psk(struct kdtls_config *config, const struct argument *option,
 	return failed;
 }
 
+static struct pki_command *parse_command(const struct argument *option)
+{
+	struct pki_command *command = pki_command_get(option->value, geteuid());
+
+	/* An empty command would succeed, and so approve every peer. */
+	if (!option->value[strspn(option->value, " \t\n")])
+		option_error(option, "%s needs a command", option->name);
+	if (!command)
+		option_out_of_memory(option);
+	return command;
+}
+
 static int apply_setting(struct kdtls_config *config, const struct argument *option,
 			 struct kdtls_error *error)
 {
@@ -73,6 +87,9 @@ static int apply_setting(struct kdtls_config *config, const struct argument *opt
 		return kdtls_config_add_fingerprint(config, option->value, error);
 	case OPT_PSK:
 		return add_psk(config, option, error);
+	case OPT_VERIFY_COMMAND:
+		return kdtls_config_set_verify_hook(config, pki_command_verify,
+						    parse_command(option), error);
 	case OPT_NAME:
 		return kdtls_config_set_text(config, KDTLS_PEER_NAME, option->value, error);
 	case OPT_CIPHERS:
@@ -111,12 +128,17 @@ static int apply_setting(struct kdtls_config *config, const struct argument *opt
 	}
 }
 
-/* The nth --key belongs to the nth --cert. */
-static const char *next_key(const struct argument **at)
+/* The nth --key or --sign-command belongs to the nth --cert. *@key is where the search goes on. */
+static int add_certificate(struct kdtls_config *config, const char *path,
+			   const struct argument **key, struct kdtls_error *error)
 {
-	while ((*at)->id != OPT_KEY && (*at)->id != OPT_COUNT)
-		++*at;
-	return (*at)->id == OPT_KEY ? (*at)++->value : NULL;
+	while ((*key)->id != OPT_KEY && (*key)->id != OPT_SIGN_COMMAND && (*key)->id != OPT_COUNT)
+		++*key;
+	if ((*key)->id == OPT_SIGN_COMMAND)
+		return kdtls_config_add_signer(config, path, pki_command_sign,
+					       parse_command((*key)++), error);
+	return kdtls_config_add_certificate(config, path,
+					    (*key)->id == OPT_KEY ? (*key)++->value : NULL, error);
 }
 
 static bool fail_password_file(const struct argument *option, const char *problem)
@@ -173,9 +195,11 @@ static void read_files(struct kdtls_config *config, const struct arguments *args
 			failed = kdtls_config_add_raw_key(config, path, &error);
 		else if (option->id == OPT_TICKET_KEYS)
 			failed = kdtls_config_set_ticket_keys(config, path, &error);
+		else if (option->id == OPT_CERT && option_count(args, OPT_EXTERNAL_KEY))
+			failed = kdtls_config_add_signer(config, path, pki_command_sign, NULL,
+							 &error);
 		else if (option->id == OPT_CERT)
-			failed = kdtls_config_add_certificate(config, path, next_key(&keys),
-							      &error);
+			failed = add_certificate(config, path, &keys, &error);
 		else if (option->id == OPT_PSK_FILE)
 			failed = kdtls_config_add_psk_file(config, path, &error);
 		else if (option->id == OPT_KEYLOG)
@@ -201,14 +225,36 @@ bool authenticates_clients(const struct arguments *args)
 	return has_psks(args) || option_count(args, OPT_CA) || option_count(args, OPT_FINGERPRINT);
 }
 
+static void check_commands(bool is_server, const struct arguments *args)
+{
+	const struct argument *verify = option_find(args, OPT_VERIFY_COMMAND);
+	const struct argument *sign = option_find(args, OPT_SIGN_COMMAND);
+	bool takes_certificates = option_count(args, OPT_CA) || option_count(args, OPT_INSECURE) ||
+				  option_count(args, OPT_FINGERPRINT) ||
+				  (!is_server && !has_psks(args));
+
+	if (sign->value && !option_count(args, OPT_CERT))
+		option_error(sign, "%s needs a --cert, with the certificate or the public key",
+			     sign->name);
+	if (option_count(args, OPT_VERIFY_COMMAND) > 1)
+		option_error(verify, "%s is given twice; join the commands with &&", verify->name);
+	if (verify->value && !takes_certificates)
+		option_error(verify,
+			     "%s needs --ca or --fingerprint, or --insecure to decide alone",
+			     verify->name);
+}
+
 static void check_credentials(bool is_server, const struct arguments *args)
 {
-	size_t certs = option_count(args, OPT_CERT), keys = option_count(args, OPT_KEY);
+	size_t keys = option_count(args, OPT_KEY) + option_count(args, OPT_SIGN_COMMAND);
+	size_t certs = option_count(args, OPT_CERT);
 	const struct argument *password = option_find(args, OPT_PASSWORD_FILE);
 	const struct argument *ticket_keys = option_find(args, OPT_TICKET_KEYS);
 
 	if (certs && keys && keys != certs)
-		option_error(option_find(args, OPT_KEY), "give one --key for each --cert, or none");
+		option_error(
+			option_find(args, OPT_KEY),
+			"give one --key for each --cert, or none; --sign-command counts as one");
 	if (is_server && !has_keypair(args) && !has_psks(args))
 		option_error(option_find(args, OPT_COUNT),
 			     "a server needs --cert, --key, --psk or --psk-file");
@@ -227,6 +273,7 @@ struct kdtls_config *make_config(bool is_server, const struct arguments *args)
 	struct kdtls_config *config;
 	struct kdtls_error error;
 
+	check_commands(is_server, args);
 	check_credentials(is_server, args);
 	config = kdtls_config_new(&error);
 	if (!config) {

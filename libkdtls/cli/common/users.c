@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/fail.h"
 #include "common/users.h"
 
 struct user {
@@ -29,8 +28,26 @@ const char *user_name(uid_t uid)
 	if (found)
 		return (*found)->name;
 	account = getpwuid(uid);
-	user = check_alloc(malloc(sizeof(*user)));
-	*user = (struct user){ uid, account ? check_alloc(strdup(account->pw_name)) : NULL };
-	check_alloc(tsearch(user, &users, compare_users));
+	user = malloc(sizeof(*user));
+	if (!user)
+		return NULL;
+	*user = (struct user){ uid, account ? strdup(account->pw_name) : NULL };
+	tsearch(user, &users, compare_users);
 	return user->name;
+}
+
+long long parse_id(const char *text, long long max)
+{
+	long long id = strtoll(text, NULL, 10);
+
+	return *text && !text[strspn(text, "0123456789")] && id <= max ? id : -1;
+}
+
+bool user_parse(const char *text, uid_t *uid)
+{
+	const struct passwd *account = getpwnam(text);
+	long long id = account ? (long long)account->pw_uid : parse_id(text, (uid_t)-1 - 1);
+
+	*uid = id;
+	return id >= 0;
 }

@@ -16,11 +16,13 @@
 #include "common/batch.h"
 #include "common/config.h"
 #include "common/deadline.h"
+#include "common/fail.h"
 #include "common/listen.h"
 #include "common/signals.h"
 #include "common/socket.h"
 #include "common/values.h"
 #include "connect/connect.h"
+#include "connect/groups.h"
 #include "connect/output.h"
 #include "connect/transfer.h"
 #include "util/clock.h"
@@ -60,6 +62,7 @@ struct client {
  * @pack: --pack was given
  * @idle: how long a client may be silent, in microseconds, or 0 for no limit
  * @listener: NULL after the first signal
+ * @groups: those of --for, or NULL
  * @signals: the signalfd
  * @signal_count: signals received so far
  * @epoll: watches only the clients' sockets
@@ -77,6 +80,7 @@ struct server {
 	bool pack;
 	int64_t idle;
 	struct kdtls_listener *listener;
+	struct client_group *groups;
 	int signals;
 	unsigned int signal_count;
 	int epoll;
@@ -435,7 +439,8 @@ static void parse_options(struct server *server, const struct arguments *args)
 
 static void start_server(struct server *server, const struct arguments *args)
 {
-	struct kdtls_config *config = make_config(true, args);
+	struct kdtls_config *config = groups_make_configs(args, &server->groups);
+	struct kdtls_error error;
 
 	if (server->pack)
 		batch_require_packing();
@@ -444,6 +449,9 @@ static void start_server(struct server *server, const struct arguments *args)
 	TAILQ_INIT(&server->closed);
 	server->signals = catch_signals();
 	server->listener = start_listening(config, args->operands[0], args->operands[1]);
+	if (server->groups &&
+	    kdtls_listener_set_selector(server->listener, groups_select, server->groups, &error))
+		fail(&error);
 	server->epoll = epoll_create1(EPOLL_CLOEXEC);
 	server->hangups = epoll_create1(EPOLL_CLOEXEC);
 	if (server->epoll < 0 || server->hangups < 0)

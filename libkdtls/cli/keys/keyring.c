@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <err.h>
 #include <errno.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,24 +9,16 @@
 #include <kdtls.h>
 
 #include "common/fail.h"
+#include "common/users.h"
 #include "keys/keyring.h"
 
 #define OWNER_PERMISSIONS (KEY_USR_ALL & ~KEY_USR_READ)
 
-/* Returns -1 unless all of @text is a decimal number up to @max. */
-static long long parse_id(const char *text, long long max)
-{
-	long long id = strtoll(text, NULL, 10);
-
-	return *text && !text[strspn(text, "0123456789")] && id <= max ? id : -1;
-}
-
 static uid_t parse_user(const char *text)
 {
-	const struct passwd *entry = getpwnam(text);
-	long long uid = entry ? (long long)entry->pw_uid : parse_id(text, (uid_t)-1 - 1);
+	uid_t uid;
 
-	if (uid < 0)
+	if (!user_parse(text, &uid))
 		errx(EXIT_FAILURE, "there is no user '%s'; give a name or a number", text);
 	return uid;
 }

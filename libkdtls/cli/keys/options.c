@@ -18,6 +18,9 @@ static int key_use(const struct arguments *args)
 
 	if (option_count(args, OPT_CRL) && !cas)
 		usage_error("--crl needs the --ca that it belongs to");
+	if (option_count(args, OPT_EXTERNAL_KEY) &&
+	    (!option_count(args, OPT_CERT) || option_count(args, OPT_KEY)))
+		usage_error("--external-key needs a --cert, and stands in for its --key");
 	if (keypairs + has_psks(args) + cas + pins != 1)
 		usage_error(
 			"a key holds one --cert or --key, or --psk and --psk-file, or --ca, or --fingerprint; add a key for each");

@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include <err.h>
 #include <errno.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/process.h"
 #include "net/dns.h"
 
 #define MAX_DOMAIN_LEN 253
@@ -57,45 +55,17 @@ char *dns_format(const struct net_setup *setup)
 }
 
 /* Returns 0 or an error number. */
-static int spawn(pid_t *child, const char *const *arguments, int input)
-{
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	sigset_t none, all;
-	int errnum;
-
-	sigemptyset(&none);
-	sigfillset(&all);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-	posix_spawn_file_actions_init(&actions);
-	errnum = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-	if (!errnum)
-		errnum = posix_spawnp(child, arguments[0], &actions, &attributes,
-				      (char **)arguments, environ);
-	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attributes);
-	return errnum;
-}
-
 /* Runs @arguments with @lines as its input. Returns a problem or NULL. */
 static const char *run_resolvconf(const char *const *arguments, const char *lines)
 {
-	int input = memfd_create("resolv.conf", MFD_CLOEXEC);
-	int errnum, status;
-	pid_t child = 0;
+	pid_t child =
+		process_start(&(struct process){ arguments, lines, .input_len = strlen(lines) });
+	int status;
 
-	if (input < 0)
-		return strerror(errno);
-	errnum = pwrite(input, lines, strlen(lines), 0) < 0 ? errno :
-							      spawn(&child, arguments, input);
-	close(input);
-	if (errnum == ENOENT)
+	if (!child && errno == ENOENT)
 		return "no resolvconf program; install systemd-resolved or openresolv";
-	if (errnum)
-		return strerror(errnum);
+	if (!child)
+		return strerror(errno);
 	if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
 		return strerror(errno);
 	return status ? "resolvconf has failed" : NULL;

@@ -60,6 +60,21 @@ const char *prefix_parse_address(struct kdtls_prefix *address, const char *text)
 	return NULL;
 }
 
+const char *prefix_parse_network(struct kdtls_prefix *network, const char *text)
+{
+	struct kdtls_prefix address;
+	const char *problem = prefix_parse_address(&address, text);
+	struct in6_addr ipv6;
+
+	if (problem)
+		return problem;
+	*network = prefix_truncate(&address, address.len);
+	if (memcmp(network, &address, sizeof(address)))
+		return "it has bits set beyond its length";
+	memcpy(&ipv6, address.address, sizeof(ipv6));
+	return IN6_IS_ADDR_V4MAPPED(&ipv6) ? "write an IPv4 prefix as IPv4" : NULL;
+}
+
 const char *prefix_format(const struct kdtls_prefix *prefix, char text[PREFIX_TEXT_SIZE])
 {
 	const unsigned char *bytes = prefix->address;
@@ -104,6 +119,16 @@ struct kdtls_prefix prefix_from_mapped(const struct in6_addr *address)
 
 	host.len = prefix_max_len(host.family);
 	memcpy(host.address, address->s6_addr + sizeof(*address) - host.len / 8, host.len / 8);
+	return host;
+}
+
+struct kdtls_prefix prefix_from_sockaddr(const struct sockaddr *address)
+{
+	struct kdtls_prefix host = { .family = AF_INET, .len = 32 };
+
+	if (address->sa_family == AF_INET6)
+		return prefix_from_mapped(&((const struct sockaddr_in6 *)address)->sin6_addr);
+	memcpy(host.address, &((const struct sockaddr_in *)address)->sin_addr, host.len / 8);
 	return host;
 }
 

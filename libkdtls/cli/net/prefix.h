@@ -25,6 +25,8 @@ void prefix_list_free(struct prefix_list *list);
 
 /* Reads an IP address with an optional /LENGTH, and keeps host bits. Returns a problem or NULL. */
 const char *prefix_parse_address(struct kdtls_prefix *address, const char *text);
+/* The same for a prefix that is to match peers' addresses, and so may have no host bits. */
+const char *prefix_parse_network(struct kdtls_prefix *network, const char *text);
 /* Leaves out the length of a single address. Returns @text. */
 const char *prefix_format(const struct kdtls_prefix *prefix, char text[PREFIX_TEXT_SIZE]);
 
@@ -34,8 +36,9 @@ unsigned int prefix_max_len(int family);
 struct kdtls_prefix prefix_truncate(const struct kdtls_prefix *prefix, unsigned int len);
 /* Whether @other lies wholly within @prefix. The host bits of both are ignored. */
 bool prefix_contains(const struct kdtls_prefix *prefix, const struct kdtls_prefix *other);
-/* Returns the prefix of that one address. An IPv4-mapped address becomes IPv4. */
+/* These return the prefix of that one address. An IPv4-mapped address becomes IPv4. */
 struct kdtls_prefix prefix_from_mapped(const struct in6_addr *address);
+struct kdtls_prefix prefix_from_sockaddr(const struct sockaddr *address);
 /* False for loopback, multicast, broadcast, link-local, IPv4-mapped and unspecified addresses. */
 bool prefix_is_unicast_host(const struct kdtls_prefix *address);
 /* Whether @prefix lies within a range of RFC 1918, RFC 6598 or RFC 4193. */

@@ -2,15 +2,14 @@
 #include <argz.h>
 #include <err.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/arguments.h"
+#include "common/process.h"
 #include "service/hooks.h"
 
 /* Each command has a shell of its own. Setting up stops at a failure, and undoing does not. */
@@ -53,37 +52,22 @@ static struct command make_command(const struct arguments *args, enum option_id 
 }
 
 /* Frees @command. Returns the process, or 0 with errno set. */
-static pid_t spawn(struct command *command, bool is_restart, short flags)
+static pid_t spawn(struct command *command, bool is_restart, bool has_group)
 {
 	char **argv = calloc(argz_count(command->words, command->len) + 3, sizeof(*argv));
-	posix_spawn_file_actions_t files;
-	posix_spawnattr_t attributes;
-	sigset_t none, all;
 	pid_t process = 0;
-	int errnum = ENOMEM;
 
-	sigemptyset(&none);
-	sigfillset(&all);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes,
-				 flags | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawn_file_actions_init(&files);
-	if (argv &&
-	    !posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0)) {
-		argv[0] = "env";
+	if (argv) {
+		argv[0] = "/usr/bin/env";
 		argv[1] = is_restart ? "KDTLS_RESTART=1" : "KDTLS_RESTART=";
 		argz_extract(command->words, command->len, argv + 2);
-		errnum = posix_spawn(&process, "/usr/bin/env", &files, &attributes, argv, environ);
+		process = process_start(
+			&(struct process){ (const char *const *)argv, .has_group = has_group });
 	}
-	posix_spawn_file_actions_destroy(&files);
-	posix_spawnattr_destroy(&attributes);
 	free(argv);
 	free(command->words);
 	*command = (struct command){};
-	errno = errnum;
-	return errnum ? 0 : process;
+	return process;
 }
 
 /* Returns whether the wait @status is a success, and logs it if not. */
@@ -110,7 +94,7 @@ void hooks_start_up(const struct arguments *args, const char *const *variables)
 	if (!up.words)
 		return;
 	/* They get a process group, so that an early exit can end them all. */
-	up_process = spawn(&up, false, POSIX_SPAWN_SETPGROUP);
+	up_process = spawn(&up, false, true);
 	if (!up_process)
 		err(EXIT_FAILURE, "cannot run the commands of --up");
 }
@@ -137,7 +121,7 @@ void hooks_run_down(bool is_restart)
 	up_process = 0;
 	if (!down_command.words)
 		return;
-	process = spawn(&down_command, is_restart, 0);
+	process = spawn(&down_command, is_restart, false);
 	if (!process || waitpid(process, &status, 0) < 0)
 		warn("cannot run the commands of --down");
 	else

@@ -43,6 +43,8 @@
 #define RENEWAL_GRACE 600
 /* It also renews this many seconds before its trust ends, since the peer may have a new chain. */
 #define EXPIRY_MARGIN 120
+/* How long a connection lasts after a reload, if only a new handshake can check its peer */
+#define APPROVAL_GRACE (30 * USEC_PER_SEC)
 
 static const char *const reasons[] = {
 	[REASON_LEAVING] = "the peer has closed the connection",
@@ -205,6 +207,12 @@ void connection_recheck(struct connection *connection)
 		return;
 	if (!kdtls_credential_check(connection->identity.credential, config, &expiry, &error)) {
 		connection->trusted_until = expiry;
+		return;
+	}
+	/* --verify-command cannot be waited for here, so a new handshake asks it. */
+	if (error.kind == KDTLS_ERROR_AGAIN) {
+		connection->wants_renewal = true;
+		connection->renew_by = connection->renew_by ?: kdtls_now_us() + APPROVAL_GRACE;
 		return;
 	}
 	connection_log(connection, "%s", error.text);
@@ -508,6 +516,10 @@ static void check_age(struct connection *connection)
 	if (connection->trusted_until && time(NULL) >= connection->trusted_until) {
 		connection->reason = REASON_EXPIRED;
 		connection->end_text = "the peer's certificate chain or its CRL has expired";
+		return;
+	}
+	if (connection->renew_by && kdtls_now_us() >= connection->renew_by) {
+		connection_end(connection, REASON_UNTRUSTED);
 		return;
 	}
 	connection->wants_renewal |= age >= connection->renew_after || nears_expiry(connection);

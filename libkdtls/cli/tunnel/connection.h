@@ -53,6 +53,7 @@ struct timestamp {
  * @dropped_source_at: when that was
  * @close_at: when its draining ends, or 0 if it has not been replaced
  * @trusted_until: the wall clock time at which the peer's chain or a CRL expires, or 0
+ * @renew_by: when it ends because a reload could not check its peer, or 0
  * @opened: when the handshake finished
  * @renew_after: the age in seconds at which this end wants a new connection
  * @overdue: when it was found to be older than LATEST_RENEWAL, or all zero
@@ -81,6 +82,7 @@ struct connection {
 	int64_t dropped_source_at;
 	int64_t close_at;
 	time_t trusted_until;
+	int64_t renew_by;
 	struct timestamp opened;
 	time_t renew_after;
 	struct timestamp overdue;

@@ -258,20 +258,17 @@ static int build_public(struct kdtls_keypair *keypair, const struct kdtls_object
 	return build_certified(keypair, objects, objects, &key, err);
 }
 
-int kdtls_keypair_add_public(struct kdtls_config *config, const char *path, kdtls_wrap_key_fn *wrap,
-			     void *arg, struct kdtls_error *err)
+int kdtls_keypair_add_public(struct kdtls_config *config, struct kdtls_file *file,
+			     kdtls_wrap_key_fn *wrap, void *arg, struct kdtls_error *err)
 {
-	struct kdtls_file file __cleanup(kdtls_file_release) = {};
 	struct kdtls_objects objects __cleanup(kdtls_objects_release) = {};
 	struct kdtls_keypair keypair __cleanup(release_keypair) = {};
 	EVP_PKEY *key;
 
-	if (kdtls_file_read(&file, path, "certificate", err))
+	file->password = config->password;
+	if (kdtls_objects_parse(&objects, file, err) || build_public(&keypair, &objects, err))
 		return -1;
-	file.password = config->password;
-	if (kdtls_objects_parse(&objects, &file, err) || build_public(&keypair, &objects, err))
-		return -1;
-	key = wrap(arg, keypair.key, &file, err);
+	key = wrap(arg, keypair.key, file, err);
 	EVP_PKEY_free(keypair.key);
 	keypair.key = key;
 	return key ? append(config, &keypair, err) : -1;

@@ -21,8 +21,8 @@ bool kdtls_key_fingerprint(const X509 *cert, const EVP_PKEY *raw_key, u8 digest[
 /* Returns a new key that signs for @public_key, which is from @file. Or NULL, with @err set. */
 typedef EVP_PKEY *kdtls_wrap_key_fn(void *arg, EVP_PKEY *public_key, const struct kdtls_file *file,
 				    struct kdtls_error *err);
-/* Adds the chain or raw public key at @path, with the private key that @wrap makes for it. */
-int kdtls_keypair_add_public(struct kdtls_config *config, const char *path, kdtls_wrap_key_fn *wrap,
-			     void *arg, struct kdtls_error *err);
+/* Adds the chain or raw public key in @file, with the private key that @wrap makes for it. */
+int kdtls_keypair_add_public(struct kdtls_config *config, struct kdtls_file *file,
+			     kdtls_wrap_key_fn *wrap, void *arg, struct kdtls_error *err);
 
 #endif /* LIBKDTLS_CONFIG_KEYPAIR_H */

@@ -7,6 +7,7 @@
 #include "config/psk.h"
 #include "handshake/ssl_ctx.h"
 #include "util/pin_payload.h"
+#include "util/signer_payload.h"
 
 struct psk_writer {
 	BIO *out;
@@ -34,14 +35,18 @@ static int write_psks(BIO *out, const struct kdtls_config *config, struct kdtls_
 	return writer.failed ? kdtls_error_nomem(err) : 0;
 }
 
-static bool write_keypair(BIO *out, const struct kdtls_keypair *keypair)
+static bool write_keypair(BIO *out, const struct kdtls_keypair *keypair, bool is_external)
 {
+	if (is_external && BIO_puts(out, KDTLS_SIGNER_HEADER) <= 0)
+		return false;
 	if (keypair->leaf && !PEM_write_bio_X509(out, keypair->leaf))
 		return false;
 	for (int i = 0; i < sk_X509_num(keypair->chain); i++) {
 		if (!PEM_write_bio_X509(out, sk_X509_value(keypair->chain, i)))
 			return false;
 	}
+	if (is_external)
+		return keypair->leaf || PEM_write_bio_PUBKEY(out, keypair->key);
 	return PEM_write_bio_PrivateKey(out, keypair->key, NULL, NULL, 0, NULL, NULL);
 }
 
@@ -53,10 +58,6 @@ static int write_identity(BIO *out, struct kdtls_config *config, struct kdtls_er
 		return kdtls_error_set(
 			err, KDTLS_ERROR_USAGE, EINVAL,
 			"an identity is one certificate or raw key, or else pre-shared keys; make a key for each");
-	if (config->has_signer)
-		return kdtls_error_set(
-			err, KDTLS_ERROR_USAGE, EINVAL,
-			"kdtlsd cannot call a signing hook; add a certificate with its private key");
 	/* OpenSSL checks a certificate only when the configuration is frozen. */
 	checked = kdtls_config_acquire(config, DTLS_ROLE_SERVER, err);
 	if (!checked)
@@ -64,7 +65,8 @@ static int write_identity(BIO *out, struct kdtls_config *config, struct kdtls_er
 	kdtls_config_free(checked);
 	if (config->first_psk)
 		return write_psks(out, config, err);
-	return write_keypair(out, config->keypairs) ? 0 : kdtls_error_nomem(err);
+	return write_keypair(out, config->keypairs, config->has_signer) ? 0 :
+									  kdtls_error_nomem(err);
 }
 
 static int write_pins(BIO *out, const struct kdtls_config *config, struct kdtls_error *err)

@@ -124,7 +124,7 @@ static int store_in_socket(struct kdtls_session *session)
 			continue;
 		/* Anyone can claim a subject, and the reader would take it as verified. */
 		if (texts[i].option == DTLS_PEER_SUBJECT &&
-		    (session->overruled || !kdtls_verify_peer_is_authenticated(session)))
+		    !kdtls_verify_peer_is_authenticated(session))
 			continue;
 		result = kdtls_kernel_set(session->fd, texts[i].option, text, len);
 		if (result)

@@ -191,19 +191,40 @@ static EVP_PKEY *wrap(void *arg, EVP_PKEY *public_key, const struct kdtls_file *
 	return NULL;
 }
 
-int kdtls_config_add_signer(struct kdtls_config *config, const char *chain_file,
-			    kdtls_sign_fn *sign, void *arg, struct kdtls_error *err)
+static int add_signer(struct kdtls_config *config, struct kdtls_file *file, kdtls_sign_fn *sign,
+		      void *arg, struct kdtls_error *err)
 {
 	struct kdtls_saved_error *app_errors __restore_errors = kdtls_errors_save();
 	struct kdtls_signer signer = { .sign = sign, .arg = arg };
 
-	if (kdtls_config_check_mutable(config, err))
-		return -1;
 	if (!sign)
 		return kdtls_error_set(err, KDTLS_ERROR_USAGE, EINVAL,
 				       "a signer needs a hook that signs");
-	if (kdtls_keypair_add_public(config, chain_file, wrap, &signer, err))
+	if (kdtls_keypair_add_public(config, file, wrap, &signer, err))
 		return -1;
 	config->has_signer = true;
 	return 0;
+}
+
+int kdtls_config_add_signer(struct kdtls_config *config, const char *chain_file,
+			    kdtls_sign_fn *sign, void *arg, struct kdtls_error *err)
+{
+	struct kdtls_file file __cleanup(kdtls_file_release) = {};
+
+	if (kdtls_config_check_mutable(config, err) ||
+	    kdtls_file_read(&file, chain_file, "certificate", err))
+		return -1;
+	return add_signer(config, &file, sign, arg, err);
+}
+
+int kdtls_config_add_signer_data(struct kdtls_config *config, const char *name, const void *data,
+				 size_t len, kdtls_sign_fn *sign, void *arg,
+				 struct kdtls_error *err)
+{
+	struct kdtls_file file __cleanup(kdtls_file_release) = {};
+
+	if (kdtls_config_check_mutable(config, err) ||
+	    kdtls_file_copy(&file, name, "certificate", data, len, err))
+		return -1;
+	return add_signer(config, &file, sign, arg, err);
 }

@@ -47,7 +47,7 @@ bool kdtls_verify_peer_is_authenticated(const struct kdtls_session *session)
 		       kdtls_raw_key_of(SSL_get_session(session->ssl));
 
 	return kdtls_psk_identity(session) ||
-	       (has_key && (!config->skip_verify || config->pin_count));
+	       (has_key && !session->overruled && (!config->skip_verify || config->pin_count));
 }
 
 static bool checks_chains(const struct kdtls_config *config)

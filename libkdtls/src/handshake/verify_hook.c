@@ -46,15 +46,20 @@ static int ask(struct kdtls_session *session, const struct kdtls_hook_call *call
 {
 	const struct kdtls_config *config = session->config;
 
+	errno = 0;
 	return config->verify_hook(config->verify_hook_arg, session, call->arg);
 }
 
 /* Whatever is no alert refuses too, so that a hook that returns -1 fails closed. */
-static int refuse(struct kdtls_session *session, int result)
+static int refuse(struct kdtls_session *session, int result, int errnum)
 {
 	bool is_alert = result > 0 && result <= UINT8_MAX;
 
 	session->alert_out = is_alert ? result : SSL_AD_INTERNAL_ERROR;
+	if (result == -1 && errnum)
+		return kdtls_session_fail(session, KDTLS_ERROR_VERIFY, EKEYREJECTED,
+					  "the verify hook failed, which refuses the peer: %s",
+					  strerror(errnum));
 	return kdtls_session_fail(session, KDTLS_ERROR_VERIFY, EKEYREJECTED,
 				  is_alert ? "the verify hook refused the peer with alert %d" :
 					     "the verify hook returned %d, which refuses the peer",
@@ -81,6 +86,6 @@ int kdtls_verify_hook_ask(struct kdtls_session *session, const struct stack_st_X
 		return 0;
 	}
 	if (result)
-		return refuse(session, result);
+		return refuse(session, result, call.errnum);
 	return verdict.kind ? kdtls_error_copy(&session->error, &verdict) : 0;
 }

@@ -9,5 +9,5 @@ $(CONNECT_HELPERS): $(BUILD)/%: %.c $(LIBKDTLS)
 
 TEST_HELPERS += $(CONNECT_HELPERS)
 GUEST_TESTS += $(addprefix tests/cli/connect/,basics.test batches.test ciphers.test loss.test)
-SLOW_GUEST_TESTS += $(addprefix tests/cli/connect/,batch-limits.test credentials.test \
-	many-clients.test timeouts.test)
+SLOW_GUEST_TESTS += $(addprefix tests/cli/connect/,batch-limits.test commands.test \
+	credentials.test many-clients.test timeouts.test)

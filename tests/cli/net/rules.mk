@@ -6,7 +6,8 @@ HOST_TESTS += $(NET_VALUES)
 SLOW_GUEST_TESTS += $(addprefix tests/cli/net/,setup.test full-tunnel.test dns.test guide.test)
 TEST_HELPERS += $(OPENRESOLV)
 
-$(NET_VALUES): tests/cli/net/values.c $(addprefix libkdtls/cli/net/,prefix.c prefix.h dns.c dns.h)
+$(NET_VALUES): tests/cli/net/values.c $(addprefix libkdtls/cli/net/,prefix.c prefix.h dns.c dns.h) \
+		libkdtls/cli/common/process.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CPPFLAGS) $(LIBKDTLS_CFLAGS) -Ilibkdtls/cli $(CFLAGS) $(WARNINGS) -Wno-unused-parameter $(LDFLAGS) \
 		-o $@ $(filter %.c,$^) -lcmocka

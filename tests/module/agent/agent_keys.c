@@ -14,7 +14,8 @@ TEST(text_has_its_limits, ONCE)
 {
 	static const int limits[][2] = { { DTLS_PEER_NAME, 255 },
 					 { DTLS_ALPN, 1024 },
-					 { DTLS_SERVER_NAME, 1024 } };
+					 { DTLS_SERVER_NAME, 1024 },
+					 { DTLS_CLIENT_ADDRESSES, 1024 } };
 	static const char *const unfit[] = { "a b", "a\n", "\x7f", "caf\xc3\xa9", "a,,b", "a," };
 
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {

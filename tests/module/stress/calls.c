@@ -176,7 +176,7 @@ static size_t dtls_value(int name, union value *value)
 		value->number = any_slot();
 		return sizeof(value->number);
 	case DTLS_PEER_NAME ... DTLS_SERVER_NAME:
-	case DTLS_PEER_SUBJECT ... DTLS_PEER_PSK_IDENTITY:
+	case DTLS_PEER_SUBJECT ... DTLS_CLIENT_ADDRESSES:
 		return below(sprintf(value->text, "identity") + 2);
 	default:
 		return sizeof(value->number);
