@@ -20,14 +20,14 @@ static struct crypto_shash *kdtls_key_hmac_alloc(const struct kdtls_cipher *ciph
 				  0, 0);
 }
 
+/* @shash already has @secret as its key, which saves half of an HMAC's cost. */
 static int kdtls_key_hmac(void *shash, const u8 *secret, unsigned int secret_len, const u8 *data,
 			  unsigned int data_len, u8 *out, unsigned int out_len)
 {
 	u8 digest[KDTLS_MAX_SECRET_LEN];
 	int err;
 
-	err = crypto_shash_setkey(shash, secret, secret_len) ?:
-		      crypto_shash_tfm_digest(shash, data, data_len, digest);
+	err = crypto_shash_tfm_digest(shash, data, data_len, digest);
 	if (!err)
 		memcpy(out, digest, out_len);
 	memzero_explicit(digest, sizeof(digest));
@@ -95,16 +95,19 @@ struct kdtls_key *kdtls_key_alloc(const struct kdtls_cipher *cipher, enum kdtls_
 static int kdtls_key_derive(struct kdtls_key *key, const struct kdtls_key *previous)
 {
 	struct crypto_shash *shash = kdtls_key_hmac_alloc(key->cipher);
+	const struct kdtls_cipher *cipher = key->cipher;
 	int err = 0;
 
 	if (IS_ERR(shash))
 		return PTR_ERR(shash);
 	if (previous)
-		err = kdtls_derive_next(key->cipher, previous->secret, kdtls_key_hmac, shash,
-					key->secret);
+		err = crypto_shash_setkey(shash, previous->secret, cipher->hash_len) ?:
+			      kdtls_derive_next(cipher, previous->secret, kdtls_key_hmac, shash,
+						key->secret);
 	if (!err)
-		err = kdtls_derive_keys(key->cipher, key->secret, kdtls_key_hmac, shash,
-					&key->keys);
+		err = crypto_shash_setkey(shash, key->secret, cipher->hash_len) ?:
+			      kdtls_derive_keys(cipher, key->secret, kdtls_key_hmac, shash,
+						&key->keys);
 	crypto_free_shash(shash);
 	return err;
 }
