@@ -21,6 +21,11 @@
 /* 112 bits: RSA keys of 2,048 bits or more, and no SHA-1. */
 #define MIN_SECURITY_LEVEL 2
 #define LONGEST_SUITE_NAME 64
+/*
+ * OpenSSL refuses an empty list for DTLS 1.2, and goes through its long default one four times for
+ * each hello. So a configuration without that version lists this suite, and never offers it.
+ */
+#define UNOFFERED_SUITE "ECDHE-ECDSA-AES128-GCM-SHA256"
 
 static bool is_usable(const struct kdtls_config *config, const struct kdtls_cipher_suite *suite)
 {
@@ -89,7 +94,7 @@ static int apply_suites(struct kdtls_config *config, struct kdtls_error *err)
 	SSL_CTX *ctx = config->ctx;
 
 	if (SSL_CTX_set_ciphersuites(ctx, names_1_3) &&
-	    (!has_1_2 || SSL_CTX_set_cipher_list(ctx, names_1_2)) &&
+	    SSL_CTX_set_cipher_list(ctx, has_1_2 ? names_1_2 : UNOFFERED_SUITE) &&
 	    SSL_CTX_set_min_proto_version(ctx, has_1_2 ? DTLS_PROTOCOL_1_2 : DTLS_PROTOCOL_1_3) &&
 	    SSL_CTX_set_max_proto_version(ctx, has_1_3 ? DTLS_PROTOCOL_1_3 : DTLS_PROTOCOL_1_2))
 		return 0;
