@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Kernels that lack ciphers. The model fails the test if a key for one of those is installed. */
+/*
+ * The library's own encryption, and kernels that lack ciphers. The model fails the test if a key
+ * for one of those is installed.
+ */
 #include "pair.h"
 
 #define CHACHA (1U << DTLS_CIPHER_CHACHA20_POLY1305)
@@ -78,9 +81,52 @@ static void a_version_without_a_cipher_is_not_offered(void **state)
 	}
 }
 
+/* Has @from encrypt a record, which @to must refuse when it is damaged and accept when not. */
+static void pass_record(const struct kdtls_traffic_keys *from, const struct kdtls_traffic_keys *to,
+			u64 seq)
+{
+	static const u8 content[] = "more than one block, so that AES-CCM takes its fast path";
+	struct kdtls_plaintext sent = { KDTLS_HANDSHAKE, KDTLS_EPOCH_HANDSHAKE, seq, content,
+					sizeof(content) };
+	u8 record[sizeof(content) + KDTLS_RECORD_OVERHEAD], forged[sizeof(record)];
+	int len = kdtls_hs_encrypt(from, &sent, NULL, record);
+	struct kdtls_plaintext received;
+	struct kdtls_header header;
+
+	assert_in_range(len, sizeof(content), sizeof(record));
+	assert_int_equal(kdtls_header_parse(&header, record, len, 0), 0);
+	memcpy(forged, record, len);
+	forged[len - 1] ^= 1;
+	assert_false(kdtls_hs_decrypt(to, &header, forged, 0, &received));
+	assert_true(kdtls_hs_decrypt(to, &header, record, 0, &received));
+	assert_int_equal(received.seq, seq);
+	assert_memory_equal(received.content, content, sizeof(content));
+}
+
+static void used_keys_work_like_new_ones_in_both_directions(void **state)
+{
+	static const u8 secret[KDTLS_MAX_SECRET_LEN] = { 1 };
+	struct kdtls_traffic_keys used = {}, fresh = {};
+
+	for (int id = DTLS_CIPHER_AES_128_GCM; id < KDTLS_CIPHER_IDS; id++) {
+		const struct kdtls_cipher *cipher = kdtls_cipher_find(id, DTLS_PROTOCOL_1_3);
+
+		if (!cipher)
+			continue;
+		assert_true(kdtls_traffic_keys_init_1_3(&used, cipher, secret));
+		for (u64 seq = 0; seq < 4; seq++) {
+			assert_true(kdtls_traffic_keys_init_1_3(&fresh, cipher, secret));
+			pass_record(seq % 2 ? &used : &fresh, seq % 2 ? &fresh : &used, seq);
+		}
+	}
+	kdtls_traffic_keys_clear(&used);
+	kdtls_traffic_keys_clear(&fresh);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(used_keys_work_like_new_ones_in_both_directions),
 		cmocka_unit_test(default_settings_agree_on_what_both_kernels_have),
 		cmocka_unit_test(a_list_that_the_kernel_cannot_do_fails_at_once),
 		cmocka_unit_test(a_ticket_for_a_cipher_that_is_gone_leads_to_a_full_handshake),

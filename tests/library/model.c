@@ -15,6 +15,7 @@ void model_reset(void)
 	for (int fd = CLIENT_FD; fd <= SERVER_FD; fd++) {
 		struct model_socket *socket = &model.sockets[fd];
 
+		kdtls_traffic_keys_clear(&socket->peer_epoch_2);
 		/* All but the inbox, which is large. */
 		memset(socket, 0, offsetof(struct model_socket, inbox));
 		memset(&socket->inbox_count, 0,

@@ -127,13 +127,18 @@ static bool derive_secret_1_2(struct kdtls_session *session, struct kdtls_direct
 /* OpenSSL must read a DTLS 1.2 Finished, and a DTLS 1.3 client's tickets. */
 static bool save_ssl_rx_keys(struct kdtls_session *session, const struct kdtls_cipher *cipher)
 {
-	if (session->version == DTLS_PROTOCOL_1_3)
-		return kdtls_session_is_server(session) ||
-		       kdtls_traffic_keys_init_1_3(&session->ssl_rx_keys, cipher,
+	if (session->version != DTLS_PROTOCOL_1_3)
+		return kdtls_traffic_keys_init_1_2(&session->ssl_rx_keys, cipher,
 						   session->rx.secret);
-	kdtls_split_keys(cipher, session->rx.secret, &session->ssl_rx_keys.keys);
-	session->ssl_rx_keys.cipher = cipher;
+	if (!kdtls_session_is_server(session))
+		memcpy(session->ssl_rx_secret, session->rx.secret, sizeof(session->ssl_rx_secret));
 	return true;
+}
+
+bool kdtls_secrets_derive_ssl_rx_keys(struct kdtls_session *session)
+{
+	return kdtls_traffic_keys_init_1_3(&session->ssl_rx_keys, negotiated_cipher(session),
+					   session->ssl_rx_secret);
 }
 
 /* Completes @key, installs it, and wipes both it and @secret. */

@@ -116,6 +116,7 @@ static void wipe_direction(struct kdtls_direction *direction)
 {
 	u16 next_message = direction->next_message;
 
+	kdtls_traffic_keys_clear(&direction->handshake);
 	explicit_bzero(direction, sizeof(*direction));
 	direction->next_message = next_message;
 }
@@ -131,10 +132,9 @@ void kdtls_session_release_handshake(struct kdtls_session *session)
 	session->last_psk = NULL;
 	wipe_direction(&session->tx);
 	wipe_direction(&session->rx);
-	if (!established || kdtls_session_is_server(session) ||
-	    session->version != DTLS_PROTOCOL_1_3)
-		explicit_bzero(&session->ssl_rx_keys, sizeof(session->ssl_rx_keys));
+	kdtls_traffic_keys_clear(&session->ssl_rx_keys);
 	if (!established) {
+		explicit_bzero(session->ssl_rx_secret, sizeof(session->ssl_rx_secret));
 		SSL_free(session->ssl);
 		session->ssl = NULL;
 	}

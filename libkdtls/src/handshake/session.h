@@ -132,6 +132,7 @@ struct kdtls_cert_types {
  * @tx: this end's secrets
  * @rx: the peer's secrets
  * @ssl_rx_keys: re-encrypt, for OpenSSL, the records that the kernel decrypted
+ * @ssl_rx_secret: a DTLS 1.3 client derives @ssl_rx_keys from it if it is asked for a ticket
  * @ssl_rx_seq: for each epoch, the sequence number of the next record given to OpenSSL
  * @cids: the connection IDs of both ends
  * @flight: the last flight, kept for retransmission
@@ -182,7 +183,7 @@ struct kdtls_cert_types {
  *
  * A session belongs to one thread at a time and has no lock. Once it has failed or
  * is established it sends nothing more, and its secrets are wiped but for OpenSSL's
- * and a client's @ssl_rx_keys, which the exporter and tickets need.
+ * and a client's @ssl_rx_secret, which the exporter and tickets need.
  */
 struct kdtls_session {
 	struct kdtls_config *config;
@@ -201,6 +202,7 @@ struct kdtls_session {
 	struct kdtls_direction tx;
 	struct kdtls_direction rx;
 	struct kdtls_traffic_keys ssl_rx_keys;
+	u8 ssl_rx_secret[KDTLS_MAX_SECRET_LEN];
 	u64 ssl_rx_seq[KDTLS_EPOCH_APPLICATION + 1];
 	struct kdtls_hs_cids cids;
 

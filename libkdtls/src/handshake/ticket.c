@@ -6,6 +6,7 @@
 
 #include "handshake/fail.h"
 #include "handshake/input.h"
+#include "handshake/keys.h"
 #include "handshake/session.h"
 #include "handshake/ssl_ctx.h"
 #include "handshake/ticket_keys.h"
@@ -139,6 +140,8 @@ static int fetch_ticket_1_3(struct kdtls_session *session, int timeout_ms, struc
 
 	if (len < 0)
 		return -1;
+	if (!kdtls_secrets_derive_ssl_rx_keys(session))
+		return kdtls_error_nomem(err);
 	do {
 		if (!kdtls_input_write_fragment(session, &fragment, KDTLS_EPOCH_APPLICATION,
 						DTLS_PROTOCOL_1_2))
@@ -200,7 +203,8 @@ static int make_ticket(struct kdtls_session *session, int timeout_ms, struct kdt
 			"a connection made with a verify hook has no ticket, as resuming would skip the hook");
 	if (session->version == DTLS_PROTOCOL_1_3 && fetch_ticket_1_3(session, timeout_ms, err))
 		return -1;
-	explicit_bzero(&session->ssl_rx_keys, sizeof(session->ssl_rx_keys));
+	kdtls_traffic_keys_clear(&session->ssl_rx_keys);
+	explicit_bzero(session->ssl_rx_secret, sizeof(session->ssl_rx_secret));
 	kdtls_resumption_keep_expiry(session);
 	return serialize(session, err);
 }

@@ -29,8 +29,8 @@ static int hmac(void *context, const u8 *secret, unsigned int secret_len, const 
 	return 0;
 }
 
-bool kdtls_traffic_keys_init_1_3(struct kdtls_traffic_keys *traffic,
-				 const struct kdtls_cipher *cipher, const u8 *secret)
+static bool derive_keys(struct kdtls_keys *keys, const struct kdtls_cipher *cipher,
+			const u8 *secret)
 {
 	char *hash = cipher->hash_len == SHA384_DIGEST_LENGTH ? "SHA384" : "SHA256";
 	OSSL_PARAM params[] = { OSSL_PARAM_utf8_string(OSSL_MAC_PARAM_DIGEST, hash, strlen(hash)),
@@ -38,12 +38,10 @@ bool kdtls_traffic_keys_init_1_3(struct kdtls_traffic_keys *traffic,
 	EVP_MAC *mac = EVP_MAC_fetch(NULL, OSSL_MAC_NAME_HMAC, NULL);
 	EVP_MAC_CTX *ctx = mac ? EVP_MAC_CTX_new(mac) : NULL;
 	bool derived = ctx && EVP_MAC_init(ctx, secret, cipher->hash_len, params) &&
-		       !kdtls_derive_keys(cipher, secret, hmac, ctx, &traffic->keys);
+		       !kdtls_derive_keys(cipher, secret, hmac, ctx, keys);
 
 	EVP_MAC_CTX_free(ctx);
 	EVP_MAC_free(mac);
-	if (derived)
-		traffic->cipher = cipher;
 	return derived;
 }
 
@@ -56,33 +54,82 @@ static const EVP_CIPHER *aead_of(const struct kdtls_cipher *cipher)
 	return EVP_chacha20_poly1305();
 }
 
+static const EVP_CIPHER *mask_cipher_of(const struct kdtls_cipher *cipher)
+{
+	if (cipher->mode == KDTLS_MODE_CHACHA20_POLY1305)
+		return EVP_chacha20();
+	return cipher->key_len == 16 ? EVP_aes_128_ecb() : EVP_aes_256_ecb();
+}
+
 static bool cipher_ctrl(EVP_CIPHER_CTX *ctx, int request, int len, void *data)
 {
 	return EVP_CIPHER_CTX_ctrl(ctx, request, len, data) > 0;
 }
 
+/* Completes @traffic, whose @keys are set, or else clears it. */
+static bool init_aead(struct kdtls_traffic_keys *traffic, const struct kdtls_cipher *cipher)
+{
+	EVP_CIPHER_CTX *ctx = EVP_CIPHER_CTX_new();
+
+	traffic->cipher = cipher;
+	traffic->aead = ctx;
+	/* CCM must be told the lengths of the nonce and the tag before the key. */
+	if (ctx && EVP_EncryptInit_ex(ctx, aead_of(cipher), NULL, NULL, NULL) &&
+	    (cipher->mode != KDTLS_MODE_CCM ||
+	     (cipher_ctrl(ctx, EVP_CTRL_AEAD_SET_IVLEN, KDTLS_NONCE_LEN, NULL) &&
+	      cipher_ctrl(ctx, EVP_CTRL_AEAD_SET_TAG, cipher->tag_len, NULL))) &&
+	    EVP_EncryptInit_ex(ctx, NULL, NULL, traffic->keys.key, NULL))
+		return true;
+	kdtls_traffic_keys_clear(traffic);
+	return false;
+}
+
+bool kdtls_traffic_keys_init_1_2(struct kdtls_traffic_keys *traffic,
+				 const struct kdtls_cipher *cipher, const u8 *secret)
+{
+	kdtls_traffic_keys_clear(traffic);
+	kdtls_split_keys(cipher, secret, &traffic->keys);
+	return init_aead(traffic, cipher);
+}
+
+bool kdtls_traffic_keys_init_1_3(struct kdtls_traffic_keys *traffic,
+				 const struct kdtls_cipher *cipher, const u8 *secret)
+{
+	kdtls_traffic_keys_clear(traffic);
+	traffic->mask = EVP_CIPHER_CTX_new();
+	if (traffic->mask && derive_keys(&traffic->keys, cipher, secret) &&
+	    EVP_EncryptInit_ex(traffic->mask, mask_cipher_of(cipher), NULL, traffic->keys.mask_key,
+			       NULL))
+		return init_aead(traffic, cipher);
+	kdtls_traffic_keys_clear(traffic);
+	return false;
+}
+
+void kdtls_traffic_keys_clear(struct kdtls_traffic_keys *traffic)
+{
+	EVP_CIPHER_CTX_free(traffic->aead);
+	EVP_CIPHER_CTX_free(traffic->mask);
+	explicit_bzero(traffic, sizeof(*traffic));
+}
+
 static bool run_aead(const struct kdtls_traffic_keys *traffic, const struct aead_op *op)
 {
 	const struct kdtls_cipher *cipher = traffic->cipher;
-	bool ccm = cipher->mode == KDTLS_MODE_CCM, done;
-	EVP_CIPHER_CTX *ctx = EVP_CIPHER_CTX_new();
+	bool ccm = cipher->mode == KDTLS_MODE_CCM;
 	u8 nonce[KDTLS_NONCE_LEN], *tag = op->text + op->len;
+	EVP_CIPHER_CTX *ctx = traffic->aead;
 	int written;
 
 	kdtls_nonce(nonce, traffic->keys.iv, op->number);
-	/* CCM must be told the lengths of the tag and the text before it starts. */
-	done = ctx && EVP_CipherInit_ex(ctx, aead_of(cipher), NULL, NULL, NULL, op->encrypt) &&
-	       cipher_ctrl(ctx, EVP_CTRL_AEAD_SET_IVLEN, sizeof(nonce), NULL) &&
-	       ((op->encrypt && !ccm) || cipher_ctrl(ctx, EVP_CTRL_AEAD_SET_TAG, cipher->tag_len,
-						     op->encrypt ? NULL : tag)) &&
-	       EVP_CipherInit_ex(ctx, NULL, NULL, traffic->keys.key, nonce, op->encrypt) &&
+	/* CCM changes direction only when given a key, and must be told the text's length first. */
+	return EVP_CipherInit_ex(ctx, NULL, NULL, ccm ? traffic->keys.key : NULL, nonce,
+				 op->encrypt) &&
+	       (op->encrypt || cipher_ctrl(ctx, EVP_CTRL_AEAD_SET_TAG, cipher->tag_len, tag)) &&
 	       (!ccm || EVP_CipherUpdate(ctx, NULL, &written, NULL, op->len)) &&
 	       EVP_CipherUpdate(ctx, NULL, &written, op->aad, op->aad_len) &&
 	       EVP_CipherUpdate(ctx, op->text, &written, op->text, op->len) &&
 	       EVP_CipherFinal_ex(ctx, tag, &written) &&
 	       (!op->encrypt || cipher_ctrl(ctx, EVP_CTRL_AEAD_GET_TAG, cipher->tag_len, tag));
-	EVP_CIPHER_CTX_free(ctx);
-	return done;
 }
 
 /* RFC 9147 4.2.3. OpenSSL's ChaCha20 takes the counter and the nonce as one IV. */
@@ -90,18 +137,12 @@ static bool make_mask(const struct kdtls_traffic_keys *traffic, const u8 *sample
 		      u8 mask[KDTLS_MASK_SAMPLE_LEN])
 {
 	static const u8 zeros[KDTLS_MASK_SAMPLE_LEN];
-	bool chacha = traffic->cipher->mode == KDTLS_MODE_CHACHA20_POLY1305, done;
-	const EVP_CIPHER *aes = traffic->cipher->key_len == 16 ? EVP_aes_128_ecb() :
-								 EVP_aes_256_ecb();
-	EVP_CIPHER_CTX *ctx = EVP_CIPHER_CTX_new();
+	bool chacha = traffic->cipher->mode == KDTLS_MODE_CHACHA20_POLY1305;
 	int written;
 
-	done = ctx &&
-	       EVP_EncryptInit_ex(ctx, chacha ? EVP_chacha20() : aes, NULL, traffic->keys.mask_key,
-				  chacha ? sample : NULL) &&
-	       EVP_EncryptUpdate(ctx, mask, &written, chacha ? zeros : sample, sizeof(zeros));
-	EVP_CIPHER_CTX_free(ctx);
-	return done;
+	return (!chacha || EVP_EncryptInit_ex(traffic->mask, NULL, NULL, NULL, sample)) &&
+	       EVP_EncryptUpdate(traffic->mask, mask, &written, chacha ? zeros : sample,
+				 sizeof(zeros));
 }
 
 static int encrypt_1_3(const struct kdtls_traffic_keys *traffic,

@@ -6,6 +6,8 @@
 #ifndef LIBKDTLS_WIRE_RECORD_H
 #define LIBKDTLS_WIRE_RECORD_H
 
+#include <openssl/types.h>
+
 #include <core/record.h>
 #include <core/schedule.h>
 
@@ -13,10 +15,18 @@
 #define KDTLS_RECORD_OVERHEAD (KDTLS_CLASSIC_HEADER_LEN + 8 + KDTLS_MAX_TAG_LEN)
 #define KDTLS_RECORD_SIZE (KDTLS_CLASSIC_HEADER_LEN + KDTLS_MAX_CIPHERTEXT)
 
-/* The keys of one direction in one epoch. They are not set while @cipher is NULL. */
+/**
+ * struct kdtls_traffic_keys - the keys of one direction in one epoch
+ * @cipher: the AEAD; the rest is not set while this is NULL
+ * @keys: the AEAD key, the IV and the key for record number masks
+ * @aead: keyed once, since that costs more than encrypting a record
+ * @mask: likewise for the masks; NULL in DTLS 1.2
+ */
 struct kdtls_traffic_keys {
 	const struct kdtls_cipher *cipher;
 	struct kdtls_keys keys;
+	EVP_CIPHER_CTX *aead;
+	EVP_CIPHER_CTX *mask;
 };
 
 /* A record before encryption, or after decryption. */
@@ -28,8 +38,13 @@ struct kdtls_plaintext {
 	size_t len;
 };
 
+/* These replace any keys that @traffic has. If they fail, it has none. */
+bool kdtls_traffic_keys_init_1_2(struct kdtls_traffic_keys *traffic,
+				 const struct kdtls_cipher *cipher, const u8 *secret);
 bool kdtls_traffic_keys_init_1_3(struct kdtls_traffic_keys *traffic,
 				 const struct kdtls_cipher *cipher, const u8 *secret);
+/* Frees and wipes the keys, if there are any. */
+void kdtls_traffic_keys_clear(struct kdtls_traffic_keys *traffic);
 
 /* Writes @plain to @record unencrypted, with a DTLS 1.2 header, and returns its length. */
 int kdtls_plaintext_write(const struct kdtls_plaintext *plain, u16 version, u8 *record);
