@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Hooks that answer later, and handshakes on a small stack, with real sockets. */
+#include <sys/resource.h>
+
 #include "live.h"
 
 #define SMALL_STACK (32 * 1024)
+#define FILES 12
 
 static struct kdtls_answer *slow_answer;
 
@@ -154,6 +157,55 @@ static void a_queued_error_does_not_make_the_wait_spin(void **state)
 	close(errors.fd);
 }
 
+static struct kdtls_answer *signatures[FILES];
+
+static int sign_later(void *count, const struct kdtls_session *session,
+		      const struct kdtls_sign_request *request, unsigned char *signature,
+		      size_t size)
+{
+	signatures[(*(int *)count)++] = kdtls_session_defer(session);
+	return -1;
+}
+
+/* Handshakes get half of the files, and one that waits for an answer holds two. */
+static void late_answers_halve_the_default_capacity(void **state)
+{
+	struct kdtls_config *config = make_config(NULL, NULL);
+	struct kdtls_session *sessions[FILES / 2];
+	int fds[FILES / 2], waiting = 0, timeout_ms;
+	struct kdtls_listener *listener;
+	struct rlimit files;
+	short events;
+
+	assert_done(kdtls_config_add_signer(config, pki("server", ".pem"), sign_later, &waiting,
+					    &error),
+		    &error);
+	getrlimit(RLIMIT_NOFILE, &files);
+	assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ FILES, files.rlim_max }), 0);
+	listener = listen_with(config, "::1");
+	setrlimit(RLIMIT_NOFILE, &files);
+	for (int i = 0; i < FILES / 2; i++) {
+		fds[i] = kdtls_socket(AF_INET6, NULL);
+		connect_to(fds[i], kdtls_listener_socket(listener));
+		sessions[i] = new_session(make_config(NULL, "ca"), fds[i], DTLS_ROLE_CLIENT);
+	}
+	for (int more = 20; more; more -= waiting >= FILES / 4) {
+		for (int i = 0; i < FILES / 2; i++)
+			assert_int_equal(kdtls_session_step(sessions[i], &events, &timeout_ms,
+							    NULL),
+					 0);
+		kdtls_accept(listener, 10, NULL, NULL);
+	}
+	assert_int_equal(waiting, FILES / 4);
+	kdtls_listener_free(listener);
+	while (waiting)
+		kdtls_answer_send(signatures[--waiting], -1, NULL);
+	for (int i = 0; i < FILES / 2; i++) {
+		kdtls_session_free(sessions[i]);
+		close(fds[i]);
+	}
+}
+
 /* Beyond such a thread's stack lies a guard page. */
 static pthread_t start_on_small_stack(void *(*work)(void *), void *arg)
 {
@@ -171,14 +223,24 @@ static pthread_t start_on_small_stack(void *(*work)(void *), void *arg)
 	return thread;
 }
 
-static void *accept_twice(void *listener)
+/* If the client closes before its ticket arrives, the ICMP error comes before close_notify. */
+static bool reads_the_end(int fd)
 {
+	ssize_t len;
 	char byte;
 
+	do {
+		len = read(fd, &byte, 1);
+	} while (len < 0 && errno == ECONNREFUSED);
+	return !len;
+}
+
+static void *accept_twice(void *listener)
+{
 	for (int i = 0; i < 2; i++) {
 		int fd = kdtls_accept(listener, PATIENCE_MS, NULL, NULL);
 
-		if (fd < 0 || read(fd, &byte, 1))
+		if (fd < 0 || !reads_the_end(fd))
 			return NULL;
 		close(fd);
 	}
@@ -230,6 +292,7 @@ int main(void)
 		cmocka_unit_test(a_slow_lookup_holds_up_nobody_else),
 		cmocka_unit_test(a_dial_waits_for_an_answer),
 		cmocka_unit_test(a_queued_error_does_not_make_the_wait_spin),
+		cmocka_unit_test(late_answers_halve_the_default_capacity),
 		cmocka_unit_test(a_handshake_fits_a_small_stack),
 	};
 
