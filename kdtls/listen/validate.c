@@ -172,13 +172,23 @@ struct hello_datagram {
 	struct kdtls_flow flow;
 };
 
+/*
+ * Anyone can send a second hello too, so those must not starve the first ones. The choice holds
+ * until a packet is dequeued, so a read returns what a peek has shown.
+ */
+static struct kdtls_hello_queue *kdtls_validation_next_queue(struct kdtls_validation *validation)
+{
+	if (!validation->first.bytes)
+		validation->streak = 0;
+	else if (!validation->second.bytes)
+		validation->streak = MAX_STREAK;
+	return validation->streak < MAX_STREAK ? &validation->second : &validation->first;
+}
+
 static void kdtls_validation_pop(struct kdtls_sock *dsk, struct hello_datagram *datagram, bool peek)
 {
 	struct kdtls_validation *validation = dsk->listener.validation;
-	/* Anyone can send a second hello too, so those must not starve the first ones. */
-	bool is_second = validation->second.bytes &&
-			 (!validation->first.bytes || validation->streak < MAX_STREAK);
-	struct kdtls_hello_queue *queue = is_second ? &validation->second : &validation->first;
+	struct kdtls_hello_queue *queue = kdtls_validation_next_queue(validation);
 	struct sk_buff *skb = skb_peek(&queue->packets);
 	struct kdtls_skb_cb *cb;
 
@@ -195,7 +205,7 @@ static void kdtls_validation_pop(struct kdtls_sock *dsk, struct hello_datagram *
 		return;
 	}
 	kdtls_validation_dequeue(dsk, queue);
-	validation->streak = is_second && validation->first.bytes ? validation->streak + 1 : 0;
+	validation->streak = queue == &validation->second ? validation->streak + 1 : 0;
 }
 
 static bool kdtls_validation_is_active(const struct kdtls_sock *dsk)

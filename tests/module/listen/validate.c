@@ -360,6 +360,18 @@ TEST(a_flood_of_second_hellos_starves_no_first_one, ONCE)
 	assert_true(next_is_from(listener, quiet));
 }
 
+TEST(a_second_hello_does_not_overtake_one_that_was_peeked_at, ONCE)
+{
+	int listener = validating(loopback_listener(1));
+	struct peer *early = peer_calling(local_address(listener));
+	struct peer *late = peer_calling(local_address(listener));
+
+	receive_message(listener, 2000, MSG_DTLS_HANDSHAKE | MSG_PEEK);
+	send_second_hello(late);
+	assert_true(next_is_from(listener, early));
+	assert_true(next_is_from(listener, late));
+}
+
 TEST(the_backlog_bounds_admissions, ONCE)
 {
 	int listener = validating(loopback_listener(1));
