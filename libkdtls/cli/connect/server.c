@@ -112,6 +112,9 @@ static void drop_client(struct server *server, struct client *client, const char
 	if (echo_lost)
 		warnx("%s: %llu bytes of echo are lost, as they could not be sent", peer,
 		      echo_lost);
+	/* Closing is not enough, since a command that is starting has a copy of the descriptor. */
+	update_epoll(server, EPOLL_CTL_DEL, client);
+	epoll_ctl(server->hangups, EPOLL_CTL_DEL, client->transfer.socket, NULL);
 	if (!transfer_end(&client->transfer) || echo_lost)
 		server->lossy_count++;
 	if (why)

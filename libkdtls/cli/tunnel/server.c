@@ -92,13 +92,20 @@ static void send_probe(struct connection *connection)
 	connection_send_control(connection, &probe);
 }
 
+/* Closing does not end the watch while a command that is starting has a copy of the descriptor. */
+static void remove_peer(struct server *server, struct peer *peer, enum reason reason)
+{
+	epoll_ctl(server->epoll, EPOLL_CTL_DEL, peer->connection.socket, NULL);
+	peer_table_remove(&server->table, peer, reason);
+}
+
 static void remove_if_ended(struct server *server, struct peer *peer)
 {
 	const struct connection *connection = &peer->connection;
 
 	if (connection->close_at) {
 		if (connection->end_text || kdtls_now_us() >= connection->close_at)
-			peer_table_remove(&server->table, peer, REASON_REPLACED);
+			remove_peer(server, peer, REASON_REPLACED);
 		return;
 	}
 	if (!connection->end_text)
@@ -107,7 +114,7 @@ static void remove_if_ended(struct server *server, struct peer *peer)
 		connection_log(connection, "%s", connection->end_text);
 	else
 		connection_log_handshake(connection, connection->end_text);
-	peer_table_remove(&server->table, peer, connection->reason);
+	remove_peer(server, peer, connection->reason);
 }
 
 /* Returns true if @probe is newer than the peer's last one. */
