@@ -212,6 +212,17 @@ static void a_credential_passes_the_hook_again(void **state)
 	hook.result = SSL_AD_CERTIFICATE_REVOKED;
 	assert_int_equal(kdtls_credential_check(credential, server.config, NULL, &error), -1);
 	assert_error(&error, KDTLS_ERROR_VERIFY, "verify hook refused");
+
+	/* A hook that cannot answer now does not hide what else rules the peer out. */
+	hook.defers = true;
+	assert_int_equal(kdtls_credential_check(credential, server.config, NULL, &error), -1);
+	assert_int_equal(error.kind, KDTLS_ERROR_AGAIN);
+	pair_configure(make_config("long", "ca"), make_config("server", "ca"));
+	set_hook(server.config, 0);
+	hook.defers = true;
+	set_text(server.config, KDTLS_GROUPS, "P-521:P-256");
+	assert_int_equal(kdtls_credential_check(credential, server.config, NULL, &error), -1);
+	assert_error(&error, KDTLS_ERROR_VERIFY, "no longer allowed");
 	kdtls_credential_free(credential);
 }
 

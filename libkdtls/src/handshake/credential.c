@@ -282,14 +282,22 @@ static int check(struct kdtls_session *session, const struct kdtls_credential *c
 		 __s64 *expiry)
 {
 	struct kdtls_chain_info info = {};
+	struct kdtls_error deferred = {};
 
 	/* The peer comes first, since a PSK suite is dropped along with the last key. */
 	if (credential->psk_identity ? check_psk(session, credential) :
-				       check_certificates(session, credential, &info))
-		return -1;
+				       check_certificates(session, credential, &info)) {
+		if (session->error.kind != KDTLS_ERROR_AGAIN)
+			return -1;
+		/* A hook cannot answer now, but the terms may still rule the peer out. */
+		deferred = session->error;
+		session->error = (struct kdtls_error){};
+	}
 	if (check_suite(session, credential->suite) || check_group(session, credential->group) ||
 	    check_alpn(session, credential->alpn))
 		return -1;
+	if (deferred.kind)
+		return kdtls_error_copy(&session->error, &deferred);
 	if (expiry)
 		*expiry = info.expiry;
 	return 0;
