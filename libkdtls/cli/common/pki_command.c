@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <poll.h>
 #include <search.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -9,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,10 +19,16 @@
 /* Anyone with an address can make a server sign, so all of this is bounded. */
 #define MAX_RUNNING 16
 #define MAX_JOBS 512
+/* Of all commands and users together; a quarter of the tasks that kdtlsd.service may have */
+#define MAX_ALL_JOBS 2048
 #define TIMEOUT_SECONDS 30
 /* More than a signature of RSA with 16,384 bits */
 #define MAX_OUTPUT 4096
 #define ALERT_ACCESS_DENIED 49
+/* The status of timeout(1) */
+#define TIMED_OUT 124
+#define QUOTE(text) #text
+#define STRING(macro) QUOTE(macro)
 
 /**
  * struct pki_command - one user's use of a command; it has no lock, and lasts for ever
@@ -60,6 +64,7 @@ struct job {
 
 static pthread_mutex_t commands_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *commands;
+static atomic_uint all_jobs;
 
 static int compare_commands(const void *left, const void *right)
 {
@@ -92,28 +97,24 @@ struct pki_command *pki_command_get(const char *text, uid_t uid)
 /* Returns the exit status, or -1 with errno set. */
 static int await_exit(pid_t child)
 {
-	struct pollfd ended = { syscall(SYS_pidfd_open, child, 0), POLLIN, 0 };
-	int errnum = ended.fd < 0 ? errno : 0, status = 0;
+	int status;
 
-	if (!errnum && TEMP_FAILURE_RETRY(poll(&ended, 1, TIMEOUT_SECONDS * 1000)) <= 0)
-		errnum = ETIME;
-	if (errnum)
-		kill(-child, SIGKILL);
-	if (waitpid(child, &status, 0) < 0 || !WIFEXITED(status))
-		errnum = errnum ?: EIO;
-	if (ended.fd >= 0)
-		close(ended.fd);
-	errno = errnum;
-	return errnum ? -1 : WEXITSTATUS(status);
+	if (waitpid(child, &status, 0) < 0)
+		return -1;
+	errno = WIFEXITED(status) ? ETIME : EIO;
+	return WIFEXITED(status) && WEXITSTATUS(status) != TIMED_OUT ? WEXITSTATUS(status) : -1;
 }
 
 /* Returns the hook's result, with errno set if that is -1. */
 static int run_command(const struct job *job, char output[MAX_OUTPUT + 1])
 {
 	char uid[32];
-	const char *const argv[] = { "/usr/bin/env", uid,  job->variables[0],  job->variables[1],
-				     "/bin/sh",	     "-c", job->command->text, NULL };
-	struct process process = { argv, job->input, job->input_len, .has_group = true };
+	/* timeout(1) also ends the command's children, and does so even if we exit first. */
+	const char *const argv[] = { "/usr/bin/env",	      uid,	 job->variables[0],
+				     job->variables[1],	      "timeout", "-k1",
+				     STRING(TIMEOUT_SECONDS), "/bin/sh", "-c",
+				     job->command->text,      NULL };
+	struct process process = { argv, job->input, .input_len = job->input_len };
 	int status, len, errnum;
 	pid_t child;
 
@@ -128,6 +129,14 @@ static int run_command(const struct job *job, char output[MAX_OUTPUT + 1])
 	close(process.output);
 	errno = errnum;
 	return len < 0 ? -1 : job->interpret(status, output, len);
+}
+
+static void end_job(struct job *job, int result, const char *output)
+{
+	kdtls_answer_send(job->answer, result, output);
+	job->command->jobs--;
+	all_jobs--;
+	free(job);
 }
 
 static void *run_job(void *arg)
@@ -146,26 +155,25 @@ static void *run_job(void *arg)
 		result = run_command(job, output);
 		sem_post(&command->slots);
 	}
-	kdtls_answer_send(job->answer, result, output);
-	command->jobs--;
-	free(job);
+	end_job(job, result, output);
 	return NULL;
 }
 
 /* Takes over @job. Returns what the hook is to return, which counts only if it is not deferred. */
 static int submit(struct job *job, const struct kdtls_session *session)
 {
-	struct pki_command *command = job->command;
+	bool is_full;
 
 	job->answer = kdtls_session_defer(session);
-	if (job->answer) {
-		errno = ++command->jobs > MAX_JOBS ? EBUSY : thread_start(run_job, job);
-		if (!errno)
-			return -1;
-		command->jobs--;
-		kdtls_answer_send(job->answer, -1, NULL);
+	if (!job->answer) {
+		free(job);
+		return -1;
 	}
-	free(job);
+	is_full = ++job->command->jobs > MAX_JOBS;
+	is_full |= ++all_jobs > MAX_ALL_JOBS;
+	errno = is_full ? EBUSY : thread_start(run_job, job);
+	if (errno)
+		end_job(job, -1, NULL);
 	return -1;
 }
 
