@@ -76,6 +76,9 @@ attribute-sets:
       - name: version
         type: u64
         doc: No two payloads have the same one while the module is loaded.
+      - name: uid
+        type: u32
+        doc: Its owner.
   - name: request
     attributes:
       - name: pad

@@ -48,6 +48,7 @@ int kdtls_agent_register_doit(struct sk_buff *skb, struct genl_info *info)
 		err = -ENODEV;
 	} else {
 		agent->portid = info->snd_portid;
+		agent->version = info->genlhdr->version;
 		net_dbg_ratelimited("agent: registered with netlink port %u\n", agent->portid);
 		agent->notified = false;
 		kdtls_agent_notify(agent);
@@ -110,6 +111,7 @@ static int kdtls_agent_nl_put_key(struct sk_buff *skb, int type, const struct ke
 
 	if (!nest || nla_put_s32(skb, KDTLS_A_KEY_SERIAL, key_serial(key)) ||
 	    nla_put_string(skb, KDTLS_A_KEY_NAME, key->description) ||
+	    nla_put_u32(skb, KDTLS_A_KEY_UID, from_kuid_munged(current_user_ns(), key->uid)) ||
 	    nla_put_u64_64bit(skb, KDTLS_A_KEY_VERSION, kdtls_keyring_version(key),
 			      KDTLS_A_KEY_PAD))
 		return -EMSGSIZE;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The life cycle of a request: submission, timeout, verdict and destruction. */
+#include <linux/kdtls_netlink.h>
 #include <linux/wait_bit.h>
 
 #include "agent/agent.h"
@@ -154,6 +155,10 @@ struct kdtls_agent_request *kdtls_agent_request_next(struct kdtls_agent *agent)
 			      kdtls_agent_settings_snapshot_keys(&request->settings,
 								 request->is_listener,
 								 &request->snapshot);
+		/* An older agent would skip the attribute, and so serve every address. */
+		if (!err && request->settings.client_addresses &&
+		    agent->version < KDTLS_AGENT_VERSION_ADDRESSES)
+			err = -EOPNOTSUPP;
 		if (!err)
 			break;
 		kdtls_agent_request_end(request, -err);

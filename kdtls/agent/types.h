@@ -12,6 +12,7 @@
  *     socket's locks, and is never held across anything that a user can block
  * @net: the namespace
  * @portid: of the agent's netlink socket, or 0; while it is set, a module reference is held
+ * @version: of the message by which it registered
  * @notified: REQUEST_READY has been sent, and the agent has not found @waiting empty since
  * @waiting: requests without a handle, oldest first
  * @taken: requests with a handle. The connections of a listener are in neither list
@@ -22,6 +23,7 @@ struct kdtls_agent {
 	struct mutex lock; /* inside a socket's locks */
 	struct net *net;
 	u32 portid;
+	u8 version;
 	bool notified;
 	struct list_head waiting;
 	struct list_head taken;

@@ -124,7 +124,18 @@ static bool is_pem(const struct key_payload *payload)
 	return contains(payload, DTLS_KEY_PEM_MARK);
 }
 
-/* Anyone can get a certificate, so only the operator's settings give access to its private key. */
+/*
+ * Anyone can get a certificate, so only the operator's settings give access to its private key.
+ * The socket's owner is not proof enough, since a socket may have been passed to another user.
+ */
+static struct pki_command *find_signer(const struct request *request, const struct policy *policy,
+				       const struct named_key *key)
+{
+	if (key->owner && key->owner != request->uid)
+		return NULL;
+	return policy_find_signer(policy, request->uid, key->name);
+}
+
 static int add_signer(struct kdtls_config *config, const char *name,
 		      const struct key_payload *payload, struct pki_command *signer,
 		      struct kdtls_error *err)
@@ -183,11 +194,15 @@ static int add_keys(struct kdtls_config *config, const struct request *request,
 	unsigned int pin_keys = 0;
 
 	for (unsigned int i = 0; i < request->identities.count; i++, payload++) {
-		const char *name = request->identities.keys[i].name;
-		struct pki_command *signer = policy_find_signer(policy, request->uid, name);
+		const struct named_key *key = &request->identities.keys[i];
+		int failed;
 
-		if (has_external_key(payload) ? add_signer(config, name, payload, signer, err) :
-						add_identity(config, name, payload, err))
+		if (has_external_key(payload))
+			failed = add_signer(config, key->name, payload,
+					    find_signer(request, policy, key), err);
+		else
+			failed = add_identity(config, key->name, payload, err);
+		if (failed)
 			return -1;
 	}
 	for (unsigned int i = 0; i < request->trust.count; i++, payload++) {

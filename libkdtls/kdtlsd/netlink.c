@@ -47,7 +47,8 @@ static struct reply send_command(struct agent_socket *agent, int cmd, int flags)
 {
 	struct reply reply = { .errnum = ENOBUFS };
 
-	if (genl_send_simple(agent->socket, agent->family, cmd, KDTLS_FAMILY_VERSION, flags) >= 0)
+	if (genl_send_simple(agent->socket, agent->family, cmd, KDTLS_AGENT_VERSION_ADDRESSES,
+			     flags) >= 0)
 		receive_all(agent, &reply);
 	return reply;
 }

@@ -26,6 +26,7 @@ static struct nla_policy key_policy[KDTLS_A_KEY_MAX + 1] = {
 	[KDTLS_A_KEY_SERIAL] = { .type = NLA_U32 },
 	[KDTLS_A_KEY_NAME] = { .type = NLA_STRING },
 	[KDTLS_A_KEY_VERSION] = { .type = NLA_U64 },
+	[KDTLS_A_KEY_UID] = { .type = NLA_U32 },
 };
 
 static bool add_key(struct key_list *list, struct nlattr *nest)
@@ -38,6 +39,7 @@ static bool add_key(struct key_list *list, struct nlattr *nest)
 		return false;
 	list->keys[list->count++] = (struct named_key){
 		.serial = nla_get_u32(attrs[KDTLS_A_KEY_SERIAL]),
+		.owner = attrs[KDTLS_A_KEY_UID] ? nla_get_u32(attrs[KDTLS_A_KEY_UID]) : (uid_t)-1,
 		.version = nla_get_u64(attrs[KDTLS_A_KEY_VERSION]),
 		.name = nla_get_string(attrs[KDTLS_A_KEY_NAME]),
 	};

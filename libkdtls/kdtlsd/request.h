@@ -13,6 +13,7 @@ struct nlmsghdr;
 
 struct named_key {
 	int32_t serial;
+	uid_t owner;
 	uint64_t version;
 	const char *name;
 };

@@ -157,7 +157,10 @@ static void log_no_match(const struct reuseport_group *group, const struct kdtls
 	char peer[KDTLS_SOCKADDR_TEXT_SIZE];
 
 	kdtls_sockaddr_format(offer->peer, offer->peer_len, peer);
-	if (alert == ALERT_UNRECOGNIZED_NAME && name)
+	if (alert == ALERT_ACCESS_DENIED)
+		log_ratelimited(group->uid, "on %s from %s: no listener serves this address", local,
+				peer);
+	else if (alert == ALERT_UNRECOGNIZED_NAME && name)
 		log_ratelimited(group->uid, "on %s from %s: no listener serves the name %s", local,
 				peer, name);
 	else if (alert == ALERT_UNRECOGNIZED_NAME)

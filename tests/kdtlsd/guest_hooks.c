@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* kdtlsd's sign-command and verify-command, and its choice of a listener by address. */
+#include <sys/syscall.h>
+
+#include <linux/keyctl.h>
+
 #include "fixture.h"
 
 #define SIGN "openssl pkeyutl -sign -inkey " PKI "/server.key\n"
@@ -32,7 +36,8 @@ static int external_listener(void)
 static void a_command_signs_for_one_key_of_one_user(void **state)
 {
 	struct kdtls_config *config = make_config(NULL, NULL);
-	int listener;
+	int listener, fd;
+	long key;
 
 	assert_done(kdtls_config_add_signer(config, pki("server", ".pem"), never_sign, NULL,
 					    &error),
@@ -43,13 +48,23 @@ static void a_command_signs_for_one_key_of_one_user(void **state)
 		     "reloaded");
 	assert_listener_refused(external_listener(), ENOKEY, "no sign-command for it");
 
+	/* The socket is user 1's, but the key is neither that user's nor root's. */
+	agent_reload("sign-command = 1:external " SIGN, "reloaded");
+	fd = socket_with(DTLS_IDENTITY, "external", 0);
+	assert_int_equal(fchown(fd, 1, -1), 0);
+	key = syscall(SYS_request_key, DTLS_KEY_TYPE, "external", NULL, 0);
+	assert_int_equal(syscall(SYS_keyctl, KEYCTL_CHOWN, key, 2, -1), 0);
+	assert_listener_refused(start_listening(fd, -1), ENOKEY, "no sign-command for it");
+	assert_int_equal(syscall(SYS_keyctl, KEYCTL_CHOWN, key, 0, -1), 0);
+
 	agent_reload("sign-command = root:external " SIGN, "reloaded");
 	listener = external_listener();
 	assert_reaches(trusting_client(), listener);
 	agent_reload("sign-command = root:external false\n", "reloaded");
 	/* The listener's thread may not have seen the reload yet. */
-	for (int fd = trusting_client(); !connect_errno(fd, listener); fd = trusting_client())
+	while (!connect_errno(fd = trusting_client(), listener))
 		talk_and_close(fd, assert_accept(listener));
+	close(fd);
 	await_agent_log("the signing hook failed");
 	agent_reload("", "reloaded");
 	assert_listener_refused(listener, ENOKEY, "no sign-command for it");
@@ -93,13 +108,14 @@ static void the_longest_prefix_gets_the_client(void **state)
 	agent_reset();
 	elsewhere = serving("192.0.2.0/24,2001:db8::/32", -1);
 	assert_connect_fails(trusting_client(), elsewhere, ECONNRESET);
+	await_agent_log("no listener serves this address");
 
-	/* A new agent takes both listeners at once. */
-	agent_kill();
 	wide = start_listening(socket_with(SERVER, DTLS_SERVER_NAME, "localhost",
 					   DTLS_CLIENT_ADDRESSES, "::/0", 0),
 			       elsewhere);
 	narrow = serving("10.0.0.1,::1", elsewhere);
+	/* A new agent takes all listeners at once. */
+	agent_kill();
 	agent_start();
 	assert_reaches(trusting_client(), narrow);
 	assert_false(is_readable(wide, 0));

@@ -5,6 +5,8 @@
 
 #define KDTLS_FAMILY_NAME "kdtls"
 #define KDTLS_FAMILY_VERSION 1
+/* An agent registers with at least this version if it enforces DTLS_CLIENT_ADDRESSES. */
+#define KDTLS_AGENT_VERSION_ADDRESSES 2
 
 enum {
 	KDTLS_A_SOCKET_PAD = 1,
@@ -41,6 +43,7 @@ enum {
 	KDTLS_A_KEY_SERIAL,
 	KDTLS_A_KEY_NAME,
 	KDTLS_A_KEY_VERSION,
+	KDTLS_A_KEY_UID,
 
 	__KDTLS_A_KEY_MAX,
 	KDTLS_A_KEY_MAX = (__KDTLS_A_KEY_MAX - 1)
