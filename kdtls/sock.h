@@ -24,6 +24,7 @@ struct kdtls_facts;
 /*
  * Locks, outermost first:
  *
+ *   work_mutex      of a sockmap's struct sk_psock: the messages that are redirected here
  *   socket lock     what changes the socket's identity: bind, connect, listen,
  *                   accept, options, key installation, establishment
  *   rx.lock         the receive keys, decryption, and the decrypted records
@@ -50,7 +51,8 @@ struct kdtls_facts;
  * direct.lock or listener.lock, which release takes too. Other sockets and
  * ICMP errors reach it under port->lock, while it is in the flow table. Release
  * closes all those paths, stops the workers and frees the keys. Packets still in a
- * device's queue then hold nothing but the memory.
+ * device's queue then hold nothing but the memory, and so do a sockmap's state
+ * and redirected records: see socket/sockmap.c and rx/verdict.c.
  */
 
 enum kdtls_flag {

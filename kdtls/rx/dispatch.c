@@ -12,6 +12,7 @@
 #include "rx/path.h"
 #include "rx/reassembly.h"
 #include "rx/record_queue.h"
+#include "rx/verdict.h"
 #include "sock.h"
 #include "tx/control.h"
 #include "tx/flight.h"
@@ -341,5 +342,7 @@ bool kdtls_dispatch_record(struct kdtls_sock *dsk, struct kdtls_reader *reader)
 	kdtls_stats_add(dsk, DTLS_STAT_RX_BYTES, reader->record.len);
 	if (unlikely(kdtls_is_attached(dsk)) && kdtls_device_take(dsk, &reader->record, NULL))
 		return false;
-	return likely(!kdtls_has_filter(dsk)) || kdtls_filter_record(dsk, &reader->record);
+	if (unlikely(kdtls_has_filter(dsk)) && !kdtls_filter_record(dsk, &reader->record))
+		return false;
+	return !kdtls_has_verdict(dsk) || kdtls_verdict_apply(dsk, reader);
 }

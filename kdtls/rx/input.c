@@ -16,6 +16,7 @@
 #include "rx/record_queue.h"
 #include "rx/run.h"
 #include "rx/skb_cursor.h"
+#include "rx/verdict.h"
 #include "sock.h"
 #include "tx/control.h"
 #include "upcalls.h"
@@ -491,10 +492,16 @@ void kdtls_rx_unlock(struct kdtls_sock *dsk)
 	__kdtls_rx_unlock(dsk, false);
 }
 
+/* Whether records may be for the kernel, so that no reader will ask for them. */
+static bool kdtls_rx_is_eager(const struct kdtls_sock *dsk)
+{
+	return kdtls_is_attached(dsk) || kdtls_has_verdict(dsk);
+}
+
 static bool kdtls_rx_is_overdue(struct kdtls_sock *dsk, const struct sk_buff *skb)
 {
 	return time_after_eq(jiffies, kdtls_skb_cb(skb)->arrival + KDTLS_DECRYPT_DELAY) ||
-	       kdtls_rx_above_watermark(&dsk->inet.sk) || kdtls_is_attached(dsk);
+	       kdtls_rx_above_watermark(&dsk->inet.sk) || kdtls_rx_is_eager(dsk);
 }
 
 /* Returns the jiffies until the next packet is overdue, or a negative number if there is none. */
@@ -526,7 +533,7 @@ long kdtls_rx_work(struct kdtls_sock *dsk)
 	long delay;
 
 	if (!kdtls_rx_trylock(dsk))
-		return kdtls_is_attached(dsk) ? 1 : KDTLS_DECRYPT_DELAY;
+		return kdtls_rx_is_eager(dsk) ? 1 : KDTLS_DECRYPT_DELAY;
 
 	memcg = kdtls_memcg_enter(&dsk->inet.sk);
 	kdtls_reader_begin(&reader);

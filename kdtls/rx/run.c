@@ -15,6 +15,7 @@
 #include "rx/record_queue.h"
 #include "rx/run.h"
 #include "rx/skb_cursor.h"
+#include "rx/verdict.h"
 #include "sock.h"
 #include "upcalls.h"
 
@@ -68,7 +69,7 @@ static struct kdtls_key *kdtls_run_key(struct kdtls_sock *dsk, const struct kdtl
 	if (reader->offset < rx->broken_run.end || rx->misnumbered > MAX_MISNUMBERED)
 		return NULL;
 	if (rx->peer_pads || !kdtls_is_established(dsk) || !kdtls_dispatch_is_steady(dsk) ||
-	    kdtls_has_filter(dsk))
+	    kdtls_has_filter(dsk) || kdtls_has_verdict(dsk))
 		return NULL;
 	if (header->unified != kdtls_is_1_3(dsk) || header->cid_len != dsk->cids.len)
 		return NULL;

@@ -15,11 +15,13 @@
 #include "rx/idle_timer.h"
 #include "rx/input.h"
 #include "rx/recv.h"
+#include "rx/verdict.h"
 #include "sock.h"
 #include "socket/connect.h"
 #include "socket/io.h"
 #include "socket/listen.h"
 #include "socket/proto.h"
+#include "socket/sockmap.h"
 #include "socket/sockopt.h"
 #include "tx/control.h"
 #include "tx/send.h"
@@ -171,6 +173,7 @@ static void kdtls_sk_stop_workers(struct kdtls_sock *dsk)
 	spin_lock_bh(&dsk->inet.sk.sk_receive_queue.lock);
 	set_bit(KDTLS_RELEASING, &dsk->flags);
 	kdtls_idle_timer_remove(dsk);
+	kdtls_verdict_release(dsk);
 	spin_unlock_bh(&dsk->inet.sk.sk_receive_queue.lock);
 
 	/* A direct receive may queue a worker too. None begins now, since no packet is queued. */
@@ -243,6 +246,7 @@ KDTLS_DEFINE_ACCEPT_OP(kdtls_inet_accept);
 	.unhash = kdtls_sk_unhash,				\
 	.get_port = kdtls_sk_get_port,			\
 	.put_port = kdtls_sk_put_port,			\
+	KDTLS_SOCKMAP_PROTO_OP				\
 	KDTLS_PINFO_OFFSET				\
 }
 
@@ -264,6 +268,7 @@ static struct proto proto_v6 = KDTLS_PROTO("DTLSv6", sizeof(struct kdtls_sock));
 	.recvmsg = kdtls_recvmsg,		\
 	.socketpair = sock_no_socketpair,	\
 	.mmap = sock_no_mmap,			\
+	KDTLS_SOCKMAP_OP			\
 	KDTLS_SENDPAGE_OP			\
 	KDTLS_SPLICE_EOF_OP
 
@@ -309,6 +314,7 @@ int __init kdtls_protocols_register(void)
 	err = proto_register(&proto_v6, 1);
 	if (err)
 		goto unregister_v4;
+	kdtls_sockmap_init(&proto_v4, &proto_v6);
 	err = inet6_register_protosw(&protosw_v6);
 	if (err)
 		goto unregister_v6;

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Socket filters see plaintext, and can drop or trim it. */
 #include <net/if.h>
-#include <sys/syscall.h>
 
-#include <linux/bpf.h>
 #include <linux/filter.h>
 #include <linux/if_arp.h>
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
 
+#include "support/bpf.h"
 #include "support/drops.h"
 #include "support/peer.h"
 
@@ -41,81 +40,9 @@ static void attach_classic(int fd)
 	OK(ATTACH(fd, LOAD(BPF_B, 0), IF('d'), RETURN(0), IF('t'), RETURN(4), RETURN(ALL)));
 }
 
-static int call_bpf(enum bpf_cmd command, union bpf_attr *attributes)
-{
-	if (!has_bpf())
-		SKIP("this kernel has no bpf()");
-	return OK(syscall(SYS_bpf, command, attributes, sizeof(*attributes)));
-}
-
-struct program {
-	size_t len;
-	struct bpf_insn code[64];
-};
-
-static void emit(struct program *program, u8 code, u8 dst, u8 src, short offset, int value)
-{
-	assert_true(program->len < ARRAY_SIZE(program->code));
-	program->code[program->len++] = (struct bpf_insn){ code, dst, src, offset, value };
-}
-
-static void set(struct program *program, u8 dst, int value)
-{
-	emit(program, BPF_ALU64 | BPF_MOV | BPF_K, dst, 0, 0, value);
-}
-
-static void copy(struct program *program, u8 dst, u8 src)
-{
-	emit(program, BPF_ALU64 | BPF_MOV | BPF_X, dst, src, 0, 0);
-}
-
-/* The program keeps its packet in register 6. */
-static struct program *new_program(void)
-{
-	struct program *program = scratch(sizeof(*program));
-
-	copy(program, BPF_REG_6, BPF_REG_1);
-	return program;
-}
-
-static void call(struct program *program, enum bpf_func_id helper)
-{
-	copy(program, BPF_REG_1, BPF_REG_6);
-	emit(program, BPF_JMP | BPF_CALL, 0, 0, 0, helper);
-}
-
-/* Has a helper copy the first byte to the top of the stack. */
-static void load_first_byte(struct program *program, enum bpf_func_id helper, int header)
-{
-	set(program, BPF_REG_2, 0);
-	copy(program, BPF_REG_3, BPF_REG_10);
-	emit(program, BPF_ALU64 | BPF_ADD, BPF_REG_3, 0, 0, -1);
-	set(program, BPF_REG_4, 1);
-	set(program, BPF_REG_5, header);
-	call(program, helper);
-}
-
-static void finish(struct program *program, int result)
-{
-	set(program, BPF_REG_0, result);
-	emit(program, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
-}
-
-/* Emits code that returns @result, unless @comparison holds between register 0 and @value. */
-static void finish_unless(struct program *program, u8 comparison, int value, int result)
-{
-	emit(program, BPF_JMP32 | comparison | BPF_K, BPF_REG_0, 0, 2, value);
-	finish(program, result);
-}
-
 static void attach_extended(int fd, const struct program *program)
 {
-	const char *license = "MIT";
-	union bpf_attr load = { .prog_type = BPF_PROG_TYPE_SOCKET_FILTER,
-				.insn_cnt = program->len,
-				.insns = (uintptr_t)program->code,
-				.license = (uintptr_t)license };
-	int loaded = call_bpf(BPF_PROG_LOAD, &load);
+	int loaded = load_program(program, BPF_PROG_TYPE_SOCKET_FILTER);
 
 	set_int(fd, SOL_SOCKET, SO_ATTACH_BPF, loaded);
 	close(loaded);

@@ -2,7 +2,6 @@
 /* A memory cgroup bounds what an unprivileged user can make the module hold. */
 #include <limits.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/sysinfo.h>
 
 #include "support/migration.h"
@@ -11,20 +10,6 @@
 #define SHARE (LIMIT / 8)
 #define LARGE 60000
 #define SOCKETS 48
-
-/* The cgroup outlives the test, empty and with the same limit, so it is reused. */
-static int open_group(int parent, const char *name, long limit)
-{
-	char text[32];
-	int group;
-
-	write_file(parent, "cgroup.subtree_control", "+memory");
-	assert_true(!mkdirat(parent, name, 0755) || errno == EEXIST);
-	group = OK(openat(parent, name, O_DIRECTORY));
-	sprintf(text, "%ld", limit);
-	write_file(group, "memory.max", text);
-	return group;
-}
 
 static int limited_group(const char *name)
 {

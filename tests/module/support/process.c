@@ -4,8 +4,10 @@
 #include <signal.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "network.h"
 #include "process.h"
 #include "sockets.h"
 
@@ -110,6 +112,19 @@ int mount_privately(const char *type)
 		return -1;
 	OK(fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0));
 	return OK(fsmount(context, FSMOUNT_CLOEXEC, 0));
+}
+
+int open_group(int parent, const char *name, long limit)
+{
+	char text[32];
+	int group;
+
+	write_file(parent, "cgroup.subtree_control", "+memory");
+	assert_true(!mkdirat(parent, name, 0755) || errno == EEXIST);
+	group = OK(openat(parent, name, O_DIRECTORY));
+	sprintf(text, "%ld", limit);
+	write_file(group, "memory.max", text);
+	return group;
 }
 
 bool has_bpf(void)

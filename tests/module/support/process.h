@@ -21,6 +21,9 @@ void switch_user(uid_t uid);
 /* Returns a descriptor of a detached mount, or -1 if the kernel lacks that file system. */
 int mount_privately(const char *type);
 
+/* Opens a cgroup with a memory limit. It outlives the test, empty, and is reused. */
+int open_group(int parent, const char *name, long limit);
+
 bool has_bpf(void);
 
 /* Sleeps, or skips the test unless the guest's clock jumps over idle time. */
