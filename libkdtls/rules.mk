@@ -53,7 +53,13 @@ PKCS11_EXAMPLE := $(BUILD)/examples/pkcs11-server
 $(PKCS11_EXAMPLE): private override CPPFLAGS += $(shell $(PKG_CONFIG) --cflags p11-kit-1)
 $(PKCS11_EXAMPLE): private LIBKDTLS_LIBS += -pthread -ldl
 
-PRODUCTS += $(LIBKDTLS) $(filter-out $(PKCS11_EXAMPLE),$(EXAMPLES))
+# And this one needs libsystemd.
+SYSTEMD_EXAMPLE := $(BUILD)/examples/restart-server
+$(SYSTEMD_EXAMPLE): private LIBKDTLS_LIBS += $(shell $(PKG_CONFIG) --libs libsystemd)
+
+$(BUILD)/examples/worker-pool: private LIBKDTLS_LIBS += -pthread
+
+PRODUCTS += $(LIBKDTLS) $(filter-out $(PKCS11_EXAMPLE) $(SYSTEMD_EXAMPLE),$(EXAMPLES))
 
 # What a package builds: nothing that depends on the build machine's kernel.
 .PHONY: programs
