@@ -27,6 +27,7 @@ struct kdtls_facts;
  *   work_mutex      of a sockmap's struct sk_psock: the messages that are redirected here
  *   socket lock     what changes the socket's identity: bind, connect, listen,
  *                   accept, options, key installation, establishment
+ *   a UDP socket's  lock, while DTLS_ADOPT takes it over
  *   rx.lock         the receive keys, decryption, and the decrypted records
  *   tx.lock         sequence numbers, the send key and all that is being sent
  *   control.lock    what the two directions share: pending ACKs, the flight,
@@ -56,10 +57,11 @@ struct kdtls_facts;
  */
 
 enum kdtls_flag {
-	KDTLS_ACCEPTED, /* came from a listener, and has not migrated locally */
+	KDTLS_ACCEPTED, /* came from a listener or DTLS_ADOPT, and has not migrated locally */
 	KDTLS_WAS_LISTENING, /* has been a listener */
 	KDTLS_DELEGATED, /* the agent runs its handshakes; cleared once established */
 	KDTLS_BY_AGENT, /* the agent has established it */
+	KDTLS_ADOPTING, /* between the first and last steps of DTLS_ADOPT */
 	KDTLS_UNVALIDATED, /* the anti-amplification limit applies */
 	KDTLS_TX_KEYED,
 	KDTLS_RX_KEYED,

@@ -53,13 +53,19 @@ PKCS11_EXAMPLE := $(BUILD)/examples/pkcs11-server
 $(PKCS11_EXAMPLE): private override CPPFLAGS += $(shell $(PKG_CONFIG) --cflags p11-kit-1)
 $(PKCS11_EXAMPLE): private LIBKDTLS_LIBS += -pthread -ldl
 
-# And this one needs libsystemd.
+# This one needs libsystemd.
 SYSTEMD_EXAMPLE := $(BUILD)/examples/restart-server
 $(SYSTEMD_EXAMPLE): private LIBKDTLS_LIBS += $(shell $(PKG_CONFIG) --libs libsystemd)
 
+# And this one needs GnuTLS.
+GNUTLS_EXAMPLE := $(BUILD)/examples/gnutls-client
+$(GNUTLS_EXAMPLE): libkdtls/kdtls-gnutls.h
+$(GNUTLS_EXAMPLE): private LIBKDTLS_LIBS += $(shell $(PKG_CONFIG) --libs gnutls)
+
 $(BUILD)/examples/worker-pool: private LIBKDTLS_LIBS += -pthread
 
-PRODUCTS += $(LIBKDTLS) $(filter-out $(PKCS11_EXAMPLE) $(SYSTEMD_EXAMPLE),$(EXAMPLES))
+PRODUCTS += $(LIBKDTLS) \
+	$(filter-out $(PKCS11_EXAMPLE) $(SYSTEMD_EXAMPLE) $(GNUTLS_EXAMPLE),$(EXAMPLES))
 
 # What a package builds: nothing that depends on the build machine's kernel.
 .PHONY: programs
@@ -68,15 +74,17 @@ programs: $(LIBKDTLS)
 .PHONY: install
 install: $(LIBKDTLS)
 	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig' '$(DESTDIR)$(INCLUDEDIR)/linux'
-	install -m 644 libkdtls/kdtls.h '$(DESTDIR)$(INCLUDEDIR)'
+	install -m 644 libkdtls/kdtls*.h '$(DESTDIR)$(INCLUDEDIR)'
 	install -m 644 uapi/linux/*.h '$(DESTDIR)$(INCLUDEDIR)/linux'
 	install -m 755 $(LIBKDTLS) '$(DESTDIR)$(LIBDIR)/libkdtls.so.$(VERSION)'
 	ln -sf libkdtls.so.$(VERSION) '$(DESTDIR)$(LIBDIR)/$(notdir $(LIBKDTLS))'
 	ln -sf $(notdir $(LIBKDTLS)) '$(DESTDIR)$(LIBDIR)/libkdtls.so'
-	sed -e '/^#/d' -e 's|@PREFIX@|$(PREFIX)|' -e 's|@LIBDIR@|$(LIBDIR)|' \
-		-e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' -e 's|@VERSION@|$(VERSION)|' \
-		libkdtls/kdtls.pc.in >'$(DESTDIR)$(LIBDIR)/pkgconfig/kdtls.pc'
-	chmod 644 '$(DESTDIR)$(LIBDIR)/pkgconfig/kdtls.pc'
+	set -e; for name in $(notdir $(basename $(wildcard libkdtls/*.pc.in))); do \
+		sed -e '/^#/d' -e 's|@PREFIX@|$(PREFIX)|' -e 's|@LIBDIR@|$(LIBDIR)|' \
+			-e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' -e 's|@VERSION@|$(VERSION)|' \
+			libkdtls/$$name.in >'$(DESTDIR)$(LIBDIR)/pkgconfig'/$$name; \
+		chmod 644 '$(DESTDIR)$(LIBDIR)/pkgconfig'/$$name; \
+	done
 
 include libkdtls/cli/rules.mk libkdtls/kdtlsd/rules.mk libkdtls/systemd/rules.mk
 

@@ -7,6 +7,9 @@ kdtls makes DTLS 1.3 and 1.2 a Linux socket. After one library call for the
 handshake, a program holds a plain descriptor, and the kernel seals and opens
 its records.}
 
+# A program that uses one TLS library must not have to install the other's headers.
+%global __requires_exclude ^pkgconfig.(gnutls|libssl|libcrypto).
+
 %global settings %{shrink: PREFIX=%{_prefix} LIBDIR=%{_libdir} SBINDIR=%{_sbindir}
     OPENSSL=pinned OPENSSL_SRC=openssl OPENSSL_PROFILE=package}
 
@@ -69,10 +72,12 @@ This package has the shared library, which contains a private copy of OpenSSL.
 Summary:        DTLS sockets for Linux: development files
 License:        MIT
 Requires:       libkdtls%{?_isa} = %{version}-%{release}
+Suggests:       gnutls-devel
+Suggests:       openssl-devel
 
 %description -n libkdtls-devel %{common_description}
 
-This package has the headers, the pkg-config file, examples and the manual
+This package has the headers, the pkg-config files, examples and the manual
 of the library and the socket.
 
 %package tools
@@ -186,10 +191,10 @@ fi
 
 %files -n libkdtls-devel
 %doc docs libkdtls/examples
-%{_includedir}/kdtls.h
+%{_includedir}/kdtls*.h
 %{_includedir}/linux/kdtls*.h
 %{_libdir}/libkdtls.so
-%{_libdir}/pkgconfig/kdtls.pc
+%{_libdir}/pkgconfig/kdtls*.pc
 %{_mandir}/man3/*kdtls*.3*
 %{_mandir}/man7/kdtls*.7*
 

@@ -139,15 +139,19 @@ static struct kdtls_key *kdtls_conn_make_key(struct kdtls_sock *dsk, const struc
 	return key;
 }
 
-int kdtls_conn_install_tx_key(struct kdtls_sock *dsk, const struct dtls_key *desc)
+/* The result must go to kdtls_conn_use_tx_key(), or the socket must fail. */
+struct kdtls_key *kdtls_conn_make_tx_key(struct kdtls_sock *dsk, const struct dtls_key *desc)
 {
-	struct kdtls_key *key = kdtls_conn_make_key(dsk, desc, USE_TX);
+	return kdtls_conn_make_key(dsk, desc, USE_TX);
+}
 
-	if (IS_ERR(key))
-		return PTR_ERR(key);
-
+/* @blocks is how much the key has encrypted elsewhere. */
+void kdtls_conn_use_tx_key(struct kdtls_sock *dsk, const struct dtls_key *desc,
+			   struct kdtls_key *key, u64 blocks)
+{
 	kdtls_tx_lock(dsk);
 	kdtls_tx_set_key(dsk, key);
+	WRITE_ONCE(dsk->tx.blocks, blocks);
 	dsk->tx.record_limit = desc->record_limit ?: DTLS_MAX_RECORD;
 	/* RFC 9146 counts the inner type against the limit. */
 	if (!kdtls_is_1_3(dsk) && dsk->tx.cid_len)
@@ -156,6 +160,15 @@ int kdtls_conn_install_tx_key(struct kdtls_sock *dsk, const struct dtls_key *des
 	/* Acknowledge the tickets that arrived before there was a send key. */
 	kdtls_control_post(dsk, KDTLS_EVENT_ACK);
 	kdtls_tx_unlock(dsk);
+}
+
+int kdtls_conn_install_tx_key(struct kdtls_sock *dsk, const struct dtls_key *desc)
+{
+	struct kdtls_key *key = kdtls_conn_make_tx_key(dsk, desc);
+
+	if (IS_ERR(key))
+		return PTR_ERR(key);
+	kdtls_conn_use_tx_key(dsk, desc, key, 0);
 	return 0;
 }
 
@@ -258,6 +271,8 @@ int kdtls_conn_establish(struct kdtls_sock *dsk)
 
 	if (err)
 		return err;
+	if (kdtls_test_flag(dsk, KDTLS_ADOPTING))
+		return -EBUSY;
 
 	kdtls_rx_lock(dsk);
 	kdtls_tx_lock(dsk);

@@ -5,6 +5,9 @@
 #include "sock.h"
 
 void kdtls_conn_set_limits(struct kdtls_sock *dsk, struct dtls_key_limits limits);
+struct kdtls_key *kdtls_conn_make_tx_key(struct kdtls_sock *dsk, const struct dtls_key *desc);
+void kdtls_conn_use_tx_key(struct kdtls_sock *dsk, const struct dtls_key *desc,
+			   struct kdtls_key *key, u64 blocks);
 int kdtls_conn_install_tx_key(struct kdtls_sock *dsk, const struct dtls_key *desc);
 int kdtls_conn_install_rx_key(struct kdtls_sock *dsk, const struct dtls_key *desc);
 void kdtls_conn_supersede(struct kdtls_sock *dsk);

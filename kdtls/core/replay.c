@@ -43,6 +43,17 @@ void kdtls_replay_accept_next(struct kdtls_replay *replay, unsigned int count)
 	}
 }
 
+void kdtls_replay_start(struct kdtls_replay *replay, u64 next, u64 missing)
+{
+	u64 seq;
+
+	replay->next = next;
+	memset(replay->seen, 0xff, sizeof(replay->seen));
+	replay->seen[next / 64 % KDTLS_REPLAY_WORDS] = (1ULL << next % 64) - 1;
+	for (seq = next - 1; missing; seq--, missing >>= 1)
+		replay->seen[seq / 64 % KDTLS_REPLAY_WORDS] &= ~((missing & 1) << seq % 64);
+}
+
 bool kdtls_replay_has(const struct kdtls_replay *replay, u64 seq)
 {
 	return seq < replay->next && replay->next - seq <= KDTLS_REPLAY_WINDOW &&

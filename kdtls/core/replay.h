@@ -37,6 +37,8 @@ static inline bool kdtls_replay_accept(struct kdtls_replay *replay, u64 seq)
 
 /* Accepts the @count numbers from @replay->next on, which must not reach the highest one. */
 void kdtls_replay_accept_next(struct kdtls_replay *replay, unsigned int count);
+/* Counts each number below @next as accepted, except @next - 1 - n if @missing has bit n. */
+void kdtls_replay_start(struct kdtls_replay *replay, u64 next, u64 missing);
 /* Whether @seq has been accepted and is still in the window. */
 bool kdtls_replay_has(const struct kdtls_replay *replay, u64 seq);
 /* How many numbers between @seq, which is in the window, and the highest one are unseen. */

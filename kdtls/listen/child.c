@@ -14,7 +14,7 @@
 	 BIT(SOCK_TSTAMP_NEW) | BIT(SOCK_RXQ_OVFL) | BIT(SOCK_RCVMARK) |                         \
 	 BIT(SOCK_SELECT_ERR_QUEUE) | BIT(SOCK_KEEPOPEN))
 
-static void kdtls_child_inherit_sockopts(struct sock *child, const struct sock *sk)
+void kdtls_child_inherit_sockopts(struct sock *child, const struct sock *sk)
 {
 	child->sk_flags |= sk->sk_flags & INHERITED_SOCK_FLAGS;
 	child->sk_userlocks = sk->sk_userlocks & SOCK_BUF_LOCK_MASK;

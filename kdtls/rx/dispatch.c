@@ -79,7 +79,7 @@ static bool kdtls_dispatch_in_handshake(struct kdtls_sock *dsk, struct kdtls_rea
 	return false;
 }
 
-static void kdtls_dispatch_alert(struct kdtls_sock *dsk, const struct kdtls_reader *reader)
+void kdtls_dispatch_alert(struct kdtls_sock *dsk, const struct kdtls_reader *reader)
 {
 	const u8 *content = reader->record.data;
 	struct sock *sk = &dsk->inet.sk;

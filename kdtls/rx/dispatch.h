@@ -13,6 +13,7 @@ static inline bool kdtls_dispatch_is_steady(const struct kdtls_sock *dsk)
 	return (READ_ONCE(dsk->flags) & mask) == BIT(KDTLS_CONFIRMED);
 }
 
+void kdtls_dispatch_alert(struct kdtls_sock *dsk, const struct kdtls_reader *reader);
 bool kdtls_dispatch_record(struct kdtls_sock *dsk, struct kdtls_reader *reader);
 
 #endif /* _KDTLS_RX_DISPATCH_H */

@@ -44,7 +44,11 @@ void kdtls_loss_note_gap(struct kdtls_sock *dsk, const struct kdtls_reader *read
 	    !kdtls_record_number_before(number, dsk->rx.closed_at))
 		return;
 
-	if (number.seq > expected)
+	/* These numbers were never sent: the peer has used DTLS_ADOPT. */
+	if (!kdtls_is_1_3(dsk) && number.seq >= expected + DTLS_ADOPT_SKIP)
+		expected += DTLS_ADOPT_SKIP;
+
+	if (number.seq >= expected)
 		loss->missing += number.seq - expected;
 	else
 		kdtls_loss_subtract(loss, 1);

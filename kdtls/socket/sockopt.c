@@ -12,6 +12,7 @@
 #include "conn/options.h"
 #include "listen/validate.h"
 #include "sock.h"
+#include "socket/adopt.h"
 #include "socket/sockopt.h"
 #include "udp/port.h"
 
@@ -96,6 +97,8 @@ int kdtls_setsockopt(struct socket *sock, int level, int name, sockptr_t value, 
 
 	if (level == SOL_DTLS && (name == DTLS_SHARE_PORT || name == DTLS_MOVE_LOCAL))
 		return kdtls_sockopt_set_port(kdtls_sk(sk), name, value, len);
+	if (level == SOL_DTLS && name == DTLS_ADOPT)
+		return kdtls_sockopt_adopt(kdtls_sk(sk), value, len);
 	if (level == SOL_DTLS) {
 		lock_sock(sk);
 		err = kdtls_sockopt_set_locked(kdtls_sk(sk), name, value, len);

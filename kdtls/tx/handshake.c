@@ -138,6 +138,28 @@ static int kdtls_last_flight_check(struct kdtls_sock *dsk,
 	return 0;
 }
 
+/* An adopted session's library has sent its last flight, so only the numbers are noted. */
+static int kdtls_last_flight_send_first(struct kdtls_sock *dsk, struct kdtls_flow *flow,
+					const u8 *records, unsigned int len)
+{
+	struct kdtls_header header;
+	unsigned int offset;
+	int size;
+
+	if (!kdtls_test_flag(dsk, KDTLS_ADOPTING))
+		return kdtls_handshake_send_datagram(dsk, flow, records, len, false);
+
+	size = kdtls_handshake_check_datagram(dsk, records, len);
+	if (size < 0)
+		return size;
+	for (offset = 0; offset < len; offset += header.len + header.body_len) {
+		kdtls_header_parse(&header, records + offset, len - offset, 0);
+		if (!header.unified && !header.epoch)
+			dsk->control.clear_seq = max(dsk->control.clear_seq, header.seq + 1);
+	}
+	return 0;
+}
+
 int kdtls_handshake_send(struct kdtls_sock *dsk, struct kdtls_flow *flow, u32 kind,
 			 struct iov_iter *from)
 {
@@ -160,8 +182,7 @@ int kdtls_handshake_send(struct kdtls_sock *dsk, struct kdtls_flow *flow, u32 ki
 		err = kdtls_flight_add_ticket(dsk, datagram->records, len);
 	else if (kind == DTLS_HANDSHAKE_LAST_FLIGHT)
 		err = kdtls_last_flight_check(dsk, datagram) ?:
-			      kdtls_handshake_send_datagram(dsk, flow, datagram->records, len,
-							    false);
+			      kdtls_last_flight_send_first(dsk, flow, datagram->records, len);
 	else
 		err = kdtls_handshake_send_datagram(dsk, flow, datagram->records, len, false);
 

@@ -58,7 +58,7 @@ static bool kdtls_port_is_full(const struct kdtls_port *port)
 }
 
 static struct kdtls_udp_sock *kdtls_port_add_udp_sock(struct kdtls_port *port,
-						      const struct sock *sk, unsigned short number)
+						      const struct sock *sk, int number)
 {
 	struct kdtls_udp_sock *usk;
 
@@ -82,7 +82,8 @@ static struct kdtls_udp_sock *kdtls_port_join(struct kdtls_port *port, const str
 	return usk;
 }
 
-static struct kdtls_udp_sock *kdtls_port_create(struct kdtls_sock *dsk, unsigned short number)
+/* Makes a port that no other socket can find. */
+struct kdtls_udp_sock *kdtls_port_create(struct kdtls_sock *dsk, int number)
 {
 	struct kdtls_port *port = kzalloc(sizeof(*port), GFP_KERNEL_ACCOUNT);
 	struct kdtls_udp_sock *usk;

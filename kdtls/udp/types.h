@@ -98,7 +98,9 @@ struct kdtls_binding {
  * @lock: held, with BHs off, from taking a packet off @udp to queueing it on a
  *	DTLS socket, so that two CPUs cannot reorder a flow. It covers no data
  * @port: constant, and outlives it
- * @udp: never has SO_REUSEADDR. Connected only while all that it gets is for one flow
+ * @udp: has SO_REUSEADDR only from an adopted socket. Connected only while all that it gets is
+ *	for one flow
+ * @predecessor: during DTLS_ADOPT, a counted reference to the adopted socket; the owner's lock
  * @list: in port->udp_socks
  * @rcu: the UDP socket's callbacks find this struct under RCU
  */
@@ -106,6 +108,7 @@ struct kdtls_udp_sock {
 	spinlock_t lock; /* the outermost of the spinlocks */
 	struct kdtls_port *port;
 	struct socket *udp;
+	struct sock *predecessor;
 	struct list_head list;
 	struct rcu_head rcu;
 };

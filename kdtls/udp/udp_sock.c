@@ -16,7 +16,7 @@ static bool kdtls_udp_sock_has_packets(struct sock *udp)
 	       !skb_queue_empty_lockless(&udp_sk(udp)->reader_queue);
 }
 
-static void kdtls_udp_sock_drain_packets(struct kdtls_udp_sock *usk, struct sock *udp)
+void kdtls_udp_sock_drain_packets(struct kdtls_udp_sock *usk, struct sock *udp)
 {
 	struct sk_buff *skb;
 	int err;
@@ -87,7 +87,7 @@ static int kdtls_udp_sock_configure(struct kdtls_udp_sock *usk, const struct soc
 	udp->sk_ipv6only = sk->sk_ipv6only;
 	udp->sk_incoming_cpu = READ_ONCE(sk->sk_incoming_cpu);
 	/* It is drained at once; the DTLS sockets' buffers are the limit. */
-	udp->sk_rcvbuf = SZ_16M;
+	udp->sk_rcvbuf = KDTLS_UDP_RCVBUF;
 #ifdef CONFIG_NET_RX_BUSY_POLL
 	/* Reading must not poll the device from within its own softirq. */
 	udp->sk_ll_usec = 0;
@@ -177,12 +177,14 @@ void kdtls_udp_sock_destroy(struct kdtls_udp_sock *usk)
 	WRITE_ONCE(udp->sk_data_ready, udp->sk_state_change);
 	WRITE_ONCE(udp->sk_error_report, udp->sk_state_change);
 	sock_release(usk->udp);
+	if (usk->predecessor)
+		sock_put(usk->predecessor);
 	kfree_rcu(usk, rcu);
 }
 
-/* Binds to the address of @sk. */
+/* Binds to the address of @sk, unless @number is KDTLS_UNBOUND. */
 struct kdtls_udp_sock *kdtls_udp_sock_create(struct kdtls_port *port, const struct sock *sk,
-					     unsigned short number)
+					     int number)
 {
 	struct kdtls_udp_sock *usk;
 	int err;
@@ -200,7 +202,9 @@ struct kdtls_udp_sock *kdtls_udp_sock_create(struct kdtls_port *port, const stru
 	}
 	/* With SO_REUSEPORT, autobind could choose a port that is in use. */
 	kdtls_udp_sock_set_reuse(usk, number && sk->sk_reuseport);
-	err = kdtls_udp_sock_configure(usk, sk) ?: kdtls_udp_sock_bind(usk->udp, sk, number);
+	err = kdtls_udp_sock_configure(usk, sk);
+	if (!err && number != KDTLS_UNBOUND)
+		err = kdtls_udp_sock_bind(usk->udp, sk, number);
 	if (err) {
 		kdtls_udp_sock_destroy(usk);
 		return ERR_PTR(err);

@@ -9,7 +9,11 @@ void kdtls_udp_sock_set_reuse(struct kdtls_udp_sock *usk, bool reuse);
 void kdtls_udp_disconnect(struct kdtls_udp_sock *usk);
 void kdtls_udp_connect(struct kdtls_udp_sock *usk, const struct kdtls_flow *flow);
 void kdtls_udp_sock_destroy(struct kdtls_udp_sock *usk);
+#define KDTLS_UDP_RCVBUF SZ_16M
+#define KDTLS_UNBOUND (-1)
+
 struct kdtls_udp_sock *kdtls_udp_sock_create(struct kdtls_port *port, const struct sock *sk,
-					     unsigned short number);
+					     int number);
+void kdtls_udp_sock_drain_packets(struct kdtls_udp_sock *usk, struct sock *udp);
 
 #endif /* _KDTLS_UDP_UDP_SOCK_H */

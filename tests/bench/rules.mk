@@ -40,6 +40,13 @@ $(BENCH)-boringssl: tests/bench/peers/ssl.c tests/bench/peers/build $(BENCH_HEAD
 	prefix=$$(tests/bench/peers/build boringssl) && \
 	$(BENCH_LINK) -isystem "$$prefix/include" "$$prefix/lib/libssl.a" "$$prefix/lib/libcrypto.a" -lstdc++
 
+# This one has the system's OpenSSL, and so none of the cases that need library.h.
+$(BENCH)-offload: tests/bench/offload.c $(addprefix tests/library/offload/,gnutls.c openssl.c end.h) \
+		$(wildcard libkdtls/kdtls-*.h) $(BENCH_HEADERS) $(call bench_objects,support/keys \
+		$(addprefix bench/,main clock link measure payload rounds udp iperf tun tun_offload)) | $(LIBKDTLS)
+	$(BENCH_LINK) -Ilibkdtls -Wno-unused-parameter -lcmocka $(LIBKDTLS_LIBS) \
+		$(shell $(PKG_CONFIG) --cflags --libs gnutls libssl libcrypto)
+
 # tests/module/crypto/rules.mk, which is read later, has Kbuild make the module's objects.
 $(BENCH)-model: $(wildcard tests/bench/model/*.c) $(BENCH_HEADERS) $(BENCH_COMMON) \
 		$(call bench_objects,bench/peers/ssl) $(addprefix $(BUILD)/tests/module/crypto/,vector.o gcc.a)

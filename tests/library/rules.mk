@@ -10,7 +10,7 @@ LIBRARY_HOST_TESTS := $(call library_programs,host)
 LIBRARY_GUEST_TESTS := $(call library_programs,guest)
 
 MODEL_SOURCES := $(addprefix tests/library/,model.c pair.c support.c) \
-	$(filter-out $(addprefix libkdtls/src/,util/clock.c util/netlink.c kernel/% endpoint/%), \
+	$(filter-out $(addprefix libkdtls/src/,util/clock.c util/netlink.c kernel/% offload/% endpoint/%), \
 		$(LIBKDTLS_SOURCES)) $(addprefix libkdtls/src/endpoint/,config_check.c key_payload.c)
 MODEL_OBJECTS := $(MODEL_SOURCES:%.c=$(LIBRARY_BUILD)/sanitized/%.o)
 

@@ -38,6 +38,7 @@
 #define DTLS_CIPHERS 21 /* get: struct dtls_ciphers */
 #define DTLS_PACK 22 /* 1: the records of a batch share datagrams, up to the path MTU */
 #define DTLS_FLOW_HASH 23 /* 1: a device's packets get the hash of their inner flow */
+#define DTLS_ADOPT 24 /* set: struct dtls_adopt */
 
 /* For the library that runs the handshake */
 #define DTLS_HANDSHAKE 32 /* control message: __u32, DTLS_HANDSHAKE_* */
@@ -152,6 +153,43 @@ struct dtls_key {
 	__u16 record_limit;
 	__u32 flags;
 	__u8 secret[64];
+};
+
+enum dtls_adopt_step {
+	DTLS_ADOPT_BEGIN = 1, /* takes over the UDP socket; received packets wait */
+	DTLS_ADOPT_DATA, /* queues a record that the library has decrypted and not delivered */
+	DTLS_ADOPT_FINISH, /* establishes the connection */
+};
+
+/* How many sequence numbers an adopted key skips. wolfSSL ignores a jump of 2^33. */
+#define DTLS_ADOPT_SKIP 0x80000000U
+
+/**
+ * struct dtls_adopt - one step in taking over a DTLS 1.2 session from a library
+ * @step: enum dtls_adopt_step. The fields of the other steps are zero
+ * @udp_fd: BEGIN: the session's connected UDP socket
+ * @tx_seq: BEGIN: the sequence number that the library would send next
+ * @tx_key: BEGIN: the send key
+ * @rx_key: BEGIN: the receive key
+ * @data: DATA: the address of the record's content
+ * @data_len: DATA: its length
+ * @alert: FINISH: the level and description of an alert that has ended the session, or zeros
+ * @reserved: zero
+ * @rx_seq: FINISH: one more than the highest sequence number that the library has received
+ * @rx_missing: FINISH: bit n is set if it has not received @rx_seq - 1 - n
+ */
+struct dtls_adopt {
+	__u32 step;
+	__s32 udp_fd;
+	__aligned_u64 tx_seq;
+	struct dtls_key tx_key;
+	struct dtls_key rx_key;
+	__aligned_u64 data;
+	__u32 data_len;
+	__u8 alert[2];
+	__u16 reserved;
+	__aligned_u64 rx_seq;
+	__aligned_u64 rx_missing;
 };
 
 /**

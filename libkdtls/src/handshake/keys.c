@@ -1,16 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include <sys/uio.h>
 
-#include <openssl/core_names.h>
-#include <openssl/kdf.h>
-
 #include "handshake/explain.h"
 #include "handshake/fail.h"
 #include "handshake/keys.h"
 #include "handshake/output.h"
-
-#define KEY_BLOCK_LABEL "key expansion"
-#define MAX_KEY_BLOCK (2 * (KDTLS_MAX_KEY_LEN + KDTLS_NONCE_LEN))
+#include "wire/key_block.h"
 
 static const struct kdtls_cipher *negotiated_cipher(const struct kdtls_session *session)
 {
@@ -79,49 +74,23 @@ void kdtls_secrets_keylog_cb(const SSL *ssl, const char *line)
 				   "cannot derive keys from OpenSSL's secret");
 }
 
-/* RFC 5246 6.3. The key log has the master secret too late for a server. */
-static bool derive_key_block(SSL *ssl, u8 block[MAX_KEY_BLOCK])
-{
-	const EVP_MD *hash = SSL_CIPHER_get_handshake_digest(SSL_get_pending_cipher(ssl));
-	u8 master[SSL_MAX_MASTER_KEY_LENGTH], randoms[2][KDTLS_RANDOM_LEN];
-	size_t len = SSL_SESSION_get_master_key(SSL_get_session(ssl), master, sizeof(master));
-	EVP_KDF *prf = EVP_KDF_fetch(NULL, OSSL_KDF_NAME_TLS1_PRF, NULL);
-	EVP_KDF_CTX *ctx = prf ? EVP_KDF_CTX_new(prf) : NULL;
-	OSSL_PARAM params[] = {
-		OSSL_PARAM_construct_utf8_string(OSSL_KDF_PARAM_DIGEST,
-						 (char *)EVP_MD_get0_name(hash), 0),
-		OSSL_PARAM_octet_string(OSSL_KDF_PARAM_SECRET, master, len),
-		OSSL_PARAM_octet_string(OSSL_KDF_PARAM_SEED, KEY_BLOCK_LABEL,
-					strlen(KEY_BLOCK_LABEL)),
-		OSSL_PARAM_octet_string(OSSL_KDF_PARAM_SEED, randoms, sizeof(randoms)),
-		OSSL_PARAM_END,
-	};
-	bool derived;
-
-	SSL_get_server_random(ssl, randoms[0], sizeof(randoms[0]));
-	SSL_get_client_random(ssl, randoms[1], sizeof(randoms[1]));
-	derived = ctx && len == sizeof(master) &&
-		  EVP_KDF_derive(ctx, block, MAX_KEY_BLOCK, params) > 0;
-	explicit_bzero(master, sizeof(master));
-	EVP_KDF_CTX_free(ctx);
-	EVP_KDF_free(prf);
-	return derived;
-}
-
-/* The block has the client's key, the server's, the client's IV and the server's. */
+/* The key log has the master secret too late for a server. */
 static bool derive_secret_1_2(struct kdtls_session *session, struct kdtls_direction *direction,
 			      const struct kdtls_cipher *cipher)
 {
-	bool is_servers = (direction == &session->tx) == kdtls_session_is_server(session);
-	size_t key_len = cipher->key_len, iv_len = KDTLS_NONCE_LEN - cipher->explicit_len;
-	u8 block[MAX_KEY_BLOCK];
+	bool is_servers = (direction == &session->tx) == kdtls_session_is_server(session), derived;
+	const EVP_MD *hash = SSL_CIPHER_get_handshake_digest(SSL_get_pending_cipher(session->ssl));
+	u8 master[KDTLS_MASTER_LEN], randoms[2][KDTLS_RANDOM_LEN];
+	SSL *ssl = session->ssl;
 
-	if (!derive_key_block(session->ssl, block))
-		return false;
-	memcpy(direction->secret, block + is_servers * key_len, key_len);
-	memcpy(direction->secret + key_len, block + 2 * key_len + is_servers * iv_len, iv_len);
-	explicit_bzero(block, sizeof(block));
-	return true;
+	SSL_get_server_random(ssl, randoms[0], sizeof(randoms[0]));
+	SSL_get_client_random(ssl, randoms[1], sizeof(randoms[1]));
+	derived = SSL_SESSION_get_master_key(SSL_get_session(ssl), master, sizeof(master)) ==
+			  sizeof(master) &&
+		  kdtls_key_block_secret(cipher, EVP_MD_get0_name(hash), master, randoms,
+					 is_servers, direction->secret);
+	explicit_bzero(master, sizeof(master));
+	return derived;
 }
 
 /* OpenSSL must read a DTLS 1.2 Finished, and a DTLS 1.3 client's tickets. */

@@ -233,3 +233,27 @@ bool kdtls_hs_decrypt(const struct kdtls_traffic_keys *traffic, const struct kdt
 	plain->len = len;
 	return len >= 0;
 }
+
+bool kdtls_hs_decrypt_1_2(const struct kdtls_traffic_keys *traffic,
+			  const struct kdtls_header *header, u8 *record,
+			  struct kdtls_plaintext *plain)
+{
+	const struct kdtls_cipher *cipher = traffic->cipher;
+	u8 aad[KDTLS_AAD_1_2_LEN];
+	struct aead_op op = {
+		.number = kdtls_number_1_2(header->epoch, header->seq),
+		.aad = aad,
+		.aad_len = sizeof(aad),
+		.text = record + header->len + cipher->explicit_len,
+		.len = (int)header->body_len - cipher->explicit_len - cipher->tag_len,
+	};
+
+	if (op.len < 0)
+		return false;
+	kdtls_aad_1_2(aad, op.number, header->type, header->version, op.len);
+	if (cipher->explicit_len)
+		op.number = get_unaligned_be64(record + header->len);
+	*plain = (struct kdtls_plaintext){ header->type, header->epoch, header->seq, op.text,
+					   op.len };
+	return run_aead(traffic, &op);
+}

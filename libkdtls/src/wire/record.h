@@ -59,5 +59,9 @@ int kdtls_hs_encrypt(const struct kdtls_traffic_keys *traffic, const struct kdtl
 /* Decrypts a DTLS 1.3 record in place. @expected is the next sequence number expected. */
 bool kdtls_hs_decrypt(const struct kdtls_traffic_keys *traffic, const struct kdtls_header *header,
 		      u8 *record, u64 expected, struct kdtls_plaintext *plain);
+/* The same for a DTLS 1.2 record that has no connection ID. */
+bool kdtls_hs_decrypt_1_2(const struct kdtls_traffic_keys *traffic,
+			  const struct kdtls_header *header, u8 *record,
+			  struct kdtls_plaintext *plain);
 
 #endif /* LIBKDTLS_WIRE_RECORD_H */

@@ -2,6 +2,7 @@
 /* Each allocation or user copy of a call fails in turn. Repeating the call must then work. */
 #include <linux/filter.h>
 
+#include "support/adopt.h"
 #include "support/agent.h"
 #include "support/migration.h"
 #include "support/packets.h"
@@ -98,6 +99,36 @@ static void connect_and_key(void)
 TEST(connecting_and_installing_keys, EACH_VERSION)
 {
 	fail_each_allocation(connect_and_key);
+}
+
+/* A failed first step uses up the DTLS socket, but not the UDP one. */
+static void adopt(void)
+{
+	struct dtls_adopt data = { DTLS_ADOPT_DATA, .data = (uintptr_t) "buffered", .data_len = 8 };
+	struct peer *peer = peer_on(loopback_udp_socket(), DTLS_ROLE_CLIENT);
+	int udp = udp_socket_towards(peer);
+
+	peer_send_text(peer, "queued");
+	wait_for_event(udp, POLLIN);
+	peer->dtls = dtls_socket();
+	start_failing();
+	if (!succeeded(try_adopt(peer->dtls, adopt_begin(peer, udp)))) {
+		send_text(udp, "still here");
+		expect_text(peer->udp, "still here");
+		peer->dtls = dtls_socket();
+		OK(try_adopt(peer->dtls, adopt_begin(peer, udp)));
+	}
+	SURVIVE(try_adopt(peer->dtls, data));
+	SURVIVE(try_adopt(peer->dtls, adopt_finish(1)));
+	if (!counter(peer->dtls, DTLS_STAT_RX_DATA_DROPS))
+		expect_text(peer->dtls, "buffered");
+	expect_text(peer->dtls, "queued");
+	expect_adopted(peer);
+}
+
+TEST(adopting, ON_1_2)
+{
+	fail_each_allocation(adopt);
 }
 
 static void accept_and_send(void)

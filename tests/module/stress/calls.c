@@ -142,6 +142,7 @@ long call_rekey(int fd)
 union value {
 	int number;
 	struct dtls_key key;
+	struct dtls_adopt adopt;
 	struct dtls_cid cid;
 	struct dtls_key_limits limits;
 	union address address;
@@ -165,6 +166,9 @@ static size_t dtls_value(int name, union value *value)
 		value->cid = random_cid(ID_LEN, name == DTLS_TX_CID ? 0 : below(ID_LEN + 1));
 		value->cid.flags = below(3);
 		return sizeof(value->cid);
+	case DTLS_ADOPT:
+		value->adopt = any_adopt_step(DTLS_ADOPT_BEGIN + below(3));
+		return sizeof(value->adopt);
 	case DTLS_KEY_LIMITS:
 		value->limits = (struct dtls_key_limits){ any_number(), any_number() };
 		return sizeof(value->limits);
@@ -208,7 +212,7 @@ static int any_level(void)
 static int any_name(int level)
 {
 	if (level == SOL_DTLS && one_in(2))
-		return 1 + below(DTLS_PACK);
+		return 1 + below(DTLS_ADOPT);
 	if (level == SOL_DTLS && one_in(2))
 		return DTLS_HANDSHAKE + below(DTLS_TX_CID - DTLS_HANDSHAKE + 1);
 	return below(level == SOL_IP ? 30 : 82);

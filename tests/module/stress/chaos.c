@@ -51,6 +51,7 @@ static const struct call {
 	CALL(renew_anyhow,       15,   0,   0,   0,   0,   0),
 	CALL(renew_established,  20,  60,   5,   0,   0,  20),
 	CALL(renew_pair,          8,   5,  10,   0,   0,   5),
+	CALL(renew_adopted,       8,  10,   0,   0,   0,   0),
 	CALL(renew_listener,      8,   0,   0,  80,   0,   0),
 	CALL(renew_for_agent,     8,   0,   0,   0,  80,   0),
 	CALL(serve_as_agent,     15,   0,   0,   0, 200,   0),

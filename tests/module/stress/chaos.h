@@ -8,6 +8,7 @@
 
 #include <stdatomic.h>
 
+#include "../support/adopt.h"
 #include "../support/agent.h"
 #include "../support/migration.h"
 #include "../support/packets.h"
@@ -74,12 +75,14 @@ size_t maybe_wrong(size_t len);
 void maybe_damage(void *bytes, size_t len);
 /* Always an address of the loopback device */
 union address any_address(void);
+struct dtls_adopt any_adopt_step(enum dtls_adopt_step which);
 
 /* Each takes a slot's descriptor, and returns as a system call does. */
 typedef long call_fn(int fd);
 
 /* states.c */
 call_fn renew_anyhow, renew_established, renew_pair, renew_listener, renew_for_agent;
+call_fn renew_adopted;
 call_fn call_accept, serve_as_agent, attach_to_device, attach_in_other_netns;
 /* calls.c */
 call_fn call_send, call_sendmmsg, call_sendfile, call_receive, call_recvmmsg, call_splice;

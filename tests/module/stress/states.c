@@ -89,6 +89,31 @@ long renew_pair(int slot)
 	return replace(slot, ends[0]);
 }
 
+/* Adopts a new UDP socket or a slot's, and may leave either step to other threads. */
+long renew_adopted(int slot)
+{
+	int fd = new_socket(), udp = OK(socket(family->domain, SOCK_DGRAM | SOCK_NONBLOCK, 0));
+	struct dtls_adopt step = any_adopt_step(DTLS_ADOPT_BEGIN);
+
+	try_set_int(udp, SOL_SOCKET, ONE_OF(SO_REUSEADDR, SO_REUSEPORT), below(2));
+	if (one_in(2))
+		try_bind(udp, wildcard_address(4433));
+	try_connect(udp, local_address(this_round.attackers[0]));
+	if (!one_in(4))
+		step.udp_fd = udp;
+	if (!one_in(4))
+		try_adopt(fd, step);
+	while (one_in(2))
+		try_adopt(fd, any_adopt_step(DTLS_ADOPT_DATA));
+	if (!one_in(4))
+		try_adopt(fd, any_adopt_step(DTLS_ADOPT_FINISH));
+	if (one_in(4))
+		replace(any_slot(), udp);
+	else
+		close(udp);
+	return replace(slot, fd);
+}
+
 static long listen_in(int slot, int fd)
 {
 	try_set_int(fd, SOL_SOCKET, SO_REUSEPORT, !one_in(4));

@@ -82,3 +82,24 @@ union address any_address(void)
 		address.v4.sin_port = htons(ONE_OF(0, 4433, 4434));
 	return address;
 }
+
+struct dtls_adopt any_adopt_step(enum dtls_adopt_step which)
+{
+	struct dtls_adopt step = { .step = which };
+
+	if (which == DTLS_ADOPT_BEGIN) {
+		step.udp_fd = any_slot();
+		step.tx_seq = 1 + below(100);
+		step.tx_key = this_round.keys[0];
+		step.rx_key = this_round.keys[1];
+		step.rx_key.role = step.tx_key.role;
+	} else if (which == DTLS_ADOPT_DATA) {
+		step.data_len = any_length();
+		step.data = (uintptr_t)any_buffer(step.data_len);
+	} else {
+		step.rx_seq = one_in(4) ? 1ULL << below(50) : 1;
+		step.rx_missing = one_in(4) ? any_number() : 0;
+		step.alert[0] = one_in(8) ? below(3) : 0;
+	}
+	return step;
+}

@@ -7,6 +7,8 @@ export LC_ALL=C
 pages=libkdtls/man
 socket_header=uapi/linux/kdtls.h
 library_header=libkdtls/kdtls.h
+# These define their one public function inline, at their end.
+offload_headers=(libkdtls/kdtls-{gnutls,openssl}.h)
 
 # render [PAGE...]: as plain text, with each paragraph on one line, and no head or foot.
 render() {
