@@ -138,7 +138,7 @@ static inline int kdtls_gnutls_is_server(gnutls_session_t session)
 	return gnutls_server_name_get(session, &name, &size, &type, 0) != GNUTLS_E_INVALID_REQUEST;
 }
 
-/* gnutls_record_get_max_size() has this end's limit. The peer's shows in how data would be split. */
+/* gnutls_record_get_max_size() has this end's limit. The peer's shows in how data is split. */
 static inline size_t kdtls_gnutls_record_limit(gnutls_session_t session)
 {
 	gnutls_range_st whole = { DTLS_MAX_RECORD, DTLS_MAX_RECORD }, first = whole, rest;

@@ -18,6 +18,26 @@
 #error "kdtls-openssl.h needs OpenSSL 3.0 or later"
 #endif
 
+static inline int kdtls_openssl_cipher(const SSL_CIPHER *suite)
+{
+	int short_tag = !!strstr(SSL_CIPHER_get_name(suite), "CCM8");
+
+	switch (SSL_CIPHER_get_cipher_nid(suite)) {
+	case NID_aes_128_gcm:
+		return DTLS_CIPHER_AES_128_GCM;
+	case NID_aes_256_gcm:
+		return DTLS_CIPHER_AES_256_GCM;
+	case NID_chacha20_poly1305:
+		return DTLS_CIPHER_CHACHA20_POLY1305;
+	case NID_aes_128_ccm:
+		return short_tag ? DTLS_CIPHER_AES_128_CCM_8 : DTLS_CIPHER_AES_128_CCM;
+	case NID_aes_256_ccm:
+		return short_tag ? DTLS_CIPHER_AES_256_CCM_8 : DTLS_CIPHER_AES_256_CCM;
+	default:
+		return 0;
+	}
+}
+
 static inline int kdtls_openssl_bio_read(BIO *bio, char *data, int size)
 {
 	ssize_t len = kdtls_glue_pull(data, (size_t)size);
@@ -76,26 +96,6 @@ static inline ssize_t kdtls_openssl_peek(void *session)
 static inline void kdtls_openssl_write(void *session)
 {
 	SSL_write((SSL *)session, "", 1);
-}
-
-static inline int kdtls_openssl_cipher(const SSL_CIPHER *suite)
-{
-	int short_tag = !!strstr(SSL_CIPHER_get_name(suite), "CCM8");
-
-	switch (SSL_CIPHER_get_cipher_nid(suite)) {
-	case NID_aes_128_gcm:
-		return DTLS_CIPHER_AES_128_GCM;
-	case NID_aes_256_gcm:
-		return DTLS_CIPHER_AES_256_GCM;
-	case NID_chacha20_poly1305:
-		return DTLS_CIPHER_CHACHA20_POLY1305;
-	case NID_aes_128_ccm:
-		return short_tag ? DTLS_CIPHER_AES_128_CCM_8 : DTLS_CIPHER_AES_128_CCM;
-	case NID_aes_256_ccm:
-		return short_tag ? DTLS_CIPHER_AES_256_CCM_8 : DTLS_CIPHER_AES_256_CCM;
-	default:
-		return 0;
-	}
 }
 
 /* Any other BIO may hold or change bytes, which the kernel would not know of. */

@@ -60,7 +60,7 @@ $(SYSTEMD_EXAMPLE): private LIBKDTLS_LIBS += $(shell $(PKG_CONFIG) --libs libsys
 # And this one needs GnuTLS.
 GNUTLS_EXAMPLE := $(BUILD)/examples/gnutls-client
 $(GNUTLS_EXAMPLE): libkdtls/kdtls-gnutls.h
-$(GNUTLS_EXAMPLE): private LIBKDTLS_LIBS += $(shell $(PKG_CONFIG) --libs gnutls)
+$(GNUTLS_EXAMPLE): private LIBKDTLS_LIBS += -lgnutls
 
 $(BUILD)/examples/worker-pool: private LIBKDTLS_LIBS += -pthread
 

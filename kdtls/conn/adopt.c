@@ -37,8 +37,9 @@ static int kdtls_adopt_keys(struct kdtls_sock *dsk, struct sock *old, const stru
 	if (blocks >= dsk->options.limits.blocks)
 		err = -EKEYEXPIRED;
 	else
-		err = kdtls_conn_install_rx_key(dsk, &desc->rx_key) ?:
-								      kdtls_takeover_commit(dsk, old);
+		err = kdtls_conn_install_rx_key(dsk, &desc->rx_key);
+	if (!err)
+		err = kdtls_takeover_commit(dsk, old);
 	if (err) {
 		kdtls_key_free(key);
 		return err;

@@ -50,7 +50,7 @@ static int kdtls_adopt_udp(struct kdtls_sock *dsk, struct sock *old, const struc
 	    (old->sk_family != AF_INET && old->sk_family != AF_INET6))
 		return -EPROTOTYPE;
 
-	/* Held to the end, so that a second adoption or a connect() comes wholly before or after. */
+	/* Held to the end, so that another adoption or a connect() comes before or after. */
 	err = kdtls_lock_sock_killable(old);
 	if (err)
 		return err;

@@ -178,8 +178,6 @@ int kdtls_takeover_commit(struct kdtls_sock *dsk, struct sock *old)
 
 	sock_hold(old);
 	usk->predecessor = old;
-	dsk->port->spare = NULL;
-	dsk->usk = usk;
 	return 0;
 }
 
@@ -199,7 +197,7 @@ static void kdtls_takeover_drain(struct kdtls_udp_sock *usk, struct sock *old)
 /* Delivers the packets that have waited, oldest first. */
 void kdtls_takeover_resume(struct kdtls_sock *dsk)
 {
-	struct kdtls_udp_sock *usk = dsk->usk;
+	struct kdtls_udp_sock *usk = dsk->port->spare;
 	struct sock *udp = usk->udp->sk;
 
 	sock_owned_by_me(&dsk->inet.sk);
@@ -215,4 +213,8 @@ void kdtls_takeover_resume(struct kdtls_sock *dsk)
 	WRITE_ONCE(udp->sk_rcvbuf, KDTLS_UDP_RCVBUF);
 	udp->sk_data_ready(udp);
 	udp->sk_error_report(udp);
+
+	/* Only now may another socket share the port. */
+	dsk->port->spare = NULL;
+	dsk->usk = usk;
 }

@@ -20,7 +20,7 @@ static const struct {
 	const char *text;
 } obstacles[] = {
 	[KDTLS_GLUE_HANDSHAKE] = { KDTLS_ERROR_USAGE, EINPROGRESS,
-				   "the session is in a handshake; finish that first" },
+				   "the session is in a handshake, or has failed" },
 	[KDTLS_GLUE_CLOSED] = { KDTLS_ERROR_USAGE, EPIPE,
 				"the session is closed, or has been offloaded before" },
 	[KDTLS_GLUE_CORKED] = { KDTLS_ERROR_USAGE, EBUSY,

@@ -116,7 +116,9 @@ static int take_over(struct kdtls_handover *handover, struct kdtls_error *err)
 		unread = peek(handover);
 	while (!unread && !handover->starved);
 	if (unread < 0)
-		return kdtls_handover_refuse(KDTLS_GLUE_CLOSED, err);
+		return kdtls_handover_refuse(unread == KDTLS_GLUE_ALERT(0) ? KDTLS_GLUE_CLOSED :
+									     KDTLS_GLUE_HANDSHAKE,
+					     err);
 	if (derive_keys(handover, err) || find_tx_number(handover, err))
 		return -1;
 	/* Unread data stands in the way of the probes, and can be moved only later. */

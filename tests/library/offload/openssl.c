@@ -67,6 +67,8 @@ static void start(struct end *end, bool is_server, const struct settings *settin
 	assert_true(SSL_CTX_set_cipher_list(ctx, settings->suite->openssl));
 	if (!settings->dtls_1_3)
 		SSL_CTX_set_max_proto_version(ctx, DTLS1_2_VERSION);
+	/* In DTLS 1.3 the server would wait for their ACK. */
+	SSL_CTX_set_num_tickets(ctx, 0);
 	SSL_CTX_set_psk_server_callback(ctx, server_key);
 	SSL_CTX_set_psk_client_callback(ctx, client_key);
 	SSL_CTX_set_cookie_generate_cb(ctx, make_cookie);

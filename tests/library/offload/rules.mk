@@ -15,6 +15,6 @@ $(OFFLOAD_TESTS): $(wildcard tests/library/offload/*.[ch] libkdtls/kdtls-*.h) | 
 		$(LDFLAGS) -pthread -o $@ $(filter %.c,$^) -lcmocka $(LIBKDTLS_LIBS) \
 		$(OFFLOAD_OPENSSL) $(shell $(PKG_CONFIG) --cflags --libs gnutls)
 
-GUEST_TESTS += $(OFFLOAD_TESTS)
-SLOW_GUEST_TESTS += tests/library/offload/example.test
+GUEST_TESTS += $(OFFLOAD_BUILD)/test_offload
+SLOW_GUEST_TESTS += $(OFFLOAD_BUILD)/test_offload_pinned tests/library/offload/example.test
 TEST_HELPERS += $(GNUTLS_EXAMPLE)

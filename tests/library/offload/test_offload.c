@@ -313,8 +313,6 @@ static void the_library_is_silenced(void **state)
 	refused(&wire.ours, KDTLS_ERROR_USAGE, EPIPE, "offloaded before");
 	assert_false(library->write(&wire.ours, &number, sizeof(number)));
 	library->shutdown(&wire.ours);
-	library->revive(&wire.ours);
-	assert_false(library->write(&wire.ours, &number, sizeof(number)));
 	assert_int_equal(write(fd, &number, sizeof(number)), sizeof(number));
 	first = take(wire.near);
 	assert_true(sequence_number(&first) > DTLS_ADOPT_SKIP);
@@ -341,7 +339,10 @@ static void the_library_is_silenced(void **state)
 	}
 
 	close(other);
-	close(old);
+	close(wire.ours.udp);
+	wire.ours.udp = old;
+	library->revive(&wire.ours);
+	assert_false(library->write(&wire.ours, &number, sizeof(number)));
 	exchange_by_socket(&wire, fd);
 	close(fd);
 	wire_close(&wire);

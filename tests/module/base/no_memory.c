@@ -104,7 +104,7 @@ TEST(connecting_and_installing_keys, EACH_VERSION)
 /* A failed first step uses up the DTLS socket, but not the UDP one. */
 static void adopt(void)
 {
-	struct dtls_adopt data = { DTLS_ADOPT_DATA, .data = (uintptr_t) "buffered", .data_len = 8 };
+	struct dtls_adopt data = adopt_data("buffered");
 	struct peer *peer = peer_on(loopback_udp_socket(), DTLS_ROLE_CLIENT);
 	int udp = udp_socket_towards(peer);
 

@@ -15,7 +15,7 @@ static struct peer *peer_of_library(int *udp)
 
 TEST(queued_and_buffered_records_arrive_in_order, ON_1_2 | EACH_CIPHER | EACH_FAMILY)
 {
-	struct dtls_adopt data = { DTLS_ADOPT_DATA, .data = (uintptr_t) "buffered", .data_len = 8 };
+	struct dtls_adopt data = adopt_data("buffered");
 	int udp;
 	struct peer *peer = peer_of_library(&udp);
 
@@ -25,6 +25,7 @@ TEST(queued_and_buffered_records_arrive_in_order, ON_1_2 | EACH_CIPHER | EACH_FA
 	peer_send_text(peer, "between");
 	OK(try_adopt(peer->dtls, data));
 	FAILS(try_set_int(peer->dtls, SOL_DTLS, DTLS_ESTABLISH, 1), EBUSY);
+	FAILS(try_set_int(dtls_socket(), SOL_DTLS, DTLS_SHARE_PORT, peer->dtls), EINVAL);
 	OK(try_adopt(peer->dtls, adopt_finish(1)));
 	expect_text(peer->dtls, "buffered");
 	expect_text(peer->dtls, "before");
@@ -173,14 +174,13 @@ TEST(a_fatal_alert_ends_it, ON_1_2)
 #define REFUSES(fd, valid, change, error)          \
 	({                                         \
 		struct dtls_adopt step = valid;    \
-                                                   \
 		step.change;                       \
 		FAILS(try_adopt(fd, step), error); \
 	})
 
 TEST(bad_steps_change_nothing, ON_1_2)
 {
-	struct dtls_adopt data = { DTLS_ADOPT_DATA, .data = (uintptr_t)pattern, .data_len = 1 };
+	struct dtls_adopt data = adopt_data("buffered");
 	struct dtls_adopt finish = adopt_finish(3), begin;
 	int udp, failed = dtls_socket();
 	struct peer *peer = peer_of_library(&udp);

@@ -30,6 +30,14 @@ static inline struct dtls_adopt adopt_begin(const struct peer *peer, int udp)
 				    .rx_key = peer->dtls_rx };
 }
 
+static inline struct dtls_adopt adopt_data(const char *text)
+{
+	struct dtls_adopt step = { .step = DTLS_ADOPT_DATA, .data_len = strlen(text) };
+
+	step.data = (uintptr_t)text;
+	return step;
+}
+
 static inline struct dtls_adopt adopt_finish(u64 rx_seq)
 {
 	return (struct dtls_adopt){ .step = DTLS_ADOPT_FINISH, .rx_seq = rx_seq };
