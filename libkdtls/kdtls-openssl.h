@@ -12,13 +12,13 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-#include <kdtls-glue.h>
-
 #if !defined(OPENSSL_VERSION_MAJOR) || OPENSSL_VERSION_MAJOR < 3
 #error "kdtls-openssl.h needs OpenSSL 3.0 or later"
 #endif
 
-static inline int kdtls_openssl_cipher(const SSL_CIPHER *suite)
+#include <kdtls-glue.h>
+
+static inline int kdtls_openssl_cipher(const struct ssl_cipher_st *suite)
 {
 	int short_tag = !!strstr(SSL_CIPHER_get_name(suite), "CCM8");
 

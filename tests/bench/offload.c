@@ -17,6 +17,12 @@
 const char *const library_name = "offload";
 static struct end client, server;
 
+/* This program has no tunnels. */
+bool run_iperf(const char *action, const char *name)
+{
+	return false;
+}
+
 static void connect_library(struct flow *flow, const struct library *library)
 {
 	static const struct suite suite = { "AES-128-GCM", "PSK-AES128-GCM-SHA256", 0, 0 };

@@ -43,7 +43,7 @@ $(BENCH)-boringssl: tests/bench/peers/ssl.c tests/bench/peers/build $(BENCH_HEAD
 # This one has the system's OpenSSL, and so none of the cases that need library.h.
 $(BENCH)-offload: tests/bench/offload.c $(addprefix tests/library/offload/,gnutls.c openssl.c end.h) \
 		$(wildcard libkdtls/kdtls-*.h) $(BENCH_HEADERS) $(call bench_objects,support/keys \
-		$(addprefix bench/,main clock link measure payload rounds udp iperf tun tun_offload)) | $(LIBKDTLS)
+		$(addprefix bench/,main clock link measure payload rounds udp)) | $(LIBKDTLS)
 	$(BENCH_LINK) -Ilibkdtls -Wno-unused-parameter -lcmocka $(LIBKDTLS_LIBS) \
 		$(shell $(PKG_CONFIG) --cflags --libs gnutls libssl libcrypto)
 
