@@ -101,7 +101,9 @@ static int offload(struct end *end)
 static void offload_both(struct flow *flow, const struct library *library)
 {
 	connect_library(flow, library);
+	enter_namespace(SENDER_NAMESPACE);
 	flow->sender = offload(&client);
+	enter_namespace(RECEIVER_NAMESPACE);
 	flow->receiver = offload(&server);
 }
 

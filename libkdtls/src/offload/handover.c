@@ -160,6 +160,10 @@ static int explain(const struct kdtls_handover *handover, int errnum, struct kdt
 		return kdtls_error_set(err, KDTLS_ERROR_MODULE, errnum,
 				       "the kernel lacks the cipher %s; load its crypto modules",
 				       handover->glue->cipher_name);
+	case EINVAL:
+		return kdtls_error_set(
+			err, KDTLS_ERROR_USAGE, errnum,
+			"the UDP socket is in another network namespace, or its address is not unicast");
 	case EKEYEXPIRED:
 		return kdtls_error_set(err, KDTLS_ERROR_USAGE, errnum,
 				       "the session's key may be used up; offload it sooner");
