@@ -9,7 +9,7 @@
 
 struct datagram {
 	size_t len;
-	uint8_t bytes[1500];
+	uint8_t bytes[4096];
 };
 
 /* What a test is run for */
