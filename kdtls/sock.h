@@ -61,7 +61,7 @@ enum kdtls_flag {
 	KDTLS_WAS_LISTENING, /* has been a listener */
 	KDTLS_DELEGATED, /* the agent runs its handshakes; cleared once established */
 	KDTLS_BY_AGENT, /* the agent has established it */
-	KDTLS_ADOPTING, /* between the first and last steps of DTLS_ADOPT */
+	KDTLS_ADOPTING, /* DTLS_ADOPT has begun and not finished; for good if it has failed */
 	KDTLS_UNVALIDATED, /* the anti-amplification limit applies */
 	KDTLS_TX_KEYED,
 	KDTLS_RX_KEYED,

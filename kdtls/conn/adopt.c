@@ -65,8 +65,6 @@ int kdtls_adopt_begin(struct kdtls_sock *dsk, struct sock *old, const struct dtl
 	kdtls_rx_lock(dsk);
 	kdtls_tx_lock(dsk);
 	err = kdtls_takeover_prepare(dsk, old);
-	if (!err)
-		set_bit(KDTLS_ADOPTING, &dsk->flags);
 	kdtls_tx_unlock(dsk);
 	kdtls_rx_unlock(dsk);
 	if (err)

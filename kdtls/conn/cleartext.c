@@ -28,6 +28,8 @@ int kdtls_cleartext_share_port(struct kdtls_sock *dsk, struct kdtls_binding *bin
 
 	if (dsk->port)
 		return -EINVAL;
+	if (kdtls_test_flag(dsk, KDTLS_ADOPTING))
+		return -ECONNABORTED;
 	if (!kdtls_port_admit_cleartext(binding->port))
 		return -EADDRINUSE;
 

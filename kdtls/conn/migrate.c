@@ -12,7 +12,6 @@
 #include "udp/flow_table.h"
 #include "udp/output.h"
 #include "udp/port.h"
-#include "udp/udp_sock.h"
 
 static int kdtls_migrate_check_flow(struct kdtls_sock *dsk, struct kdtls_flow *flow)
 {
@@ -154,10 +153,11 @@ int kdtls_migrate_peer(struct kdtls_sock *dsk, const void *addr, int len)
 	err = kdtls_migrate_check_state(dsk);
 	if (!err)
 		err = kdtls_addr_read_peer(&dsk->inet.sk, addr, len, &flow);
+	if (!err)
+		err = kdtls_port_open_to_all(dsk);
 	if (err)
 		return err;
 
-	kdtls_udp_disconnect(dsk->usk);
 	kdtls_rx_lock(dsk);
 	kdtls_tx_lock(dsk);
 	if (dsk->paths.declined && kdtls_flow_same_peer(dsk->paths.declined, &flow))

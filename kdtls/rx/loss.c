@@ -44,9 +44,12 @@ void kdtls_loss_note_gap(struct kdtls_sock *dsk, const struct kdtls_reader *read
 	    !kdtls_record_number_before(number, dsk->rx.closed_at))
 		return;
 
-	/* These numbers were never sent: the peer has used DTLS_ADOPT. */
-	if (!kdtls_is_1_3(dsk) && number.seq >= expected + DTLS_ADOPT_SKIP)
-		expected += DTLS_ADOPT_SKIP;
+	/*
+	 * These numbers were never sent: the peer has used DTLS_ADOPT. The gap is short of the skip
+	 * by what its library sent meanwhile.
+	 */
+	if (!kdtls_is_1_3(dsk) && number.seq >= expected + DTLS_ADOPT_SKIP / 2)
+		expected = min_t(u64, expected + DTLS_ADOPT_SKIP, number.seq);
 
 	if (number.seq >= expected)
 		loss->missing += number.seq - expected;

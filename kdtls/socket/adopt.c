@@ -43,6 +43,8 @@ static int kdtls_adopt_udp(struct kdtls_sock *dsk, struct sock *old, const struc
 
 	if (dsk->state != DTLS_STATE_UNCONNECTED)
 		return -EISCONN;
+	if (kdtls_test_flag(dsk, KDTLS_ADOPTING))
+		return -ECONNABORTED;
 	/* Its own address or the agent's settings would be ignored. */
 	if (dsk->port || dsk->request)
 		return -EINVAL;
@@ -56,6 +58,8 @@ static int kdtls_adopt_udp(struct kdtls_sock *dsk, struct sock *old, const struc
 		return err;
 	err = kdtls_takeover_check(dsk, old);
 	if (!err) {
+		/* Some options need privilege. With this flag, it can never get another port. */
+		set_bit(KDTLS_ADOPTING, &dsk->flags);
 		kdtls_adopt_inherit(&dsk->inet.sk, old);
 		err = kdtls_adopt_begin(dsk, old, desc);
 	}

@@ -23,6 +23,8 @@ int kdtls_sk_get_port(struct sock *sk, unsigned short number)
 
 	sock_owned_by_me(sk);
 
+	if (kdtls_test_flag(dsk, KDTLS_ADOPTING))
+		return -ECONNABORTED;
 	usk = kdtls_port_bind(dsk, number);
 	if (IS_ERR(usk)) {
 		net_dbg_ratelimited("cannot bind UDP port %u: %pe\n", number, usk);

@@ -142,10 +142,25 @@ int kdtls_port_sync_options(struct kdtls_sock *dsk)
 	return err;
 }
 
+/* Lets the socket's port receive from every peer. */
+int kdtls_port_open_to_all(struct kdtls_sock *dsk)
+{
+	const struct sock *udp = dsk->usk ? dsk->usk->udp->sk : NULL;
+
+	sock_owned_by_me(&dsk->inet.sk);
+
+	/* An adopted socket would take the packets of the application's own UDP sockets. */
+	if (udp && kdtls_test_flag(dsk, KDTLS_ACCEPTED) && (udp->sk_reuse || udp->sk_reuseport))
+		return -EOPNOTSUPP;
+	kdtls_udp_disconnect(dsk->usk);
+	return 0;
+}
+
 static int kdtls_port_get_binding(struct kdtls_sock *owner, bool connected_too,
 				  struct kdtls_binding *binding)
 {
 	const struct sock *udp;
+	int err;
 
 	sock_owned_by_me(&owner->inet.sk);
 
@@ -156,7 +171,9 @@ static int kdtls_port_get_binding(struct kdtls_sock *owner, bool connected_too,
 	if (!owner->usk || (kdtls_is_connected(owner) && !connected_too))
 		return -EINVAL;
 
-	kdtls_udp_disconnect(owner->usk);
+	err = kdtls_port_open_to_all(owner);
+	if (err)
+		return err;
 	udp = owner->usk->udp->sk;
 	if (udp->sk_family == AF_INET)
 		ipv6_addr_set_v4mapped(udp->sk_rcv_saddr, &binding->address);

@@ -31,12 +31,18 @@ static bool kdtls_takeover_has_ipsec_policy(const struct sock *old)
 int kdtls_takeover_check(const struct kdtls_sock *dsk, const struct sock *old)
 {
 	const struct sock *sk = &dsk->inet.sk;
+	int device = READ_ONCE(sk->sk_bound_dev_if);
+	u32 mark = READ_ONCE(sk->sk_mark);
 
 	sock_owned_by_me(old);
 
 	if (old->sk_family != sk->sk_family)
 		return -EAFNOSUPPORT;
 	if (!net_eq(sock_net(old), sock_net(sk)))
+		return -EINVAL;
+	/* Either may confine @dsk, and would be replaced. */
+	if ((device && device != READ_ONCE(old->sk_bound_dev_if)) ||
+	    (mark && mark != READ_ONCE(old->sk_mark)))
 		return -EINVAL;
 	/* Nothing clears this on UDP, so two sockets can never continue one session. */
 	if (old->sk_shutdown)
@@ -182,14 +188,14 @@ int kdtls_takeover_commit(struct kdtls_sock *dsk, struct sock *old)
 }
 
 /* Nothing is added to its queue any more, so this ends. */
-static void kdtls_takeover_drain(struct kdtls_udp_sock *usk, struct sock *old)
+static void kdtls_takeover_drain(struct kdtls_udp_sock *usk)
 {
 #ifdef CONFIG_NET_RX_BUSY_POLL
-	WRITE_ONCE(old->sk_ll_usec, 0);
+	WRITE_ONCE(usk->predecessor->sk_ll_usec, 0);
 #endif
 	local_bh_disable();
 	rcu_read_lock();
-	kdtls_udp_sock_drain_packets(usk, old);
+	kdtls_udp_sock_drain_predecessor(usk);
 	rcu_read_unlock();
 	local_bh_enable();
 }
@@ -202,7 +208,7 @@ void kdtls_takeover_resume(struct kdtls_sock *dsk)
 
 	sock_owned_by_me(&dsk->inet.sk);
 
-	kdtls_takeover_drain(usk, usk->predecessor);
+	kdtls_takeover_drain(usk);
 	sock_put(usk->predecessor);
 	usk->predecessor = NULL;
 

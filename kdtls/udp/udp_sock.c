@@ -16,7 +16,19 @@ static bool kdtls_udp_sock_has_packets(struct sock *udp)
 	       !skb_queue_empty_lockless(&udp_sk(udp)->reader_queue);
 }
 
-void kdtls_udp_sock_drain_packets(struct kdtls_udp_sock *usk, struct sock *udp)
+/* A reader with MSG_PEEK may still be using the packet's control block and scratch space. */
+static struct sk_buff *kdtls_udp_sock_unshare(struct kdtls_udp_sock *usk, struct sk_buff *skb)
+{
+	unsigned int len = skb->len;
+
+	skb = skb_share_check(skb, GFP_ATOMIC);
+	if (!skb)
+		kdtls_drop_count_net(usk->port->net, DTLS_STAT_RX_QUEUE_DROPS, len);
+	return skb;
+}
+
+static __always_inline void kdtls_udp_sock_receive(struct kdtls_udp_sock *usk, struct sock *udp,
+						   bool has_readers)
 {
 	struct sk_buff *skb;
 	int err;
@@ -24,6 +36,8 @@ void kdtls_udp_sock_drain_packets(struct kdtls_udp_sock *usk, struct sock *udp)
 	/* The loop is bounded: every other CPU adds one packet at most, then waits for our lock. */
 	while (kdtls_udp_sock_has_packets(udp)) {
 		skb = skb_recv_udp(udp, MSG_DONTWAIT, &err);
+		if (has_readers && skb)
+			skb = kdtls_udp_sock_unshare(usk, skb);
 		if (!skb)
 			continue;
 
@@ -36,6 +50,16 @@ void kdtls_udp_sock_drain_packets(struct kdtls_udp_sock *usk, struct sock *udp)
 		}
 		kdtls_demux_skb(udp, usk->port, skb);
 	}
+}
+
+static void kdtls_udp_sock_drain_packets(struct kdtls_udp_sock *usk, struct sock *udp)
+{
+	kdtls_udp_sock_receive(usk, udp, false);
+}
+
+void kdtls_udp_sock_drain_predecessor(struct kdtls_udp_sock *usk)
+{
+	kdtls_udp_sock_receive(usk, usk->predecessor, true);
 }
 
 static void kdtls_udp_sock_drain_errors(struct kdtls_udp_sock *usk, struct sock *udp)

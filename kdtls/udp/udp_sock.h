@@ -14,6 +14,6 @@ void kdtls_udp_sock_destroy(struct kdtls_udp_sock *usk);
 
 struct kdtls_udp_sock *kdtls_udp_sock_create(struct kdtls_port *port, const struct sock *sk,
 					     int number);
-void kdtls_udp_sock_drain_packets(struct kdtls_udp_sock *usk, struct sock *udp);
+void kdtls_udp_sock_drain_predecessor(struct kdtls_udp_sock *usk);
 
 #endif /* _KDTLS_UDP_UDP_SOCK_H */

@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* What keeps one user from exhausting the agent, or from stalling it for the others. */
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/fsuid.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 
-#include <linux/userfaultfd.h>
-
 #include "support/agent.h"
+#include "support/stall.h"
 
 #define USER_QUOTA 1024
 #define NAMESPACE_QUOTA 4096
@@ -151,47 +148,10 @@ TEST(a_listener_has_a_limited_number_of_handshakes, ONCE)
 	restart_watchdog();
 }
 
-struct stall {
-	int fd, faults;
-	void *page;
-	pthread_t thread;
-};
-
-static void *set_from_missing_page(void *argument)
+/* This holds the socket's lock while it copies. */
+static void set_from(int fd, void *page)
 {
-	struct stall *stall = argument;
-
-	setsockopt(stall->fd, SOL_DTLS, DTLS_SEGMENT, stall->page, sizeof(int));
-	return NULL;
-}
-
-/* Returns once a thread holds the socket's lock, which it does until end_stall(). */
-static struct stall *start_stall(int fd)
-{
-	struct uffdio_register range = { .range.len = getpagesize(),
-					 .mode = UFFDIO_REGISTER_MODE_MISSING };
-	struct stall *stall = scratch(sizeof(*stall));
-
-	stall->fd = fd;
-	stall->faults = syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK);
-	if (stall->faults < 0)
-		SKIP("this kernel has no userfaultfd");
-	OK(ioctl(stall->faults, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
-	stall->page = mmap(NULL, range.range.len, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	range.range.start = (uintptr_t)stall->page;
-	OK(ioctl(stall->faults, UFFDIO_REGISTER, &range));
-	RETURNS(pthread_create(&stall->thread, NULL, set_from_missing_page, stall), 0);
-	wait_for_event(stall->faults, POLLIN);
-	return stall;
-}
-
-static void end_stall(struct stall *stall)
-{
-	struct uffdio_range range = { (uintptr_t)stall->page, getpagesize() };
-
-	OK(ioctl(stall->faults, UFFDIO_UNREGISTER, &range));
-	RETURNS(pthread_join(stall->thread, NULL), 0);
-	OK(munmap(stall->page, getpagesize()));
+	setsockopt(fd, SOL_DTLS, DTLS_SEGMENT, page, sizeof(int));
 }
 
 TEST(an_owner_that_keeps_its_lock_holds_up_nobody_else, ONCE)
@@ -202,7 +162,7 @@ TEST(an_owner_that_keeps_its_lock_holds_up_nobody_else, ONCE)
 	int handle;
 
 	start_dialing(stalled);
-	stall = start_stall(stalled->dtls);
+	stall = start_stall(stalled->dtls, set_from);
 	handle = agent_take(agent)->fd;
 	RETURNS(events_of(handle), POLLOUT);
 	agent_finish(dial_agent(agent, other), other);
@@ -234,7 +194,7 @@ TEST(nor_does_it_keep_an_agent_from_being_killed, ONCE)
 		struct peer *peer = named_client();
 		struct agent *agent = agent_start();
 		int handle = dial_agent(agent, peer), death;
-		struct stall *stall = start_stall(peer->dtls);
+		struct stall *stall = start_stall(peer->dtls, set_from);
 		pid_t child = start_child();
 
 		if (!child) {

@@ -3,6 +3,8 @@
 #include <linux/filter.h>
 
 #include "support/adopt.h"
+#include "support/migration.h"
+#include "support/stall.h"
 
 static struct peer *peer_of_library(int *udp)
 {
@@ -32,6 +34,56 @@ TEST(queued_and_buffered_records_arrive_in_order, ON_1_2 | EACH_CIPHER | EACH_FA
 	expect_text(peer->dtls, "between");
 	expect_address(local_address(peer->dtls), local_address(udp));
 	expect_adopted(peer);
+}
+
+static struct message peeked;
+
+static void peek_into(int udp, void *page)
+{
+	peeked.header = (struct msghdr){ .msg_iov = &(struct iovec){ page, 100 },
+					 .msg_iovlen = 1,
+					 .msg_control = peeked.controls,
+					 .msg_controllen = sizeof(peeked.controls) };
+	peeked.len = recvmsg(udp, &peeked.header, MSG_PEEK);
+}
+
+TEST(a_packet_that_is_being_peeked_at_stays_intact, ON_1_2)
+{
+	const struct in_pktinfo *info;
+	struct stall *stall;
+	int udp, len;
+	struct peer *peer = peer_of_library(&udp);
+
+	set_int(udp, SOL_IP, IP_PKTINFO, 1);
+	peer_send_text(peer, "shared");
+	wait_for_event(udp, POLLIN);
+	len = queued_bytes(udp, SIOCINQ);
+	stall = start_stall(udp, peek_into);
+	OK(try_adopt(peer->dtls, adopt_begin(peer, udp)));
+	OK(try_adopt(peer->dtls, adopt_finish(1)));
+	end_stall(stall);
+
+	RETURNS(peeked.len, len);
+	info = find_control(&peeked, SOL_IP, IP_PKTINFO);
+	RETURNS(info->ipi_ifindex, 1);
+	RETURNS(info->ipi_spec_dst.s_addr, local_address(udp).v4.sin_addr.s_addr);
+	expect_text(peer->dtls, "shared");
+}
+
+TEST(the_peers_skip_is_no_loss, ON_1_2)
+{
+	/* Below 0, its library has sent more after it gave its number. */
+	for (int lost = -3; lost <= 3; lost += 3) {
+		int udp;
+		struct peer *peer = peer_of_library(&udp);
+
+		OK(try_adopt(peer->dtls, adopt_begin(peer, udp)));
+		OK(try_adopt(peer->dtls, adopt_finish(1)));
+		peer->tx.next_seq = 1LL + DTLS_ADOPT_SKIP + lost;
+		peer_send_text(peer, "skipped");
+		expect_text(peer->dtls, "skipped");
+		RETURNS(counter(peer->dtls, DTLS_STAT_RX_LOST), lost > 0 ? lost : 0);
+	}
 }
 
 TEST(the_window_is_the_librarys, ON_1_2)
@@ -117,6 +169,57 @@ TEST(an_exclusive_port_stays_so, ON_1_2 | EACH_FAMILY)
 	/* Also if it is closed halfway */
 	close(peer->dtls);
 	OK(try_bind(rival, address));
+}
+
+TEST(only_an_exclusive_port_is_opened_to_other_peers, ON_1_2 | EACH_FAMILY)
+{
+	static const int options[] = { SO_REUSEADDR, SO_REUSEPORT, 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+		int udp, sharer = dtls_socket(), wanted = options[i] ? -EOPNOTSUPP : 0;
+		struct peer *peer = peer_of_library(&udp);
+
+		if (options[i])
+			set_int(udp, SOL_SOCKET, options[i], 1);
+		OK(try_adopt(peer->dtls, adopt_begin(peer, udp)));
+		OK(try_adopt(peer->dtls, adopt_finish(1)));
+		RETURNS(try_move_peer(peer->dtls, local_address(peer->udp)), wanted);
+		RETURNS(try_set_int(sharer, SOL_DTLS, DTLS_SHARE_PORT, peer->dtls), wanted);
+		expect_adopted(peer);
+	}
+}
+
+TEST(a_failure_leaves_no_use_of_the_options, ON_1_2)
+{
+	int udp;
+	struct peer *peer = peer_of_library(&udp);
+	struct dtls_adopt begin = adopt_begin(peer, udp);
+
+	set_int(udp, SOL_SOCKET, SO_MARK, 5);
+	begin.tx_seq = 0;
+	FAILS(try_adopt(peer->dtls, begin), EINVAL);
+	/* Its errno depends on the kernel. */
+	assert_int_equal(try_bind(peer->dtls, address_of(family->loopback, 0)), -1);
+	FAILS(listen(peer->dtls, 1), ECONNABORTED);
+	FAILS(try_connect(peer->dtls, local_address(peer->udp)), ECONNABORTED);
+	FAILS(try_set_int(peer->dtls, SOL_DTLS, DTLS_SHARE_PORT, loopback_dtls_socket()),
+	      ECONNABORTED);
+	FAILS(try_adopt(peer->dtls, adopt_begin(peer, udp)), ECONNABORTED);
+}
+
+TEST(its_own_mark_or_device_is_not_replaced, ON_1_2)
+{
+	static const int options[] = { SO_MARK, SO_BINDTOIFINDEX };
+
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+		int udp;
+		struct peer *peer = peer_of_library(&udp);
+
+		set_int(peer->dtls, SOL_SOCKET, options[i], 1);
+		FAILS(try_adopt(peer->dtls, adopt_begin(peer, udp)), EINVAL);
+		set_int(udp, SOL_SOCKET, options[i], 1);
+		OK(try_adopt(peer->dtls, adopt_begin(peer, udp)));
+	}
 }
 
 TEST(options_and_the_filter_carry_over, ON_1_2)
