@@ -151,6 +151,21 @@ static inline size_t kdtls_gnutls_record_limit(gnutls_session_t session)
 	return first.high < room ? first.high : DTLS_MAX_RECORD;
 }
 
+/* The end of a handshake sets both to -1. */
+static inline int kdtls_gnutls_is_in_handshake(gnutls_session_t session)
+{
+	return (int)gnutls_handshake_get_last_in(session) >= 0 ||
+	       (int)gnutls_handshake_get_last_out(session) >= 0;
+}
+
+/* DTLS refuses a record that is too long, and changes nothing. But it checks the session first. */
+static inline int kdtls_gnutls_is_closed(gnutls_session_t session)
+{
+	static char too_long[DTLS_MAX_RECORD + 1];
+
+	return gnutls_record_send(session, too_long, sizeof(too_long)) == GNUTLS_E_INVALID_SESSION;
+}
+
 static inline int kdtls_gnutls_describe(gnutls_session_t session, struct kdtls_glue *glue)
 {
 	gnutls_protocol_t version = gnutls_protocol_get_version(session);
@@ -160,6 +175,10 @@ static inline int kdtls_gnutls_describe(gnutls_session_t session, struct kdtls_g
 	if (!description)
 		return KDTLS_GLUE_HANDSHAKE;
 	gnutls_free(description);
+	if (kdtls_gnutls_is_in_handshake(session))
+		return KDTLS_GLUE_HANDSHAKE;
+	if (version == GNUTLS_DTLS1_2 && kdtls_gnutls_is_closed(session))
+		return KDTLS_GLUE_CLOSED;
 
 	glue->version = version == GNUTLS_DTLS1_2 ? DTLS_PROTOCOL_1_2 : 0;
 	glue->version_name = gnutls_protocol_get_name(version);

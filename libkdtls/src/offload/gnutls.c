@@ -68,6 +68,17 @@ static bool is_new(struct kdtls_handover *handover, u64 seq)
 	       glue->discarded(glue->common.session) == before;
 }
 
+static void find_window(struct kdtls_handover *handover)
+{
+	/* The latest record need not be the highest. */
+	u64 latest = (read_state(handover, true) & KDTLS_LAST_SEQ) - 1;
+
+	kdtls_handover_scan(handover, latest, is_new);
+	/* With GNUTLS_NO_REPLAY_PROTECTION, even the records that it has delivered look new. */
+	if (is_new(handover, latest))
+		handover->finish.rx_missing = 0;
+}
+
 static int take_over(struct kdtls_handover *handover, struct kdtls_error *err)
 {
 	u64 tx = read_state(handover, false), rx = read_state(handover, true);
@@ -87,9 +98,7 @@ static int take_over(struct kdtls_handover *handover, struct kdtls_error *err)
 
 	glue_of(handover)->detach(handover->glue->session);
 	if (kdtls_handover_drain(handover)) {
-		/* The latest record need not be the highest. */
-		kdtls_handover_scan(handover, (read_state(handover, true) & KDTLS_LAST_SEQ) - 1,
-				    is_new);
+		find_window(handover);
 		if (!timeout_ms(handover))
 			kdtls_handover_ask_flight(handover);
 	}

@@ -22,7 +22,7 @@ static const struct {
 	[KDTLS_GLUE_HANDSHAKE] = { KDTLS_ERROR_USAGE, EINPROGRESS,
 				   "the session is in a handshake, or has failed" },
 	[KDTLS_GLUE_CLOSED] = { KDTLS_ERROR_USAGE, EPIPE,
-				"the session is closed, or has been offloaded before" },
+				"the session is closed, has failed, or has been offloaded before" },
 	[KDTLS_GLUE_CORKED] = { KDTLS_ERROR_USAGE, EBUSY,
 				"the session holds corked data; uncork it first" },
 	[KDTLS_GLUE_COMPRESSED] = { KDTLS_ERROR_PROTOCOL, EOPNOTSUPP,
@@ -286,8 +286,9 @@ int kdtls_handover_finish(struct kdtls_handover *handover, struct kdtls_error *e
 	int result;
 
 	/*
-	 * After the last number of all, the library takes every record for a replay. That outlasts
-	 * any change of its transport or flags, so it also marks the session as offloaded.
+	 * After the last number of all, the library takes every record for a replay. In OpenSSL
+	 * that outlasts any change of transport or flags, and marks the session as offloaded.
+	 * GnuTLS is marked by its send number instead, and setting that resets its window.
 	 */
 	kdtls_transport_feed(handover, KDTLS_APPLICATION_DATA, KDTLS_LAST_SEQ, "", 0);
 	result = handover->finish.rx_seq ? adopt(handover, &handover->finish) : -EPROTO;

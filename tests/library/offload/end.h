@@ -20,6 +20,7 @@ struct settings {
 	unsigned int retransmit_ms;
 	unsigned int record_limit;
 	bool dtls_1_3;
+	bool allows_replays;
 	const struct end *resumes;
 };
 
@@ -56,5 +57,6 @@ extern const struct library gnutls, openssl;
 /* For a server that has a listening socket. Returns whether @peer has proved its address. */
 bool openssl_listen(struct end *end, struct sockaddr_storage *peer);
 bool openssl_has_dtls_1_3(void);
+void send_fatal_alert_by_gnutls(struct end *end);
 
 #endif /* TESTS_OFFLOAD_END_H */

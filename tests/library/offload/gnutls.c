@@ -46,12 +46,13 @@ static void revive_with_push(struct end *end)
 
 static void start(struct end *end, bool is_server, const struct settings *settings)
 {
+	unsigned int flags = GNUTLS_DATAGRAM | GNUTLS_NONBLOCK;
 	gnutls_datum_t saved;
 	char priority[200];
 
-	assert_false(gnutls_init((gnutls_session_t *)&end->session,
-				 (is_server ? GNUTLS_SERVER : GNUTLS_CLIENT) | GNUTLS_DATAGRAM |
-					 GNUTLS_NONBLOCK));
+	flags |= is_server ? GNUTLS_SERVER : GNUTLS_CLIENT;
+	flags |= settings->allows_replays ? GNUTLS_NO_REPLAY_PROTECTION : 0;
+	assert_false(gnutls_init((gnutls_session_t *)&end->session, flags));
 	snprintf(priority, sizeof(priority), "NORMAL:-KX-ALL:+PSK:+SHA256:-CIPHER-ALL:+%s",
 		 settings->suite->gnutls);
 	assert_false(gnutls_priority_set_direct(end->session, priority, NULL));
@@ -96,6 +97,11 @@ static bool write_record(struct end *end, const void *data, size_t len)
 static void bye(struct end *end)
 {
 	gnutls_bye(end->session, GNUTLS_SHUT_WR);
+}
+
+void send_fatal_alert_by_gnutls(struct end *end)
+{
+	assert_false(gnutls_alert_send(end->session, GNUTLS_AL_FATAL, GNUTLS_A_ACCESS_DENIED));
 }
 
 static int offload(struct end *end, struct kdtls_error *err)

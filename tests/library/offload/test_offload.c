@@ -278,11 +278,60 @@ static void renegotiation_is_refused(void **state)
 	wire_pump(&wire);
 	await(server->udp);
 	assert_int_equal(variant->library->read(server, &byte, 1), -1);
+	assert_false(variant->library->handshake(server));
+	refused(&wire.ours, KDTLS_ERROR_USAGE, EINPROGRESS, "handshake");
 	wire_handshake(&wire);
 	exchange_by_library(&wire);
 
 	refused(&wire.ours, KDTLS_ERROR_PROTOCOL, EOPNOTSUPP, "renegotiated");
 	exchange_by_library(&wire);
+	wire_close(&wire);
+}
+
+static void a_closed_session_is_refused(void **state)
+{
+	struct wire wire;
+
+	wire_establish(&wire, *state, USUAL);
+	wire.ours.library->shutdown(&wire.ours);
+	refused(&wire.ours, KDTLS_ERROR_USAGE, EPIPE, "closed");
+	wire_close(&wire);
+}
+
+static void a_failed_session_is_refused(void **state)
+{
+	struct datagram alert;
+	struct wire wire;
+	char byte;
+
+	wire_establish(&wire, *state, USUAL);
+	send_fatal_alert_by_gnutls(&wire.peer);
+	alert = take(wire.far);
+	give(wire.near, &alert);
+	await(wire.ours.udp);
+	assert_int_equal(gnutls.read(&wire.ours, &byte, 1), -1);
+	refused(&wire.ours, KDTLS_ERROR_USAGE, EPIPE, "failed");
+	wire_close(&wire);
+}
+
+static void nothing_is_repeated_without_a_window(void **state)
+{
+	struct datagram records[3];
+	struct wire wire;
+	int fd;
+
+	wire_establish(&wire, *state, (struct settings){ .allows_replays = true });
+	for (int i = 0; i < 3; i++)
+		records[i] = peer_record(&wire, i);
+	for (int i = 0; i < 2; i++) {
+		give(wire.near, &records[i]);
+		assert_int_equal(library_number(&wire.ours), i);
+	}
+	fd = offload(&wire.ours);
+	for (int i = 0; i < 3; i++)
+		give(wire.near, &records[i]);
+	assert_int_equal(socket_number(fd), 2);
+	close(fd);
 	wire_close(&wire);
 }
 
@@ -581,7 +630,7 @@ static void a_server_with_dtlsv1_listen(void **state)
 	}
 }
 
-static struct CMUnitTest tests[64];
+static struct CMUnitTest tests[80];
 static size_t test_count;
 
 #define ADD(function, variant) add(#function, function, variant)
@@ -617,14 +666,18 @@ int main(int argc, char **argv)
 		ADD(a_buffered_close_notify_is_seen, variant);
 		ADD(a_refusal_leaves_the_session_working, variant);
 		ADD(renegotiation_is_refused, variant);
+		ADD(a_closed_session_is_refused, variant);
 		ADD(the_library_is_silenced, variant);
 		ADD(the_last_flight_is_lost, variant);
 		ADD(straight_after_the_handshake, variant);
 		ADD(packets_race_with_it, variant);
-		if (variant->library == &gnutls)
+		if (variant->library == &gnutls) {
 			ADD(a_send_races_with_it, variant);
-		else if (openssl_has_dtls_1_3())
+			ADD(a_failed_session_is_refused, variant);
+			ADD(nothing_is_repeated_without_a_window, variant);
+		} else if (openssl_has_dtls_1_3()) {
 			ADD(dtls_1_3_is_refused, variant);
+		}
 	}
 	ADD(a_server_with_dtlsv1_listen, &variants[1]);
 
