@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <err.h>
+#include <glob.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -76,6 +77,19 @@ static struct rlimit get_file_limits(void)
 size_t file_limit(void)
 {
 	return get_file_limits().rlim_cur;
+}
+
+long spare_files(void)
+{
+	glob_t files = {};
+	long count;
+
+	if (glob("/proc/self/fd/*", GLOB_NOSORT | GLOB_ERR, NULL, &files))
+		err(EXIT_FAILURE, "cannot count the open files");
+	/* One of them was glob()'s descriptor for the directory. */
+	count = files.gl_pathc - 1;
+	globfree(&files);
+	return (long)file_limit() - count;
 }
 
 void raise_file_limit(void)

@@ -8,6 +8,9 @@
 
 #include <kdtls.h>
 
+/* The descriptors that a listener needs besides those of its handshakes */
+#define LISTENER_FDS 4
+
 /* Counts by cause */
 struct handshake_failures {
 	uint64_t untrusted;
@@ -30,5 +33,7 @@ int accept_next(struct kdtls_listener *listener, struct kdtls_session **session)
 void raise_file_limit(void);
 /* Returns the soft RLIMIT_NOFILE. */
 size_t file_limit(void);
+/* Returns how many more descriptors that limit allows now. */
+long spare_files(void);
 
 #endif /* KDTLS_COMMON_LISTEN_H */

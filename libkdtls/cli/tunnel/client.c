@@ -98,7 +98,7 @@ static void report_retry(struct client *client, const char *text)
 
 	if (client->last_error && !strcmp(client->last_error, text))
 		return;
-	warnx("%s port %s: %s; trying again", settings->host, settings->port, text);
+	warnx("%s port %s: %s; trying again", settings->base.host, settings->base.port, text);
 	free(client->last_error);
 	client->last_error = strdup(text);
 }
@@ -358,8 +358,9 @@ static void refresh(struct connection *connection)
 static void reload(struct client *client)
 {
 	struct tunnel *tunnel = client->tunnel;
-	struct tunnel_settings *old = tunnel->settings, *next = tunnel_begin_reload(tunnel);
-	bool is_valid = next && settings_freeze(next), was_applied = !client->setup.retry_at;
+	struct tunnel_settings *old = tunnel->settings;
+	struct tunnel_settings *next = settings_begin_reload(&old->base, tunnel->flags);
+	bool is_valid = next && settings_freeze(&next->base), was_applied = !client->setup.retry_at;
 
 	/* If the server's offer does not apply anyway, that must not keep new credentials out. */
 	if (is_valid && !client_setup_reload(&client->setup, tunnel->device, next) && was_applied) {
@@ -368,7 +369,7 @@ static void reload(struct client *client)
 	}
 	if (!is_valid) {
 		settings_free(next);
-		tunnel_end_reload(NULL);
+		settings_end_reload(NULL);
 		return;
 	}
 	tunnel->settings = next;
@@ -384,7 +385,7 @@ static void reload(struct client *client)
 		if (client->connections[stage])
 			refresh(client->connections[stage]);
 	}
-	tunnel_end_reload("reloaded");
+	settings_end_reload("reloaded");
 }
 
 static void tick(struct client *client)
@@ -419,8 +420,8 @@ static int64_t run_timers(struct client *client)
 	discard_ended(client);
 	if (needs_connection(client) && kdtls_now_us() >= client->dialed_at + client->backoff) {
 		client->dialed_at = kdtls_now_us();
-		if (!dialer_start(&client->dialer, settings->config, settings->host,
-				  settings->port)) {
+		if (!dialer_start(&client->dialer, settings->base.config, settings->base.host,
+				  settings->base.port)) {
 			report_retry(client, "cannot start a thread");
 			back_off(client, MAX_BACKOFF);
 		}
@@ -477,7 +478,8 @@ static void start_client(struct client *client)
 	if (!tunnel_reserve(tunnel, settings) ||
 	    !client_setup_apply(&client->setup, tunnel->device, settings))
 		exit(EXIT_FAILURE);
-	warnx("connecting %s to %s port %s", tunnel->device->name, settings->host, settings->port);
+	warnx("connecting %s to %s port %s", tunnel->device->name, settings->base.host,
+	      settings->base.port);
 	update_claims(client);
 	/* A boot does not wait for a server that is away. */
 	notify_manager("READY=1");

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "common/arguments.h"
-#include "common/config.h"
 #include "common/fail.h"
 #include "net/device.h"
 #include "service/option_file.h"
@@ -40,7 +39,7 @@ static void read_device_name(const struct arguments *args, char name[IFNAMSIZ])
 	const char *given;
 
 	flags.operand_count = 0;
-	if (!option_set_load(&set, &flags, &settings_format, &mistakes))
+	if (!option_set_load(&set, &flags, &tunnel_settings_kind.format, &mistakes))
 		exit(mistakes.status);
 	given = option_find(&set.args, OPT_DEV)->value;
 	/* The broken line may have been the one that names the device. */
@@ -70,19 +69,6 @@ static int run_down(const struct arguments *args)
 	return device_remove_leftovers(name);
 }
 
-/* Each reload needs the keys again, so they move from the command line to the heap. */
-static void hide_psks(const struct arguments *args)
-{
-	for (struct argument *option = args->options; option->id != OPT_COUNT; option++) {
-		char *visible = option->value;
-
-		if (option->id != OPT_PSK)
-			continue;
-		option->value = check_alloc(strdup(visible));
-		hide_psk(visible);
-	}
-}
-
 int run_tunnel(const struct arguments *args)
 {
 	static struct tunnel tunnel;
@@ -93,13 +79,12 @@ int run_tunnel(const struct arguments *args)
 		if (!strcmp(args->operands[0], "down"))
 			return run_down(args);
 	}
-	hide_psks(args);
 	tunnel.flags = args;
 	tunnel.started_at = kdtls_now_us();
-	tunnel.settings = settings_load(args, false);
+	tunnel.settings = settings_load(&tunnel_settings_kind, args);
 	if (option_count(args, OPT_CHECK))
-		return settings_freeze(tunnel.settings) ? EXIT_SUCCESS :
-							  tunnel.settings->mistakes.status;
+		return settings_check(&tunnel.settings->base);
 	service_open(&tunnel.service, SERVICE_KIND, status_write, &tunnel);
-	return tunnel.settings->is_server ? run_tunnel_server(&tunnel) : run_tunnel_client(&tunnel);
+	return tunnel.settings->base.is_server ? run_tunnel_server(&tunnel) :
+						 run_tunnel_client(&tunnel);
 }

@@ -15,9 +15,9 @@
 #include "common/map.h"
 #include "common/socket.h"
 #include "net/device.h"
+#include "service/identity.h"
 #include "tunnel/connection.h"
 #include "tunnel/control_msg.h"
-#include "tunnel/identity.h"
 #include "tunnel/liveness.h"
 #include "tunnel/offer.h"
 #include "tunnel/offer_channel.h"
@@ -147,11 +147,12 @@ static bool identify(struct connection *connection, const struct kdtls_session *
 {
 	const struct tunnel_settings *settings = connection->tunnel->settings;
 	bool names_count = settings->rules.verifiable[BY_NAME] ||
-			   (!settings->is_server && !settings->rules.verifiable[BY_FINGERPRINT]);
+			   (!settings->base.is_server &&
+			    !settings->rules.verifiable[BY_FINGERPRINT]);
 
 	if (!identity_read(&connection->identity, session, names_count))
 		return false;
-	if (!settings->is_server ||
+	if (!settings->base.is_server ||
 	    asprintf(&connection->label, "%s at ", connection->identity.name) >= 0)
 		return true;
 	connection->label = NULL;
@@ -173,7 +174,7 @@ void connection_open(struct connection *connection, struct tunnel *tunnel, int f
 		.opened = timestamp_now(),
 		.renew_after = LATEST_RENEWAL,
 	};
-	if (!settings->is_server)
+	if (!settings->base.is_server)
 		connection->renew_after -= random() % (LATEST_RENEWAL - EARLIEST_RENEWAL);
 	kdtls_sockaddr_format_peer(fd, connection->peer);
 	socket_prepare(fd);
@@ -199,7 +200,7 @@ void connection_close(struct connection *connection, enum reason reason)
 
 void connection_recheck(struct connection *connection)
 {
-	struct kdtls_config *config = connection->tunnel->settings->config;
+	struct kdtls_config *config = connection->tunnel->settings->base.config;
 	struct kdtls_error error;
 	__s64 expiry;
 
@@ -352,8 +353,8 @@ bool connection_offer(struct connection *connection, const struct offer_bytes *o
 /* Returns false if the part is not to be answered, so that the peer sends it again. */
 static bool receive_offer_part(struct connection *connection, struct received *received)
 {
-	size_t max_total = connection->tunnel->settings->is_server ? OFFER_PART_SIZE :
-								     OFFER_MAX_LEN;
+	size_t max_total = connection->tunnel->settings->base.is_server ? OFFER_PART_SIZE :
+									  OFFER_MAX_LEN;
 	struct offer_transfer *in = &connection->offer_in;
 	enum offer_progress progress = offer_receive(in, &received->offer_part, received->len,
 						     max_total);

@@ -11,8 +11,8 @@
 #include <kdtls.h>
 
 #include "common/deadline.h"
+#include "service/identity.h"
 #include "tunnel/control_msg.h"
-#include "tunnel/identity.h"
 #include "tunnel/liveness.h"
 #include "tunnel/offer.h"
 #include "tunnel/offer_channel.h"

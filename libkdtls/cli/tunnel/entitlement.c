@@ -9,8 +9,8 @@
 #include <kdtls.h>
 
 #include "net/prefix.h"
+#include "service/identity.h"
 #include "tunnel/entitlement.h"
-#include "tunnel/identity.h"
 #include "tunnel/pool.h"
 #include "tunnel/rules.h"
 #include "tunnel/tunnel.h"

@@ -11,7 +11,7 @@
 #include <kdtls.h>
 
 #include "net/prefix.h"
-#include "tunnel/identity.h"
+#include "service/identity.h"
 #include "tunnel/pool.h"
 #include "tunnel/tunnel.h"
 

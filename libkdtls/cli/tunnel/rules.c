@@ -10,7 +10,7 @@
 #include "common/arguments.h"
 #include "common/map.h"
 #include "net/prefix.h"
-#include "tunnel/identity.h"
+#include "service/identity.h"
 #include "tunnel/rules.h"
 #include "util/hex.h"
 #include "util/identity.h"

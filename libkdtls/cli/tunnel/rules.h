@@ -10,8 +10,8 @@
 #include "common/arguments.h"
 #include "common/map.h"
 #include "net/prefix.h"
+#include "service/identity.h"
 #include "tunnel/control_msg.h"
-#include "tunnel/identity.h"
 
 /* Leaves a peer room for the addresses that it claims. */
 #define MAX_PEER_PREFIXES (DTLS_LINK_MAX_ALLOWED - MAX_CLAIMS)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* kdtls tunnel server */
 #include <err.h>
-#include <glob.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,8 +37,7 @@
 /* After a reload, checking peers takes turns of this length with serving them. */
 #define REFRESH_SLICE (20 * USEC_PER_MSEC)
 
-/* Descriptors reserved for the listener, and for the sockets that device calls open briefly */
-#define LISTENER_FDS 4
+/* Descriptors reserved for the sockets that device calls open briefly */
 #define DEVICE_FDS 3
 /* Of the remaining descriptors, 1/4 are for handshakes and 1/16 for replaced connections. */
 #define HANDSHAKE_SHARE 4
@@ -218,24 +216,10 @@ static void tick(struct server *server)
 	}
 }
 
-static long count_open_fds(void)
-{
-	glob_t files = {};
-	long count;
-
-	if (glob("/proc/self/fd/*", GLOB_NOSORT | GLOB_ERR, NULL, &files))
-		err(EXIT_FAILURE, "cannot count the open files");
-	/* One of them was glob()'s descriptor for the directory. */
-	count = files.gl_pathc - 1;
-	globfree(&files);
-	return count;
-}
-
 /* Divides the descriptors, so that handshakes and clients cannot starve each other. */
 static void budget_fds(struct server *server)
 {
-	long spare = (long)file_limit() - count_open_fds() - LISTENER_FDS - DEVICE_FDS -
-		     cpu_sockets_wanted();
+	long spare = spare_files() - LISTENER_FDS - DEVICE_FDS - cpu_sockets_wanted();
 	long renewals = MAX(spare / RENEWAL_SHARE, 1);
 	struct peer_table *table = &server->table;
 
@@ -256,7 +240,7 @@ static bool apply_settings(struct server *server, const struct tunnel_settings *
 {
 	struct kdtls_error error;
 
-	if (!kdtls_listener_set_config(server->listener, settings->config, &error))
+	if (!kdtls_listener_set_config(server->listener, settings->base.config, &error))
 		return tunnel_reserve(server->tunnel, settings) &&
 		       device_configure(server->tunnel->device, &settings->net);
 	warnx("%s", error.text);
@@ -268,9 +252,9 @@ static bool prepare_settings(struct server *server, struct tunnel_settings *next
 {
 	struct kdtls_error error = { .text = "out of memory" };
 
-	if (!limit_handshakes(server, next->config, &error) &&
+	if (!limit_handshakes(server, next->base.config, &error) &&
 	    pool_inherit(&next->pool, &server->tunnel->settings->pool, &server->table.holders))
-		return settings_freeze(next) && pool_prepare(&next->pool);
+		return settings_freeze(&next->base) && pool_prepare(&next->pool);
 	warnx("%s", error.text);
 	return false;
 }
@@ -278,7 +262,8 @@ static bool prepare_settings(struct server *server, struct tunnel_settings *next
 static void reload(struct server *server)
 {
 	struct tunnel *tunnel = server->tunnel;
-	struct tunnel_settings *next = tunnel_begin_reload(tunnel);
+	struct tunnel_settings *next = settings_begin_reload(&tunnel->settings->base,
+							     tunnel->flags);
 	bool is_valid = next && prepare_settings(server, next);
 	struct peer *peer;
 
@@ -288,7 +273,7 @@ static void reload(struct server *server)
 	}
 	if (!is_valid) {
 		settings_free(next);
-		tunnel_end_reload(NULL);
+		settings_end_reload(NULL);
 		return;
 	}
 	settings_free(tunnel->settings);
@@ -317,7 +302,7 @@ static void refresh_peers(struct server *server)
 		return;
 	snprintf(summary, sizeof(summary), "reloaded; clients kept: %zu, dropped: %zu",
 		 table->clients, server->dropped);
-	tunnel_end_reload(summary);
+	settings_end_reload(summary);
 	server->is_reloading = false;
 	server->dropped = 0;
 }
@@ -335,9 +320,10 @@ static void start_server(struct server *server)
 	tunnel->device = device_open(settings->device, settings->ethernet);
 	raise_file_limit();
 	budget_fds(server);
-	if (limit_handshakes(server, settings->config, &error))
+	if (limit_handshakes(server, settings->base.config, &error))
 		fail(&error);
-	server->listener = kdtls_listen(settings->config, settings->host, settings->port, &error);
+	server->listener = kdtls_listen(settings->base.config, settings->base.host,
+					settings->base.port, &error);
 	if (!server->listener)
 		fail(&error);
 	report_failures(server->listener, &tunnel->failures);

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include <err.h>
 #include <net/if.h>
-#include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,8 +11,7 @@
 #include "common/values.h"
 #include "net/prefix.h"
 #include "net/setup.h"
-#include "service/option_file.h"
-#include "tunnel/last_key.h"
+#include "service/settings.h"
 #include "tunnel/offer.h"
 #include "tunnel/pool.h"
 #include "tunnel/rules.h"
@@ -25,16 +22,6 @@
 #define MIN_POOL_LEN 8
 /* A pool needs addresses for the network, the server, one client and broadcast. */
 #define MIN_POOL_BITS 2
-#define SERVER_CID_LEN 8
-/* Retransmissions back off, so a long handshake is slow to notice that the server is back. */
-#define CLIENT_TIMEOUT_MS 10000
-
-const struct conf_format settings_format = {
-	.program = "kdtls",
-	.manual = "kdtls-tunnel.conf(5)",
-	.version = "1",
-	.has_sections = true,
-};
 
 /* How many --dns options of each kind there have been */
 struct dns_counts {
@@ -109,7 +96,7 @@ static void add_route(struct tunnel_settings *settings, const struct argument *o
 
 	if (!parse_network(option, &prefix))
 		return;
-	if (settings->is_server && !prefix.len)
+	if (settings->base.is_server && !prefix.len)
 		option_error(
 			option,
 			"a default %s would cut a server off from its clients; for theirs, use --offer-route",
@@ -189,9 +176,9 @@ static bool check_role(const struct tunnel_settings *settings, const struct argu
 	bool is_servers = id == OPT_POOL || id == OPT_LEASES || id == OPT_OFFER_ROUTE ||
 			  id == OPT_DNS;
 
-	if (is_servers && !settings->is_server)
+	if (is_servers && !settings->base.is_server)
 		option_error(option, "%s is only for a server", option->name);
-	else if (id == OPT_ACCEPT_ROUTES && settings->is_server)
+	else if (id == OPT_ACCEPT_ROUTES && settings->base.is_server)
 		option_error(option, "%s is only for a client", option->name);
 	else if (id == OPT_JSON)
 		option_error(option, "%s is only for tunnel status", option->name);
@@ -325,65 +312,6 @@ static void finish_client(struct tunnel_settings *settings, const struct argumen
 	add_to_list(&settings->rules.shared, all, &(struct kdtls_prefix){ .family = AF_INET6 });
 }
 
-/* Applies the tunnel's own defaults where the options gave no value. */
-static int set_defaults(const struct tunnel_settings *settings, const struct arguments *args,
-			struct kdtls_error *error)
-{
-	struct kdtls_config *config = settings->config;
-	long cid_len = settings->is_server ? SERVER_CID_LEN : 0;
-
-	/* Without tickets every handshake is a full one, which verifies the peer again. */
-	if (kdtls_config_set_number(config, KDTLS_TICKETS, 0, error) ||
-	    kdtls_config_set_socket_hook(config, follow_checked_paths, NULL, error) ||
-	    (!option_count(args, OPT_CID) &&
-	     kdtls_config_set_number(config, KDTLS_CID_LENGTH, cid_len, error)))
-		return -1;
-	if (settings->is_server)
-		return 0;
-	if (!option_count(args, OPT_TIMEOUT) &&
-	    kdtls_config_set_number(config, KDTLS_TIMEOUT_MS, CLIENT_TIMEOUT_MS, error))
-		return -1;
-	if (!option_count(args, OPT_NAME))
-		return kdtls_config_set_text(config, KDTLS_PEER_NAME, settings->host, error);
-	return 0;
-}
-
-static bool is_port(const char *text, bool may_be_zero)
-{
-	char *end;
-	long number = strtol(text, &end, 10);
-
-	if (*end || end == text)
-		return getservbyname(text, "udp");
-	return number >= !may_be_zero && number <= UINT16_MAX;
-}
-
-/* Returns false after an error, since nothing else can be judged without the role. */
-static bool read_role(struct tunnel_settings *settings, const struct arguments *args)
-{
-	struct argument where = *option_find(args, OPT_COUNT);
-	const char *role = args->operand_count == 3 ? args->operands[0] : "";
-
-	settings->is_server = !strcmp(role, "server");
-	settings->host = args->operands[1];
-	settings->port = args->operands[2];
-	if (!settings->is_server && strcmp(role, "client")) {
-		if (!has_mistakes(args))
-			option_error(&where,
-				     "tunnel takes server ADDRESS PORT, or client HOST PORT");
-		return false;
-	}
-	where.line = settings->options.role_line;
-	if (!is_port(settings->port, settings->is_server))
-		option_error(&where,
-			     "'%s' is not a UDP port; give a number up to 65535 or a service name",
-			     settings->port);
-	where.line = settings->options.section_line;
-	if (where.line && !settings->is_server)
-		option_error(&where, "a client has one peer, so its file takes no section");
-	return true;
-}
-
 static void read_trust(struct tunnel_settings *settings, const struct arguments *args)
 {
 	bool cas = option_count(args, OPT_CA), pins = option_count(args, OPT_FINGERPRINT);
@@ -391,21 +319,21 @@ static void read_trust(struct tunnel_settings *settings, const struct arguments 
 
 	settings->admits_strangers = insecure && !pins;
 	settings->rules = (struct rules){
-		.is_server = settings->is_server,
+		.is_server = settings->base.is_server,
 		.ethernet = settings->ethernet,
 		.verifiable = { [BY_PSK] = has_psks(args),
 				[BY_NAME] = cas && !insecure,
 				[BY_FINGERPRINT] = cas || insecure || pins },
 	};
-	if (settings->is_server && !authenticates_clients(args) && !insecure)
+	if (settings->base.is_server && !authenticates_clients(args) && !insecure)
 		option_error(
 			option_find(args, OPT_COUNT),
 			"a tunnel server would let anyone in; give --ca, --fingerprint, --psk or --psk-file, or else --insecure");
 }
 
-static void read_options(struct tunnel_settings *settings, const struct arguments *args,
-			 bool is_reload)
+static void read_options(void *arg, const struct arguments *args)
 {
+	struct tunnel_settings *settings = arg;
 	struct dns_counts dns = {};
 	struct kdtls_error error;
 
@@ -415,9 +343,6 @@ static void read_options(struct tunnel_settings *settings, const struct argument
 	settings->accept_routes = option_count(args, OPT_ACCEPT_ROUTES);
 	settings->pool = (struct pool){ .rules = &settings->rules,
 					.own = &settings->net.addresses };
-	if (!read_role(settings, args) ||
-	    (settings->is_server && !last_key_replace(&settings->options, is_reload)))
-		return;
 	read_trust(settings, args);
 	for (const struct argument *option = args->options; option->id != OPT_COUNT; option++) {
 		if (check_role(settings, option))
@@ -425,58 +350,44 @@ static void read_options(struct tunnel_settings *settings, const struct argument
 	}
 	if (settings->keepalive != KEEPALIVE_UNSET)
 		offer_put_keepalive(&settings->offer, settings->keepalive);
-	if (settings->is_server)
+	if (settings->base.is_server)
 		finish_server(settings, args, &dns);
 	else
 		finish_client(settings, args);
 
-	settings->config = make_config(settings->is_server, args);
-	if (settings->config && set_defaults(settings, args, &error))
+	/* Without tickets every handshake is a full one, which verifies the peer again. */
+	if (settings_make_config(&settings->base) &&
+	    kdtls_config_set_number(settings->base.config, KDTLS_TICKETS, 0, &error))
 		option_fail(option_find(args, OPT_COUNT), &error);
 	if (settings->rules.pool_count)
 		pool_load(&settings->pool, args, settings->device);
 }
 
-struct tunnel_settings *settings_load(const struct arguments *flags, bool is_reload)
+static void release(void *arg)
 {
-	struct tunnel_settings *settings = calloc(1, sizeof(*settings));
-	/* A mistake in the flags alone is reported as by any other subcommand. */
-	bool collects = is_reload || option_count(flags, OPT_CONFIG);
+	struct tunnel_settings *settings = arg;
 
-	if (!settings) {
-		warnx("out of memory");
-	} else {
-		if (option_set_load(&settings->options, flags, &settings_format,
-				    collects ? &settings->mistakes : NULL))
-			read_options(settings, &settings->options.args, is_reload);
-		if (!settings->mistakes.count)
-			return settings;
-	}
-	if (!is_reload)
-		exit(settings ? settings->mistakes.status : EXIT_FAILURE);
-	settings_free(settings);
-	return NULL;
-}
-
-bool settings_freeze(struct tunnel_settings *settings)
-{
-	enum dtls_role role = settings->is_server ? DTLS_ROLE_SERVER : DTLS_ROLE_CLIENT;
-	struct kdtls_error error;
-
-	if (!kdtls_config_check(settings->config, role, &error))
-		return true;
-	option_fail(option_find(&settings->options.args, OPT_COUNT), &error);
-	return false;
-}
-
-void settings_free(struct tunnel_settings *settings)
-{
-	if (!settings)
-		return;
-	kdtls_config_free(settings->config);
 	pool_free(&settings->pool);
 	rules_free(&settings->rules);
 	net_setup_free(&settings->net);
-	option_set_free(&settings->options);
-	free(settings);
 }
+
+static const char *find_fixed_change(const void *old_arg, const void *next_arg)
+{
+	const struct tunnel_settings *old = old_arg, *next = next_arg;
+
+	if (strcmp(old->device, next->device))
+		return "dev";
+	return old->ethernet != next->ethernet ? "ethernet" : NULL;
+}
+
+const struct settings_kind tunnel_settings_kind = {
+	.format = { .program = "kdtls",
+		    .manual = "kdtls-tunnel.conf(5)",
+		    .version = "1",
+		    .has_sections = true },
+	.size = sizeof(struct tunnel_settings),
+	.read = read_options,
+	.release = release,
+	.find_fixed_change = find_fixed_change,
+};

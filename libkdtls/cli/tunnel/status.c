@@ -12,12 +12,11 @@
 #include "common/map.h"
 #include "net/device.h"
 #include "net/prefix.h"
+#include "service/report.h"
 #include "tunnel/connection.h"
 #include "tunnel/status.h"
 #include "tunnel/tunnel.h"
-#include "util/clock.h"
 
-#define TEXT_SIZE 32
 #define MAX_ADDRESSES 64
 #define MSEC_PER_SEC 1000
 
@@ -31,35 +30,6 @@ struct report {
 	size_t count;
 };
 
-static int64_t seconds_since(int64_t then)
-{
-	return (kdtls_now_us() - then) / USEC_PER_SEC;
-}
-
-static const char *format_duration(int64_t seconds, char text[TEXT_SIZE])
-{
-	int minutes = seconds / 60;
-
-	if (minutes >= 24 * 60)
-		sprintf(text, "%d d %d h", minutes / (24 * 60), minutes / 60 % 24);
-	else if (minutes >= 60)
-		sprintf(text, "%d h %d min", minutes / 60, minutes % 60);
-	else if (minutes)
-		sprintf(text, "%d min %d s", minutes, (int)(seconds % 60));
-	else
-		sprintf(text, "%d s", (int)seconds);
-	return text;
-}
-
-/* RFC 3339, or NULL for the time 0 */
-static const char *format_date(time_t time, char text[TEXT_SIZE])
-{
-	struct tm date;
-
-	return time && gmtime_r(&time, &date) && strftime(text, TEXT_SIZE, "%FT%TZ", &date) ? text :
-											      NULL;
-}
-
 static const char *own_address(const struct report *report, int index, char text[PREFIX_TEXT_SIZE])
 {
 	struct kdtls_prefix address = prefix_from_mapped(&report->own[index]);
@@ -72,7 +42,7 @@ static void print_peer(FILE *file, const struct connection *connection,
 {
 	const struct identity *identity = &connection->identity;
 	time_t not_after = kdtls_credential_not_after(identity->credential);
-	char text[PREFIX_TEXT_SIZE], one[TEXT_SIZE], other[TEXT_SIZE];
+	char text[PREFIX_TEXT_SIZE], one[REPORT_TEXT_SIZE], other[REPORT_TEXT_SIZE];
 
 	fprintf(file, "\n  peer %s\n    outer address: %s\n    inner addresses:", identity->name,
 		connection->peer);
@@ -81,8 +51,8 @@ static void print_peer(FILE *file, const struct connection *connection,
 	fprintf(file, "\n    suite: %s, %s\n    MTU: %u\n", connection_protocol(connection),
 		connection_suite(connection), peer->mtu);
 	fprintf(file, "    age: %s, last heard %s ago\n",
-		format_duration(seconds_since(connection->opened.monotonic), one),
-		format_duration(peer->idle_ms / MSEC_PER_SEC, other));
+		report_duration(report_seconds_since(connection->opened.monotonic), one),
+		report_duration(peer->idle_ms / MSEC_PER_SEC, other));
 	fprintf(file, "    received: %llu bytes in %llu packets\n", peer->rx_bytes,
 		peer->rx_packets);
 	fprintf(file, "    sent: %llu bytes in %llu packets\n", peer->tx_bytes, peer->tx_packets);
@@ -91,16 +61,16 @@ static void print_peer(FILE *file, const struct connection *connection,
 			peer->rx_spoofed, prefix_format(&peer->last_spoofed, text));
 	if (identity->subject)
 		fprintf(file, "    certificate: %s\n", escaped(identity->subject, NULL));
-	if (format_date(not_after, one))
+	if (report_date(not_after, one))
 		fprintf(file, "    certificate expires: %s\n", one);
-	if (connection->trusted_until < not_after && format_date(connection->trusted_until, one))
+	if (connection->trusted_until < not_after && report_date(connection->trusted_until, one))
 		fprintf(file, "    its CA or CRL expires: %s\n", one);
 }
 
 static void json_peer(const struct connection *connection, const struct kdtls_peer *peer)
 {
 	const struct identity *identity = &connection->identity;
-	char text[PREFIX_TEXT_SIZE], date[TEXT_SIZE];
+	char text[PREFIX_TEXT_SIZE], date[REPORT_TEXT_SIZE];
 
 	json_object(NULL);
 	json_printable("identity", identity->name);
@@ -113,7 +83,7 @@ static void json_peer(const struct connection *connection, const struct kdtls_pe
 	json_string("suite", connection_suite(connection));
 	json_integer("mtu", peer->mtu);
 	json_real("keepalive_seconds", (double)connection_keepalive(connection) / USEC_PER_SEC);
-	json_integer("age_seconds", seconds_since(connection->opened.monotonic));
+	json_integer("age_seconds", report_seconds_since(connection->opened.monotonic));
 	json_integer("idle_seconds", peer->idle_ms / MSEC_PER_SEC);
 	json_integer("rx_bytes", peer->rx_bytes);
 	json_integer("rx_packets", peer->rx_packets);
@@ -125,8 +95,8 @@ static void json_peer(const struct connection *connection, const struct kdtls_pe
 	json_printable("subject", identity->subject ? escaped(identity->subject, NULL) : NULL);
 	json_string("fingerprint", identity->fingerprint);
 	json_string("certificate_expires",
-		    format_date(kdtls_credential_not_after(identity->credential), date));
-	json_string("trusted_until", format_date(connection->trusted_until, date));
+		    report_date(kdtls_credential_not_after(identity->credential), date));
+	json_string("trusted_until", report_date(connection->trusted_until, date));
 	json_end();
 }
 
@@ -157,38 +127,25 @@ static bool write_peers(struct report *report)
 	return !failed;
 }
 
-static uint64_t total_of(const struct handshake_failures *failures)
-{
-	return failures->untrusted + failures->refused_by_peer + failures->timed_out +
-	       failures->other;
-}
-
 static bool print_tunnel(struct report *report)
 {
 	const struct tunnel *tunnel = report->tunnel;
 	const struct tunnel_settings *settings = tunnel->settings;
-	const struct handshake_failures *failures = &tunnel->failures;
-	char text[PREFIX_TEXT_SIZE], duration[TEXT_SIZE];
+	char text[PREFIX_TEXT_SIZE], duration[REPORT_TEXT_SIZE];
 	FILE *file = report->file;
 
-	if (settings->is_server)
+	if (settings->base.is_server)
 		fprintf(file, "%s: server on %s", tunnel->device->name, tunnel->listening);
 	else
-		fprintf(file, "%s: client of %s port %s", tunnel->device->name, settings->host,
-			settings->port);
+		fprintf(file, "%s: client of %s port %s", tunnel->device->name, settings->base.host,
+			settings->base.port);
 	fprintf(file, ", running for %s\n  addresses:",
-		format_duration(seconds_since(tunnel->started_at), duration));
+		report_duration(report_seconds_since(tunnel->started_at), duration));
 	for (int i = 0; i < report->own_count; i++)
 		fprintf(file, " %s", own_address(report, i, text));
-	fprintf(file, "%s\n  failed handshakes: %" PRIu64, report->own_count ? "" : " none",
-		total_of(failures));
-	if (total_of(failures))
-		fprintf(file,
-			" (%" PRIu64 " not trusted, %" PRIu64 " refused by the peer, %" PRIu64
-			" timed out, %" PRIu64 " other)",
-			failures->untrusted, failures->refused_by_peer, failures->timed_out,
-			failures->other);
-	fprintf(file, "\n  refused after the handshake: %" PRIu64 "\n", tunnel->refusals);
+	fputs(report->own_count ? "\n" : " none\n", file);
+	report_print_failures(file, &tunnel->failures);
+	fprintf(file, "  refused after the handshake: %" PRIu64 "\n", tunnel->refusals);
 	if (!write_peers(report))
 		return false;
 	if (!report->count)
@@ -200,29 +157,19 @@ static bool json_tunnel(struct report *report)
 {
 	const struct tunnel *tunnel = report->tunnel;
 	const struct tunnel_settings *settings = tunnel->settings;
-	const struct handshake_failures *failures = &tunnel->failures;
 	char text[PREFIX_TEXT_SIZE];
 	bool is_complete;
 
 	json_redirect(report->file);
 	json_object(NULL);
 	json_string("device", tunnel->device->name);
-	json_string("role", settings->is_server ? "server" : "client");
-	json_string("listening", settings->is_server ? tunnel->listening : NULL);
-	json_string("host", settings->host);
-	json_string("port", settings->port);
-	json_integer("uptime_seconds", seconds_since(tunnel->started_at));
+	report_json_role(&settings->base, settings->base.is_server ? tunnel->listening : NULL,
+			 tunnel->started_at);
 	json_array("addresses");
 	for (int i = 0; i < report->own_count; i++)
 		json_string(NULL, own_address(report, i, text));
 	json_end();
-	json_object("failed_handshakes");
-	json_integer("total", total_of(failures));
-	json_integer("untrusted", failures->untrusted);
-	json_integer("refused_by_peer", failures->refused_by_peer);
-	json_integer("timed_out", failures->timed_out);
-	json_integer("other", failures->other);
-	json_end();
+	report_json_failures(&tunnel->failures);
 	json_integer("refused_connections", tunnel->refusals);
 	json_array("peers");
 	is_complete = write_peers(report);

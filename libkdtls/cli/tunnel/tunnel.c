@@ -43,45 +43,9 @@ void tunnel_start_hooks(const struct tunnel *tunnel, const struct prefix_list *a
 	for (size_t i = 0; i < addresses->count; i++)
 		fprintf(file, "%s%s", i ? " " : "", prefix_format(&addresses->items[i], text));
 	fclose(file);
-	hooks_start_up(&tunnel->settings->options.args,
+	hooks_start_up(&tunnel->settings->base.options.args,
 		       (const char *[]){ device, check_alloc(list), NULL });
 	free(list);
-}
-
-/* Returns the first setting that differs and that only a restart can change, or NULL. */
-static const char *find_fixed_change(const struct tunnel_settings *old,
-				     const struct tunnel_settings *next)
-{
-	if (old->is_server != next->is_server)
-		return "the role";
-	if (strcmp(old->device, next->device))
-		return "dev";
-	if (old->ethernet != next->ethernet)
-		return "ethernet";
-	if (old->is_server && (strcmp(old->host, next->host) || strcmp(old->port, next->port)))
-		return "the server's address or port";
-	return NULL;
-}
-
-struct tunnel_settings *tunnel_begin_reload(const struct tunnel *tunnel)
-{
-	struct tunnel_settings *settings;
-	const char *fixed;
-
-	notify_manager("RELOADING=1");
-	settings = settings_load(tunnel->flags, true);
-	fixed = settings ? find_fixed_change(tunnel->settings, settings) : NULL;
-	if (!fixed)
-		return settings;
-	warnx("a reload cannot change %s; stop the tunnel and start it again", fixed);
-	settings_free(settings);
-	return NULL;
-}
-
-void tunnel_end_reload(const char *summary)
-{
-	warnx("%s", summary ?: "keeping the old settings");
-	notify_manager("READY=1");
 }
 
 void tunnel_begin_exit(struct tunnel *tunnel, enum service_event event)

@@ -50,11 +50,6 @@ bool tunnel_reserve(const struct tunnel *tunnel, const struct tunnel_settings *s
 /* Starts the --up commands. @addresses are those that the tunnel has given its device. */
 void tunnel_start_hooks(const struct tunnel *tunnel, const struct prefix_list *addresses);
 
-/* Returns new settings that can replace the current ones, or else logs why not and returns NULL. */
-struct tunnel_settings *tunnel_begin_reload(const struct tunnel *tunnel);
-/* Ends every reload. @summary is what it has done, or NULL if it has changed nothing. */
-void tunnel_end_reload(const char *summary);
-
 /* Runs the --down commands, and decides whether the device stays. */
 void tunnel_begin_exit(struct tunnel *tunnel, enum service_event event);
 

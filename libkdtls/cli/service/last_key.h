@@ -3,8 +3,8 @@
  * A server must be able to revoke its last pre-shared key. The library refuses an empty PSK file,
  * and without any key it would not ask clients for one. So a key that nobody knows takes its place.
  */
-#ifndef KDTLS_TUNNEL_LAST_KEY_H
-#define KDTLS_TUNNEL_LAST_KEY_H
+#ifndef KDTLS_SERVICE_LAST_KEY_H
+#define KDTLS_SERVICE_LAST_KEY_H
 
 #include <stdbool.h>
 
@@ -16,4 +16,4 @@
  */
 bool last_key_replace(struct option_set *set, bool is_reload);
 
-#endif /* KDTLS_TUNNEL_LAST_KEY_H */
+#endif /* KDTLS_SERVICE_LAST_KEY_H */

@@ -10,8 +10,8 @@
 #include "common/arguments.h"
 #include "common/config.h"
 #include "service/conf.h"
+#include "service/last_key.h"
 #include "service/option_file.h"
-#include "tunnel/last_key.h"
 #include "util/text.h"
 
 #define MAX_EMPTY_SIZE (1 << 20)

@@ -5,7 +5,7 @@
 
 #include <kdtls.h>
 
-#include "tunnel/identity.h"
+#include "service/identity.h"
 #include "util/identity.h"
 
 /* Any PSK identity fits, and so does a line of the lease file. */
@@ -57,7 +57,8 @@ static char *make_name(const struct identity *identity, bool names_count)
 bool identity_read(struct identity *identity, const struct kdtls_session *session, bool names_count)
 {
 	*identity = (struct identity){ .credential = kdtls_session_credential(session, NULL) };
-	if (!identity->credential || !copy_fact(&identity->psk, session, KDTLS_FACT_PSK_IDENTITY) ||
+	if ((!identity->credential && !kdtls_session_resumed(session)) ||
+	    !copy_fact(&identity->psk, session, KDTLS_FACT_PSK_IDENTITY) ||
 	    !copy_fact(&identity->fingerprint, session, KDTLS_FACT_PEER_FINGERPRINT) ||
 	    !copy_fact(&identity->subject, session, KDTLS_FACT_PEER_SUBJECT))
 		return false;

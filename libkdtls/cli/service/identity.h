@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Who a peer has proved to be. */
-#ifndef KDTLS_TUNNEL_IDENTITY_H
-#define KDTLS_TUNNEL_IDENTITY_H
+#ifndef KDTLS_SERVICE_IDENTITY_H
+#define KDTLS_SERVICE_IDENTITY_H
 
 #include <stdbool.h>
 
@@ -20,7 +20,7 @@ extern const char *const identity_labels[IDENTITY_KINDS];
 
 /**
  * struct identity - the strings are as kdtls_session_fact() gives them, or NULL
- * @credential: what is checked again after a reload
+ * @credential: what is checked again after a reload; NULL if the session was resumed
  * @psk: the PSK identity
  * @fingerprint: of the certificate or raw key
  * @subject: of the certificate
@@ -45,4 +45,4 @@ void identity_free(struct identity *identity);
  */
 char *identity_stable_key(const struct identity *identity, bool names_count);
 
-#endif /* KDTLS_TUNNEL_IDENTITY_H */
+#endif /* KDTLS_SERVICE_IDENTITY_H */
