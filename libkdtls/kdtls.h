@@ -518,6 +518,9 @@ struct kdtls_credential *kdtls_session_credential(const struct kdtls_session *se
 int kdtls_credential_check(const struct kdtls_credential *credential, struct kdtls_config *config,
 			   __s64 *expiry, struct kdtls_error *err);
 
+/* 1 if @session's handshake runs or ran under @config, so that its peer needs no check; else 0. */
+int kdtls_session_uses_config(const struct kdtls_session *session, const struct kdtls_config *config);
+
 /*
  * The @index'th name, in lower case, for which kdtls_session_peer_named() was true, or NULL
  * after the last. It comes from the peer: print it through kdtls_escape().

@@ -206,6 +206,11 @@ int kdtls_session_resumed(const struct kdtls_session *session)
 	       !kdtls_session_fact(session, KDTLS_FACT_PSK_IDENTITY);
 }
 
+int kdtls_session_uses_config(const struct kdtls_session *session, const struct kdtls_config *config)
+{
+	return session && session->config == config;
+}
+
 const void *kdtls_session_certificate(const struct kdtls_session *session, unsigned int index,
 				      size_t *len)
 {
