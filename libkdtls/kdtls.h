@@ -519,7 +519,8 @@ int kdtls_credential_check(const struct kdtls_credential *credential, struct kdt
 			   __s64 *expiry, struct kdtls_error *err);
 
 /* 1 if @session's handshake runs or ran under @config, so that its peer needs no check; else 0. */
-int kdtls_session_uses_config(const struct kdtls_session *session, const struct kdtls_config *config);
+int kdtls_session_uses_config(const struct kdtls_session *session,
+			      const struct kdtls_config *config);
 
 /*
  * The @index'th name, in lower case, for which kdtls_session_peer_named() was true, or NULL

@@ -16,6 +16,7 @@
 #include "inspect/inspect.h"
 #include "keys/keys.h"
 #include "perf/perf.h"
+#include "proxy/command.h"
 #include "syntax.h"
 #include "tunnel/command.h"
 
@@ -28,7 +29,7 @@ static const struct {
 	{ "list", LIST, run_list },	  { "stats", STATS, run_stats },
 	{ "perf", PERF, run_perf },	  { "doctor", DOCTOR, run_doctor },
 	{ "key", KEY, run_key },	  { "tunnel", TUNNEL, run_tunnel },
-	{ "suites", SUITES, run_suites },
+	{ "suites", SUITES, run_suites }, { "proxy", PROXY, run_proxy },
 };
 
 /*
@@ -64,9 +65,10 @@ int main(int argc, char **argv)
 
 	if (argc < 2)
 		usage_error(
-			"name a command: client, server, perf, tunnel, key, list, stats, suites or doctor");
+			"name a command: client, server, perf, tunnel, proxy, key, list, stats, suites or doctor");
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
-		print_help(CLIENT | SERVER | PERF | TUNNEL | KEY | LIST | STATS | SUITES | DOCTOR);
+		print_help(CLIENT | SERVER | PERF | TUNNEL | PROXY | KEY | LIST | STATS | SUITES |
+			   DOCTOR);
 		return EXIT_SUCCESS;
 	}
 	if (!strcmp(argv[1], "--version")) {
@@ -82,6 +84,6 @@ int main(int argc, char **argv)
 		return status;
 	}
 	usage_error(
-		"'%s' is not a command; use client, server, perf, tunnel, key, list, stats, suites or doctor",
+		"'%s' is not a command; use client, server, perf, tunnel, proxy, key, list, stats, suites or doctor",
 		argv[1]);
 }

@@ -9,7 +9,7 @@
 #include "syntax.h"
 
 /* The subcommands that make DTLS connections */
-#define NETWORK (CLIENT | SERVER | PERF | TUNNEL)
+#define NETWORK (CLIENT | SERVER | PERF | TUNNEL | PROXY)
 /* Keeps getopt_long()'s codes apart from the characters that it returns. */
 #define FIRST_CODE 256
 
@@ -73,9 +73,9 @@ static const struct option_spec table[OPT_COUNT] = {
 			     "share the port with other such servers" },
 	[OPT_FOR] = { "--for", "PREFIX", SERVER,
 		      "the options that follow are for clients from PREFIX", OPTION_REPEATS },
-	[OPT_IDLE] = { "--idle", "SECONDS", SERVER | PERF,
-		       "drop a peer silent so long; 0 is never (1800; perf: 10)" },
-	[OPT_TICKET_KEYS] = { "--ticket-keys", "FILE", SERVER | PERF,
+	[OPT_IDLE] = { "--idle", "SECONDS", SERVER | PERF | PROXY,
+		       "drop a peer that is silent so long; 0 is never" },
+	[OPT_TICKET_KEYS] = { "--ticket-keys", "FILE", SERVER | PERF | PROXY,
 			      "resume the clients of servers that share FILE", OPTION_IS_PATH },
 	[OPT_PACK] = { "--pack", NULL, CLIENT | SERVER | PERF,
 		       "let the records of a batch share datagrams" },
@@ -90,9 +90,9 @@ static const struct option_spec table[OPT_COUNT] = {
 			    "the client's: send, receive or both (send)" },
 	[OPT_HANDSHAKES] = { "--handshakes", NULL, PERF,
 			     "measure handshakes a second, not records" },
-	[OPT_CONFIG] = { "--config", "FILE", TUNNEL,
-			 "read settings from FILE; see kdtls-tunnel.conf(5)", OPTION_ONLY_FLAG },
-	[OPT_CHECK] = { "--check", NULL, TUNNEL, "only check the settings and their files",
+	[OPT_CONFIG] = { "--config", "FILE", TUNNEL | PROXY,
+			 "read settings from FILE; see kdtls(1)", OPTION_ONLY_FLAG },
+	[OPT_CHECK] = { "--check", NULL, TUNNEL | PROXY, "only check the settings and their files",
 			OPTION_ONLY_FLAG },
 	[OPT_DEV] = { "--dev", "NAME", TUNNEL, "the network device to create (dtls0)" },
 	[OPT_ADDRESS] = { "--address", "PREFIX", TUNNEL,
@@ -121,13 +121,23 @@ static const struct option_spec table[OPT_COUNT] = {
 			    "the keepalive interval; 0 is silent when idle (3)" },
 	[OPT_REKEY_AFTER] = { "--rekey-after", "BYTES", TUNNEL,
 			      "renew keys sooner; takes k, M, G" },
+	[OPT_TO] = { "--to", "HOST:PORT", PROXY,
+		     "server: the UDP service that gets the datagrams" },
+	[OPT_PROXY_PROTOCOL] = { "--proxy-protocol", NULL, PROXY,
+				 "server: tell it each peer's address and identity" },
+	[OPT_FROM] = { "--from", "ADDRESS:PORT", PROXY,
+		       "client: where UDP programs send their datagrams" },
+	[OPT_SOURCE] = { "--source", "PREFIX", PROXY,
+			 "client: serve only these (this machine's networks)", OPTION_REPEATS },
+	[OPT_MAX_FLOWS] = { "--max-flows", "COUNT", PROXY,
+			    "beyond so many peers, drop the longest idle (16384)" },
 	[OPT_EXTERNAL_KEY] = { "--external-key", NULL, KEY,
 			       "store only --cert; kdtlsd's sign-command has the key" },
 	[OPT_KEYRING] = { "--keyring", "KEYRING", KEY, "user, session or a number (user)" },
 	[OPT_USER] = { "--user", "USER", KEY,
 		       "root's: the keyring of USER, who may only use the key" },
-	[OPT_JSON] = { "--json", NULL, PERF | TUNNEL | KEY | LIST | STATS | SUITES, "print JSON",
-		       OPTION_ONLY_FLAG },
+	[OPT_JSON] = { "--json", NULL, PERF | TUNNEL | PROXY | KEY | LIST | STATS | SUITES,
+		       "print JSON", OPTION_ONLY_FLAG },
 	[OPT_HELP] = { "--help", NULL, NETWORK | KEY | LIST | STATS | SUITES | DOCTOR,
 		       "print this help", OPTION_ONLY_FLAG },
 };
@@ -136,27 +146,31 @@ static const char *heading(enum command commands)
 {
 	switch ((int)commands) {
 	case NETWORK | KEY:
-		return "Options of client, server, perf, tunnel and key";
+		return "Options of client, server, perf, tunnel, proxy and key";
 	case NETWORK:
-		return "Options of client, server, perf and tunnel";
+		return "Options of client, server, perf, tunnel and proxy";
 	case CLIENT:
 		return "Options of client";
 	case CLIENT | PERF:
 		return "Options of client and perf";
 	case SERVER:
 		return "Options of server";
-	case SERVER | PERF:
-		return "Options of server and perf";
+	case SERVER | PERF | PROXY:
+		return "Options of server, perf and proxy";
 	case CLIENT | SERVER | PERF:
 		return "Options of client, server and perf";
 	case PERF:
 		return "Options of perf";
+	case TUNNEL | PROXY:
+		return "Options of tunnel and proxy";
 	case TUNNEL:
 		return "Options of tunnel";
+	case PROXY:
+		return "Options of proxy";
 	case KEY:
 		return "Options of key";
-	case PERF | TUNNEL | KEY | LIST | STATS | SUITES:
-		return "Options of perf, tunnel, key, list, stats and suites";
+	case PERF | TUNNEL | PROXY | KEY | LIST | STATS | SUITES:
+		return "Options of perf, tunnel, proxy, key, list, stats and suites";
 	default:
 		return "Options of every command";
 	}
@@ -180,6 +194,13 @@ void print_help(enum command commands)
 		     "  kdtls tunnel --config FILE either of those, as FILE says\n"
 		     "  kdtls tunnel status        show the running tunnels and their peers\n"
 		     "  kdtls tunnel down          remove what a killed tunnel has left");
+	if (commands & PROXY)
+		puts("  kdtls proxy server ADDRESS PORT --to HOST:PORT\n"
+		     "                             end DTLS in front of a UDP service\n"
+		     "  kdtls proxy client HOST PORT --from ADDRESS:PORT\n"
+		     "                             carry UDP clients' datagrams over DTLS\n"
+		     "  kdtls proxy --config FILE  either of those, as FILE says\n"
+		     "  kdtls proxy status         show the running proxies and their flows");
 	if (commands & KEY)
 		puts("  kdtls key add NAME         store or renew an identity or CAs for kdtlsd\n"
 		     "  kdtls key list             the names of those keys\n"

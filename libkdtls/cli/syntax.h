@@ -16,6 +16,7 @@ enum command {
 	KEY = 64,
 	TUNNEL = 128,
 	SUITES = 256,
+	PROXY = 512,
 };
 
 /* Prints the usage and the options of a set of subcommands. */

@@ -79,6 +79,10 @@ _kdtls_options() {
 			--{offer-route,dns,up,down,keepalive,rekey-after}'='
 			--check --accept-routes --ethernet --json --help)
 		;;
+	proxy)
+		options=("${connection[@]}" --{config,to,from,source,max-flows,idle,ticket-keys}'='
+			--check --proxy-protocol --json --help)
+		;;
 	key)
 		options=(--{ca,crl,fingerprint,cert,key,password-file,psk,psk-file,keyring,user}'='
 			--external-key --json --help)
@@ -115,6 +119,9 @@ _kdtls_first_operand() {
 	tunnel)
 		_kdtls_offer client server status down
 		;;
+	proxy)
+		_kdtls_offer client server status
+		;;
 	client | perf)
 		_known_hosts_real -- "$cur"
 		;;
@@ -131,12 +138,12 @@ _kdtls() {
 	_init_completion -s -n : || return
 	_kdtls_options "${words[1]}"
 	if ((cword == 1)); then
-		_kdtls_offer client server perf tunnel key list stats suites doctor --help --version
+		_kdtls_offer client server perf tunnel proxy key list stats suites doctor --help --version
 	elif _kdtls_takes_value "$prev"; then
 		_kdtls_value "$prev"
 	elif [[ $split == true ]]; then
 		return
-	elif [[ $cur == -* ]] || _kdtls_has_operand || [[ ${words[1]} != @(key|tunnel|client|server|perf) ]]; then
+	elif [[ $cur == -* ]] || _kdtls_has_operand || [[ ${words[1]} != @(key|tunnel|proxy|client|server|perf) ]]; then
 		_kdtls_offer "${options[@]%=}"
 	else
 		_kdtls_first_operand "${words[1]}"

@@ -13,8 +13,6 @@
 
 /* A shorter run saves less than its control message and the reading of the counters cost. */
 #define MIN_RUN 4
-/* The extra cache line keeps the starts of short records out of one cache set. */
-#define SLOT_BYTES (DTLS_MAX_RECORD + 64)
 
 /**
  * struct send_plan - the arguments of one sendmmsg()
@@ -225,7 +223,7 @@ static void start_with_gro(int fd, struct batch *batch, size_t room)
 
 static void append_with_mmsg(int fd, struct batch *batch, unsigned int most)
 {
-	static char buffers[BATCH_RECORDS][SLOT_BYTES];
+	static char buffers[BATCH_RECORDS][BATCH_SLOT_BYTES];
 	static struct mmsghdr messages[BATCH_RECORDS];
 	static struct iovec slots[BATCH_RECORDS];
 	int count;

@@ -12,10 +12,14 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 
+#include <kdtls.h>
+
 /* The most records in one GSO packet, or in one receive with DTLS_GRO. */
 #define BATCH_RECORDS 64
 /* The most that one message sends with DTLS_SEGMENT, or receives with DTLS_GRO. */
 #define BATCH_MESSAGE_BYTES 65536
+/* One record's buffer. The extra cache line keeps short records out of one cache set. */
+#define BATCH_SLOT_BYTES (DTLS_MAX_RECORD + 64)
 
 /**
  * struct batch - the result of a receive

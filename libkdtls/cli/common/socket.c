@@ -13,7 +13,7 @@
 #include "util/sockaddr.h"
 
 /* DTLS has no flow control, so a burst that does not fit is lost. */
-#define RECEIVE_BUFFER (4 << 20)
+#define LARGE_BUFFER (4 << 20)
 
 static void print_conninfo(const struct kdtls_session *session, enum kdtls_fact item,
 			   const char *label)
@@ -49,13 +49,20 @@ static void print_cids(int fd)
 		info.tx_cid_len, info.flags & DTLS_INFO_PATH_CHECKS ? ", path checks" : "");
 }
 
+void socket_enlarge_buffer(int fd, int option)
+{
+	int forced = option == SO_RCVBUF ? SO_RCVBUFFORCE : SO_SNDBUFFORCE, size = LARGE_BUFFER;
+
+	if (setsockopt(fd, SOL_SOCKET, forced, &size, sizeof(size)))
+		setsockopt(fd, SOL_SOCKET, option, &size, sizeof(size));
+}
+
 void socket_prepare(int fd)
 {
-	int size = RECEIVE_BUFFER, on = 1;
+	int on = 1;
 
 	fcntl(fd, F_SETFL, O_NONBLOCK);
-	if (setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)))
-		setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size));
+	socket_enlarge_buffer(fd, SO_RCVBUF);
 	setsockopt(fd, SOL_DTLS, DTLS_NOTIFY_MOVES, &on, sizeof(on));
 }
 

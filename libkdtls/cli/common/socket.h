@@ -22,6 +22,8 @@ struct socket_stats {
 	uint64_t counters[__DTLS_STAT_COUNT];
 };
 
+/* Raises SO_RCVBUF or SO_SNDBUF of any socket, as far as this process may. */
+void socket_enlarge_buffer(int fd, int option);
 /* Makes @fd non-blocking, enlarges its receive buffer, and enables DTLS_NOTIFY_MOVES. */
 void socket_prepare(int fd);
 /* Calls socket_prepare(), and prints what @session negotiated with @peer. */

@@ -35,6 +35,16 @@ const char *report_date(time_t time, char text[REPORT_TEXT_SIZE])
 		       NULL;
 }
 
+const char *report_protocol(const struct dtls_info *info)
+{
+	return info->version == DTLS_PROTOCOL_1_3 ? "DTLS 1.3" : "DTLS 1.2";
+}
+
+const char *report_suite(const struct dtls_info *info)
+{
+	return kdtls_suite_name(info->suite) ?: "an unknown suite";
+}
+
 static uint64_t total_of(const struct handshake_failures *failures)
 {
 	return failures->untrusted + failures->refused_by_peer + failures->timed_out +

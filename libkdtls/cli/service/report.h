@@ -18,6 +18,9 @@ const char *report_duration(int64_t seconds, char text[REPORT_TEXT_SIZE]);
 /* RFC 3339, or NULL for the time 0 */
 const char *report_date(time_t time, char text[REPORT_TEXT_SIZE]);
 
+const char *report_protocol(const struct dtls_info *info);
+const char *report_suite(const struct dtls_info *info);
+
 /* Writes the JSON members for the role. @listening may be NULL. */
 void report_json_role(const struct settings *settings, const char *listening, int64_t started_at);
 void report_json_failures(const struct handshake_failures *failures);

@@ -16,6 +16,7 @@
 #include "common/socket.h"
 #include "net/device.h"
 #include "service/identity.h"
+#include "service/report.h"
 #include "tunnel/connection.h"
 #include "tunnel/control_msg.h"
 #include "tunnel/liveness.h"
@@ -93,13 +94,16 @@ void connection_log(const struct connection *connection, const char *fmt, ...)
 
 const char *connection_protocol(const struct connection *connection)
 {
-	return socket_info(connection->socket).version == DTLS_PROTOCOL_1_3 ? "DTLS 1.3" :
-									      "DTLS 1.2";
+	struct dtls_info info = socket_info(connection->socket);
+
+	return report_protocol(&info);
 }
 
 const char *connection_suite(const struct connection *connection)
 {
-	return kdtls_suite_name(socket_info(connection->socket).suite) ?: "an unknown suite";
+	struct dtls_info info = socket_info(connection->socket);
+
+	return report_suite(&info);
 }
 
 void connection_log_handshake(const struct connection *connection, const char *text)

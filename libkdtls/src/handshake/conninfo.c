@@ -206,7 +206,8 @@ int kdtls_session_resumed(const struct kdtls_session *session)
 	       !kdtls_session_fact(session, KDTLS_FACT_PSK_IDENTITY);
 }
 
-int kdtls_session_uses_config(const struct kdtls_session *session, const struct kdtls_config *config)
+int kdtls_session_uses_config(const struct kdtls_session *session,
+			      const struct kdtls_config *config)
 {
 	return session && session->config == config;
 }
