@@ -163,10 +163,10 @@ if [ -d /run/systemd/system ]; then
     [ $1 -eq 0 ] || systemctl try-restart kdtlsd.service || :
 fi
 
-# An upgrade leaves running tunnels alone.
+# An upgrade leaves running tunnels and proxies alone.
 %preun tools
 if [ $1 -eq 0 ] && [ -d /run/systemd/system ]; then
-    systemctl stop 'kdtls-tunnel@*.service' 'kdtls-tunnel-cleanup@*.service' || :
+    systemctl stop 'kdtls-tunnel@*.service' 'kdtls-tunnel-cleanup@*.service' 'kdtls-proxy@*.service' || :
 fi
 
 %postun tools
@@ -200,12 +200,14 @@ fi
 
 %files tools
 %{_bindir}/kdtls
+%{_prefix}/lib/systemd/system/kdtls-proxy@.service
 %{_prefix}/lib/systemd/system/kdtls-tunnel*@.service
 %dir %{_datadir}/bash-completion
 %dir %{_datadir}/bash-completion/completions
 %{_datadir}/bash-completion/completions/kdtls
 %{_mandir}/man1/kdtls.1*
 %{_mandir}/man5/kdtls-ticket-keys.5*
+%{_mandir}/man5/kdtls-proxy.conf.5*
 %{_mandir}/man5/kdtls-tunnel.conf.5*
 
 %files -n kdtlsd
