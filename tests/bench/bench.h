@@ -15,6 +15,8 @@
 #define RECEIVER_NAMESPACE "/run/netns/receiver"
 #define LINK_NETWORK "192.0.2."
 #define TUNNEL_NETWORK "198.51.100."
+#define PROXY_PORT 5000
+#define SERVICE_PORT 7000
 #define MAX_PEERS 64
 
 /* A round sends a number of messages and then receives them. */
@@ -112,6 +114,7 @@ int count_peers(const char *name);
 const char *tunnel_address(const char *name, int peer, bool at_server);
 void connect_peer(struct flow *flow, int peer);
 void connect_through_tunnel(struct flow *flow);
+void connect_through_proxy(struct flow *flow);
 void connect_stream(struct flow *flow);
 
 /* payload.c */

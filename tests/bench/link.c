@@ -35,9 +35,14 @@ pid_t fork_into(const char *namespace)
 	return child;
 }
 
-static int bound_socket(const char *namespace, const char *host, int type, int protocol)
+static struct sockaddr_in make_address(const char *host, int port)
 {
-	struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr.s_addr = inet_addr(host) };
+	return (struct sockaddr_in){ AF_INET, htons(port), { inet_addr(host) }, {} };
+}
+
+static int bound_socket_at(const char *namespace, struct sockaddr_in address, int type,
+			   int protocol)
+{
 	/* A lost message must end the run, not hang it. */
 	struct timeval patience = { .tv_sec = 10 };
 	int fd;
@@ -49,6 +54,11 @@ static int bound_socket(const char *namespace, const char *host, int type, int p
 	must(setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)), "SO_RCVTIMEO");
 	must(bind(fd, (struct sockaddr *)&address, sizeof(address)), "bind");
 	return fd;
+}
+
+static int bound_socket(const char *namespace, const char *host, int type, int protocol)
+{
+	return bound_socket_at(namespace, make_address(host, 0), type, protocol);
 }
 
 static void bind_both(struct flow *flow, int type, int protocol)
@@ -126,6 +136,20 @@ void connect_peer(struct flow *flow, int peer)
 void connect_through_tunnel(struct flow *flow)
 {
 	connect_peer(flow, 0);
+}
+
+void connect_through_proxy(struct flow *flow)
+{
+	struct sockaddr_in proxy = make_address("127.0.0.1", PROXY_PORT);
+	char byte = 0;
+
+	flow->receiver = bound_socket_at(RECEIVER_NAMESPACE,
+					 make_address("127.0.0.1", SERVICE_PORT), SOCK_DGRAM, 0);
+	flow->sender = bound_socket(SENDER_NAMESPACE, "127.0.0.1", SOCK_DGRAM, 0);
+	must(connect(flow->sender, (struct sockaddr *)&proxy, sizeof(proxy)), "connect");
+	/* The first datagram starts the handshake. */
+	send_all(flow->sender, &byte, sizeof(byte));
+	must(recv(flow->receiver, &byte, sizeof(byte), 0), "recv");
 }
 
 void connect_stream(struct flow *flow)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Small UDP packets through the tunnels of tunnels.sh, with no burst that could share a cost. */
+/* UDP packets through the tunnels and proxies of tunnels.sh, mostly one at a time. */
 #include "bench.h"
 
 /* Each message arrives before the next is sent. */
@@ -58,6 +58,10 @@ static const struct bench_case cases[] = {
 	{ "roundtrip-wireguard", CHOSEN_MESSAGES, open_peers, roundtrip_round },
 	{ "roundtrip-ovpn", CHOSEN_MESSAGES, open_peers, roundtrip_round },
 	{ "roundtrip-kdtls", CHOSEN_MESSAGES, open_peers, roundtrip_round },
+	{ "proxy-socat", CHOSEN_MESSAGES, connect_through_proxy, single_round },
+	{ "proxy-kdtls", CHOSEN_MESSAGES, connect_through_proxy, single_round },
+	{ "proxy-sparse-socat", CHOSEN_MESSAGES, connect_through_proxy, sparse_round },
+	{ "proxy-sparse-kdtls", CHOSEN_MESSAGES, connect_through_proxy, sparse_round },
 	{},
 };
 

@@ -170,12 +170,50 @@ close_kdtls() {
 	stop_ends
 }
 
+# is_bound NAMESPACE PORT
+is_bound() {
+	[[ $(ip netns exec "$1" ss -Hlun "sport = :$2") ]]
+}
+
+# start_socat NAMESPACE PORT ADDRESS ADDRESS: it says when it is ready only if it logs much more.
+start_socat() {
+	local until=$((SECONDS + 60))
+
+	start_end "$1" starting sh -c 'echo starting && exec socat "$@"' socat "${@:3}" || return
+	until is_bound "$1" "$2"; do
+		((SECONDS < until)) || return
+	done
+}
+
+# open_proxy CASE: from port 5000 to port 7000 of loopback. Both kinds use socat's best suite.
+open_proxy() {
+	local suite=ECDHE-ECDSA-AES128-GCM-SHA256 pki=build/tests/pki
+
+	at_both_ends 'link set lo up' || return
+	if [[ $1 == *socat ]]; then
+		start_socat receiver 4433 "DTLS-SERVER:4433,cert=$pki/server.pem,key=$pki/server.key,verify=0,cipher=$suite" \
+			UDP4:127.0.0.1:7000 &&
+			start_socat sender 5000 UDP4-LISTEN:5000,bind=127.0.0.1 \
+				"DTLS:192.0.2.2:4433,cafile=$pki/ca.pem,commonname=localhost"
+	else
+		start_end receiver listening build/bin/kdtls proxy server 192.0.2.2 4433 --to 127.0.0.1:7000 \
+			--cert $pki/server.pem --key $pki/server.key --ciphers $suite &&
+			start_end sender listening build/bin/kdtls proxy client 192.0.2.2 4433 --from 127.0.0.1:5000 \
+				--ca $pki/ca.pem --name localhost
+	fi
+}
+
+close_proxy() {
+	stop_ends
+}
+
 # tunnel open|close CASE: the one that the case's name asks for, if any
 tunnel() {
 	local kind count=1 peers
 
 	case $2 in
 	esp | *-esp | *-esp/*) kind=esp ;;
+	proxy-*) kind=proxy ;;
 	*wireguard*) kind=wireguard ;;
 	*-ovpn) kind=ovpn ;;
 	*-kdtls*) kind=kdtls ;;

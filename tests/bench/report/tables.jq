@@ -15,7 +15,7 @@ def matrix($title; $pattern; cell):
 		| [(map(select(.case == $case))[0] | .name // .case | code),
 			($shapes[] as [$bytes, $link] | find($case; $bytes; $link) | cell)]);
 
-def message_cases: "^(?!iperf-|sparse-|roundtrip-|price-|.*-(echo|handshake|busy|cipher))[^/@]+$";
+def message_cases: "^(?!iperf-|sparse-|roundtrip-|proxy-|price-|.*-(echo|handshake|busy|cipher))[^/@]+$";
 
 def against_libraries:
 	table("Beside the best library"; 3; ["Case", "Messages", "Best library", "Its cost", "kdtls", "Ratio"];
@@ -49,6 +49,7 @@ def cost_tables:
 		| [($case | code), ($case | cipher), ($row.cost | grouped),
 			(ratio(cost("iperf-kdtls"; 1200; "seg"); $row.cost) | decimals(2)), ($row.syscalls | decimals(3))]),
 	tunnel_table,
+	matrix("A datagram through both ends of a proxy"; "^proxy-"; .cost | grouped),
 	matrix("A round trip"; "-echo$"; .cost | grouped),
 	matrix("An echo server with 64 peers, per request"; "-busy$"; .cost | grouped),
 	table("Writes of each size, per 1,200 bytes"; 1;

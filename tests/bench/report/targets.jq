@@ -26,6 +26,8 @@ def ratio_targets: [
 	["A TCP stream in a tunnel", "iperf-kdtls", only("WireGuard"; "iperf-wireguard"), 1200, "seg", 0.45],
 	["A TCP stream in a tunnel", "iperf-kdtls", only("ESP"; "iperf-esp"), 1200, "seg", 0.75],
 	["One 64 B packet at a time in a tunnel", "sparse-kdtls", only("ESP"; "sparse-esp"), 64, "seg", 0.95],
+	["Bursts of 1,200 B through a proxy", "proxy-kdtls", only("socat"; "proxy-socat"), 1200, "seg", 0.60],
+	["One 1,200 B datagram at a time through a proxy", "proxy-sparse-kdtls", only("socat"; "proxy-sparse-socat"), 1200, "seg", 0.60],
 	["A full handshake", "kdtls-handshake", only("OpenSSL"; "openssl-handshake"), 64, "loopback", 1.05],
 	["A record among 100,000 connections", "kdtls-crowd/100000", only("One among 10"; "kdtls-crowd/10"), 64, "loopback", 1.10]
 ];
