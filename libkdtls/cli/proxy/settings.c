@@ -108,12 +108,20 @@ static void apply_option(struct proxy_settings *settings, const struct argument 
 		settings->max_flows = parse_number(option, 1, MOST_FLOWS, "flows");
 }
 
+/* --insecure lets a client in without a chain, and without a PSK if there is another way. */
+static bool admits_anyone(const struct arguments *args)
+{
+	if (option_count(args, OPT_FINGERPRINT) || option_count(args, OPT_VERIFY_COMMAND))
+		return false;
+	return !authenticates_clients(args) ||
+	       (option_count(args, OPT_INSECURE) && has_keypair(args));
+}
+
 static void read_trust(struct proxy_settings *settings, const struct arguments *args)
 {
 	bool insecure = option_count(args, OPT_INSECURE);
 
-	settings->is_public = settings->base.is_server && !authenticates_clients(args) &&
-			      !option_count(args, OPT_VERIFY_COMMAND);
+	settings->is_public = settings->base.is_server && admits_anyone(args);
 	settings->verifies_names = option_count(args, OPT_CA) && !insecure;
 	settings->verifies_keys = settings->verifies_names || option_count(args, OPT_FINGERPRINT) ||
 				  option_count(args, OPT_VERIFY_COMMAND);

@@ -21,7 +21,7 @@ extern const struct settings_kind proxy_settings_kind;
  * @idle: how long a flow may be silent, in microseconds, or 0 for no limit
  * @max_flows: of --max-flows, or 0
  * @sends_header: --proxy-protocol is given
- * @is_public: a server asks its clients for nothing
+ * @is_public: a server admits a client that proves nothing
  * @verifies_keys: a client's certificate or raw key has passed a check
  * @verifies_names: a CA has vouched for its subject too
  * @dials: the handshakes that use these settings, which must outlive them
