@@ -16,6 +16,8 @@
 
 /* Many flows can expire together, and closing them takes turns with serving the others. */
 #define EXPIRY_BUDGET 64
+/* This many empty a full socket, and a sender that goes on cannot hold up a close for longer. */
+#define MAX_FINAL_READS 16384
 
 void flow_evict(struct proxy *proxy, size_t count)
 {
@@ -90,6 +92,33 @@ static void mark_fresh(struct proxy *proxy, struct flow *flow)
 	flow->is_stale = false;
 }
 
+void flow_drop_backlog(struct proxy *proxy, struct flow *flow)
+{
+	drops_add(&proxy->drops, DROP_NO_CONNECTION, flow->backlog.count, flow->peer, 0);
+	backlog_remove(&flow->backlog, flow->backlog.count);
+}
+
+/* Only reading tells how many datagrams a socket holds. */
+static void drop_unread(struct proxy *proxy, struct flow *flow)
+{
+	uint64_t count = 0;
+	struct batch batch;
+
+	for (int i = 0; flow->dtls.fd >= 0 && i < MAX_FINAL_READS; i++) {
+		batch_receive_gro(flow->dtls.fd, &batch);
+		count += batch.count;
+		if (!batch.count && batch.error != ECONNREFUSED)
+			break;
+	}
+	for (int i = 0; flow->backend.fd >= 0 && i < MAX_FINAL_READS; i++) {
+		if (recv(flow->backend.fd, NULL, 0, 0) >= 0)
+			count++;
+		else if (errno != ECONNREFUSED)
+			break;
+	}
+	drops_add(&proxy->drops, DROP_NO_CONNECTION, count, flow->peer, 0);
+}
+
 void flow_close(struct proxy *proxy, struct flow *flow, const char *fmt, ...)
 {
 	char text[sizeof(struct kdtls_error) + 128];
@@ -104,9 +133,9 @@ void flow_close(struct proxy *proxy, struct flow *flow, const char *fmt, ...)
 	}
 	if (proxy->role->forget)
 		proxy->role->forget(proxy, flow);
+	flow_drop_backlog(proxy, flow);
+	drop_unread(proxy, flow);
 	flow_count_overruns(proxy, flow);
-	drops_add(&proxy->drops, DROP_NO_CONNECTION, flow->backlog.count, flow->peer, 0);
-	backlog_remove(&flow->backlog, flow->backlog.count);
 	proxy_close_watch(proxy, &flow->dtls);
 	proxy_close_watch(proxy, &flow->backend);
 	mark_fresh(proxy, flow);

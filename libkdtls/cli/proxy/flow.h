@@ -79,6 +79,8 @@ void flow_touch(struct proxy *proxy, struct flow *flow);
 void flow_evict(struct proxy *proxy, size_t count);
 /* Closes flows that have been idle too long. Returns when to be called again, or INT64_MAX. */
 int64_t flow_expire(struct proxy *proxy);
+/* Empties the backlog, and counts that as dropped for lack of a connection. */
+void flow_drop_backlog(struct proxy *proxy, struct flow *flow);
 /* Adds what the flow's sockets have dropped to the proxy's counts. */
 void flow_count_overruns(struct proxy *proxy, struct flow *flow);
 

@@ -103,10 +103,15 @@ static void set_blocked(struct proxy *proxy, struct flow *flow, bool is_blocked)
 /* Acts on the errno of a send that has left datagrams in the backlog. */
 static void handle_unsent(struct proxy *proxy, struct flow *flow, int errnum)
 {
-	if (errnum == EAGAIN)
+	if (errnum == EAGAIN) {
 		set_blocked(proxy, flow, true);
-	else
+	} else if (errnum == EPIPE) {
+		/* A DTLS 1.2 peer has closed. Its last records may be unread, and the end follows. */
+		flow_drop_backlog(proxy, flow);
+		set_blocked(proxy, flow, false);
+	} else {
 		close_after_error(proxy, flow, errnum);
+	}
 }
 
 static void send_backlog(struct proxy *proxy, struct flow *flow)
