@@ -32,6 +32,8 @@
 #define RETRY_PAUSE (USEC_PER_SEC / 4)
 /* How long a flow may wait for its handshake to start */
 #define MAX_WAIT (30 * USEC_PER_SEC)
+/* How many may wait, unless --max-flows is less */
+#define MAX_QUEUED 1024
 
 /**
  * struct client_flow - the flow of one UDP client
@@ -58,6 +60,7 @@ TAILQ_HEAD(dial_queue, client_flow);
  * struct client - what only this role has
  * @flows: maps each struct udp_path to its flow
  * @queue: the flows that wait for a dial, oldest first
+ * @queued: its length
  * @dials: how many are under way
  * @max_dials: the limit on that
  * @retry_at: when the next may start if the last has failed, or else 0
@@ -68,6 +71,7 @@ TAILQ_HEAD(dial_queue, client_flow);
 struct client {
 	struct map flows;
 	struct dial_queue queue;
+	size_t queued;
 	unsigned int dials;
 	unsigned int max_dials;
 	int64_t retry_at;
@@ -82,13 +86,22 @@ static void enqueue(struct proxy *proxy, struct client_flow *flow)
 {
 	flow->queued_at = proxy->now;
 	TAILQ_INSERT_TAIL(&client.queue, flow, queue_link);
+	client.queued++;
 }
 
 static void dequeue(struct client_flow *flow)
 {
-	if (flow->queued_at)
-		TAILQ_REMOVE(&client.queue, flow, queue_link);
+	if (!flow->queued_at)
+		return;
+	TAILQ_REMOVE(&client.queue, flow, queue_link);
+	client.queued--;
 	flow->queued_at = 0;
+}
+
+static void give_up_oldest(struct proxy *proxy)
+{
+	flow_close(proxy, &TAILQ_FIRST(&client.queue)->flow,
+		   "closed, as too many flows wait for a handshake");
 }
 
 static void abandon_dial(struct client_flow *flow)
@@ -130,8 +143,7 @@ static int64_t run_timers(struct proxy *proxy)
 		int64_t give_up_at = flow->queued_at + MAX_WAIT;
 
 		if (proxy->now >= give_up_at) {
-			flow_close(proxy, &flow->flow,
-				   "closed, as too many flows wait for a handshake");
+			give_up_oldest(proxy);
 			continue;
 		}
 		if (proxy->now < client.retry_at)
@@ -213,6 +225,11 @@ static struct client_flow *add_flow(struct proxy *proxy, const struct udp_path *
 	if (!map_set(&client.flows, MAP_KEY(*path), flow)) {
 		flow_close(proxy, &flow->flow, NULL);
 		return NULL;
+	}
+	/* A source proves nothing, so until its handshake it displaces only those that wait. */
+	if (client.queued >= MIN(MAX_QUEUED, proxy_max_flows(proxy))) {
+		proxy->evictions++;
+		give_up_oldest(proxy);
 	}
 	enqueue(proxy, flow);
 	return flow;

@@ -19,13 +19,16 @@
 /* This many empty a full socket, and a sender that goes on cannot hold up a close for longer. */
 #define MAX_FINAL_READS 16384
 
-void flow_evict(struct proxy *proxy, size_t count)
+void flow_evict(struct proxy *proxy, size_t count, const char *advice)
 {
-	while (proxy->flow_count > count) {
+	while (proxy->connections > count) {
+		struct flow *flow = TAILQ_FIRST(&proxy->flows);
+
+		while (flow->dtls.fd < 0)
+			flow = TAILQ_NEXT(flow, link);
 		proxy->evictions++;
-		flow_close(proxy, TAILQ_FIRST(&proxy->flows),
-			   "closed, as the longest idle of %zu flows; see --max-flows",
-			   proxy->flow_count);
+		flow_close(proxy, flow, "closed, as the longest idle of %zu flows; %s",
+			   proxy->connections, advice);
 	}
 }
 
@@ -35,7 +38,6 @@ struct flow *flow_open(struct proxy *proxy)
 
 	if (!flow)
 		return NULL;
-	flow_evict(proxy, proxy_max_flows(proxy) - 1);
 	flow->dtls = (struct watch){ .fd = -1, .flow = flow };
 	flow->backend = flow->dtls;
 	flow->opened_at = proxy->now;
@@ -48,6 +50,8 @@ struct flow *flow_open(struct proxy *proxy)
 bool flow_establish(struct proxy *proxy, struct flow *flow, int fd,
 		    const struct kdtls_session *session)
 {
+	flow_evict(proxy, proxy_max_flows(proxy) - 1, "see --max-flows");
+	proxy->connections++;
 	flow->dtls.fd = fd;
 	flow->trusted_until = kdtls_session_expiry(session);
 	flow->is_resumed = kdtls_session_resumed(session);
@@ -136,6 +140,7 @@ void flow_close(struct proxy *proxy, struct flow *flow, const char *fmt, ...)
 	flow_drop_backlog(proxy, flow);
 	drop_unread(proxy, flow);
 	flow_count_overruns(proxy, flow);
+	proxy->connections -= flow->dtls.fd >= 0;
 	proxy_close_watch(proxy, &flow->dtls);
 	proxy_close_watch(proxy, &flow->backend);
 	mark_fresh(proxy, flow);

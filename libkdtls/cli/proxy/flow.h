@@ -64,9 +64,12 @@ struct flow {
 	bool is_closed;
 };
 
-/* Returns a flow with no socket, or NULL without memory. It may close another to make room. */
+/* Returns a flow with no socket, or NULL without memory. */
 struct flow *flow_open(struct proxy *proxy);
-/* Takes ownership of @fd, whose handshake was @session. Returns false if it has closed the flow. */
+/*
+ * Takes ownership of @fd, whose handshake was @session. It may close another flow to make room.
+ * Returns false if it has closed this one.
+ */
 bool flow_establish(struct proxy *proxy, struct flow *flow, int fd,
 		    const struct kdtls_session *session);
 /* Logs why, unless @fmt is NULL. The peer gets a close_notify. */
@@ -75,8 +78,8 @@ void flow_free_closed(struct proxy *proxy);
 
 /* Notes that the flow has had a datagram. */
 void flow_touch(struct proxy *proxy, struct flow *flow);
-/* Closes the longest idle flows until at most @count are left. */
-void flow_evict(struct proxy *proxy, size_t count);
+/* Closes the longest idle connections until at most @count are left. @advice is for the log. */
+void flow_evict(struct proxy *proxy, size_t count, const char *advice);
 /* Closes flows that have been idle too long. Returns when to be called again, or INT64_MAX. */
 int64_t flow_expire(struct proxy *proxy);
 /* Empties the backlog, and counts that as dropped for lack of a connection. */

@@ -78,7 +78,8 @@ struct traffic {
  * @stale: those that have not been checked against the current settings
  * @closed: those to be freed when no fetched event can point to them
  * @flow_count: the length of @flows
- * @flow_capacity: how many flows the descriptors suffice for
+ * @connections: how many of those have finished their handshake
+ * @flow_capacity: how many connections the descriptors suffice for
  * @is_reloading: a reload ends when no flow is stale
  * @reload_drops: how many flows that reload has closed
  * @flow_log: limits the messages about single flows
@@ -106,6 +107,7 @@ struct proxy {
 	struct flow_list stale;
 	struct flow_list closed;
 	size_t flow_count;
+	size_t connections;
 	size_t flow_capacity;
 	bool is_reloading;
 	size_t reload_drops;
@@ -124,7 +126,7 @@ struct proxy {
 bool proxy_watch(struct proxy *proxy, int operation, struct watch *watch, uint32_t events);
 /* Closes the descriptor of @watch, if it has one. */
 void proxy_close_watch(struct proxy *proxy, struct watch *watch);
-/* Returns how many flows there may be. */
+/* Returns how many flows may have a connection. */
 size_t proxy_max_flows(const struct proxy *proxy);
 /* Whether a message about a single flow may be logged now. */
 bool proxy_may_log(struct proxy *proxy);

@@ -66,7 +66,7 @@ static void print_proxy(FILE *file, const struct proxy *proxy)
 			settings->port);
 	fprintf(file, ", running for %s\n",
 		report_duration(report_seconds_since(proxy->started_at), age));
-	fprintf(file, "  flows: %zu of at most %zu, and %" PRIu64 " evicted\n", proxy->flow_count,
+	fprintf(file, "  flows: %zu of at most %zu, and %" PRIu64 " evicted\n", proxy->connections,
 		proxy_max_flows(proxy), proxy->evictions);
 	fprintf(file, "  handshakes: %" PRIu64 " (%" PRIu64 " resumed)\n", proxy->handshakes,
 		proxy->resumptions);
