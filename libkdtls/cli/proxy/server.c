@@ -44,6 +44,11 @@ static void handle_backend(struct proxy *proxy, struct flow *flow, uint32_t even
 static bool connect_backend(struct proxy *proxy, struct flow *flow)
 {
 	flow->backend.fd = udp_connect(&proxy->settings->udp);
+	/* No port is free. This flow is the newest, so another gives up its own. */
+	if (flow->backend.fd < 0 && errno == EAGAIN && proxy->connections > 1) {
+		flow_evict(proxy, proxy->connections - 1, "see net.ipv4.ip_local_port_range");
+		flow->backend.fd = udp_connect(&proxy->settings->udp);
+	}
 	flow->backend.handle = handle_backend;
 	flow->target.fd = flow->backend.fd;
 	return flow->backend.fd >= 0 && proxy_watch(proxy, EPOLL_CTL_ADD, &flow->backend, EPOLLIN);
