@@ -42,7 +42,6 @@
  * @queue_link: entry in the queue, while it has neither a connection nor a @dial
  * @queued_at: when it joined that
  * @dial: its handshake, or NULL
- * @silence: whether the server still answers
  */
 struct client_flow {
 	struct flow flow;
@@ -51,7 +50,6 @@ struct client_flow {
 	TAILQ_ENTRY(client_flow) queue_link;
 	int64_t queued_at;
 	struct dial *dial;
-	struct silence silence;
 };
 
 TAILQ_HEAD(dial_queue, client_flow);
@@ -206,7 +204,7 @@ static struct client_flow *find_flow(struct proxy *proxy, const struct udp_path 
 		return flow;
 	if (!flow_is_trusted(proxy, &flow->flow))
 		return NULL;
-	if (server_seems_alive(&flow->silence, flow->flow.dtls.fd, proxy->now))
+	if (server_seems_alive(&flow->flow.silence, flow->flow.dtls.fd, proxy->now))
 		return flow;
 	flow_close(proxy, &flow->flow, "connecting anew, as the server has been silent");
 	return NULL;

@@ -14,6 +14,7 @@
 #include <kdtls.h>
 
 #include "proxy/backlog.h"
+#include "proxy/liveness.h"
 #include "proxy/proxy.h"
 #include "proxy/udp.h"
 #include "service/identity.h"
@@ -33,6 +34,7 @@
  * @trusted_until: the wall clock time at which its chain or a CRL expires, or 0
  * @opened_at: when the flow was made
  * @active_at: when it last had a datagram, in either direction
+ * @silence: whether the other end of the connection still answers
  * @rx: what has arrived by DTLS and left by UDP
  * @tx: what has gone the other way
  * @overruns: the drops of its sockets that the proxy has counted
@@ -54,6 +56,7 @@ struct flow {
 	time_t trusted_until;
 	int64_t opened_at;
 	int64_t active_at;
+	struct silence silence;
 	struct traffic rx;
 	struct traffic tx;
 	uint64_t overruns;

@@ -13,6 +13,7 @@
 #include "common/socket.h"
 #include "proxy/flow.h"
 #include "proxy/header.h"
+#include "proxy/liveness.h"
 #include "proxy/relay.h"
 #include "proxy/server.h"
 #include "proxy/udp.h"
@@ -34,7 +35,9 @@ static void handle_backend(struct proxy *proxy, struct flow *flow, uint32_t even
 
 	if (!flow_is_trusted(proxy, flow))
 		return;
-	if (udp_receive(flow->backend.fd, &batch, false))
+	if (!client_seems_alive(&flow->silence, flow->dtls.fd, proxy->now, proxy->settings->idle))
+		flow_close(proxy, flow, "closed, as the peer has been silent; see --idle");
+	else if (udp_receive(flow->backend.fd, &batch, false))
 		relay_datagrams(proxy, flow, batch.datagrams, batch.count);
 	else if (errno != EAGAIN)
 		drops_add(&proxy->drops, DROP_UNREACHABLE, 1, flow->peer, errno);
