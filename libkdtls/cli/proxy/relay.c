@@ -106,7 +106,7 @@ static void handle_unsent(struct proxy *proxy, struct flow *flow, int errnum)
 	if (errnum == EAGAIN) {
 		set_blocked(proxy, flow, true);
 	} else if (errnum == EPIPE) {
-		/* A DTLS 1.2 peer has closed. Its last records may be unread, and the end follows. */
+		/* A DTLS 1.2 peer has closed. A receive reports that after its last records. */
 		flow_drop_backlog(proxy, flow);
 		set_blocked(proxy, flow, false);
 	} else {
