@@ -3,6 +3,7 @@
 #include "agent/agent.h"
 #include "agent/request.h"
 #include "base/state.h"
+#include "compat/internals.h"
 
 /* Returns 1 if the socket has agent settings, 0 if not, or an error if they lack a peer name. */
 int kdtls_agent_client_wanted(struct kdtls_sock *dsk)
@@ -29,6 +30,36 @@ int kdtls_agent_client_begin(struct kdtls_sock *dsk)
 static bool kdtls_agent_client_is_done(struct kdtls_sock *dsk)
 {
 	return !kdtls_is_delegated(dsk) || kdtls_sk_failure(dsk);
+}
+
+static int kdtls_agent_client_gate(struct wait_queue_entry *entry, unsigned int mode, int flags,
+				   void *key)
+{
+	struct kdtls_agent_request *request = container_of(entry, struct kdtls_agent_request, gate);
+
+	return kdtls_agent_client_is_done(request->dsk) ? 0 : -1;
+}
+
+/*
+ * Keeps the wake-ups of the handshake's packets from the owner. io_uring ends a connect at the
+ * first one, whatever poll says, and on Linux 6.1 it reports success.
+ */
+void kdtls_agent_client_close_gate(struct kdtls_agent_request *request)
+{
+	lockdep_assert_held(&kdtls_agent_of(request)->lock);
+
+	init_waitqueue_func_entry(&request->gate, kdtls_agent_client_gate);
+	kdtls_wait_queue_add_first(sk_sleep(&request->dsk->inet.sk), &request->gate);
+}
+
+void kdtls_agent_client_open_gate(struct kdtls_agent_request *request)
+{
+	lockdep_assert_held(&kdtls_agent_of(request)->lock);
+
+	if (!request->gate.func)
+		return;
+	remove_wait_queue(sk_sleep(&request->dsk->inet.sk), &request->gate);
+	request->gate.func = NULL;
 }
 
 /* Returns 0 once the socket has been established, even if it has failed since. */

@@ -60,7 +60,8 @@ void kdtls_agent_handle_attach(struct kdtls_agent_handle *handle,
 	handle->request = request;
 	handle->is_listener = request->is_listener;
 	request->handle = handle;
-	add_wait_queue(sk_sleep(&request->dsk->inet.sk), &handle->wait);
+	/* Before a client's gate, which hides the handshake's events from the owner. */
+	kdtls_wait_queue_add_first(sk_sleep(&request->dsk->inet.sk), &handle->wait);
 }
 
 void kdtls_agent_handle_cancel(struct kdtls_agent_request *request)

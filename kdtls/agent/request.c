@@ -79,8 +79,10 @@ int kdtls_agent_request_submit(struct kdtls_agent_request *request, bool is_list
 		/* Pairs with kdtls_is_delegated(). */
 		smp_mb__before_atomic();
 		set_bit(KDTLS_DELEGATED, &request->dsk->flags);
-		if (!is_listener)
+		if (!is_listener) {
+			kdtls_agent_client_close_gate(request);
 			kdtls_agent_request_start_timer(request, &request->settings);
+		}
 		list_add_tail(&request->node, &agent->waiting);
 		kdtls_agent_notify(agent);
 	} else if (err == -ESRCH) {
@@ -103,6 +105,7 @@ void kdtls_agent_request_end(struct kdtls_agent_request *request, int error)
 	lockdep_assert_held(&agent->lock);
 
 	kdtls_agent_handle_cancel(request);
+	kdtls_agent_client_open_gate(request);
 	timer_delete_sync(&request->timer);
 	if (request->listener) {
 		kdtls_agent_server_unlink(request);

@@ -44,6 +44,7 @@ struct kdtls_agent_server {
  * @timer: the timeout of a connection's handshake
  * @node: in one of the agent's lists, or one of @listener's
  * @listener: the listener of an incoming connection, until the handshake ends or either closes
+ * @gate: in a client's wait queue from its submission until it ends; otherwise its func is NULL
  * @handle: the agent's handle, or NULL
  * @snapshot: the state of the keys when the agent got @handle
  * @quota_uid: the user who is charged while it is in one of the agent's lists
@@ -62,6 +63,7 @@ struct kdtls_agent_request {
 	struct timer_list timer;
 	struct list_head node;
 	struct kdtls_agent_request *listener;
+	struct wait_queue_entry gate;
 	struct kdtls_agent_handle *handle;
 	struct kdtls_keyring_snapshot snapshot;
 	kuid_t quota_uid;
@@ -89,6 +91,10 @@ int kdtls_agent_request_complete(struct kdtls_agent_handle *handle,
 struct kdtls_agent_request *kdtls_agent_request_next(struct kdtls_agent *agent);
 void kdtls_agent_request_end(struct kdtls_agent_request *request, int error);
 void kdtls_agent_request_abandon(struct kdtls_agent_request *request);
+
+/* client.c: under the agent's lock */
+void kdtls_agent_client_close_gate(struct kdtls_agent_request *request);
+void kdtls_agent_client_open_gate(struct kdtls_agent_request *request);
 
 /* server.c */
 int kdtls_agent_server_check_keys(struct kdtls_agent_handle *handle,

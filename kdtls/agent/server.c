@@ -271,6 +271,7 @@ int kdtls_agent_server_accept(struct kdtls_sock *dsk, struct socket *new_sock, l
 	holder = sk->sk_socket;
 	sock_graft(sk, new_sock);
 	new_sock->state = SS_CONNECTED;
+	kdtls_sock_claim_options(new_sock);
 	holder->sk = NULL;
 	sock_release(holder);
 	return 0;

@@ -8,6 +8,8 @@
 #include <linux/udp.h>
 #include <net/ipv6.h>
 
+#include "base/packet.h"
+
 struct kdtls_port;
 
 /**
@@ -16,7 +18,7 @@ struct kdtls_port;
  * @port: stands for the namespace, the local port and the bound device
  * @local: the local address
  * @peer: the peer's address
- * @scope: the interface of a link-local @peer, or 0
+ * @scope: the interface of a link-local @peer, or the VRF on a port that serves several, or 0
  * @peer_port: the peer's port
  * @zero: padding
  */
@@ -37,6 +39,12 @@ static inline bool kdtls_flow_is_v4(const struct kdtls_flow *flow)
 static inline bool kdtls_flow_mixes_families(const struct kdtls_flow *flow)
 {
 	return ipv6_addr_v4mapped(&flow->local) != kdtls_flow_is_v4(flow);
+}
+
+/* Returns the VRF that @flow is scoped to, or 0. */
+static inline int kdtls_flow_vrf(const struct kdtls_flow *flow)
+{
+	return ipv6_iface_scope_id(&flow->peer, flow->scope) ? 0 : flow->scope;
 }
 
 static inline __be32 kdtls_addr_v4(const struct in6_addr *mapped)
@@ -73,6 +81,8 @@ static inline void kdtls_flow_from_skb(const struct sk_buff *skb, int ifindex,
 		flow->peer = ipv6_hdr(skb)->saddr;
 		flow->scope = ipv6_iface_scope_id(&flow->peer, ifindex);
 	}
+	if (unlikely(kdtls_skb_cb(skb)->meta.in_vrf) && !flow->scope)
+		flow->scope = skb->skb_iif;
 	flow->peer_port = udp_hdr(skb)->source;
 }
 

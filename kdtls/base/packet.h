@@ -9,16 +9,20 @@
  * struct kdtls_rx_meta - a packet's metadata, kept with its records for control messages
  * @stamp: its receive timestamp, if timestamps are enabled
  * @mark: its mark
+ * @priority: its priority
  * @ifindex: its device
  * @tos: its TOS or traffic class
  * @ttl: its TTL or hop limit
+ * @in_vrf: its skb_iif is a VRF that is part of its flow
  */
 struct kdtls_rx_meta {
 	ktime_t stamp;
 	u32 mark;
+	u32 priority;
 	int ifindex;
 	u8 tos;
 	u8 ttl;
+	bool in_vrf;
 };
 
 /**

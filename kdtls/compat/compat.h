@@ -109,6 +109,41 @@ static inline bool kdtls_msg_is_spliced(const struct msghdr *msg)
 }
 #endif
 
+/* Without this flag the socket layer takes SOL_SOCKET options, and the protocol has no say. */
+static inline void kdtls_sock_claim_options(struct socket *sock)
+{
+#ifdef KDTLS_HAVE_CUSTOM_SOCKOPT
+	set_bit(SOCK_CUSTOM_SOCKOPT, &sock->flags);
+#endif
+}
+
+#ifdef KDTLS_HAVE_SOCKCM_PRIORITY
+#define KDTLS_RCVPRIORITY_FLAG BIT(SOCK_RCVPRIORITY)
+#define kdtls_sockcm_priority(cookie, otherwise) ((cookie)->priority)
+#else
+#define KDTLS_RCVPRIORITY_FLAG 0
+#define kdtls_sockcm_priority(cookie, otherwise) (otherwise)
+#endif
+
+static inline void kdtls_skb_request_timestamps(struct sk_buff *skb,
+						const struct sockcm_cookie *cookie)
+{
+#ifdef KDTLS_HAVE_SOCKCM_TIMESTAMP
+	skb_setup_tx_timestamp(skb, cookie);
+#else
+	skb_setup_tx_timestamp(skb, cookie->tsflags);
+#endif
+}
+
+static inline void kdtls_skb_set_txtime(struct sk_buff *skb, ktime_t time)
+{
+#ifdef KDTLS_HAVE_DELIVERY_CLOCKID
+	skb_set_delivery_type_by_clockid(skb, time, skb->sk->sk_clockid);
+#else
+	skb->tstamp = time;
+#endif
+}
+
 #ifdef KDTLS_HAVE_INET_FLAGS
 #define kdtls_inet_cmsg_flags(sk) inet_cmsg_flags(inet_sk(sk))
 #define kdtls_inet_recverr(sk) inet_test_bit(RECVERR, sk)
@@ -126,6 +161,7 @@ static inline void kdtls_inet_copy_flags(struct sock *to, const struct sock *fro
 	inet_sk(to)->cmsg_flags = inet_sk(from)->cmsg_flags;
 	inet_sk(to)->recverr = inet_sk(from)->recverr;
 	inet_sk(to)->freebind = inet_sk(from)->freebind;
+	inet_sk(to)->bind_address_no_port = inet_sk(from)->bind_address_no_port;
 }
 #endif
 

@@ -6,6 +6,7 @@
 #include <linux/cgroup.h>
 #include <linux/filter.h>
 #include <linux/memcontrol.h>
+#include <net/ipv6.h>
 #include <net/sock.h>
 
 #include "compat/crypto.h"
@@ -75,6 +76,44 @@ void kdtls_filter_inherit(struct sock *child, const struct sock *sk)
 	refcount_inc(&filter->refcnt);
 	atomic_add(bpf_prog_size(filter->prog->len), &child->sk_omem_alloc);
 	rcu_assign_pointer(child->sk_filter, filter);
+}
+
+/*
+ * Binds @udp to a free port at the address of @sk, which has passed every check. kernel_bind()
+ * would run the cgroup's bind hooks even for a socket that only connects. Mirrors the ends of
+ * __inet_bind() and __inet6_bind(), but always locks the port, so that a disconnect keeps it.
+ */
+int kdtls_udp_autobind_like(struct sock *udp, const struct sock *sk)
+{
+	bool is_wildcard = !sk->sk_rcv_saddr;
+	int err;
+
+	lock_sock(udp);
+	udp->sk_rcv_saddr = sk->sk_rcv_saddr;
+	inet_sk(udp)->inet_saddr = inet_sk(sk)->inet_saddr;
+	if (sk->sk_family == AF_INET6) {
+		udp->sk_v6_rcv_saddr = sk->sk_v6_rcv_saddr;
+		inet6_sk(udp)->saddr = inet6_sk(sk)->saddr;
+		is_wildcard = ipv6_addr_any(&sk->sk_v6_rcv_saddr);
+	}
+	udp->sk_userlocks |= SOCK_BINDPORT_LOCK | (is_wildcard ? 0 : SOCK_BINDADDR_LOCK);
+	err = udp->sk_prot->get_port(udp, 0) ? -EADDRINUSE : 0;
+	inet_sk(udp)->inet_sport = htons(udp->sk_num);
+	release_sock(udp);
+	return err;
+}
+
+/*
+ * Puts @entry before all others, and before any that add_wait_queue() adds later. If its function
+ * returns a negative number, __wake_up_common() wakes none of those. Mirrors
+ * add_wait_queue_priority(), which would put it behind the entries of its own kind.
+ */
+void kdtls_wait_queue_add_first(wait_queue_head_t *queue, struct wait_queue_entry *entry)
+{
+	entry->flags = WQ_FLAG_PRIORITY;
+	spin_lock_irq(&queue->lock);
+	list_add(&entry->entry, &queue->head);
+	spin_unlock_irq(&queue->lock);
 }
 
 /*

@@ -14,6 +14,7 @@
 #include "sock.h"
 #include "tx/control.h"
 #include "udp/address.h"
+#include "udp/icmp.h"
 #include "udp/output.h"
 #include "udp/port.h"
 #include "udp/reuseport.h"
@@ -127,7 +128,7 @@ static int kdtls_cleartext_parse_msg(struct kdtls_sock *dsk, struct msghdr *msg,
 {
 	int err;
 
-	if ((msg->msg_flags & (MSG_OOB | MSG_MORE)) || kdtls_msg_is_spliced(msg))
+	if ((msg->msg_flags & (KDTLS_REFUSED_SEND_FLAGS | MSG_MORE)) || kdtls_msg_is_spliced(msg))
 		return -EOPNOTSUPP;
 	if (!msg->msg_name || !msg->msg_namelen)
 		return -EDESTADDRREQ;
@@ -154,7 +155,7 @@ static int kdtls_cleartext_xmit(struct kdtls_sock *dsk, struct kdtls_flow *flow,
 	kdtls_tx_lock(dsk);
 	err = kdtls_route_get(dsk, flow, ipcm, &route);
 	if (!err && skb->len > route.room && !route.may_fragment)
-		err = -EMSGSIZE;
+		err = kdtls_icmp_too_big_here(dsk, &route);
 	if (err) {
 		kfree_skb(skb);
 	} else {

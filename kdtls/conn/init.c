@@ -25,6 +25,7 @@ int kdtls_sk_init(struct sock *sk)
 
 	kdtls_sk_set_lock_class(sk);
 	sock_set_flag(sk, SOCK_RCU_FREE);
+	kdtls_sock_claim_options(sk->sk_socket);
 	dsk->net = kdtls_net(sock_net(sk));
 	if (!kdtls_test_flag(dsk, KDTLS_ACCEPTED))
 		dsk->options.retransmit_ms = DEFAULT_RETRANSMIT_MS;
@@ -42,5 +43,6 @@ int kdtls_sk_init(struct sock *sk)
 	if (err)
 		return -ENOMEM;
 	atomic_inc(&dsk->net->socket_count);
+	sock_prot_inuse_add(sock_net(sk), sk->sk_prot_creator, 1);
 	return 0;
 }

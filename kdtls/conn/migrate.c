@@ -103,6 +103,8 @@ static int kdtls_migrate_to_binding(struct kdtls_sock *dsk, const struct kdtls_b
 	int old_device = sk->sk_bound_dev_if, err;
 
 	flow.port = binding->port;
+	if (kdtls_flow_vrf(&flow) && !READ_ONCE(flow.port->spans_vrfs))
+		flow.scope = 0;
 	flow.local = binding->address;
 	if (ipv6_addr_any(&flow.local) && kdtls_flow_is_v4(&flow) && !binding->v6only)
 		ipv6_addr_set_v4mapped(htonl(INADDR_ANY), &flow.local);
@@ -160,6 +162,7 @@ int kdtls_migrate_peer(struct kdtls_sock *dsk, const void *addr, int len)
 
 	kdtls_rx_lock(dsk);
 	kdtls_tx_lock(dsk);
+	flow.scope = flow.scope ?: kdtls_flow_vrf(&dsk->entry.flow);
 	if (dsk->paths.declined && kdtls_flow_same_peer(dsk->paths.declined, &flow))
 		flow.local = dsk->paths.declined->local;
 	else

@@ -9,14 +9,15 @@
 #include "udp/address.h"
 #include "udp/port.h"
 
-#define INHERITED_SOCK_FLAGS                                                                     \
-	(BIT(SOCK_LINGER) | BIT(SOCK_LOCALROUTE) | BIT(SOCK_RCVTSTAMP) | BIT(SOCK_RCVTSTAMPNS) | \
-	 BIT(SOCK_TSTAMP_NEW) | BIT(SOCK_RXQ_OVFL) | BIT(SOCK_RCVMARK) |                         \
-	 BIT(SOCK_SELECT_ERR_QUEUE) | BIT(SOCK_KEEPOPEN))
+/* The other flags are options, or are the same for every socket. */
+#define STATE_SOCK_FLAGS (BIT(SOCK_DEAD) | BIT(SOCK_DONE) | BIT(SOCK_FASYNC) | BIT(SOCK_MEMALLOC))
 
 void kdtls_child_inherit_sockopts(struct sock *child, const struct sock *sk)
 {
-	child->sk_flags |= sk->sk_flags & INHERITED_SOCK_FLAGS;
+	child->sk_flags |= sk->sk_flags & ~STATE_SOCK_FLAGS;
+	/* Freeing the socket undoes this. */
+	if (child->sk_flags & SK_FLAGS_TIMESTAMP)
+		net_enable_timestamp();
 	child->sk_userlocks = sk->sk_userlocks & SOCK_BUF_LOCK_MASK;
 	child->sk_reuse = sk->sk_reuse;
 	child->sk_reuseport = sk->sk_reuseport;
@@ -30,7 +31,21 @@ void kdtls_child_inherit_sockopts(struct sock *child, const struct sock *sk)
 	child->sk_bound_dev_if = READ_ONCE(sk->sk_bound_dev_if);
 	child->sk_max_pacing_rate = READ_ONCE(sk->sk_max_pacing_rate);
 	child->sk_pacing_rate = READ_ONCE(sk->sk_pacing_rate);
+	child->sk_pacing_status = READ_ONCE(sk->sk_pacing_status);
 	child->sk_ipv6only = sk->sk_ipv6only;
+	child->sk_no_check_tx = sk->sk_no_check_tx;
+	child->sk_rcvlowat = READ_ONCE(sk->sk_rcvlowat);
+	child->sk_txrehash = READ_ONCE(sk->sk_txrehash);
+	child->sk_tsflags = READ_ONCE(sk->sk_tsflags);
+	child->sk_bind_phc = READ_ONCE(sk->sk_bind_phc);
+	child->sk_clockid = sk->sk_clockid;
+	child->sk_txtime_deadline_mode = sk->sk_txtime_deadline_mode;
+	child->sk_txtime_report_errors = sk->sk_txtime_report_errors;
+#ifdef CONFIG_NET_RX_BUSY_POLL
+	child->sk_ll_usec = READ_ONCE(sk->sk_ll_usec);
+	child->sk_prefer_busy_poll = READ_ONCE(sk->sk_prefer_busy_poll);
+	child->sk_busy_poll_budget = READ_ONCE(sk->sk_busy_poll_budget);
+#endif
 }
 
 static void kdtls_child_inherit(struct kdtls_sock *child, struct kdtls_sock *dsk)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* recvmsg: copying decrypted records to the application. */
+#include <net/busy_poll.h>
 #include <net/compat.h>
 
 #include "base/cmsg.h"
@@ -229,10 +230,15 @@ int kdtls_recv(struct kdtls_sock *dsk, struct msghdr *msg, int flags, bool by_ag
 {
 	long timeout = sock_rcvtimeo(&dsk->inet.sk, flags & MSG_DONTWAIT);
 	unsigned long since = jiffies;
-	bool has_waited = false;
+	bool has_waited = false, has_polled = false;
 	int ret;
 
 	while (unlikely((ret = kdtls_recv_once(dsk, msg, flags, by_agent)) == -EAGAIN)) {
+		if (unlikely(sk_can_busy_loop(&dsk->inet.sk)) && !has_polled) {
+			has_polled = true;
+			sk_busy_loop(&dsk->inet.sk, !timeout);
+			continue;
+		}
 		has_waited = timeout;
 		ret = kdtls_sk_wait_for(dsk, EPOLLIN,
 					flags & MSG_DTLS_HANDSHAKE ? kdtls_recv_handshake_is_ready :

@@ -7,6 +7,7 @@
 #include "rx/recv.h"
 #include "sock.h"
 #include "socket/io.h"
+#include "socket/sockopt.h"
 #include "tx/send.h"
 
 static noinline int kdtls_sendmsg_unestablished(struct kdtls_sock *dsk, struct msghdr *msg)
@@ -56,9 +57,12 @@ static noinline int kdtls_recvmsg_unestablished(struct kdtls_sock *dsk, struct m
 int kdtls_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
 {
 	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
+	int err = kdtls_sockopt_check_receiver(sock->sk);
 
 	if (unlikely(flags & MSG_ERRQUEUE))
 		return kdtls_recv_error(sock->sk, msg, len);
+	if (err)
+		return err;
 	return likely(kdtls_is_established(dsk)) ? kdtls_recv(dsk, msg, flags, false) :
 						   kdtls_recvmsg_unestablished(dsk, msg, flags);
 }

@@ -7,7 +7,9 @@
 #include "listen/backlog.h"
 #include "sock.h"
 #include "socket/listen.h"
+#include "socket/sockopt.h"
 #include "udp/address.h"
+#include "udp/port.h"
 #include "udp/reuseport.h"
 
 int kdtls_inet_listen(struct socket *sock, int backlog)
@@ -19,10 +21,11 @@ int kdtls_inet_listen(struct socket *sock, int backlog)
 	lock_sock(sk);
 	if (dsk->state != DTLS_STATE_UNCONNECTED && dsk->state != DTLS_STATE_LISTENING)
 		goto unlock;
-	err = kdtls_addr_autobind(dsk);
+	err = kdtls_sockopt_check_listener(sk) ?: kdtls_addr_autobind(dsk);
 	if (err)
 		goto unlock;
 
+	kdtls_port_listen(dsk);
 	WRITE_ONCE(sk->sk_max_ack_backlog, max(backlog, 1));
 	if (dsk->state == DTLS_STATE_LISTENING)
 		goto unlock;
@@ -61,8 +64,10 @@ int kdtls_inet_accept(struct socket *sock, struct socket *new_sock, int flags, b
 	long timeout = sock_rcvtimeo(sk, flags & O_NONBLOCK);
 	struct kdtls_sock *dsk = kdtls_sk(sk);
 	unsigned long since = jiffies;
-	int err;
+	int err = kdtls_sockopt_check_listener(sk);
 
+	if (err)
+		return err;
 	if (READ_ONCE(dsk->state) == DTLS_STATE_LISTENING && kdtls_is_delegated(dsk))
 		return kdtls_agent_server_accept(dsk, new_sock, timeout);
 

@@ -96,6 +96,19 @@ static int kdtls_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 			result);
 }
 
+#ifdef CONFIG_COMPAT
+/* The routing ioctls of 32-bit programs. IPv4's function is not exported. */
+static int kdtls_compat_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
+{
+	return sock->sk->sk_family == AF_INET ? inet_dgram_ops.compat_ioctl(sock, cmd, arg) :
+						inet6_compat_ioctl(sock, cmd, arg);
+}
+
+#define KDTLS_COMPAT_IOCTL_OP .compat_ioctl = kdtls_compat_ioctl,
+#else
+#define KDTLS_COMPAT_IOCTL_OP
+#endif
+
 static void kdtls_shutdown_write(struct kdtls_sock *dsk)
 {
 	kdtls_tx_lock(dsk);
@@ -194,6 +207,7 @@ static void kdtls_sk_destroy(struct sock *sk)
 	if (dsk->id) {
 		xa_erase(&dsk->net->sockets, dsk->id);
 		atomic_dec(&dsk->net->socket_count);
+		sock_prot_inuse_add(sock_net(sk), sk->sk_prot_creator, -1);
 	}
 
 	lock_sock(sk);
@@ -262,6 +276,8 @@ static struct proto proto_v6 = KDTLS_PROTO("DTLSv6", sizeof(struct kdtls_sock));
 	.shutdown = kdtls_shutdown,		\
 	.poll = kdtls_poll,			\
 	.ioctl = kdtls_ioctl,			\
+	KDTLS_COMPAT_IOCTL_OP			\
+	.gettstamp = sock_gettstamp,		\
 	.setsockopt = kdtls_setsockopt,		\
 	.getsockopt = kdtls_getsockopt,		\
 	.sendmsg = kdtls_sendmsg,		\

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* setsockopt() and getsockopt(): choosing the layer that owns an option. */
 #include <net/ip.h>
+#include <net/sock_reuseport.h>
 
 #include "agent/options.h"
 #include "agent/settings.h"
@@ -34,6 +35,36 @@ static bool kdtls_ip_option_is_supported(const struct sock *sk, int level, int n
 	if (level == SOL_IP)
 		return memchr(ip, name, sizeof(ip));
 	return level == SOL_IPV6 && sk->sk_family == AF_INET6 && memchr(ipv6, name, sizeof(ipv6));
+}
+
+/*
+ * A port's sockets are in no group of UDP's, so no program could choose among them. And a record
+ * does not keep its packet's hardware timestamp.
+ */
+static int kdtls_sockopt_set_socket(struct socket *sock, int name, sockptr_t value,
+				    unsigned int len)
+{
+	int flags;
+
+	if (name == SO_ATTACH_REUSEPORT_CBPF || name == SO_ATTACH_REUSEPORT_EBPF)
+		return -EOPNOTSUPP;
+	if ((name == SO_TIMESTAMPING_OLD || name == SO_TIMESTAMPING_NEW) &&
+	    !kdtls_optval_copy_int(&flags, value, len) && (flags & SOF_TIMESTAMPING_RX_HARDWARE))
+		return -EOPNOTSUPP;
+	return sock_setsockopt(sock, SOL_SOCKET, name, value, len);
+}
+
+/* Linux 6.1 lets no protocol refuse those options, so the calls that would ignore them fail. */
+int kdtls_sockopt_check_listener(const struct sock *sk)
+{
+	const struct sock_reuseport *group;
+	bool has_program;
+
+	rcu_read_lock();
+	group = rcu_dereference(sk->sk_reuseport_cb);
+	has_program = group && rcu_access_pointer(group->prog);
+	rcu_read_unlock();
+	return has_program ? -EOPNOTSUPP : 0;
 }
 
 /* These name another socket, whose lock must not nest in this one's. */
@@ -95,6 +126,8 @@ int kdtls_setsockopt(struct socket *sock, int level, int name, sockptr_t value, 
 	struct sock *sk = sock->sk;
 	int err;
 
+	if (level == SOL_SOCKET)
+		return kdtls_sockopt_set_socket(sock, name, value, len);
 	if (level == SOL_DTLS && (name == DTLS_SHARE_PORT || name == DTLS_MOVE_LOCAL))
 		return kdtls_sockopt_set_port(kdtls_sk(sk), name, value, len);
 	if (level == SOL_DTLS && name == DTLS_ADOPT)

@@ -81,8 +81,9 @@ static void kdtls_batch_set_segment(struct kdtls_sock *dsk, unsigned int size)
 }
 
 /* Returns how many more bytes the batch takes, in records of @size. */
-static unsigned int kdtls_batch_room(struct kdtls_batch *batch, unsigned int size)
+static unsigned int kdtls_batch_room(struct kdtls_sock *dsk, unsigned int size)
 {
+	struct kdtls_batch *batch = &dsk->tx.batch;
 	unsigned int len = batch->skb->len, used = len % batch->segment, room;
 
 	if (skb_shinfo(batch->skb)->nr_frags == MAX_SKB_FRAGS)
@@ -95,8 +96,9 @@ static unsigned int kdtls_batch_room(struct kdtls_batch *batch, unsigned int siz
 		used = 0;
 	}
 
-	/* GSO can neither fragment a segment nor pass through IPsec. */
-	if (batch->segment > batch->route.room || dst_xfrm(batch->route.dst))
+	/* GSO can neither fragment a segment nor pass through IPsec, and it makes checksums. */
+	if (batch->segment > batch->route.room || dst_xfrm(batch->route.dst) ||
+	    dsk->inet.sk.sk_no_check_tx)
 		return batch->segment - len;
 	room = min_t(unsigned int, BATCH_DATAGRAMS * batch->segment, KDTLS_MAX_UDP_PAYLOAD) - len;
 	if (likely(size == batch->segment))
@@ -117,7 +119,7 @@ static __always_inline int kdtls_batch_make_room(struct kdtls_sock *dsk, struct 
 	int err;
 
 	if (batch->skb) {
-		room = kdtls_batch_room(batch, slot->size);
+		room = kdtls_batch_room(dsk, slot->size);
 		if (likely(room >= slot->size))
 			return room;
 		err = kdtls_batch_flush(dsk);
@@ -132,7 +134,7 @@ static __always_inline int kdtls_batch_make_room(struct kdtls_sock *dsk, struct 
 	batch->count = 0;
 	batch->content = 0;
 	kdtls_batch_set_segment(dsk, slot->size);
-	return slot->linear ? slot->size : kdtls_batch_room(batch, slot->size);
+	return slot->linear ? slot->size : kdtls_batch_room(dsk, slot->size);
 }
 
 static __always_inline unsigned int kdtls_batch_padding(struct kdtls_sock *dsk, unsigned int len)

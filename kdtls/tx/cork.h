@@ -5,6 +5,7 @@
 #include <linux/refcount.h>
 #include <linux/uio.h>
 
+#include "base/cmsg.h"
 #include "sock.h"
 
 /**
@@ -14,6 +15,8 @@
  * @caller: the task whose splice or sendfile is still running, and which alone may use the
  *	cork. It clears this itself, without the lock, before it is back in user space
  * @is_spliced: whether it may be sent unfinished; a message from MSG_MORE may not
+ * @has_options: whether a part of the message had control messages
+ * @options: the result of those
  * @len: how much of @data is used
  * @touched: when it was last added to, or its writer was blocked, in jiffies
  * @data: DTLS_MAX_RECORD bytes, or NULL
@@ -23,6 +26,8 @@ struct kdtls_cork {
 	refcount_t refs;
 	const struct task_struct *caller;
 	bool is_spliced;
+	bool has_options;
+	struct kdtls_send_options options;
 	unsigned int len;
 	unsigned long touched;
 	u8 *data;

@@ -11,6 +11,7 @@
 #include "tx/send.h"
 #include "tx/timer.h"
 #include "udp/address.h"
+#include "udp/icmp.h"
 #include "udp/output.h"
 
 /* The most that one call cuts into records */
@@ -40,7 +41,7 @@ struct send_request {
 static int kdtls_send_parse_request(struct kdtls_sock *dsk, struct msghdr *msg,
 				    struct send_request *request)
 {
-	if (unlikely(msg->msg_flags & MSG_OOB))
+	if (unlikely(msg->msg_flags & KDTLS_REFUSED_SEND_FLAGS))
 		return -EOPNOTSUPP;
 	if (unlikely(!kdtls_is_connected(dsk)))
 		return -ENOTCONN;
@@ -54,7 +55,7 @@ static int kdtls_send_parse_request(struct kdtls_sock *dsk, struct msghdr *msg,
 	request->spliced = kdtls_msg_is_spliced(msg);
 	request->batched = msg->msg_flags & MSG_BATCH;
 	request->more = msg->msg_flags & MSG_MORE;
-	if (!msg->msg_controllen)
+	if (likely(!kdtls_cmsg_needs_parsing(&dsk->inet.sk, msg)))
 		return 0;
 	return kdtls_cmsg_parse(dsk, msg, &dsk->tx.flow, &request->options);
 }
@@ -227,9 +228,10 @@ static int kdtls_send_plan_records(struct kdtls_sock *dsk, struct send_request *
 		size = kdtls_tx_max_payload(dsk, route);
 
 	if (!size || (*total <= size && !request->spliced)) {
-		if (*total > dsk->tx.record_limit ||
-		    !(kdtls_send_record_fits(dsk, *total) || route->may_fragment))
+		if (*total > dsk->tx.record_limit)
 			return -EMSGSIZE;
+		if (unlikely(!kdtls_send_record_fits(dsk, *total) && !route->may_fragment))
+			return kdtls_icmp_too_big_here(dsk, route);
 		return DTLS_MAX_RECORD + 1;
 	}
 
@@ -314,6 +316,25 @@ static int kdtls_send_add_records(struct kdtls_sock *dsk, struct iov_iter *from,
 	return offered;
 }
 
+/* As in UDP, the control messages of an earlier part of a message hold for the parts after it. */
+static void kdtls_send_share_options(const struct msghdr *msg, struct send_request *request)
+{
+	struct kdtls_cork *cork = request->cork;
+
+	if (msg->msg_controllen) {
+		kdtls_send_options_copy_ipcm(&cork->options, &request->options);
+		cork->has_options = true;
+	} else if (cork->has_options) {
+		kdtls_send_options_copy_ipcm(&request->options, &cork->options);
+	}
+}
+
+static bool kdtls_send_may_pause(const struct send_request *request)
+{
+	return (request->batched || (request->spliced && request->more)) &&
+	       !request->options.ipcm.extra;
+}
+
 static int kdtls_send_data(struct kdtls_sock *dsk, struct msghdr *msg, struct send_request *request)
 {
 	int ret, err;
@@ -321,6 +342,8 @@ static int kdtls_send_data(struct kdtls_sock *dsk, struct msghdr *msg, struct se
 	if (unlikely(!list_empty(&dsk->tx.corks))) {
 		request->cork = kdtls_cork_find(dsk, request->spliced);
 		kdtls_corks_flush_earlier(dsk, request->cork);
+		if (request->cork && !request->spliced)
+			kdtls_send_share_options(msg, request);
 	}
 
 	ret = kdtls_batch_begin(dsk, &request->options.ipcm);
@@ -330,8 +353,10 @@ static int kdtls_send_data(struct kdtls_sock *dsk, struct msghdr *msg, struct se
 	/* As in UDP, a failure discards the earlier parts of the message. */
 	if (unlikely(request->cork) && !request->more && (!request->cork->len || !request->spliced))
 		kdtls_cork_remove(request->cork);
+	else if (unlikely(request->cork) && !request->spliced)
+		kdtls_send_share_options(msg, request);
 
-	if (ret >= 0 && (request->batched || (request->spliced && request->more))) {
+	if (ret >= 0 && kdtls_send_may_pause(request)) {
 		kdtls_batch_pause(dsk);
 	} else {
 		err = kdtls_batch_end(dsk);
@@ -397,7 +422,7 @@ void kdtls_tx_flush_stale(struct kdtls_sock *dsk)
 	lockdep_assert_held(&tx->lock);
 
 	is_corked = kdtls_corks_flush_stale(dsk);
-	if (time_after_eq(jiffies, tx->batch.touched + KDTLS_BATCH_DELAY))
+	if ((u32)jiffies - tx->batch.touched >= KDTLS_BATCH_DELAY)
 		kdtls_batch_end(dsk);
 	if (tx->batch.skb || is_corked)
 		kdtls_tx_timer_start(dsk, KDTLS_DEADLINE_FLUSH, KDTLS_BATCH_DELAY);

@@ -40,19 +40,19 @@ struct kdtls_tx_run {
  * @route: held during a send, and between sends while there is an @skb
  * @skb: NULL if there are none. Its last records may be plaintext: see tx.deferred
  * @segment: the size of each datagram; only the last may be shorter
+ * @touched: when the last one was added, in the low bits of jiffies
  * @count: how many records there are
  * @content: the application's bytes in them
  * @pack: whether a datagram may have several
- * @touched: when the last one was added, in jiffies
  */
 struct kdtls_batch {
 	struct kdtls_route route;
 	struct sk_buff *skb;
 	unsigned int segment;
-	unsigned int count;
-	unsigned int content;
+	u32 touched;
+	u16 count;
+	u16 content;
 	bool pack;
-	unsigned long touched;
 };
 
 enum kdtls_deadline {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Finding the socket for a received UDP packet. Nothing here is authenticated. */
 #include <linux/ip.h>
+#include <net/busy_poll.h>
 #include <net/dsfield.h>
 
 #include "base/drop.h"
@@ -8,6 +9,7 @@
 #include "udp/cid_table.h"
 #include "udp/demux.h"
 #include "udp/flow_table.h"
+#include "udp/port.h"
 #include "udp/reuseport.h"
 #include "upcalls.h"
 
@@ -60,7 +62,9 @@ static bool kdtls_demux_is_gro(const struct sk_buff *skb)
 /* Fills in @flow and the control block. Returns false if a reply would be impossible. */
 static bool kdtls_demux_read_headers(struct sk_buff *skb, struct kdtls_flow *flow)
 {
-	struct kdtls_rx_meta meta = { .stamp = skb->tstamp, .mark = skb->mark };
+	struct kdtls_rx_meta meta = { .stamp = skb->tstamp,
+				      .mark = skb->mark,
+				      .priority = skb->priority };
 	struct kdtls_skb_cb *cb = kdtls_skb_cb(skb);
 	bool unicast;
 
@@ -68,21 +72,24 @@ static bool kdtls_demux_read_headers(struct sk_buff *skb, struct kdtls_flow *flo
 		const struct iphdr *ip = ip_hdr(skb);
 
 		meta.ifindex = skb->skb_iif;
+		meta.in_vrf = kdtls_port_separates_vrf(flow->port, skb, true);
 		meta.tos = ip->tos;
 		meta.ttl = ip->ttl;
 		unicast = !ipv4_is_multicast(ip->daddr) && !ipv4_is_lbcast(ip->daddr);
 	} else {
 		const struct ipv6hdr *ip = ipv6_hdr(skb);
 
-		meta.ifindex = inet6_iif(skb);
+		/* In a VRF this is the real device, which a link-local peer needs. */
+		meta.ifindex = IP6CB(skb)->iif;
+		meta.in_vrf = kdtls_port_separates_vrf(flow->port, skb, false);
 		meta.tos = ipv6_get_dsfield(ip);
 		meta.ttl = ip->hop_limit;
 		/* A mapped address on the wire would pass for an IPv4 peer. */
 		unicast = !ipv6_addr_is_multicast(&ip->daddr) && !ipv6_addr_v4mapped(&ip->saddr);
 	}
+	cb->meta = meta;
 	kdtls_flow_from_skb(skb, meta.ifindex, flow);
 
-	cb->meta = meta;
 	cb->arrival = jiffies;
 	cb->resume = 0;
 	cb->is_copy = false;
@@ -103,7 +110,7 @@ static bool kdtls_demux_drop_if_wrong_device(struct kdtls_sock *dsk,
 {
 	int bound = READ_ONCE(dsk->inet.sk.sk_bound_dev_if);
 
-	if (likely(!bound) || bound == kdtls_skb_cb(skb)->meta.ifindex ||
+	if (likely(!bound) || bound == kdtls_skb_cb(skb)->meta.ifindex || bound == skb->skb_iif ||
 	    bound == READ_ONCE(ctx->udp->sk_bound_dev_if))
 		return false;
 	kdtls_drop_skb(dsk, DTLS_STAT_RX_WRONG_DEVICE, skb);
@@ -113,8 +120,11 @@ static bool kdtls_demux_drop_if_wrong_device(struct kdtls_sock *dsk,
 static void kdtls_demux_deliver(struct kdtls_sock *dsk, const struct kdtls_demux_ctx *ctx,
 				struct sk_buff *skb)
 {
-	if (!kdtls_demux_drop_if_wrong_device(dsk, ctx, skb))
-		kdtls_rx_enqueue(dsk, skb);
+	if (kdtls_demux_drop_if_wrong_device(dsk, ctx, skb))
+		return;
+	sk_mark_napi_id(&dsk->inet.sk, skb);
+	sk_incoming_cpu_update(&dsk->inet.sk);
+	kdtls_rx_enqueue(dsk, skb);
 }
 
 /*
@@ -268,6 +278,7 @@ static struct sk_buff *kdtls_demux_copy_segment(const struct sk_buff *batch, uns
 		kfree_skb(skb);
 		return NULL;
 	}
+	skb->skb_iif = batch->skb_iif;
 	*kdtls_skb_cb(skb) = *kdtls_skb_cb(batch);
 	return skb;
 }

@@ -22,6 +22,8 @@ static struct sk_buff *kdtls_hold_copy(struct kdtls_sock *dsk, struct sk_buff *s
 		kdtls_drop_skb(dsk, DTLS_STAT_TX_ERRORS, skb);
 		return NULL;
 	}
+	skb_shinfo(copy)->tx_flags = skb_shinfo(skb)->tx_flags;
+	skb_shinfo(copy)->tskey = skb_shinfo(skb)->tskey;
 	skb_set_owner_w(copy, &dsk->inet.sk);
 	consume_skb(skb);
 	return copy;
@@ -46,6 +48,7 @@ void kdtls_hold_skb(struct kdtls_sock *dsk, const struct kdtls_route *route, str
 void kdtls_hold_release(struct kdtls_sock *dsk, struct kdtls_path_check *check)
 {
 	struct kdtls_paths *paths = &dsk->paths;
+	struct kdtls_ipcm_extra extra = {};
 	struct sk_buff *skb, *next;
 	struct kdtls_flow *flow;
 	struct kdtls_ipcm ipcm;
@@ -56,6 +59,9 @@ void kdtls_hold_release(struct kdtls_sock *dsk, struct kdtls_path_check *check)
 		skb_list_del_init(skb);
 		kdtls_pool_uncharge(dsk->pool, skb->truesize);
 		ipcm = *kdtls_hold_ipcm(skb);
+		/* The send has returned. Its extra options are in the packet, or were for the old path. */
+		extra.priority = skb->priority;
+		ipcm.extra = &extra;
 		memset(skb->cb, 0, sizeof(skb->cb));
 		flow = &dsk->tx.flow;
 		if (check && check->credit >= skb->len) {

@@ -10,6 +10,7 @@
 #include "udp/flow_table.h"
 #include "udp/icmp.h"
 #include "udp/output.h"
+#include "udp/port.h"
 #include "upcalls.h"
 
 static void kdtls_icmp_read_quoted_flow(struct sk_buff *skb, struct kdtls_flow *flow)
@@ -113,6 +114,8 @@ void kdtls_icmp_error(struct kdtls_port *port, struct sk_buff *skb)
 		if (error->ee_errno == EPROTO)
 			error->ee_errno = EHOSTUNREACH;
 		kdtls_icmp_read_quoted_flow(skb, &flow);
+		if (!flow.scope && kdtls_port_separates_vrf(port, skb, kdtls_flow_is_v4(&flow)))
+			flow.scope = skb->skb_iif;
 		spin_lock(&port->lock);
 		for (entry = kdtls_flow_first(KDTLS_CONNECTIONS, &flow); entry;
 		     entry = kdtls_flow_next(entry))
@@ -120,4 +123,41 @@ void kdtls_icmp_error(struct kdtls_port *port, struct sk_buff *skb)
 		spin_unlock(&port->lock);
 	}
 	consume_skb(skb);
+}
+
+/* Returns -EMSGSIZE for a send that exceeds @route, and queues that as ip_local_error() does. */
+int kdtls_icmp_too_big_here(struct kdtls_sock *dsk, const struct kdtls_route *route)
+{
+	bool v4 = kdtls_flow_is_v4(route->flow);
+	unsigned int header = v4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+	struct sock *sk = &dsk->inet.sk;
+	struct sock_exterr_skb *error;
+	struct sk_buff *skb;
+
+	if (!(v4 ? kdtls_inet_recverr(sk) : kdtls_inet6_recverr(sk)))
+		return -EMSGSIZE;
+	skb = alloc_skb(header, GFP_KERNEL);
+	if (!skb)
+		return -EMSGSIZE;
+
+	skb_reset_network_header(skb);
+	skb_put_zero(skb, header);
+	__skb_pull(skb, header);
+	skb_reset_transport_header(skb);
+	error = SKB_EXT_ERR(skb);
+	if (v4) {
+		ip_hdr(skb)->daddr = kdtls_addr_v4(&route->flow->peer);
+		error->addr_offset = offsetof(struct iphdr, daddr);
+	} else {
+		skb->protocol = htons(ETH_P_IPV6);
+		ipv6_hdr(skb)->daddr = route->flow->peer;
+		error->addr_offset = offsetof(struct ipv6hdr, daddr);
+	}
+	error->port = route->flow->peer_port;
+	error->ee.ee_errno = EMSGSIZE;
+	error->ee.ee_origin = SO_EE_ORIGIN_LOCAL;
+	error->ee.ee_info = route->room + sizeof(struct udphdr) + header;
+	if (sock_queue_err_skb(sk, skb))
+		kfree_skb(skb);
+	return -EMSGSIZE;
 }

@@ -26,14 +26,23 @@ void kdtls_route_set_flow(struct kdtls_sock *dsk, const struct kdtls_flow *flow)
 	sk_set_txhash(&dsk->inet.sk);
 }
 
+static int kdtls_route_oif(const struct sock *sk, const struct kdtls_flow *flow,
+			   const struct kdtls_ipcm *ipcm)
+{
+	if (ipcm->extra && ipcm->extra->oif)
+		return ipcm->extra->oif;
+	return flow->scope ?: READ_ONCE(sk->sk_bound_dev_if);
+}
+
 static struct dst_entry *kdtls_route_lookup_v4(struct sock *sk, struct kdtls_flow *flow,
 					       const struct kdtls_ipcm *ipcm)
 {
-	u8 scope = sock_flag(sk, SOCK_LOCALROUTE) ? RT_SCOPE_LINK : RT_SCOPE_UNIVERSE;
+	bool on_link = sock_flag(sk, SOCK_LOCALROUTE) || (ipcm->extra && ipcm->extra->on_link);
+	u8 scope = on_link ? RT_SCOPE_LINK : RT_SCOPE_UNIVERSE;
 	struct flowi4 fl4;
 	struct rtable *rt;
 
-	flowi4_init_output(&fl4, READ_ONCE(sk->sk_bound_dev_if), ipcm->mark,
+	flowi4_init_output(&fl4, kdtls_route_oif(sk, flow, ipcm), ipcm->mark,
 			   ipcm->tos & ~INET_ECN_MASK, scope, IPPROTO_UDP, 0,
 			   kdtls_addr_v4(&flow->peer), kdtls_addr_v4(&flow->local), flow->peer_port,
 			   inet_sk(sk)->inet_sport, sk->sk_uid);
@@ -54,7 +63,7 @@ static struct dst_entry *kdtls_route_lookup_v6(struct sock *sk, struct kdtls_flo
 					       const struct kdtls_ipcm *ipcm)
 {
 	struct flowi6 fl6 = {
-		.flowi6_oif = flow->scope ?: READ_ONCE(sk->sk_bound_dev_if),
+		.flowi6_oif = kdtls_route_oif(sk, flow, ipcm),
 		.flowi6_mark = ipcm->mark,
 		.flowi6_proto = IPPROTO_UDP,
 		.flowi6_uid = sk->sk_uid,
@@ -135,6 +144,14 @@ static unsigned int kdtls_route_device_mtu(const struct dst_entry *dst)
 	return mtu;
 }
 
+static bool kdtls_route_is_cached(const struct kdtls_sock *dsk, const struct kdtls_flow *flow,
+				  const struct kdtls_ipcm *ipcm)
+{
+	const struct kdtls_ipcm_extra *extra = ipcm->extra;
+
+	return flow == &dsk->tx.flow && (likely(!extra) || !(extra->oif || extra->on_link));
+}
+
 /* For any @flow but tx.flow, nothing is cached and a wildcard source is filled in. */
 int kdtls_route_get(struct kdtls_sock *dsk, struct kdtls_flow *flow, const struct kdtls_ipcm *ipcm,
 		    struct kdtls_route *route)
@@ -146,8 +163,8 @@ int kdtls_route_get(struct kdtls_sock *dsk, struct kdtls_flow *flow, const struc
 
 	kdtls_assert_owned(&dsk->tx);
 
-	dst = likely(flow == &dsk->tx.flow) ? kdtls_route_get_dst(dsk, ipcm) :
-					      kdtls_route_lookup(dsk, flow, ipcm);
+	dst = likely(kdtls_route_is_cached(dsk, flow, ipcm)) ? kdtls_route_get_dst(dsk, ipcm) :
+							       kdtls_route_lookup(dsk, flow, ipcm);
 	if (IS_ERR(dst))
 		return PTR_ERR(dst);
 
@@ -205,6 +222,10 @@ static int kdtls_xmit_v4(struct kdtls_sock *dsk, const struct kdtls_route *route
 
 	udp->check = ~udp_v4_check(skb->len, kdtls_addr_v4(&flow->local),
 				   kdtls_addr_v4(&flow->peer), 0);
+	if (unlikely(sk->sk_no_check_tx) && !skb_is_gso(skb)) {
+		udp->check = 0;
+		skb->ip_summed = CHECKSUM_NONE;
+	}
 	dont_fragment = fits && (READ_ONCE(dsk->inet.pmtudisc) == IP_PMTUDISC_PROBE ||
 				 ip_dont_fragment(sk, route->dst));
 
@@ -269,6 +290,18 @@ static void kdtls_xmit_allow_fragments(const struct kdtls_sock *dsk,
 		IP6CB(skb)->frag_max_size = size + sizeof(struct ipv6hdr);
 }
 
+static noinline void kdtls_xmit_apply_extra(struct kdtls_ipcm_extra *extra, struct sk_buff *skb)
+{
+	skb->priority = extra->priority;
+	if (extra->confirm)
+		skb_set_dst_pending_confirm(skb, 1);
+	if (extra->cookie.transmit_time)
+		kdtls_skb_set_txtime(skb, extra->cookie.transmit_time);
+	kdtls_skb_request_timestamps(skb, &extra->cookie);
+	/* A send has one timestamp ID, even if it takes several packets. */
+	extra->cookie.tsflags = 0;
+}
+
 /*
  * Consumes @skb, a UDP payload with KDTLS_HEADROOM. If that is more than the
  * route has room for, it leaves in fragments. A full device queue is reported
@@ -285,6 +318,12 @@ int kdtls_xmit(struct kdtls_sock *dsk, const struct kdtls_route *route, struct s
 	kdtls_assert_owned(&dsk->tx);
 
 	skb_set_owner_w(skb, sk);
+	if (unlikely(route->ipcm.extra))
+		kdtls_xmit_apply_extra(route->ipcm.extra, skb);
+	else if (unlikely(route->ipcm.tos_sets_priority))
+		skb->priority = rt_tos2priority(route->ipcm.tos);
+	else
+		skb->priority = READ_ONCE(sk->sk_priority);
 	if (unlikely(route->flow != &dsk->tx.flow)) {
 		/* Do not let the flow label or the IP ID link one peer's packets to another's. */
 		skb_set_hash(skb, kdtls_flow_hash(route->flow), PKT_HASH_TYPE_L4);
@@ -294,7 +333,6 @@ int kdtls_xmit(struct kdtls_sock *dsk, const struct kdtls_route *route, struct s
 		return 0;
 	}
 	skb->mark = route->ipcm.mark;
-	skb->priority = READ_ONCE(sk->sk_priority);
 	skb->ignore_df = route->may_fragment;
 	if (unlikely(!fits))
 		kdtls_xmit_allow_fragments(dsk, route, skb);

@@ -29,6 +29,8 @@ static inline void kdtls_ipcm_init(const struct kdtls_sock *dsk, const struct kd
 	ipcm->mark = READ_ONCE(dsk->inet.sk.sk_mark);
 	ipcm->ttl = v4 ? READ_ONCE(dsk->inet.uc_ttl) : kdtls_inet6(dsk)->hop_limit;
 	ipcm->tos = v4 ? READ_ONCE(dsk->inet.tos) : kdtls_inet6(dsk)->tclass;
+	ipcm->tos_sets_priority = false;
+	ipcm->extra = NULL;
 }
 
 static inline void kdtls_route_put(struct kdtls_route *route)

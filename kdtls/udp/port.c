@@ -127,13 +127,15 @@ struct kdtls_udp_sock *kdtls_port_bind(struct kdtls_sock *dsk, unsigned short nu
 int kdtls_port_sync_options(struct kdtls_sock *dsk)
 {
 	int ifindex = READ_ONCE(dsk->inet.sk.sk_bound_dev_if);
-	struct sock *udp = dsk->usk->udp->sk;
 	struct kdtls_port *port = dsk->port;
 	int err = 0;
 
 	mutex_lock(&dsk->net->port_lock);
-	if (refcount_read(&port->users) == 1 && udp->sk_bound_dev_if != ifindex)
-		err = sock_bindtoindex(udp, ifindex, true);
+	if (refcount_read(&port->users) == 1) {
+		err = kdtls_udp_sock_set_device(dsk->usk, ifindex);
+		if (dsk->state != DTLS_STATE_LISTENING)
+			WRITE_ONCE(port->spans_vrfs, false);
+	}
 	if (list_is_singular(&port->udp_socks)) {
 		kdtls_udp_sock_set_reuse(dsk->usk, dsk->inet.sk.sk_reuseport);
 		kdtls_port_update_joinable(port);
@@ -154,6 +156,14 @@ int kdtls_port_open_to_all(struct kdtls_sock *dsk)
 		return -EOPNOTSUPP;
 	kdtls_udp_disconnect(dsk->usk);
 	return 0;
+}
+
+/* With udp_l3mdev_accept, a listener that has no device hears peers in every VRF. */
+void kdtls_port_listen(struct kdtls_sock *dsk)
+{
+	mutex_lock(&dsk->net->port_lock);
+	WRITE_ONCE(dsk->port->spans_vrfs, !dsk->usk->ifindex);
+	mutex_unlock(&dsk->net->port_lock);
 }
 
 static int kdtls_port_get_binding(struct kdtls_sock *owner, bool connected_too,

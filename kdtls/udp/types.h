@@ -6,6 +6,7 @@
 #include <linux/refcount.h>
 #include <linux/rhashtable-types.h>
 #include <linux/spinlock.h>
+#include <linux/workqueue.h>
 #include <net/ipv6.h>
 
 #include "base/flow.h"
@@ -51,6 +52,7 @@ struct kdtls_reuseport_member {
  * struct kdtls_port - a bound address and port. Packets only read it, under RCU, and take no lock
  * @groups: lists of struct kdtls_reuseport_member; changed under @lock
  * @cid_len: of all its connection IDs, or 0 while there is none; changed under @lock
+ * @spans_vrfs: it has had a listener, and no device; net->port_lock, and read without it
  * @cid_count: how many there are; @lock
  * @cleartext_count: the size of the cleartext group
  * @net: the namespace's state
@@ -66,6 +68,7 @@ struct kdtls_reuseport_member {
 struct kdtls_port {
 	struct hlist_head groups[KDTLS_GROUP_COUNT];
 	u8 cid_len;
+	bool spans_vrfs;
 	unsigned int cid_count;
 	atomic_t cleartext_count;
 	struct kdtls_net *net;
@@ -101,6 +104,8 @@ struct kdtls_binding {
  * @udp: has SO_REUSEADDR only from an adopted socket. Connected only while all that it gets is
  *	for one flow
  * @predecessor: during DTLS_ADOPT, a counted reference to the adopted socket; the owner's lock
+ * @ifindex: the device that @udp is meant to be bound to, or 0; @udp's socket lock
+ * @abort_work: follows an abort of @udp; queued under @lock, while @udp points here
  * @list: in port->udp_socks
  * @rcu: the UDP socket's callbacks find this struct under RCU
  */
@@ -109,6 +114,8 @@ struct kdtls_udp_sock {
 	struct kdtls_port *port;
 	struct socket *udp;
 	struct sock *predecessor;
+	int ifindex;
+	struct work_struct abort_work;
 	struct list_head list;
 	struct rcu_head rcu;
 };

@@ -5,6 +5,8 @@
 
 #include "base/drop.h"
 #include "base/flow.h"
+#include "base/state.h"
+#include "compat/internals.h"
 #include "udp/demux.h"
 #include "udp/icmp.h"
 #include "udp/types.h"
@@ -62,6 +64,44 @@ void kdtls_udp_sock_drain_predecessor(struct kdtls_udp_sock *usk)
 	kdtls_udp_sock_receive(usk, usk->predecessor, true);
 }
 
+static void kdtls_udp_sock_abort_connection(struct kdtls_port *port, struct kdtls_sock *dsk)
+{
+	spin_lock_bh(&port->lock);
+	if (READ_ONCE(dsk->entry.listed) && READ_ONCE(dsk->entry.flow.port) == port)
+		kdtls_sk_fail(dsk, ECONNABORTED);
+	spin_unlock_bh(&port->lock);
+}
+
+/*
+ * "ss -K" has aborted the UDP socket, which ends the port's connections. Listeners go on, as a
+ * bound UDP socket does, and so need the device that the abort has cleared.
+ */
+static void kdtls_udp_sock_abort_work(struct work_struct *work)
+{
+	struct kdtls_udp_sock *usk = container_of(work, struct kdtls_udp_sock, abort_work);
+	struct kdtls_port *port = usk->port;
+	struct sock *udp = usk->udp->sk;
+	struct kdtls_sock *dsk;
+	unsigned long id;
+
+	/* The abort holds this lock until it is complete. */
+	lock_sock(udp);
+	udp->sk_v6_daddr = in6addr_any;
+	if (!udp->sk_bound_dev_if)
+		sock_bindtoindex(udp, usk->ifindex, false);
+	release_sock(udp);
+
+	rcu_read_lock();
+	xa_for_each(&port->net->sockets, id, dsk) {
+		if (READ_ONCE(dsk->entry.flow.port) == port)
+			kdtls_udp_sock_abort_connection(port, dsk);
+		rcu_read_unlock();
+		cond_resched();
+		rcu_read_lock();
+	}
+	rcu_read_unlock();
+}
+
 static void kdtls_udp_sock_drain_errors(struct kdtls_udp_sock *usk, struct sock *udp)
 {
 	struct sk_buff *skb;
@@ -69,7 +109,8 @@ static void kdtls_udp_sock_drain_errors(struct kdtls_udp_sock *usk, struct sock 
 	/* Not sock_dequeue_err_skb(), which would call us again. */
 	while ((skb = skb_dequeue(&udp->sk_error_queue)))
 		kdtls_icmp_error(usk->port, skb);
-	WRITE_ONCE(udp->sk_err, 0);
+	if (xchg(&udp->sk_err, 0) == ECONNABORTED && rcu_dereference_sk_user_data(udp))
+		queue_work(kdtls_workqueue, &usk->abort_work);
 }
 
 static __always_inline void kdtls_udp_sock_drain(struct sock *udp,
@@ -107,7 +148,8 @@ static int kdtls_udp_sock_configure(struct kdtls_udp_sock *usk, const struct soc
 
 	SOCK_INODE(sock)->i_uid = sk->sk_uid;
 	udp->sk_uid = sk->sk_uid;
-	udp->sk_bound_dev_if = READ_ONCE(sk->sk_bound_dev_if);
+	usk->ifindex = READ_ONCE(sk->sk_bound_dev_if);
+	udp->sk_bound_dev_if = usk->ifindex;
 	udp->sk_ipv6only = sk->sk_ipv6only;
 	udp->sk_incoming_cpu = READ_ONCE(sk->sk_incoming_cpu);
 	/* It is drained at once; the DTLS sockets' buffers are the limit. */
@@ -116,8 +158,6 @@ static int kdtls_udp_sock_configure(struct kdtls_udp_sock *usk, const struct soc
 	/* Reading must not poll the device from within its own softirq. */
 	udp->sk_ll_usec = 0;
 #endif
-	/* The DTLS socket's bind has already checked the address. */
-	ip_sock_set_freebind(udp);
 	ip_sock_set_recverr(udp);
 	if (udp->sk_family == AF_INET6)
 		ip6_sock_set_recverr(udp);
@@ -128,17 +168,37 @@ static int kdtls_udp_sock_configure(struct kdtls_udp_sock *usk, const struct soc
 	return sock->ops->setsockopt(sock, SOL_UDP, UDP_GRO, KERNEL_SOCKPTR(&on), sizeof(on));
 }
 
+/* A port that was asked for must pass the cgroup's rules for UDP, but an autobound one need not. */
 static int kdtls_udp_sock_bind(struct socket *udp, const struct sock *sk, unsigned short number)
 {
 	struct sockaddr_in6 v6 = { .sin6_family = AF_INET6, .sin6_port = htons(number) };
 	struct sockaddr_in v4 = { .sin_family = AF_INET, .sin_port = htons(number) };
 
+	if (!number)
+		return kdtls_udp_autobind_like(udp->sk, sk);
+	/* The DTLS socket's bind has already checked the address. */
+	ip_sock_set_freebind(udp->sk);
 	if (sk->sk_family == AF_INET) {
 		v4.sin_addr.s_addr = sk->sk_rcv_saddr;
 		return kernel_bind(udp, (struct sockaddr_unsized *)&v4, sizeof(v4));
 	}
 	v6.sin6_addr = sk->sk_v6_rcv_saddr;
 	return kernel_bind(udp, (struct sockaddr_unsized *)&v6, sizeof(v6));
+}
+
+/* The caller holds net->port_lock. */
+int kdtls_udp_sock_set_device(struct kdtls_udp_sock *usk, int ifindex)
+{
+	struct sock *udp = usk->udp->sk;
+	int err = 0;
+
+	lock_sock(udp);
+	if (usk->ifindex != ifindex)
+		err = sock_bindtoindex(udp, ifindex, false);
+	if (!err)
+		usk->ifindex = ifindex;
+	release_sock(udp);
+	return err;
 }
 
 void kdtls_udp_sock_set_reuse(struct kdtls_udp_sock *usk, bool reuse)
@@ -157,10 +217,6 @@ void kdtls_udp_disconnect(struct kdtls_udp_sock *usk)
 
 	if (!udp || udp->sk_state != TCP_ESTABLISHED)
 		return;
-	lock_sock(udp);
-	/* Otherwise disconnecting would release an autobound port. */
-	udp->sk_userlocks |= SOCK_BINDPORT_LOCK;
-	release_sock(udp);
 	udp->sk_prot->disconnect(udp, 0);
 	/* udp_disconnect() does not clear this, and lookups still compare it. */
 	udp->sk_v6_daddr = in6addr_any;
@@ -196,7 +252,10 @@ void kdtls_udp_sock_destroy(struct kdtls_udp_sock *usk)
 {
 	struct sock *udp = usk->udp->sk;
 
+	spin_lock_bh(&usk->lock);
 	rcu_assign_sk_user_data(udp, NULL);
+	spin_unlock_bh(&usk->lock);
+	cancel_work_sync(&usk->abort_work);
 	/* Other references may outlive the module, so leave callbacks that are the kernel's. */
 	WRITE_ONCE(udp->sk_data_ready, udp->sk_state_change);
 	WRITE_ONCE(udp->sk_error_report, udp->sk_state_change);
@@ -217,6 +276,7 @@ struct kdtls_udp_sock *kdtls_udp_sock_create(struct kdtls_port *port, const stru
 	if (!usk)
 		return ERR_PTR(-ENOMEM);
 	spin_lock_init(&usk->lock);
+	INIT_WORK(&usk->abort_work, kdtls_udp_sock_abort_work);
 	usk->port = port;
 
 	err = sock_create_kern(sock_net(sk), sk->sk_family, SOCK_DGRAM, IPPROTO_UDP, &usk->udp);

@@ -5,6 +5,7 @@
 #include "base/flow.h"
 #include "udp/types.h"
 
+int kdtls_udp_sock_set_device(struct kdtls_udp_sock *usk, int ifindex);
 void kdtls_udp_sock_set_reuse(struct kdtls_udp_sock *usk, bool reuse);
 void kdtls_udp_disconnect(struct kdtls_udp_sock *usk);
 void kdtls_udp_connect(struct kdtls_udp_sock *usk, const struct kdtls_flow *flow);

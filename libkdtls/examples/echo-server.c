@@ -53,7 +53,8 @@ static void echo(int fd)
 
 	if (len > 0)
 		send(fd, record, len, MSG_DONTWAIT);
-	else if (!len || errno == ECONNRESET || errno == EPROTO || errno == EBADMSG)
+	else if (!len || errno == ECONNRESET || errno == EPROTO || errno == EBADMSG ||
+		 errno == ECONNABORTED)
 		close(fd);
 }
 

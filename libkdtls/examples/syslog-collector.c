@@ -220,7 +220,8 @@ static bool receive(struct sender *sender)
 			fault = take_record(sender, record, len);
 		} else if (!len) {
 			fault = "closed";
-		} else if (errno == ECONNRESET || errno == EPROTO || errno == EBADMSG) {
+		} else if (errno == ECONNRESET || errno == EPROTO || errno == EBADMSG ||
+			   errno == ECONNABORTED) {
 			fault = strerror(errno);
 		} else if (errno == EAGAIN) {
 			break;
