@@ -9,14 +9,17 @@
 
 #define GROUP "kdtls-test"
 
-static int load_deny_all(void)
+static int load_deny_all(enum bpf_attach_type hook)
 {
 	const char *license = "MIT";
 	const struct bpf_insn deny[] = {
 		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0, .imm = 0 },
 		{ .code = BPF_JMP | BPF_EXIT },
 	};
-	union bpf_attr load = { .prog_type = BPF_PROG_TYPE_CGROUP_SKB,
+	union bpf_attr load = { .prog_type = hook == BPF_CGROUP_INET_EGRESS ?
+						     BPF_PROG_TYPE_CGROUP_SKB :
+						     BPF_PROG_TYPE_CGROUP_SOCK_ADDR,
+				.expected_attach_type = hook,
 				.insn_cnt = ARRAY_SIZE(deny),
 				.insns = (uintptr_t)deny,
 				.license = (uintptr_t)license };
@@ -24,11 +27,11 @@ static int load_deny_all(void)
 	return syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load));
 }
 
-/* Returns a cgroup whose sockets cannot send. */
-static int make_mute_group(int *root)
+/* Returns a cgroup whose sockets are refused at @hook. */
+static int make_group(int *root, enum bpf_attach_type hook)
 {
-	union bpf_attr link = { .link_create.attach_type = BPF_CGROUP_INET_EGRESS };
-	int program = load_deny_all(), group;
+	union bpf_attr link = { .link_create.attach_type = hook };
+	int program = load_deny_all(hook), group;
 
 	/* EINVAL is for a type of program that the kernel lacks. */
 	if (program < 0 && (errno == EINVAL || !has_bpf()))
@@ -44,7 +47,8 @@ static int make_mute_group(int *root)
 
 TEST(egress_rules_of_the_accepting_task_apply, ONCE | EACH_FAMILY)
 {
-	int root, group = make_mute_group(&root), listener = loopback_listener(1);
+	int root, group = make_group(&root, BPF_CGROUP_INET_EGRESS),
+		  listener = loopback_listener(1);
 	pid_t child = start_child();
 
 	if (!child) {
@@ -64,7 +68,7 @@ TEST(egress_rules_of_the_accepting_task_apply, ONCE | EACH_FAMILY)
 
 TEST(with_an_agent_those_of_the_listener_apply, ONCE)
 {
-	int root, group = make_mute_group(&root), mute, handle;
+	int root, group = make_group(&root, BPF_CGROUP_INET_EGRESS), mute, handle;
 	struct agent *agent = agent_start();
 	int listener = named_server("server");
 	struct peer *peer;
@@ -92,5 +96,26 @@ TEST(with_an_agent_those_of_the_listener_apply, ONCE)
 	peer = agent_serve(agent_take(agent)->fd);
 	accept_established(peer, mute);
 	FAILS(try_send(peer->dtls, 0), EPERM);
+	WAIT_UNTIL(!unlinkat(root, GROUP, AT_REMOVEDIR));
+}
+
+TEST(a_rule_against_bind_lets_clients_connect, ONCE | EACH_FAMILY)
+{
+	enum bpf_attach_type hook = family->domain == AF_INET ? BPF_CGROUP_INET4_BIND :
+								BPF_CGROUP_INET6_BIND;
+	int root, group = make_group(&root, hook), udp = loopback_udp_socket();
+	pid_t child = start_child();
+
+	if (!child) {
+		struct peer *peer = peer_on(udp, DTLS_ROLE_CLIENT);
+
+		write_file(group, "cgroup.procs", "0");
+		FAILS(try_bind(dtls_socket(), wildcard_address(0)), EPERM);
+		peer_connect(peer, dtls_socket());
+		peer_establish(peer);
+		expect_quiet_and_working(peer);
+		_exit(0);
+	}
+	expect_child_success(child);
 	WAIT_UNTIL(!unlinkat(root, GROUP, AT_REMOVEDIR));
 }

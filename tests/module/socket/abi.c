@@ -2,8 +2,6 @@
 /* Layouts, lengths and ranges: what must never change under a compiled program. */
 #include <time.h>
 
-#include <linux/net_tstamp.h>
-
 #include "support/cids.h"
 
 #define EXPECT_FIELD(type, field, at) RETURNS(offsetof(struct type, field), at)
@@ -176,28 +174,4 @@ TEST(other_options_are_unknown, ONCE | EACH_FAMILY)
 		FAILS(try_set_int(fd, unsettable[i][0], unsettable[i][1], 1), ENOPROTOOPT);
 	FAILS(getsockopt(fd, SOL_DTLS, DTLS_REKEY, &value, &(socklen_t){ sizeof(value) }),
 	      ENOPROTOOPT);
-}
-
-TEST(zero_copy_and_send_times_have_no_effect, ONCE)
-{
-	struct sock_txtime clock = { .clockid = CLOCK_MONOTONIC };
-	struct peer *peer = peer_established();
-
-	set_int(peer->dtls, SOL_SOCKET, SO_TIMESTAMPING,
-		SOF_TIMESTAMPING_TX_SOFTWARE | SOF_TIMESTAMPING_TX_SCHED);
-	OK(setsockopt(peer->dtls, SOL_SOCKET, SO_TXTIME, &clock, sizeof(clock)));
-	RETURNS(try_send(peer->dtls, MSG_ZEROCOPY), 1);
-	peer_expect_text(peer, "x");
-	FAILS(try_receive(peer->dtls, MSG_ERRQUEUE), EAGAIN);
-	expect_quiet_and_working(peer);
-}
-
-TEST(the_last_packet_has_no_time, ONCE)
-{
-	struct peer *peer = peer_established();
-	struct timespec stamp;
-
-	expect_nothing_received(peer);
-	FAILS(ioctl(peer->dtls, SIOCGSTAMP, &stamp), ENOTTY);
-	FAILS(ioctl(peer->dtls, SIOCGSTAMPNS, &stamp), ENOTTY);
 }

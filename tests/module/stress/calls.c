@@ -24,7 +24,7 @@ static void add_control(struct msghdr *header, u8 *space)
 		{ SOL_IP, IP_TOS, 4 },		 { SOL_IP, IP_TTL, 4 },
 		{ SOL_IP, IP_PKTINFO, 12 },	 { SOL_IPV6, IPV6_TCLASS, 4 },
 		{ SOL_IPV6, IPV6_HOPLIMIT, 4 },	 { SOL_IPV6, IPV6_PKTINFO, 20 },
-		{ SOL_SOCKET, SO_MARK, 4 },
+		{ SOL_SOCKET, SO_MARK, 4 },	 { SOL_SOCKET, SO_TIMESTAMPING, 4 },
 	};
 	struct cmsghdr *control = (void *)(space + header->msg_controllen);
 	const int *kind = kinds[below(ARRAY_SIZE(kinds))];

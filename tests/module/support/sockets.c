@@ -353,8 +353,8 @@ void expect_pattern(int fd, size_t offset, size_t len)
 	expect_bytes(fd, 0, pattern + offset, len);
 }
 
-static ssize_t send_with_all(int fd, const void *data, size_t len, const struct control *controls,
-			     size_t count)
+ssize_t send_with_all(int fd, const void *data, size_t len, const struct control *controls,
+		      size_t count)
 {
 	max_align_t space[8] = {};
 	struct iovec vector = { (void *)data, len };

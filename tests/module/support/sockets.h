@@ -113,6 +113,8 @@ struct control {
 	((struct control){ level, type, &(int){ value }, sizeof(int) })
 
 ssize_t send_with(int fd, const void *data, size_t len, struct control control);
+ssize_t send_with_all(int fd, const void *data, size_t len, const struct control *controls,
+		      size_t count);
 ssize_t send_segments(int fd, size_t offset, size_t len, u16 segment);
 /* From a UDP socket, as one GSO packet, which loopback delivers as GRO would. */
 void send_batch(int udp, const void *data, size_t len, u16 segment);

@@ -2,7 +2,7 @@
 /* Marks and devices steer every record, also those that the kernel makes. */
 #include <net/if.h>
 
-#include "support/peer.h"
+#include "support/migration.h"
 
 #define MARK 7
 
@@ -79,7 +79,7 @@ TEST(a_bound_device_wins_over_a_better_route, ONCE | EACH_FAMILY)
 	expect_option_to_steer(path, SO_BINDTOIFINDEX, if_nametoindex("near0"));
 }
 
-TEST(a_socket_bound_to_a_vrf_stays_in_it, ONCE | EACH_FAMILY)
+static struct path build_path_in_vrf(void)
 {
 	struct path path = build_path();
 
@@ -90,7 +90,50 @@ TEST(a_socket_bound_to_a_vrf_stays_in_it, ONCE | EACH_FAMILY)
 	    "route add default via %s dev near0 table 9\n"
 	    "END\n",
 	    family->ip->command, family->ip->router);
+	return path;
+}
+
+/* A listener without a device answers in the peer's VRF, and binds the connection to it. */
+static void expect_any_vrf_to_be_served(struct path path)
+{
+	int listener = listener_at(wildcard_address(0), 1), red = if_nametoindex("red");
+	struct peer *peer;
+	struct dtls_path from;
+
+	write_file(AT_FDCWD, "/proc/sys/net/ipv4/udp_l3mdev_accept", "1");
+	peer = peer_calling_across(path, listener);
+	peer_accept(peer, listener);
+	RETURNS(get_int(peer->dtls, SOL_SOCKET, SO_BINDTOIFINDEX), red);
+	peer_establish(peer);
+	OK(try_move_peer(peer->dtls, local_address(peer->udp)));
+	exchange_every_kind_of_record(peer);
+	RETURNS(get_int(peer_accepted(listener)->dtls, SOL_SOCKET, SO_BINDTOIFINDEX), 0);
+
+	set_int(listener, SOL_DTLS, DTLS_LISTEN_VALIDATE, 1);
+	peer = peer_calling_across(path, listener);
+	wait_for_event(listener, POLLPRI);
+	from = path_of(receive_message(listener, HELLO_LEN, MSG_DTLS_HANDSHAKE));
+	RETURNS(from.scope, red);
+	peer_queue_hello(peer);
+	OK(send_on_path(listener, from, DTLS_HANDSHAKE_DATAGRAM, peer->out.bytes, HELLO_LEN));
+	RETURNS(try_receive(peer->udp, 0), HELLO_LEN);
+	OK(send_on_path(listener, from, DTLS_HANDSHAKE_ADMIT, peer->out.bytes, HELLO_LEN));
+	peer->out.len = 0;
+	peer_accept(peer, listener);
+	peer_establish(peer);
+	expect_quiet_and_working(peer);
+
+	OK(close(peer->udp));
+	OK(try_send(peer->dtls, 0));
+	FAILS(try_receive(peer->dtls, 0), ECONNREFUSED);
+}
+
+TEST(a_socket_stays_in_its_vrf, ONCE | EACH_FAMILY)
+{
+	struct path path = build_path_in_vrf();
+
 	expect_option_to_steer(path, SO_BINDTOIFINDEX, if_nametoindex("red"));
+	expect_any_vrf_to_be_served(path);
 }
 
 TEST(a_bound_socket_hears_no_other_device, ONCE)
@@ -119,15 +162,17 @@ TEST(a_bound_socket_hears_no_other_device, ONCE)
 	FAILS(try_receive(peer->dtls, MSG_DONTWAIT), EAGAIN);
 }
 
-TEST(link_local_addresses_carry_their_scope, ONCE)
+static void expect_link_local_scope(struct path path, int vrf)
 {
-	struct path path = build_path();
 	union address near, router = address_of("fe80::2", 0), name;
 	struct peer *peer;
 	int listener, udp;
 
 	run("ip address add fe80::1/64 dev near0 nodad");
-	listener = listener_at(address_of("::", 0), 1);
+	listener = OK(socket(AF_INET6, SOCK_DGRAM, IPPROTO_DTLS));
+	set_timeout(listener, SO_RCVTIMEO, WAIT_LIMIT_MS);
+	set_int(listener, SOL_SOCKET, SO_BINDTOIFINDEX, vrf);
+	OK(listen(listener, 1));
 	near = address_of("fe80::1", port_of(local_address(listener)));
 	enter_namespace(path.router);
 	run("ip address add fe80::2/64 dev left nodad");
@@ -144,4 +189,16 @@ TEST(link_local_addresses_carry_their_scope, ONCE)
 
 	name.v6.sin6_scope_id = 0;
 	FAILS(try_connect(OK(socket(AF_INET6, SOCK_DGRAM, IPPROTO_DTLS)), name), EINVAL);
+}
+
+TEST(link_local_addresses_carry_their_scope, ONCE)
+{
+	expect_link_local_scope(build_path(), 0);
+}
+
+TEST(in_a_vrf_that_is_the_real_device, ONCE)
+{
+	struct path path = build_path_in_vrf();
+
+	expect_link_local_scope(path, if_nametoindex("red"));
 }
