@@ -147,7 +147,8 @@ static int kdtls_agent_handle_sendmsg(struct socket *sock, struct msghdr *msg, s
 	if (call.handle->is_listener)
 		ret = kdtls_validation_sendmsg(call.dsk, msg, true);
 	else
-		ret = kdtls_agent_icmp_error(call.dsk) ?: kdtls_send(call.dsk, msg, true);
+		ret = kdtls_agent_icmp_error(call.dsk) ?:
+			      kdtls_send(call.dsk, msg, KDTLS_SENDER_AGENT);
 	return kdtls_agent_call_end(&call, ret);
 }
 

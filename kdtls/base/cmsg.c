@@ -128,6 +128,10 @@ static int kdtls_cmsg_check_pktinfo(struct kdtls_sock *dsk, const struct kdtls_f
 		return -EINVAL;
 	if (!options->extra.oif || kdtls_flow_is_v4(flow))
 		return 0;
+	/* On another link, a link-local address is another host's. */
+	if (flow->scope && flow->scope != options->extra.oif &&
+	    flow->scope != READ_ONCE(dsk->inet.sk.sk_bound_dev_if))
+		return -EINVAL;
 	return kdtls_cmsg_check_oif_v6(&dsk->inet.sk, options->extra.oif);
 }
 

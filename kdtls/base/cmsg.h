@@ -42,9 +42,10 @@ static inline bool kdtls_cmsg_needs_parsing(const struct sock *sk, const struct 
 	       READ_ONCE(sk->sk_tsflags) || sock_flag(sk, SOCK_WIFI_STATUS);
 }
 
-static inline void kdtls_send_options_copy_ipcm(struct kdtls_send_options *to,
-						const struct kdtls_send_options *from)
+static inline void kdtls_send_options_copy(struct kdtls_send_options *to,
+					   const struct kdtls_send_options *from)
 {
+	to->segment = from->segment;
 	to->ipcm = from->ipcm;
 	if (from->ipcm.extra) {
 		to->extra = from->extra;

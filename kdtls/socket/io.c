@@ -19,19 +19,19 @@ static noinline int kdtls_sendmsg_unestablished(struct kdtls_sock *dsk, struct m
 		return kdtls_cleartext_sendmsg(dsk, msg);
 	if (!kdtls_is_delegated(dsk))
 		return listens ? kdtls_validation_sendmsg(dsk, msg, false) :
-				 kdtls_send(dsk, msg, false);
+				 kdtls_send(dsk, msg, KDTLS_SENDER_OWNER);
 	if (kdtls_cmsg_has_handshake(msg))
 		return -EPERM;
 	return listens				     ? -ENOTCONN :
 	       kdtls_agent_client_wait(dsk, timeout) ?:
-						       kdtls_send(dsk, msg, false);
+						       kdtls_send(dsk, msg, KDTLS_SENDER_OWNER);
 }
 
 int kdtls_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 {
 	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
 
-	return likely(kdtls_is_established(dsk)) ? kdtls_send(dsk, msg, false) :
+	return likely(kdtls_is_established(dsk)) ? kdtls_send(dsk, msg, KDTLS_SENDER_OWNER) :
 						   kdtls_sendmsg_unestablished(dsk, msg);
 }
 

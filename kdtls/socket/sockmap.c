@@ -45,7 +45,7 @@ static int kdtls_sockmap_send(struct kdtls_sock *dsk, struct sk_buff *skb, unsig
 		vec.iov_base = copy;
 	}
 	iov_iter_kvec(&msg.msg_iter, WRITE, &vec, 1, len);
-	ret = kdtls_send(dsk, &msg, false);
+	ret = kdtls_send(dsk, &msg, KDTLS_SENDER_SOCKMAP);
 	kfree(copy);
 	return ret;
 }
@@ -55,8 +55,6 @@ static int kdtls_sockmap_take(struct sk_psock *psock, struct sk_buff *skb, unsig
 {
 	unsigned int waiting = skb_queue_len_lockless(&psock->ingress_skb);
 	struct kdtls_sock *dsk = kdtls_sk(psock->sk);
-	/* An earlier error is the application's, and must not cost this message. */
-	int error = sock_error(psock->sk);
 	int ret;
 
 	/* A receive gives only what the peer has authenticated. */
@@ -71,9 +69,7 @@ static int kdtls_sockmap_take(struct sk_psock *psock, struct sk_buff *skb, unsig
 		kdtls_drop_count(dsk, DTLS_STAT_TX_ERRORS, len);
 	/* A full buffer loses records as the path might, and a shutdown is no news. */
 	if (ret < 0 && ret != -EAGAIN && ret != -ENOBUFS && ret != -EPIPE)
-		error = ret;
-	if (error)
-		kdtls_tx_report_later(dsk, error);
+		kdtls_tx_report_later(dsk, ret);
 	return ret;
 }
 

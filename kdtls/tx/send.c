@@ -21,6 +21,7 @@
 /**
  * struct send_request - the parameters of one send
  * @options: from the socket and the control messages
+ * @sender: who sends
  * @spliced: whether it is part of a byte stream, from splice() or sendfile()
  * @batched: whether sendmmsg() has another message
  * @more: whether the last record is unfinished
@@ -30,6 +31,7 @@
  */
 struct send_request {
 	struct kdtls_send_options options;
+	enum kdtls_sender sender;
 	bool spliced;
 	bool batched;
 	bool more;
@@ -129,8 +131,10 @@ static int kdtls_send_check(struct kdtls_sock *dsk, const struct msghdr *msg,
 		return kdtls_sk_failure(dsk) ?: err;
 	if (unlikely(msg->msg_name && msg->msg_namelen))
 		err = kdtls_addr_check_destination(dsk, msg);
+	/* A pending error is the application's, and must not cost a redirected message. */
 	if (!err)
-		err = kdtls_sk_take_error(dsk);
+		err = request->sender == KDTLS_SENDER_SOCKMAP ? kdtls_sk_failure(dsk) :
+								kdtls_sk_take_error(dsk);
 	if (unlikely(err))
 		return err;
 	return kdtls_send_check_room(dsk);
@@ -316,17 +320,19 @@ static int kdtls_send_add_records(struct kdtls_sock *dsk, struct iov_iter *from,
 	return offered;
 }
 
-/* As in UDP, the control messages of an earlier part of a message hold for the parts after it. */
-static void kdtls_send_share_options(const struct msghdr *msg, struct send_request *request)
+/* The control messages of a message's earlier parts hold, unless this part repeats them. */
+static int kdtls_send_continue_options(struct kdtls_sock *dsk, struct msghdr *msg,
+				       struct send_request *request)
 {
-	struct kdtls_cork *cork = request->cork;
+	kdtls_send_options_copy(&request->options, &request->cork->options);
+	return msg->msg_controllen ? kdtls_cmsg_parse(dsk, msg, &dsk->tx.flow, &request->options) :
+				     0;
+}
 
-	if (msg->msg_controllen) {
-		kdtls_send_options_copy_ipcm(&cork->options, &request->options);
-		cork->has_options = true;
-	} else if (cork->has_options) {
-		kdtls_send_options_copy_ipcm(&request->options, &cork->options);
-	}
+static void kdtls_send_keep_options(struct send_request *request)
+{
+	kdtls_send_options_copy(&request->cork->options, &request->options);
+	request->cork->has_options = true;
 }
 
 static bool kdtls_send_may_pause(const struct send_request *request)
@@ -339,11 +345,15 @@ static int kdtls_send_data(struct kdtls_sock *dsk, struct msghdr *msg, struct se
 {
 	int ret, err;
 
-	if (unlikely(!list_empty(&dsk->tx.corks))) {
+	/* A redirected message is whole, and no part of the application's. */
+	if (unlikely(!list_empty(&dsk->tx.corks)) && request->sender != KDTLS_SENDER_SOCKMAP) {
 		request->cork = kdtls_cork_find(dsk, request->spliced);
 		kdtls_corks_flush_earlier(dsk, request->cork);
-		if (request->cork && !request->spliced)
-			kdtls_send_share_options(msg, request);
+		if (request->cork && request->cork->has_options) {
+			ret = kdtls_send_continue_options(dsk, msg, request);
+			if (ret)
+				return ret;
+		}
 	}
 
 	ret = kdtls_batch_begin(dsk, &request->options.ipcm);
@@ -353,8 +363,8 @@ static int kdtls_send_data(struct kdtls_sock *dsk, struct msghdr *msg, struct se
 	/* As in UDP, a failure discards the earlier parts of the message. */
 	if (unlikely(request->cork) && !request->more && (!request->cork->len || !request->spliced))
 		kdtls_cork_remove(request->cork);
-	else if (unlikely(request->cork) && !request->spliced)
-		kdtls_send_share_options(msg, request);
+	else if (unlikely(request->cork) && !request->spliced && msg->msg_controllen)
+		kdtls_send_keep_options(request);
 
 	if (ret >= 0 && kdtls_send_may_pause(request)) {
 		kdtls_batch_pause(dsk);
@@ -377,17 +387,19 @@ static int kdtls_send_handshake(struct kdtls_sock *dsk, struct msghdr *msg, u32 
 	return kdtls_handshake_send(dsk, &dsk->tx.flow, kind, &msg->msg_iter) ?: len;
 }
 
-int kdtls_send(struct kdtls_sock *dsk, struct msghdr *msg, bool by_agent)
+int kdtls_send(struct kdtls_sock *dsk, struct msghdr *msg, enum kdtls_sender sender)
 {
 	struct send_request request __kdtls_uninitialized;
 	int ret;
 
+	request.sender = sender;
 	kdtls_tx_lock(dsk);
 	ret = kdtls_send_parse_request(dsk, msg, &request) ?: kdtls_send_wait(dsk, msg, &request);
 	if (unlikely(ret))
 		kdtls_batch_end(dsk);
 	else if (unlikely(request.options.handshake))
-		ret = kdtls_send_handshake(dsk, msg, request.options.kind, by_agent);
+		ret = kdtls_send_handshake(dsk, msg, request.options.kind,
+					   sender == KDTLS_SENDER_AGENT);
 	else
 		ret = kdtls_send_data(dsk, msg, &request);
 	kdtls_tx_unlock(dsk);

@@ -4,12 +4,18 @@
 
 #include "sock.h"
 
+enum kdtls_sender {
+	KDTLS_SENDER_OWNER,
+	KDTLS_SENDER_AGENT,
+	KDTLS_SENDER_SOCKMAP,
+};
+
 bool kdtls_tx_key_is_ready(struct kdtls_sock *dsk);
 bool kdtls_tx_is_writable(struct kdtls_sock *dsk);
 int kdtls_tx_check(struct kdtls_sock *dsk);
 bool kdtls_tx_is_steady(struct kdtls_sock *dsk);
 void kdtls_tx_report_later(struct kdtls_sock *dsk, int err);
-int kdtls_send(struct kdtls_sock *dsk, struct msghdr *msg, bool by_agent);
+int kdtls_send(struct kdtls_sock *dsk, struct msghdr *msg, enum kdtls_sender sender);
 void kdtls_tx_flush(struct kdtls_sock *dsk);
 void kdtls_splice_eof(struct socket *sock);
 void kdtls_tx_flush_stale(struct kdtls_sock *dsk);

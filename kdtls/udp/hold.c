@@ -14,7 +14,7 @@ static struct kdtls_ipcm *kdtls_hold_ipcm(struct sk_buff *skb)
  * Consumes @skb. Its pages belong to the per-CPU ring, so a limited cgroup is charged for a
  * copy.
  */
-static struct sk_buff *kdtls_hold_copy(struct kdtls_sock *dsk, struct sk_buff *skb)
+struct sk_buff *kdtls_hold_copy(struct kdtls_sock *dsk, struct sk_buff *skb)
 {
 	struct sk_buff *copy = skb_copy(skb, KDTLS_GFP_PEER);
 

@@ -290,8 +290,16 @@ static void kdtls_xmit_allow_fragments(const struct kdtls_sock *dsk,
 		IP6CB(skb)->frag_max_size = size + sizeof(struct ipv6hdr);
 }
 
-static noinline void kdtls_xmit_apply_extra(struct kdtls_ipcm_extra *extra, struct sk_buff *skb)
+/* Returns @skb or a copy, or else NULL after dropping it. */
+static noinline struct sk_buff *kdtls_xmit_apply_extra(struct kdtls_sock *dsk,
+						       struct kdtls_ipcm_extra *extra,
+						       struct sk_buff *skb)
 {
+	/* A timestamp can keep the packet in the error queue for ever. */
+	if (dsk->pool && (extra->cookie.tsflags & SOF_TIMESTAMPING_TX_RECORD_MASK))
+		skb = kdtls_hold_copy(dsk, skb);
+	if (!skb)
+		return NULL;
 	skb->priority = extra->priority;
 	if (extra->confirm)
 		skb_set_dst_pending_confirm(skb, 1);
@@ -300,6 +308,7 @@ static noinline void kdtls_xmit_apply_extra(struct kdtls_ipcm_extra *extra, stru
 	kdtls_skb_request_timestamps(skb, &extra->cookie);
 	/* A send has one timestamp ID, even if it takes several packets. */
 	extra->cookie.tsflags = 0;
+	return skb;
 }
 
 /*
@@ -318,12 +327,15 @@ int kdtls_xmit(struct kdtls_sock *dsk, const struct kdtls_route *route, struct s
 	kdtls_assert_owned(&dsk->tx);
 
 	skb_set_owner_w(skb, sk);
-	if (unlikely(route->ipcm.extra))
-		kdtls_xmit_apply_extra(route->ipcm.extra, skb);
-	else if (unlikely(route->ipcm.tos_sets_priority))
+	if (unlikely(route->ipcm.extra)) {
+		skb = kdtls_xmit_apply_extra(dsk, route->ipcm.extra, skb);
+		if (!skb)
+			return -ENOMEM;
+	} else if (unlikely(route->ipcm.tos_sets_priority)) {
 		skb->priority = rt_tos2priority(route->ipcm.tos);
-	else
+	} else {
 		skb->priority = READ_ONCE(sk->sk_priority);
+	}
 	if (unlikely(route->flow != &dsk->tx.flow)) {
 		/* Do not let the flow label or the IP ID link one peer's packets to another's. */
 		skb_set_hash(skb, kdtls_flow_hash(route->flow), PKT_HASH_TYPE_L4);

@@ -297,6 +297,19 @@ TEST(each_redirected_datagram_becomes_one_record, EACH_VERSION)
 	peer_expect_text(peer, "small");
 }
 
+TEST(a_redirect_stays_out_of_an_unfinished_message, ONCE)
+{
+	struct peer *peer = peer_established();
+	struct pair udp = udp_pair();
+
+	join(udp.server, peer->dtls);
+	RETURNS(send(peer->dtls, "he", 2, MSG_MORE), 2);
+	send_text(udp.client, "small");
+	peer_expect_text(peer, "small");
+	send_text(peer->dtls, "ad");
+	peer_expect_text(peer, "head");
+}
+
 TEST(an_error_is_reported_and_stops_no_redirect, ONCE)
 {
 	struct peer *peer = peer_established();
