@@ -86,6 +86,22 @@ TEST(msg_more_carries_a_segment_over_to_the_next_call, ONCE)
 	peer_expect_segments(peer, 0, 430, 100);
 }
 
+TEST(the_segment_size_of_a_first_part_holds_for_the_rest, ONCE)
+{
+	union {
+		struct cmsghdr header;
+		u8 space[CMSG_SPACE(sizeof(u16))];
+	} control = { .header = { CMSG_LEN(sizeof(u16)), SOL_DTLS, DTLS_SEGMENT } };
+	struct iovec vector = { pattern, 50 };
+	struct msghdr header = { NULL, 0, &vector, 1, &control, sizeof(control), 0 };
+	struct peer *peer = peer_established();
+
+	memcpy(CMSG_DATA(&control.header), &(u16){ 100 }, sizeof(u16));
+	RETURNS(sendmsg(peer->dtls, &header, MSG_MORE), 50);
+	send_pattern(peer->dtls, 50, 200);
+	peer_expect_segments(peer, 0, 250, 100);
+}
+
 TEST(only_the_peer_may_be_named, ONCE | EACH_FAMILY)
 {
 	struct peer *peer = peer_established();
