@@ -92,7 +92,8 @@ static bool echo(nfds_t i)
 	ssize_t len = recv(watched[i].fd, record, sizeof(record), MSG_DONTWAIT);
 
 	if (len <= 0)
-		return len && errno != ECONNRESET && errno != EPROTO && errno != EBADMSG;
+		return len && errno != ECONNRESET && errno != EPROTO && errno != EBADMSG &&
+		       errno != ECONNABORTED;
 	last_heard[i] = now();
 	send(watched[i].fd, record, len, MSG_DONTWAIT);
 	return true;

@@ -52,7 +52,7 @@ static bool receive(int fd, struct request *request, int flags)
 	request->len = recv(fd, request->text, DTLS_MAX_RECORD, flags);
 	if (request->len >= 0)
 		return request->len;
-	return errno != ECONNRESET && errno != EPROTO && errno != EBADMSG;
+	return errno != ECONNRESET && errno != EPROTO && errno != EBADMSG && errno != ECONNABORTED;
 }
 
 /* The sleep stands for a disk or a database. A reply that finds no room is lost. */
