@@ -45,10 +45,10 @@ void kdtls_loss_note_gap(struct kdtls_sock *dsk, const struct kdtls_reader *read
 		return;
 
 	/*
-	 * These numbers were never sent: the peer has used DTLS_ADOPT. The gap is short of the skip
-	 * by what its library sent meanwhile.
+	 * These numbers were never sent: the peer has used DTLS_ADOPT. The gap is the skip, less
+	 * what its library sent meanwhile, plus any real loss.
 	 */
-	if (!kdtls_is_1_3(dsk) && number.seq >= expected + DTLS_ADOPT_SKIP / 2)
+	if (!kdtls_is_1_3(dsk) && number.seq - (expected + DTLS_ADOPT_SKIP / 2) < DTLS_ADOPT_SKIP)
 		expected = min_t(u64, expected + DTLS_ADOPT_SKIP, number.seq);
 
 	if (number.seq >= expected)

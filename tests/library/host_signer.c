@@ -458,13 +458,11 @@ static void a_payload_holds_only_the_public_part(void **state)
 	static char payload[DTLS_MAX_KEY_PAYLOAD];
 	struct kdtls_error error;
 
-	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+	for (size_t i = 0; i < (KDTLS_HAVE_RAW_KEYS ? ARRAY_SIZE(files) : 1); i++) {
 		struct kdtls_config *config = make_config(NULL, NULL);
 		char *text = slurp(pki(files[i], ""), NULL);
 		int len;
 
-		if (i && !KDTLS_HAVE_RAW_KEYS)
-			skip();
 		assert_done(kdtls_config_add_signer_data(config, "key", text, strlen(text), sign,
 							 NULL, &error),
 			    &error);

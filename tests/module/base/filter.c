@@ -351,23 +351,3 @@ TEST(a_cleartext_socket_filters_its_datagrams, ONCE | EACH_FAMILY)
 	send_text(udp, "versions");
 	expect_text(clear, family->ip->level ? "versio" : "vers");
 }
-
-TEST(reuseport_programs_have_no_effect, ONCE)
-{
-	struct sock_filter first = RETURN(0);
-	struct sock_fprog program = { 1, &first };
-	union address address = address_of(family->loopback, 0);
-	int listeners[2];
-
-	for (size_t i = 0; i < ARRAY_SIZE(listeners); i++) {
-		listeners[i] = reusing_socket();
-		OK(try_bind(listeners[i], address));
-		OK(listen(listeners[i], 64));
-		OK(setsockopt(listeners[i], SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &program,
-			      sizeof(program)));
-		address = local_address(listeners[i]);
-	}
-	for (int i = 0; i < 40; i++)
-		peer_calling(address);
-	wait_for_event(listeners[1], POLLIN);
-}

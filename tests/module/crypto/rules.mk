@@ -36,5 +36,5 @@ $(VECTOR_BUILD)/test_four_lanes: $(VECTOR_BUILD)/four_lanes.o $(VECTOR_OBJECTS) 
 -include $(VECTOR_OBJECTS:.o=.d) $(VECTOR_BUILD)/vector.d $(VECTOR_BUILD)/four_lanes.d
 
 HOST_TESTS += $(VECTOR_BUILD)/test_gcc
-HOST_TESTS += tests/module/crypto/choice.test
-SLOW_HOST_TESTS += $(addprefix tests/module/crypto/,api.test arm64.test clang.test four-lanes.test)
+SLOW_HOST_TESTS += $(addprefix tests/module/crypto/,api.test arm64.test choice.test \
+	clang.test four-lanes.test)

@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: MIT
 
-HOST_TESTS += tests/module/model/rekey.test
+SLOW_HOST_TESTS += tests/module/model/rekey.test
