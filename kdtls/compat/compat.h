@@ -119,11 +119,18 @@ static inline void kdtls_sock_claim_options(struct socket *sock)
 
 #ifdef KDTLS_HAVE_SOCKCM_PRIORITY
 #define KDTLS_RCVPRIORITY_FLAG BIT(SOCK_RCVPRIORITY)
-#define kdtls_sockcm_priority(cookie, otherwise) ((cookie)->priority)
 #else
 #define KDTLS_RCVPRIORITY_FLAG 0
-#define kdtls_sockcm_priority(cookie, otherwise) (otherwise)
 #endif
+
+static inline u32 kdtls_sockcm_priority(const struct sockcm_cookie *cookie, u32 otherwise)
+{
+#ifdef KDTLS_HAVE_SOCKCM_PRIORITY
+	return cookie->priority;
+#else
+	return otherwise;
+#endif
+}
 
 static inline void kdtls_skb_request_timestamps(struct sk_buff *skb,
 						const struct sockcm_cookie *cookie)

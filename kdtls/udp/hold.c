@@ -59,7 +59,7 @@ void kdtls_hold_release(struct kdtls_sock *dsk, struct kdtls_path_check *check)
 		skb_list_del_init(skb);
 		kdtls_pool_uncharge(dsk->pool, skb->truesize);
 		ipcm = *kdtls_hold_ipcm(skb);
-		/* The send has returned. Its extra options are in the packet, or were for the old path. */
+		/* The send's extra options are in the packet by now, or were for the old path. */
 		extra.priority = skb->priority;
 		ipcm.extra = &extra;
 		memset(skb->cb, 0, sizeof(skb->cb));

@@ -213,10 +213,11 @@ static void check_priorities(struct end end)
 		{ BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_0, 0, 0, sizeof(struct udphdr) },
 		{ .code = BPF_JMP | BPF_EXIT },
 	};
+	const char *license = "MIT";
 	union bpf_attr load = { .prog_type = BPF_PROG_TYPE_SOCKET_FILTER,
 				.insn_cnt = ARRAY_SIZE(cut),
 				.insns = (uintptr_t)cut,
-				.license = (uintptr_t) "MIT" };
+				.license = (uintptr_t)license };
 	const struct ip_version *ip = family->ip;
 
 	set_int(end.far, SOL_SOCKET, SO_ATTACH_BPF,
@@ -334,9 +335,8 @@ static void check_routing(struct end end, int gateway)
 	    gateway, gateway);
 	OK(try_send(end.fd, MSG_CONFIRM));
 	/* A new entry counts as confirmed a minute ago. */
-	run("ip -s neighbour show 192.0.2.%d | grep -Eq 'used [0-9]+/[1-4]?[0-9]/' &&"
-	    "ip route replace 198.51.100.0/24 dev decoy",
-	    gateway);
+	run("ip -s neighbour show 192.0.2.%d | grep -Eq 'used [0-9]+/[1-4]?[0-9]/'", gateway);
+	run("ip route replace 198.51.100.0/24 dev decoy");
 	send_pattern(end.fd, 0, 500);
 	OK(send_pktinfo(end.fd, local_address(end.fd), near0));
 	assert_true(OK(try_receive(end.far, 0)) < 500);

@@ -231,7 +231,7 @@ TEST(an_accepted_socket_inherits_every_option, ONCE | EACH_FAMILY)
 	expect_no_difference();
 }
 
-static void for_each_connection(void (*sweep)(struct twins twins))
+static void sweep_connections(void (*sweep)(struct twins twins))
 {
 	sweep(twins_on_loopback(CONNECTED));
 	sweep(twins_on_loopback(ACCEPTED));
@@ -289,7 +289,7 @@ static void sweep_control_messages(struct twins twins)
 
 TEST(control_messages, ONCE | EACH_FAMILY)
 {
-	for_each_connection(sweep_control_messages);
+	sweep_connections(sweep_control_messages);
 }
 
 struct received {
@@ -298,7 +298,8 @@ struct received {
 
 static struct received receive_flagged(struct end end, int flags)
 {
-	struct iovec vector = { (char[4]){}, 4 };
+	char bytes[4];
+	struct iovec vector = { bytes, sizeof(bytes) };
 	struct msghdr header = { .msg_iov = &vector, .msg_iovlen = 1 };
 	struct received received;
 
@@ -328,7 +329,7 @@ static void sweep_flags(struct twins twins)
 
 TEST(flags, ONCE | EACH_FAMILY)
 {
-	for_each_connection(sweep_flags);
+	sweep_connections(sweep_flags);
 }
 
 static void compare_ioctl(struct twins twins, unsigned long request)
@@ -375,7 +376,7 @@ TEST(ioctls, ONCE | EACH_FAMILY)
 	if (!child) {
 		switch_user(NOBODY);
 		compare_ioctl(twins_on_loopback(UNCONNECTED), SIOCGSTAMP);
-		for_each_connection(sweep_ioctls);
+		sweep_connections(sweep_ioctls);
 		_exit(0);
 	}
 	expect_child_success(child);

@@ -22,7 +22,8 @@ static void with_ring(void (*test)(void))
 {
 	pid_t child;
 
-	if (syscall(SYS_io_uring_setup, 0, NULL) < 0 && errno == ENOSYS)
+	/* With io_uring, the missing parameters are the first thing that fails. */
+	if (syscall(SYS_io_uring_setup, 0, NULL) < 0 && errno != EFAULT)
 		SKIP("this kernel has no io_uring");
 	child = start_child();
 	if (!child) {
@@ -36,13 +37,13 @@ static void with_ring(void (*test)(void))
 	expect_child_success(child);
 }
 
-#define RING_TEST(name, scope)   \
-	static void name(void);  \
-	TEST(name, scope)        \
-	{                        \
-		with_ring(name); \
-	}                        \
-	static void name(void)
+#define RING_TEST(name, scope)             \
+	static void name##_on_ring(void);  \
+	TEST(name, scope)                  \
+	{                                  \
+		with_ring(name##_on_ring); \
+	}                                  \
+	static void name##_on_ring(void)
 
 static void expect_pending(void)
 {
