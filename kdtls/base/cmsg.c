@@ -168,10 +168,13 @@ int kdtls_cmsg_parse(struct kdtls_sock *dsk, struct msghdr *msg, const struct kd
 	int err;
 
 	options->source = in6addr_any;
-	extra->oif = 0;
-	extra->on_link = v4 && (msg->msg_flags & MSG_DONTROUTE);
-	extra->confirm = msg->msg_flags & MSG_CONFIRM;
-	sockcm_init(&extra->cookie, sk);
+	/* An earlier part of the message may have left some. */
+	if (!options->ipcm.extra) {
+		*extra = (struct kdtls_ipcm_extra){};
+		sockcm_init(&extra->cookie, sk);
+	}
+	extra->on_link |= v4 && (msg->msg_flags & MSG_DONTROUTE);
+	extra->confirm |= !!(msg->msg_flags & MSG_CONFIRM);
 	extra->cookie.mark = options->ipcm.mark;
 	err = sock_cmsg_send(sk, msg, &extra->cookie);
 	if (err)

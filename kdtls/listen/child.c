@@ -14,10 +14,10 @@
 
 void kdtls_child_inherit_sockopts(struct sock *child, const struct sock *sk)
 {
-	child->sk_flags |= sk->sk_flags & ~STATE_SOCK_FLAGS;
-	/* Freeing the socket undoes this. */
-	if (child->sk_flags & SK_FLAGS_TIMESTAMP)
+	/* Freeing the socket undoes this, once. */
+	if ((sk->sk_flags & SK_FLAGS_TIMESTAMP) && !(child->sk_flags & SK_FLAGS_TIMESTAMP))
 		net_enable_timestamp();
+	child->sk_flags |= sk->sk_flags & ~STATE_SOCK_FLAGS;
 	child->sk_userlocks = sk->sk_userlocks & SOCK_BUF_LOCK_MASK;
 	child->sk_reuse = sk->sk_reuse;
 	child->sk_reuseport = sk->sk_reuseport;

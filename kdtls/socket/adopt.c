@@ -27,6 +27,7 @@ static bool kdtls_adopt_uses_only(const struct dtls_adopt *desc, size_t start, s
 static void kdtls_adopt_inherit(struct sock *sk, const struct sock *old)
 {
 	kdtls_child_inherit_sockopts(sk, old);
+	atomic_set(&sk->sk_tskey, atomic_read(&old->sk_tskey));
 	inet_sk(sk)->tos = READ_ONCE(inet_sk(old)->tos);
 	inet_sk(sk)->uc_ttl = READ_ONCE(inet_sk(old)->uc_ttl);
 	inet_sk(sk)->pmtudisc = READ_ONCE(inet_sk(old)->pmtudisc);

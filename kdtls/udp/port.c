@@ -147,12 +147,10 @@ int kdtls_port_sync_options(struct kdtls_sock *dsk)
 /* Lets the socket's port receive from every peer. */
 int kdtls_port_open_to_all(struct kdtls_sock *dsk)
 {
-	const struct sock *udp = dsk->usk ? dsk->usk->udp->sk : NULL;
-
 	sock_owned_by_me(&dsk->inet.sk);
 
 	/* An adopted socket would take the packets of the application's own UDP sockets. */
-	if (udp && kdtls_test_flag(dsk, KDTLS_ACCEPTED) && (udp->sk_reuse || udp->sk_reuseport))
+	if (dsk->usk && dsk->usk->is_shared)
 		return -EOPNOTSUPP;
 	kdtls_udp_disconnect(dsk->usk);
 	return 0;

@@ -52,7 +52,7 @@ int kdtls_takeover_check(const struct kdtls_sock *dsk, const struct sock *old)
 	/* A tunnel, a BPF map or an IPsec policy would be bypassed. */
 	if (old->sk_user_data || udp_sk(old)->encap_type || kdtls_takeover_has_ipsec_policy(old))
 		return -EOPNOTSUPP;
-	return 0;
+	return READ_ONCE(old->sk_tsflags) & SOF_TIMESTAMPING_RX_HARDWARE ? -EOPNOTSUPP : 0;
 }
 
 static int kdtls_takeover_read_flow(struct kdtls_sock *dsk, const struct sock *old,
@@ -165,6 +165,7 @@ int kdtls_takeover_commit(struct kdtls_sock *dsk, struct sock *old)
 	udp->sk_rcvbuf = READ_ONCE(old->sk_rcvbuf);
 	kdtls_filter_inherit(udp, old);
 	kdtls_takeover_copy_addresses(udp, old);
+	usk->is_shared = old->sk_reuse || old->sk_reuseport;
 	err = kdtls_takeover_bind(udp, old);
 	release_sock(udp);
 	if (err)

@@ -105,6 +105,7 @@ struct kdtls_binding {
  *	for one flow
  * @predecessor: during DTLS_ADOPT, a counted reference to the adopted socket; the owner's lock
  * @ifindex: the device that @udp is meant to be bound to, or 0; @udp's socket lock
+ * @is_shared: it was adopted, and the application's UDP sockets may have its port; set once
  * @abort_work: follows an abort of @udp; queued under @lock, while @udp points here
  * @list: in port->udp_socks
  * @rcu: the UDP socket's callbacks find this struct under RCU
@@ -115,6 +116,7 @@ struct kdtls_udp_sock {
 	struct socket *udp;
 	struct sock *predecessor;
 	int ifindex;
+	bool is_shared;
 	struct work_struct abort_work;
 	struct list_head list;
 	struct rcu_head rcu;

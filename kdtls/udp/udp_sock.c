@@ -38,6 +38,9 @@ static __always_inline void kdtls_udp_sock_receive(struct kdtls_udp_sock *usk, s
 	/* The loop is bounded: every other CPU adds one packet at most, then waits for our lock. */
 	while (kdtls_udp_sock_has_packets(udp)) {
 		skb = skb_recv_udp(udp, MSG_DONTWAIT, &err);
+		/* The receive has taken the error that kdtls_udp_sock_drain_errors() looks for. */
+		if (unlikely(!skb) && !has_readers && err == -ECONNABORTED)
+			queue_work(kdtls_workqueue, &usk->abort_work);
 		if (has_readers && skb)
 			skb = kdtls_udp_sock_unshare(usk, skb);
 		if (!skb)
@@ -89,6 +92,9 @@ static void kdtls_udp_sock_abort_work(struct work_struct *work)
 	udp->sk_v6_daddr = in6addr_any;
 	if (!udp->sk_bound_dev_if)
 		sock_bindtoindex(udp, usk->ifindex, false);
+	/* Without a peer, it would take the packets of the application's own UDP sockets. */
+	if (usk->is_shared)
+		udp->sk_prot->unhash(udp);
 	release_sock(udp);
 
 	rcu_read_lock();

@@ -2,7 +2,7 @@
 /* What /proc, ss and lsof show of the sockets, and what "ss -K" does to them. */
 #include <sys/xattr.h>
 
-#include "support/peer.h"
+#include "support/adopt.h"
 
 static const char *protocol_name(void)
 {
@@ -79,6 +79,21 @@ TEST(killing_a_client_ends_it_and_keeps_its_port, ONCE | EACH_FAMILY)
 	expect_failed(peer->dtls, ECONNABORTED);
 	FAILS(try_bind(udp, local_address(peer->dtls)), EADDRINUSE);
 	expect_quiet_and_working(other);
+}
+
+TEST(killing_an_adoption_ends_it_and_leaves_a_shared_port_to_the_others, ON_1_2)
+{
+	struct peer *peer = peer_on(loopback_udp_socket(), DTLS_ROLE_CLIENT);
+	int udp = udp_socket_towards(peer);
+
+	peer->dtls = dtls_socket();
+	set_int(udp, SOL_SOCKET, SO_REUSEADDR, 1);
+	OK(try_adopt(peer->dtls, adopt_begin(peer, udp)));
+	peer_send_text(peer, "queued");
+	kill_port(peer->dtls);
+	OK(try_adopt(peer->dtls, adopt_finish(1)));
+	WAIT_UNTIL(info_of(peer->dtls).error == ECONNABORTED);
+	run("test -z \"$(ss -Huan sport = :%d)\"", port_of(local_address(peer->dtls)));
 }
 
 TEST(killing_a_server_ends_its_connections_but_not_its_listener, ONCE)
