@@ -32,8 +32,6 @@
 #include "util/sockaddr.h"
 
 #define MAX_EVENTS 64
-/* A handshake keeps the settings under which it got its cookie, which is good for two minutes. */
-#define OLD_HANDSHAKE_LIFE ((int64_t)(MAX_TIMEOUT_SECONDS + 2 * 60) * USEC_PER_SEC)
 /* After a reload, checking peers takes turns of this length with serving them. */
 #define REFRESH_SLICE (20 * USEC_PER_MSEC)
 
@@ -52,7 +50,6 @@
  * @max_handshakes: the listener's share of the descriptors
  * @epoll: watches only the peers' sockets
  * @tick_at: when the timers run next
- * @recheck_until: until when a new connection may have begun under replaced settings
  * @is_reloading: a reload ends when no peer is stale
  * @dropped: how many peers that reload has dropped
  */
@@ -64,7 +61,6 @@ struct server {
 	long max_handshakes;
 	int epoll;
 	int64_t tick_at;
-	int64_t recheck_until;
 	bool is_reloading;
 	size_t dropped;
 };
@@ -177,11 +173,12 @@ static void accept_peer(struct server *server)
 	int fd = accept_next(server->listener, &session);
 	struct peer *peer = fd < 0 ? NULL : peer_table_add(&server->table, fd, session);
 
+	/* A handshake may have begun before a reload. */
+	if (peer && !kdtls_session_uses_config(session, server->tunnel->settings->base.config))
+		peer_table_mark_stale(&server->table, peer);
 	kdtls_session_free(session);
 	if (!peer)
 		return;
-	if (kdtls_now_us() < server->recheck_until)
-		peer_table_mark_stale(&server->table, peer);
 	update_epoll(server, EPOLL_CTL_ADD, peer);
 	remove_if_ended(server, peer);
 }
@@ -280,7 +277,6 @@ static void reload(struct server *server)
 	tunnel->settings = next;
 	TAILQ_FOREACH(peer, &server->table.peers, link)
 		peer_table_mark_stale(&server->table, peer);
-	server->recheck_until = kdtls_now_us() + OLD_HANDSHAKE_LIFE;
 	server->is_reloading = true;
 }
 
