@@ -15,7 +15,8 @@ make_machine() {
 	mkdir -p "$folder"/{root,upper,work} &&
 		mount -t overlay -o "lowerdir=$LAYERS,upperdir=$folder/upper,workdir=$folder/work" \
 			overlay "$folder/root" &&
-		# The guest's console is not theirs.
+		# The guest's terminals are not theirs.
+		ln -s /dev/null "$folder/root/etc/systemd/system/getty@.service" &&
 		ln -s /dev/null "$folder/root/etc/systemd/system/console-getty.service"
 }
 
