@@ -66,8 +66,11 @@ static void a_command_signs_for_one_key_of_one_user(void **state)
 		talk_and_close(fd, assert_accept(listener));
 	close(fd);
 	await_agent_log("the signing hook failed");
+	/* The listener's thread may log its refusal before or after this. */
 	agent_reload("", "reloaded");
-	assert_listener_refused(listener, ENOKEY, "no sign-command for it");
+	assert_int_equal(accept(listener, NULL, NULL), -1);
+	assert_int_equal(errno, ENOKEY);
+	close(listener);
 }
 
 static void a_command_checks_the_peers_of_either_role(void **state)
