@@ -33,7 +33,7 @@
 /**
  * struct pki_command - one user's use of a command; it has no lock, and lasts for ever
  * @text: for the shell
- * @uid: each user has limits of its own, and so cannot hold up another
+ * @uid: each user has limits of its own, within MAX_ALL_JOBS
  * @jobs: how many are running or waiting
  * @slots: how many more may run
  */

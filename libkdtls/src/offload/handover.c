@@ -170,7 +170,7 @@ static int explain(const struct kdtls_handover *handover, int errnum, struct kdt
 	case EOPNOTSUPP:
 		return kdtls_error_set(
 			err, KDTLS_ERROR_USAGE, errnum,
-			"the UDP socket has an IPsec policy, or belongs to a tunnel or a BPF map");
+			"the UDP socket has an IPsec policy or hardware receive timestamps, or belongs to a tunnel or a BPF map");
 	default:
 		errno = errnum;
 		return kdtls_error_errno(err, "the kernel cannot take over the UDP socket");
