@@ -298,6 +298,7 @@ int kdtls_config_key_payload(struct kdtls_config *config, int option, void *payl
 /*
  * Writes the key, of at most @size bytes, and returns its length, or 0 if there is none.
  * Of @session's facts only KDTLS_FACT_SERVER_NAME is known yet, and only during the call.
+ * So is kdtls_session_hello_id().
  */
 typedef size_t kdtls_psk_fn(void *arg, const struct kdtls_session *session, const char *identity,
 			    unsigned char *key, size_t size);
@@ -436,6 +437,19 @@ int kdtls_session_resume(struct kdtls_session *session, const void *ticket, size
 			 struct kdtls_error *err);
 
 /*
+ * Puts @id, of 1 to 32 bytes, in the hello as its session ID, before a client's first step. The
+ * handshake is still a full one. It needs a configuration for DTLS 1.2 only, and no ticket.
+ */
+int kdtls_session_set_hello_id(struct kdtls_session *session, const void *id, size_t len,
+			       struct kdtls_error *err);
+
+/*
+ * The session ID of the client's hello, or NULL. A server has it in the PSK lookup, where nothing
+ * is proved yet, and the same one once the session is established.
+ */
+const void *kdtls_session_hello_id(const struct kdtls_session *session, size_t *len);
+
+/*
  * Advances the handshake and never blocks. Returns 1 once the socket is
  * established. Returns 0 to be called again when the socket has one of the poll()
  * *@events, or after *@timeout_ms, which is never negative. After -1 only close
@@ -511,6 +525,15 @@ struct kdtls_credential *kdtls_session_credential(const struct kdtls_session *se
 						  struct kdtls_error *err);
 
 /*
+ * Checks the peer's chain from another TLS library, from the leaf on, as a handshake in @role
+ * under @config would. The caller must make sure that the peer holds the leaf's key. A server
+ * without a CA or fingerprint refuses every chain. Otherwise as kdtls_credential_check().
+ */
+struct kdtls_credential *kdtls_chain_check(struct kdtls_config *config, enum dtls_role role,
+					   const struct kdtls_der *certificates, size_t count,
+					   __s64 *expiry, struct kdtls_error *err);
+
+/*
  * Returns 0 if a new handshake under @config would still accept the peer, and sets *@expiry,
  * unless that is NULL, as kdtls_session_expiry() would. A refusal is KDTLS_ERROR_VERIFY; after
  * any other error the answer is unknown. Freezes @config.
@@ -521,6 +544,9 @@ int kdtls_credential_check(const struct kdtls_credential *credential, struct kdt
 /* 1 if @session's handshake runs or ran under @config, so that its peer needs no check; else 0. */
 int kdtls_session_uses_config(const struct kdtls_session *session,
 			      const struct kdtls_config *config);
+
+/* The peer's subject, fingerprint or PSK identity, as kdtls_session_fact() has them, or NULL. */
+const char *kdtls_credential_fact(const struct kdtls_credential *credential, enum kdtls_fact fact);
 
 /*
  * The @index'th name, in lower case, for which kdtls_session_peer_named() was true, or NULL

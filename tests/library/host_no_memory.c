@@ -267,6 +267,63 @@ static void a_key_is_checked_again(void **state)
 	check_credential(&server, "", config, NULL);
 }
 
+static void check_chain(const char *peer, const char *subject)
+{
+	struct kdtls_config *config = make_config("server", "ca-with-crl");
+	size_t count;
+	const struct kdtls_der *chain = read_chain(peer, &count);
+	bool failed = true;
+
+	assert_done(kdtls_config_check(config, DTLS_ROLE_SERVER, &error), &error);
+	for (int nth = 1; failed; nth++) {
+		struct kdtls_credential *credential;
+
+		fail_at(nth);
+		credential = kdtls_chain_check(config, DTLS_ROLE_SERVER, chain, count, NULL,
+					       &error);
+		failed = stop_failing();
+		if (failed && !credential && is_out_of_memory(&error))
+			continue;
+		if (subject) {
+			assert_done(credential ? 0 : -1, &error);
+			assert_string_equal(kdtls_credential_fact(credential,
+								  KDTLS_FACT_PEER_SUBJECT),
+					    subject);
+			assert_string_equal(kdtls_credential_name(credential, 0), peer);
+		} else {
+			assert_null(credential);
+			assert_error(&error, KDTLS_ERROR_VERIFY, "is revoked");
+		}
+		kdtls_credential_free(credential);
+	}
+	kdtls_config_free(config);
+}
+
+static void a_chain_is_checked(void **state)
+{
+	check_chain("localhost", "CN=localhost");
+	check_chain("revoked", NULL);
+}
+
+static void a_session_id_is_set(void **state)
+{
+	bool failed = true;
+
+	protocol = DTLS_PROTOCOL_1_2;
+	pair_configure_usual();
+	for (int nth = 1; failed; nth++) {
+		int result;
+
+		pair_start("localhost");
+		fail_at(nth);
+		result = kdtls_session_set_hello_id(client.session, "id", 2, &error);
+		failed = stop_failing();
+		assert_true(!result || (failed && is_out_of_memory(&error)));
+		pair_finish();
+		assert_int_equal(!kdtls_session_hello_id(server.session, NULL), !!result);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -276,7 +333,11 @@ int main(void)
 		cmocka_unit_test(a_certificate_is_checked_again),
 		cmocka_unit_test(a_key_is_checked_again),
 	};
-	const struct CMUnitTest once[] = { cmocka_unit_test(a_failed_check_does_not_spoil_a_ca) };
+	const struct CMUnitTest once[] = {
+		cmocka_unit_test(a_failed_check_does_not_spoil_a_ca),
+		cmocka_unit_test(a_chain_is_checked),
+		cmocka_unit_test(a_session_id_is_set),
+	};
 
 	CRYPTO_set_mem_functions(openssl_malloc, NULL, NULL);
 	return !!run_per_protocol_and_1_3(tests, ARRAY_SIZE(tests), once, ARRAY_SIZE(once));

@@ -2,6 +2,8 @@
 #include <poll.h>
 #include <sys/param.h>
 
+#include <openssl/pem.h>
+
 #include "pair.h"
 
 struct end client, server;
@@ -57,6 +59,24 @@ void pair_start_with_ticket(const char *name, struct kdtls_blob ticket)
 
 	pair_start(name);
 	assert_done(kdtls_session_resume(client.session, ticket.data, ticket.len, &error), &error);
+}
+
+const struct kdtls_der *read_chain(const char *name, size_t *count)
+{
+	static struct kdtls_der chain[4];
+	BIO *file = BIO_new_file(pki(name, ".pem"), "r");
+	long len;
+	u8 *der;
+
+	for (*count = 0; *count < ARRAY_SIZE(chain); ++*count) {
+		if (!PEM_bytes_read_bio(&der, &len, NULL, PEM_STRING_X509, file, NULL, NULL))
+			break;
+		OPENSSL_free((void *)chain[*count].data);
+		chain[*count] = (struct kdtls_der){ der, len };
+	}
+	BIO_free(file);
+	assert_true(*count > 0);
+	return chain;
 }
 
 /* Returns when the end wants its next step, if nothing arrives. */

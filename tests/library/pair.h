@@ -23,6 +23,8 @@ void pair_start(const char *name);
 /* The client's ticket, whose data is to be freed. */
 struct kdtls_blob pair_copy_ticket(void);
 void pair_start_with_ticket(const char *name, struct kdtls_blob ticket);
+/* The DER of the certificates in pki(@name, ".pem"), which lasts until the next call. */
+const struct kdtls_der *read_chain(const char *name, size_t *count);
 /* Steps both until each has succeeded or failed. */
 void pair_run(void);
 /* Runs, and asserts that both are established with keys that match. */

@@ -2,6 +2,7 @@
 #include <openssl/x509v3.h>
 
 #include "config/keypair.h"
+#include "config/names.h"
 #include "handshake/chain_info.h"
 #include "handshake/conninfo.h"
 #include "handshake/explain.h"
@@ -41,7 +42,7 @@ static bool set_fingerprint(struct kdtls_session *session, const X509 *leaf,
 	       set_string(session, KDTLS_FACT_PEER_FINGERPRINT, fingerprint);
 }
 
-static bool describe_peer(struct kdtls_session *session, const X509 *leaf)
+bool kdtls_hs_conninfo_describe_peer(struct kdtls_session *session, const X509 *leaf)
 {
 	BIO *text = BIO_new(BIO_s_mem());
 	char *subject;
@@ -84,7 +85,7 @@ static bool collect_certificates(struct kdtls_session *session)
 		if (!store_certificate(session, sk_X509_value(chain, i)))
 			return false;
 	}
-	return describe_peer(session, leaf);
+	return kdtls_hs_conninfo_describe_peer(session, leaf);
 }
 
 static const char *group_name(struct kdtls_session *session)
@@ -230,8 +231,7 @@ __s64 kdtls_session_expiry(const struct kdtls_session *session)
 	return kdtls_chain_info_get(SSL_get_session(session->ssl)).expiry;
 }
 
-int kdtls_hs_conninfo_walk_names(const struct kdtls_session *session, kdtls_name_fn *visit,
-				 void *arg)
+static int walk_names(const struct kdtls_session *session, kdtls_name_fn *visit, void *arg)
 {
 	if (!kdtls_session_certificate(session, 0, NULL))
 		return 0;
@@ -257,7 +257,7 @@ int kdtls_session_peer_named(const struct kdtls_session *session, const char *na
 {
 	struct kdtls_saved_error *app_errors __restore_errors = kdtls_errors_save();
 
-	return name && kdtls_hs_conninfo_walk_names(session, is_name, (void *)name) > 0;
+	return name && walk_names(session, is_name, (void *)name) > 0;
 }
 
 int kdtls_session_export(struct kdtls_session *session, const char *label, const void *context,

@@ -3,7 +3,6 @@
 #ifndef LIBKDTLS_HANDSHAKE_CONNINFO_H
 #define LIBKDTLS_HANDSHAKE_CONNINFO_H
 
-#include "config/names.h"
 #include "handshake/session.h"
 
 /* At the handshake's end, copies them out of OpenSSL, and the peer's identity into the socket. */
@@ -12,9 +11,8 @@ int kdtls_hs_conninfo_collect(struct kdtls_session *session);
 void kdtls_hs_conninfo_set_sni(struct kdtls_session *session);
 /* The same from a PSK callback, which may run before that. */
 void kdtls_hs_conninfo_set_early_sni(struct kdtls_session *session);
+/* Sets the peer's subject and fingerprint. Returns false if out of memory. */
+bool kdtls_hs_conninfo_describe_peer(struct kdtls_session *session, const X509 *leaf);
 void kdtls_hs_conninfo_free(struct kdtls_session *session);
-/* Calls kdtls_names_walk() for the names of an established session's peer. */
-int kdtls_hs_conninfo_walk_names(const struct kdtls_session *session, kdtls_name_fn *visit,
-				 void *arg);
 
 #endif /* LIBKDTLS_HANDSHAKE_CONNINFO_H */

@@ -2,10 +2,12 @@
 /*
  * What a peer has proved. To check it again, a session without a socket is made from the new
  * configuration, and is given the peer's certificates or key as its handshake would be.
+ * A chain that another TLS library has received is checked in the same way.
  */
 #include <search.h>
 
 #include "config/groups.h"
+#include "config/names.h"
 #include "handshake/conninfo.h"
 #include "handshake/fail.h"
 #include "handshake/psk.h"
@@ -15,15 +17,19 @@
 /**
  * struct kdtls_credential - what a peer has proved, and on which terms
  * @role: this end's
- * @suite: the cipher suite, which implies the version
+ * @suite: the cipher suite, which implies the version; or NULL if the peer had no handshake here
  * @group: from SSL_get_negotiated_group(), or 0 if there was no key exchange
  * @alpn: the application protocol, or NULL
  * @peer_name: the name to expect if the configuration has none, or NULL
  * @server_name: that the client asked for, for the application's PSK callback; or NULL
+ * @hello_id: the session ID of its hello, for the same
+ * @hello_id_len: of @hello_id, or 0
  * @psk_identity: or NULL if no pre-shared key was used
  * @psk: recognizes that key
  * @certificates: the DER of all that the peer sent, from the leaf on
  * @raw_key: a counted reference to the key that it sent instead, or NULL
+ * @subject: KDTLS_FACT_PEER_SUBJECT, or NULL
+ * @fingerprint: KDTLS_FACT_PEER_FINGERPRINT, or NULL
  * @not_after: the end of the leaf's validity, or 0
  * @names: in lower case, in the certificate's order and without repeats
  * @name_count: the length of @names
@@ -37,10 +43,14 @@ struct kdtls_credential {
 	char *alpn;
 	char *peer_name;
 	char *server_name;
+	u8 hello_id[KDTLS_MAX_SESSION_ID];
+	u8 hello_id_len;
 	char *psk_identity;
 	struct kdtls_psk_digest psk;
 	struct kdtls_blob certificates;
 	EVP_PKEY *raw_key;
+	char *subject;
+	char *fingerprint;
 	int64_t not_after;
 	char **names;
 	unsigned int name_count;
@@ -84,11 +94,15 @@ static void keep_name(void *name)
 {
 }
 
-static bool copy_names(struct kdtls_credential *credential, const struct kdtls_session *session)
+static bool read_leaf(struct kdtls_credential *credential, X509 *leaf, struct kdtls_chain_info info)
 {
 	struct name_collector collector = { .credential = credential };
-	int failed = kdtls_hs_conninfo_walk_names(session, add_name, &collector);
+	int failed;
 
+	if (!leaf)
+		return true;
+	credential->not_after = kdtls_asn1_time_to_unix(X509_get0_notAfter(leaf));
+	failed = kdtls_names_walk(leaf, !info.common_name_excluded, add_name, &collector);
 	tdestroy(collector.seen, keep_name);
 	return !failed;
 }
@@ -103,8 +117,6 @@ static bool copy_certificates(struct kdtls_credential *credential,
 		all->len += session->certificates[i].len;
 	if (!all->len)
 		return true;
-	credential->not_after = kdtls_asn1_time_to_unix(
-		X509_get0_notAfter(SSL_get0_peer_certificate(session->ssl)));
 	all->data = malloc(all->len);
 	end = all->data;
 	for (unsigned int i = 0; end && i < session->certificate_count; i++)
@@ -132,26 +144,38 @@ static bool copy_psk(struct kdtls_credential *credential, const struct kdtls_ses
 {
 	const char *identity = kdtls_session_fact(session, KDTLS_FACT_PSK_IDENTITY);
 
+	credential->hello_id_len = session->hello_id_len;
+	memcpy(credential->hello_id, session->hello_id, session->hello_id_len);
 	return !identity || (copy_text(&credential->psk_identity, identity) &&
 			     copy_text(&credential->server_name,
 				       kdtls_session_fact(session, KDTLS_FACT_SERVER_NAME)) &&
 			     kdtls_psk_get_digest(session, &credential->psk));
 }
 
-static bool fill(struct kdtls_credential *credential, const struct kdtls_session *session)
+static bool copy_peer(struct kdtls_credential *credential, const struct kdtls_session *session)
 {
 	/* A name that a server had from its configuration ends with that configuration. */
 	bool keeps_name = *session->peer_name &&
 			  (session->peer_name_given || !kdtls_session_is_server(session));
 
 	credential->role = session->role;
+	return copy_text(&credential->peer_name, keeps_name ? session->peer_name : NULL) &&
+	       copy_text(&credential->subject,
+			 session->facts[KDTLS_FACT_PEER_SUBJECT - KDTLS_FACT_PROTOCOL]) &&
+	       copy_text(&credential->fingerprint,
+			 session->facts[KDTLS_FACT_PEER_FINGERPRINT - KDTLS_FACT_PROTOCOL]);
+}
+
+static bool fill(struct kdtls_credential *credential, const struct kdtls_session *session)
+{
 	credential->suite = kdtls_suite_of(SSL_get_current_cipher(session->ssl));
 	if (kdtls_session_fact(session, KDTLS_FACT_GROUP))
 		credential->group = SSL_get_negotiated_group(session->ssl);
 	return copy_text(&credential->alpn, kdtls_session_fact(session, KDTLS_FACT_ALPN)) &&
-	       copy_text(&credential->peer_name, keeps_name ? session->peer_name : NULL) &&
-	       copy_psk(credential, session) && copy_certificates(credential, session) &&
-	       copy_raw_key(credential, session) && copy_names(credential, session);
+	       copy_peer(credential, session) && copy_psk(credential, session) &&
+	       copy_certificates(credential, session) && copy_raw_key(credential, session) &&
+	       read_leaf(credential, SSL_get0_peer_certificate(session->ssl),
+			 kdtls_chain_info_get(SSL_get_session(session->ssl)));
 }
 
 struct kdtls_credential *kdtls_session_credential(const struct kdtls_session *session,
@@ -230,6 +254,8 @@ static int check_psk(struct kdtls_session *session, const struct kdtls_credentia
 	if (!copy_text(&session->facts[KDTLS_FACT_SERVER_NAME - KDTLS_FACT_PROTOCOL],
 		       credential->server_name))
 		return kdtls_session_fail_nomem(session);
+	session->hello_id_len = credential->hello_id_len;
+	memcpy(session->hello_id, credential->hello_id, credential->hello_id_len);
 	return kdtls_psk_check_digest(session, credential->psk_identity, &credential->psk);
 }
 
@@ -254,6 +280,18 @@ static int check_names(struct kdtls_session *session, const struct kdtls_credent
 		"a CA's name constraints now exclude the peer's common name; have its certificate issued anew");
 }
 
+static int verify(struct kdtls_session *session, const struct kdtls_credential *credential,
+		  struct stack_st_X509 *certs, struct kdtls_chain_info *info)
+{
+	/* In its own handshake such a server asks for no certificate, and so admits anyone. */
+	if (!credential->suite && kdtls_session_is_server(session) &&
+	    !kdtls_config_has_trust(session->config))
+		return kdtls_session_fail(
+			session, KDTLS_ERROR_VERIFY, EKEYREJECTED,
+			"this server trusts no client's certificate; give it a CA or a fingerprint");
+	return kdtls_verify_peer(session, certs, credential->raw_key, info);
+}
+
 static int check_certificates(struct kdtls_session *session,
 			      const struct kdtls_credential *credential,
 			      struct kdtls_chain_info *info)
@@ -268,10 +306,11 @@ static int check_certificates(struct kdtls_session *session,
 	    kdtls_openssl_lacked_memory())
 		failed = kdtls_session_fail_nomem(session);
 	else
-		failed = kdtls_verify_peer(session, certs, credential->raw_key, info) ?:
+		failed = verify(session, credential, certs, info) ?:
 				 check_names(session, credential, sk_X509_value(certs, 0), info);
 	kdtls_certs_free(certs);
-	if (failed || !kdtls_session_is_server(session) || session->config->keypair_count)
+	if (failed || !credential->suite || !kdtls_session_is_server(session) ||
+	    session->config->keypair_count)
 		return failed;
 	return kdtls_session_fail(
 		session, KDTLS_ERROR_VERIFY, EKEYREJECTED,
@@ -293,8 +332,8 @@ static int check(struct kdtls_session *session, const struct kdtls_credential *c
 		deferred = session->error;
 		session->error = (struct kdtls_error){};
 	}
-	if (check_suite(session, credential->suite) || check_group(session, credential->group) ||
-	    check_alpn(session, credential->alpn))
+	if ((credential->suite && check_suite(session, credential->suite)) ||
+	    check_group(session, credential->group) || check_alpn(session, credential->alpn))
 		return -1;
 	if (deferred.kind)
 		return kdtls_error_copy(&session->error, &deferred);
@@ -308,18 +347,134 @@ int kdtls_credential_check(const struct kdtls_credential *credential, struct kdt
 {
 	struct kdtls_saved_error *app_errors __restore_errors = kdtls_errors_save();
 	struct kdtls_session *session;
+	const char *name;
 	int failed;
 
 	if (!credential)
 		return kdtls_error_set(err, KDTLS_ERROR_USAGE, EINVAL, "there is no credential");
-	session = kdtls_session_alloc(config, credential->role,
-				      config && config->peer_name ? NULL : credential->peer_name,
-				      err);
+	name = config && config->peer_name ? NULL : credential->peer_name;
+	if (credential->suite)
+		session = kdtls_session_alloc(config, credential->role, name, err);
+	else
+		session = kdtls_session_alloc_verifier(config, credential->role, name, err);
 	if (!session)
 		return -1;
 	failed = check(session, credential, expiry) ? kdtls_error_copy(err, &session->error) : 0;
 	kdtls_session_free(session);
 	return failed;
+}
+
+/* Copies a caller's chain, which may be as long as one in a handshake. */
+static int copy_chain(struct kdtls_session *session, struct kdtls_blob *all,
+		      const struct kdtls_der *chain, size_t count)
+{
+	size_t limit = SSL_get_max_cert_list(session->ssl);
+	u8 *end;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!chain || (!chain[i].data && chain[i].len))
+			return kdtls_session_fail(session, KDTLS_ERROR_USAGE, EINVAL,
+						  "a certificate of the chain is NULL");
+		if (chain[i].len > limit - all->len)
+			return kdtls_session_fail(
+				session, KDTLS_ERROR_VERIFY, EKEYREJECTED,
+				"the peer's chain has over %zu bytes; have it send fewer certificates",
+				limit);
+		all->len += chain[i].len;
+	}
+	if (!all->len)
+		return kdtls_session_fail(
+			session, KDTLS_ERROR_VERIFY, EKEYREJECTED, "%s",
+			kdtls_session_is_server(session) ?
+				KDTLS_CLIENT_LACKS_CERTIFICATE :
+				"the server sent no certificate; give it one that this client trusts");
+	all->data = malloc(all->len);
+	end = all->data;
+	for (size_t i = 0; end && i < count; i++)
+		end = mempcpy(end, chain[i].data ?: "", chain[i].len);
+	return end ? 0 : kdtls_session_fail_nomem(session);
+}
+
+/* Each entry must be one whole certificate. */
+static int decode_chain(struct kdtls_session *session, struct stack_st_X509 *certs,
+			const struct kdtls_der *chain, size_t count)
+{
+	errno = 0;
+	for (size_t i = 0; i < count; i++) {
+		const u8 *der = chain[i].data;
+		bool decoded = der && kdtls_certs_read(certs, der, der + chain[i].len);
+
+		if (kdtls_openssl_lacked_memory())
+			return kdtls_session_fail_nomem(session);
+		if (!decoded || (size_t)sk_X509_num(certs) != i + 1)
+			return kdtls_session_fail(
+				session, KDTLS_ERROR_VERIFY, EKEYREJECTED,
+				"certificate %zu of the peer's chain is malformed; have it issued anew",
+				i + 1);
+	}
+	return 0;
+}
+
+static int accept_chain(struct kdtls_session *session, struct kdtls_credential *credential,
+			struct stack_st_X509 *certs, __s64 *expiry)
+{
+	X509 *leaf = sk_X509_value(certs, 0);
+	struct kdtls_chain_info info = {};
+
+	if (verify(session, credential, certs, &info))
+		return -1;
+	if (!kdtls_hs_conninfo_describe_peer(session, leaf) || !copy_peer(credential, session) ||
+	    !read_leaf(credential, leaf, info))
+		return kdtls_session_fail_nomem(session);
+	if (expiry)
+		*expiry = info.expiry;
+	return 0;
+}
+
+struct kdtls_credential *kdtls_chain_check(struct kdtls_config *config, enum dtls_role role,
+					   const struct kdtls_der *certificates, size_t count,
+					   __s64 *expiry, struct kdtls_error *err)
+{
+	struct kdtls_saved_error *app_errors __restore_errors = kdtls_errors_save();
+	struct kdtls_session *session = kdtls_session_alloc_verifier(config, role, NULL, err);
+	struct kdtls_credential *credential;
+	struct stack_st_X509 *certs;
+	int failed;
+
+	if (!session)
+		return NULL;
+	credential = calloc(1, sizeof(*credential));
+	certs = sk_X509_new_null();
+	if (!credential || !certs)
+		failed = kdtls_session_fail_nomem(session);
+	else
+		failed = copy_chain(session, &credential->certificates, certificates, count) ||
+			 decode_chain(session, certs, certificates, count) ||
+			 accept_chain(session, credential, certs, expiry);
+	kdtls_certs_free(certs);
+	if (failed) {
+		kdtls_credential_free(credential);
+		credential = NULL;
+		kdtls_error_copy(err, &session->error);
+	}
+	kdtls_session_free(session);
+	return credential;
+}
+
+const char *kdtls_credential_fact(const struct kdtls_credential *credential, enum kdtls_fact fact)
+{
+	if (!credential)
+		return NULL;
+	switch (fact) {
+	case KDTLS_FACT_PSK_IDENTITY:
+		return credential->psk_identity;
+	case KDTLS_FACT_PEER_SUBJECT:
+		return credential->subject;
+	case KDTLS_FACT_PEER_FINGERPRINT:
+		return credential->fingerprint;
+	default:
+		return NULL;
+	}
 }
 
 const char *kdtls_credential_name(const struct kdtls_credential *credential, unsigned int index)
@@ -341,6 +496,8 @@ void kdtls_credential_free(struct kdtls_credential *credential)
 	free(credential->names);
 	free(credential->certificates.data);
 	EVP_PKEY_free(credential->raw_key);
+	free(credential->subject);
+	free(credential->fingerprint);
 	free(credential->psk_identity);
 	free(credential->server_name);
 	free(credential->peer_name);

@@ -68,6 +68,8 @@ static const struct explanation reasons[] = {
 	{ SSL_R_UNSUPPORTED_PROTOCOL, "the peer speaks another DTLS version; allow a common one" },
 	{ SSL_R_NO_APPLICATION_PROTOCOL, "the peer has no ALPN protocol in common; compare lists" },
 	{ SSL_R_BAD_EXTENSION, "the peer sent an extension that is faulty or was not asked for" },
+	{ SSL_R_ATTEMPT_TO_REUSE_SESSION_IN_DIFFERENT_CONTEXT,
+	  "the server claims to resume a session that never was; it must do a full handshake" },
 	{ SSL_R_NO_SHARED_SIGNATURE_ALGORITHMS,
 	  "the peer can use none of this end's certificates or keys; compare their types" },
 	{}

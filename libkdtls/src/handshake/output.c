@@ -5,6 +5,7 @@
  * that OpenSSL has fragmented.
  */
 #include "handshake/fail.h"
+#include "handshake/hello_id.h"
 #include "handshake/output.h"
 #include "handshake/psk.h"
 #include "handshake/raw_key.h"
@@ -82,6 +83,7 @@ static void check_same_offer(struct kdtls_session *session, const struct kdtls_f
 static void read_client_hello(struct kdtls_session *session, const struct kdtls_fragment *hello)
 {
 	kdtls_raw_key_read_hello(session, hello);
+	kdtls_hello_id_read(session, hello);
 	/* A session without a socket reads only one hello. */
 	if (session->fd >= 0)
 		check_same_offer(session, hello);

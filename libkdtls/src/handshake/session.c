@@ -70,13 +70,17 @@ static int prepare_socket(struct kdtls_session *session, struct kdtls_error *err
 	return 0;
 }
 
-struct kdtls_session *kdtls_session_alloc(struct kdtls_config *config, enum dtls_role role,
-					  const char *peer_name, struct kdtls_error *err)
+/* Takes over the reference to @config, which is NULL if getting that has failed. */
+static struct kdtls_session *alloc(struct kdtls_config *config, enum dtls_role role,
+				   const char *peer_name, struct kdtls_error *err)
 {
 	struct kdtls_session *session;
 
+	if (!config)
+		return NULL;
 	session = calloc(1, sizeof(*session));
 	if (!session) {
+		kdtls_config_free(config);
 		kdtls_error_nomem(err);
 		return NULL;
 	}
@@ -85,9 +89,8 @@ struct kdtls_session *kdtls_session_alloc(struct kdtls_config *config, enum dtls
 	session->owner = getpid();
 	session->peer_name_given = peer_name;
 	session->alert_out = -1;
-	session->config = kdtls_config_acquire(config, role, err);
-	if (!session->config || make_ssl(session, err) ||
-	    kdtls_raw_key_init_session(session, err) ||
+	session->config = config;
+	if (make_ssl(session, err) || kdtls_raw_key_init_session(session, err) ||
 	    kdtls_verify_init_session(session, peer_name ?: session->config->peer_name, err)) {
 		kdtls_session_free(session);
 		return NULL;
@@ -95,6 +98,18 @@ struct kdtls_session *kdtls_session_alloc(struct kdtls_config *config, enum dtls
 	session->flight.datagram_size = session->config->datagram_size ?: KDTLS_DEFAULT_DATAGRAM;
 	session->path_is_narrow = session->flight.datagram_size < KDTLS_DEFAULT_DATAGRAM;
 	return session;
+}
+
+struct kdtls_session *kdtls_session_alloc(struct kdtls_config *config, enum dtls_role role,
+					  const char *peer_name, struct kdtls_error *err)
+{
+	return alloc(kdtls_config_acquire(config, role, err), role, peer_name, err);
+}
+
+struct kdtls_session *kdtls_session_alloc_verifier(struct kdtls_config *config, enum dtls_role role,
+						   const char *peer_name, struct kdtls_error *err)
+{
+	return alloc(kdtls_config_acquire_trust(config, role, err), role, peer_name, err);
 }
 
 struct kdtls_session *kdtls_session_new(struct kdtls_config *config, int fd, enum dtls_role role,

@@ -150,6 +150,9 @@ struct kdtls_cert_types {
  * @validated: the peer has proved that it receives at its address
  * @client_random: from the latest ClientHello
  * @client_types: from the same, to explain a failure
+ * @hello_id: the session ID in the same, or the one that a client was given
+ * @hello_id_len: of @hello_id, or 0
+ * @ticket_given: a client was given a ticket, which it may have found of no use
  * @offer_digest: of the server name and the ALPN list in the first ClientHello
  * @has_offer: @offer_digest is set
  * @cookie: what the peer must echo to validate its address
@@ -221,6 +224,9 @@ struct kdtls_session {
 	bool validated;
 	u8 client_random[KDTLS_RANDOM_LEN];
 	struct kdtls_cert_types client_types;
+	u8 hello_id[KDTLS_MAX_SESSION_ID];
+	u8 hello_id_len;
+	bool ticket_given;
 	u8 offer_digest[KDTLS_DIGEST_LEN];
 	bool has_offer;
 	u8 cookie[KDTLS_COOKIE_LEN];
@@ -276,6 +282,9 @@ static inline bool kdtls_session_awaits_server_hello(const struct kdtls_session 
 /* Creates a session without a socket. */
 struct kdtls_session *kdtls_session_alloc(struct kdtls_config *config, enum dtls_role role,
 					  const char *peer_name, struct kdtls_error *err);
+/* The same for one that only judges a peer, so that a server needs no key of its own. */
+struct kdtls_session *kdtls_session_alloc_verifier(struct kdtls_config *config, enum dtls_role role,
+						   const char *peer_name, struct kdtls_error *err);
 /* Frees and wipes all that only a running handshake needs. */
 void kdtls_session_release_handshake(struct kdtls_session *session);
 

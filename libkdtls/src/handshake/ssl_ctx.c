@@ -270,8 +270,8 @@ static int check_server(const struct kdtls_config *config, struct kdtls_error *e
 		"a server needs a certificate and its key, a raw key, or a pre-shared key");
 }
 
-struct kdtls_config *kdtls_config_acquire(struct kdtls_config *config, enum dtls_role role,
-					  struct kdtls_error *err)
+static struct kdtls_config *acquire(struct kdtls_config *config, enum dtls_role role,
+				    bool only_trust, struct kdtls_error *err)
 {
 	struct kdtls_saved_error *app_errors __restore_errors = kdtls_errors_save();
 	int failed;
@@ -289,16 +289,31 @@ struct kdtls_config *kdtls_config_acquire(struct kdtls_config *config, enum dtls
 		return config;
 
 	pthread_mutex_lock(&config->lock);
-	if (role == DTLS_ROLE_SERVER)
-		failed = check_server(config, err) ?: freeze(config, err);
-	else
+	if (role == DTLS_ROLE_CLIENT)
 		failed = freeze(config, err) ?: kdtls_ca_load_system_roots(config, err);
-	config->ready[role] = !failed;
+	else if (only_trust)
+		failed = freeze(config, err);
+	else
+		failed = check_server(config, err) ?: freeze(config, err);
+	if (!only_trust)
+		config->ready[role] = !failed;
 	pthread_mutex_unlock(&config->lock);
 	if (!failed)
 		return config;
 	kdtls_config_free(config);
 	return NULL;
+}
+
+struct kdtls_config *kdtls_config_acquire(struct kdtls_config *config, enum dtls_role role,
+					  struct kdtls_error *err)
+{
+	return acquire(config, role, false, err);
+}
+
+struct kdtls_config *kdtls_config_acquire_trust(struct kdtls_config *config, enum dtls_role role,
+						struct kdtls_error *err)
+{
+	return acquire(config, role, true, err);
 }
 
 static int share_store(struct kdtls_config *config, const struct kdtls_config *source,

@@ -8,6 +8,9 @@
 /* Freezes @config, or creates a default one if it is NULL. Returns a reference to free. */
 struct kdtls_config *kdtls_config_acquire(struct kdtls_config *config, enum dtls_role role,
 					  struct kdtls_error *err);
+/* The same, but a server need not have a key. */
+struct kdtls_config *kdtls_config_acquire_trust(struct kdtls_config *config, enum dtls_role role,
+						struct kdtls_error *err);
 
 /* Asks the socket @fd which suites the kernel supports, and fails if there is none. */
 int kdtls_config_probe_ciphers(struct kdtls_config *config, int fd, struct kdtls_error *err);

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "handshake/fail.h"
+#include "handshake/hello_id.h"
 #include "handshake/input.h"
 #include "handshake/keys.h"
 #include "handshake/session.h"
@@ -62,9 +63,12 @@ int kdtls_session_resume(struct kdtls_session *session, const void *ticket, size
 	if (!session || kdtls_session_is_server(session) || session->state != KDTLS_STATE_NEW)
 		return kdtls_error_set(err, KDTLS_ERROR_USAGE, EINVAL,
 				       "only a client can offer a ticket, before its first step");
+	if (session->hello_id_len)
+		return kdtls_error_set(err, KDTLS_ERROR_USAGE, EINVAL, KDTLS_ID_OR_TICKET);
 	if (!ticket || ticket_len < sizeof(*header) || ticket_len > INT_MAX ||
 	    memcmp(header->magic, MAGIC, sizeof(header->magic)))
 		return fail_ticket(err);
+	session->ticket_given = true;
 	/* A ticket only saves time, so one that does not apply is no error. */
 	if (!header->format || header->format > FORMAT ||
 	    memcmp(header->policy_digest, session->policy_digest, KDTLS_DIGEST_LEN))

@@ -37,7 +37,7 @@ const char *kdtls_verify_demand(const struct kdtls_session *session)
 {
 	if (requires_psk(session))
 		return CLIENT_LACKS_PSK;
-	return "the client sent no certificate; give it one that this server trusts";
+	return KDTLS_CLIENT_LACKS_CERTIFICATE;
 }
 
 bool kdtls_verify_peer_is_authenticated(const struct kdtls_session *session)

@@ -6,6 +6,9 @@
 #include "handshake/chain_info.h"
 #include "handshake/session.h"
 
+#define KDTLS_CLIENT_LACKS_CERTIFICATE \
+	"the client sent no certificate; give it one that this server trusts"
+
 void kdtls_verify_setup(struct kdtls_config *config);
 /* Sets a new session's verification mode, CA store and expected peer @name. */
 int kdtls_verify_init_session(struct kdtls_session *session, const char *name,

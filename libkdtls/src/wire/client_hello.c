@@ -114,7 +114,7 @@ bool kdtls_client_hello_is_1_2(const struct kdtls_fragment *hello)
 	struct span body;
 
 	return parse(hello, &fields) && get_unaligned_be16(hello->body) == DTLS_PROTOCOL_1_2 &&
-	       fields.session_id.len <= SSL3_SSL_SESSION_ID_LENGTH &&
+	       fields.session_id.len <= KDTLS_MAX_SESSION_ID &&
 	       !find_extension(fields.extensions, TLSEXT_TYPE_supported_versions, &body);
 }
 
@@ -130,6 +130,17 @@ bool kdtls_client_hello_has_session_id(const struct kdtls_fragment *hello)
 	struct hello_fields fields;
 
 	return parse(hello, &fields) && fields.session_id.len;
+}
+
+size_t kdtls_client_hello_session_id(const struct kdtls_fragment *hello,
+				     u8 id[KDTLS_MAX_SESSION_ID])
+{
+	struct hello_fields fields;
+
+	if (!parse(hello, &fields) || fields.session_id.len > KDTLS_MAX_SESSION_ID)
+		return 0;
+	memcpy(id, fields.session_id.data, fields.session_id.len);
+	return fields.session_id.len;
 }
 
 /* The list can have only one name: RFC 6066 3. */

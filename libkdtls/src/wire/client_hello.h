@@ -8,6 +8,7 @@
 #include "kdtls.h"
 
 #define KDTLS_MAX_SERVER_NAME 255
+#define KDTLS_MAX_SESSION_ID 32
 #define KDTLS_COOKIE_LEN 20
 /* The highest message_seq of a hello. Each stale DTLS 1.2 cookie adds one. */
 #define KDTLS_MAX_HELLO_SEQ 4
@@ -28,6 +29,9 @@ const u8 *kdtls_cookie_in_extension(const u8 *extension, size_t len);
 const u8 *kdtls_client_hello_cookie(const struct kdtls_fragment *hello);
 bool kdtls_client_hello_has_cookie_1_2(const struct kdtls_fragment *hello);
 bool kdtls_client_hello_has_session_id(const struct kdtls_fragment *hello);
+/* Copies a complete hello's session ID and returns its length, which is 0 if it is malformed. */
+size_t kdtls_client_hello_session_id(const struct kdtls_fragment *hello,
+				     u8 id[KDTLS_MAX_SESSION_ID]);
 bool kdtls_client_hello_has_extension(const struct kdtls_fragment *hello, u16 type);
 /* Whether an extension of RFC 7250 lists the certificate @type. If it is absent, only X.509 is. */
 bool kdtls_client_hello_has_cert_type(const struct kdtls_fragment *hello, u16 extension, u8 type);
