@@ -159,6 +159,7 @@ static void fingerprints_roots_and_insecure_mode_apply(void **state)
 		assert_int_equal(expiry, 0);
 		refuses(pinning("self"), role, "server", "another fingerprint");
 	}
+	refuses(make_config(NULL, "ca"), SERVER, "weak", "too weak");
 	accepts(insecure(), CLIENT, "self");
 	refuses(named(make_config(NULL, NULL), "localhost"), CLIENT, "server", "unknown CA");
 	setenv("SSL_CERT_FILE", pki("ca", ".pem"), 1);
@@ -166,6 +167,28 @@ static void fingerprints_roots_and_insecure_mode_apply(void **state)
 	refuses(make_config(NULL, NULL), SERVER, "server", "trusts no client");
 	unsetenv("SSL_CERT_FILE");
 	refuses(named(make_config(NULL, "ca"), "other.test"), SERVER, "client", "other.test");
+}
+
+static int give_answer(void *arg, const struct kdtls_session *session,
+		       const struct kdtls_chain *chain)
+{
+	return (intptr_t)arg;
+}
+
+static struct kdtls_config *hooked(struct kdtls_config *config, intptr_t answer)
+{
+	assert_done(kdtls_config_set_verify_hook(config, give_answer, (void *)answer, &error),
+		    &error);
+	return config;
+}
+
+static void the_verify_hook_is_asked(void **state)
+{
+	refuses(hooked(make_config(NULL, "ca"), SSL_AD_ACCESS_DENIED), SERVER, "client",
+		"the verify hook refused");
+	accepts(hooked(make_config(NULL, "ca"), KDTLS_INSECURE_ACCEPT), SERVER, "self");
+	refuses(hooked(make_config(NULL, NULL), KDTLS_INSECURE_ACCEPT), SERVER, "self",
+		"trusts no client");
 }
 
 static void a_server_without_trust_refuses_every_chain(void **state)
@@ -291,6 +314,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_verdict_is_that_of_a_handshake),
 		cmocka_unit_test(fingerprints_roots_and_insecure_mode_apply),
+		cmocka_unit_test(the_verify_hook_is_asked),
 		cmocka_unit_test(a_server_without_trust_refuses_every_chain),
 		cmocka_unit_test(the_result_can_be_checked_again),
 		cmocka_unit_test(a_check_does_not_make_a_server_of_a_configuration),

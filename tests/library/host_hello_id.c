@@ -102,6 +102,7 @@ static void a_later_check_of_the_key_has_the_id(void **state)
 	start(ID);
 	pair_finish();
 	credential = kdtls_session_credential(server.session, &error);
+	assert_string_equal(kdtls_credential_fact(credential, KDTLS_FACT_PSK_IDENTITY), "psk");
 	*looked_up = '\0';
 	assert_done(kdtls_credential_check(credential, server.config, NULL, &error), &error);
 	assert_string_equal(looked_up, ID);
