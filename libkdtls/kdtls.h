@@ -693,6 +693,13 @@ __s64 kdtls_device_attach(int ifindex, int fd, const struct kdtls_prefix *allowe
 __s64 kdtls_device_replace(int ifindex, __s64 old_id, int fd, const struct kdtls_prefix *allowed,
 			   size_t count, int data_type, struct kdtls_error *err);
 
+/*
+ * Adds a peer that gets the packets for the @allowed prefixes while no socket has them, and sets
+ * *@id. Returns a non-blocking descriptor, on which each read or write is one IP packet.
+ */
+int kdtls_device_open_fallback(int ifindex, const struct kdtls_prefix *allowed, size_t count,
+			       __s64 *id, struct kdtls_error *err);
+
 /* Reserves these prefixes for the peers that have exactly them, replacing any earlier list. */
 int kdtls_device_reserve(int ifindex, const struct kdtls_prefix *reserved, size_t count,
 			 struct kdtls_error *err);
@@ -716,7 +723,7 @@ int kdtls_device_detach(int ifindex, __s64 id, struct kdtls_error *err);
  * @data_type: the byte before each packet, or -1
  * @mtu: the MTU of its path
  * @id: as kdtls_device_attach() returned it
- * @inode: of its socket, or 0 if that is in another namespace
+ * @inode: of its socket, or 0 if that is in another namespace or it has none
  * @idle_ms: since its last application record
  * @rx_packets: given to the device
  * @rx_bytes: the bytes in those packets
@@ -730,6 +737,7 @@ int kdtls_device_detach(int ifindex, __s64 id, struct kdtls_error *err);
  * @tx_looped: packets dropped because the route to the peer leads into a dtls device
  * @tx_dropped: outgoing packets dropped for any other reason
  * @last_spoofed: the address that last counted in @rx_spoofed; its family is 0 if there is none
+ * @fallback: 1 if it is from kdtls_device_open_fallback(), and otherwise 0
  */
 struct kdtls_peer {
 	size_t size;
@@ -752,6 +760,7 @@ struct kdtls_peer {
 	__u64 tx_looped;
 	__u64 tx_dropped;
 	struct kdtls_prefix last_spoofed;
+	int fallback;
 };
 
 /* Returns 0 to go on. @peer and all that it points to last only during the call. */

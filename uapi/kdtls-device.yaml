@@ -29,7 +29,7 @@ attribute-sets:
         doc: Counts from 1 on each device, and is never used again.
       - name: fd
         type: s32
-        doc: The caller's descriptor for the peer's socket, or for the device's lock.
+        doc: The caller's descriptor for the peer's socket, a fallback peer or the device's lock.
       - name: allowed
         type: nest
         nested-attributes: allowed
@@ -93,6 +93,9 @@ attribute-sets:
         type: nest
         nested-attributes: allowed
         doc: The address for which a packet last counted in rx-spoofed. Absent if there is none.
+      - name: fallback
+        type: flag
+        doc: The peer has no socket, and a process reads and writes its packets.
 
 operations:
   list:
@@ -130,7 +133,7 @@ operations:
           attributes: [ifindex, id, allowed, data-type, inode, mtu, idle-ms, rx-packets,
                        rx-bytes, rx-empty, rx-malformed, rx-spoofed, rx-dropped,
                        tx-packets, tx-bytes, tx-too-big, tx-looped, tx-dropped,
-                       path-confirmed, path-limit, last-spoofed]
+                       path-confirmed, path-limit, last-spoofed, fallback]
       dump:
         request:
           attributes: [ifindex]
@@ -158,3 +161,12 @@ operations:
           attributes: [ifindex]
         reply:
           attributes: [fd]
+    - name: fallback-open
+      doc: Add a peer whose packets are read from and written to the new descriptor.
+      attribute-set: peer
+      flags: [uns-admin-perm]
+      do:
+        request:
+          attributes: [ifindex, allowed]
+        reply:
+          attributes: [id, fd]

@@ -33,15 +33,17 @@ struct kdtls_cpu_usage {
  * struct kdtls_pool - the shares of a cgroup that has a memory limit
  * @bytes: held by its sockets and those of its descendants, less what @cpu has
  * @cpu: what each CPU has not yet added to @bytes
- * @limit: the cgroup's, in pages. The users' sockets keep the cgroup alive
+ * @memcg: a reference to the cgroup
+ * @limit: the cgroup's, in pages
  * @outer: a reference to the pool of the next enclosing limit, or NULL
  * @inner: the pools whose @outer this is; pools_lock
  * @id: its index among those of @outer, or in outermost_pools
- * @users: the number of sockets and inner pools; pools_lock
+ * @users: the number of sockets, fallback peers and inner pools; pools_lock
  */
 struct kdtls_pool {
 	atomic_long_t bytes[KDTLS_SHARE_COUNT];
 	struct kdtls_cpu_usage __percpu *cpu;
+	struct mem_cgroup *memcg;
 	const unsigned long *limit;
 	struct kdtls_pool *outer;
 	struct xarray inner;
@@ -153,6 +155,7 @@ static void kdtls_pool_put_locked(struct kdtls_pool *pool)
 		outer = pool->outer;
 		xa_erase(kdtls_pool_children(outer), pool->id);
 		WARN_ON_ONCE(kdtls_usage_sum(pool->bytes, pool->cpu));
+		mem_cgroup_put(pool->memcg);
 		free_percpu(pool->cpu);
 		kfree(pool);
 	}
@@ -174,14 +177,17 @@ static struct kdtls_pool *kdtls_pool_create(struct mem_cgroup *memcg, struct kdt
 
 	if (!pool)
 		return NULL;
+	pool->memcg = memcg;
 	pool->limit = &memcg->memory.max;
 	pool->outer = outer;
 	pool->id = memcg->css.id;
 	pool->users = 1;
 	xa_init(&pool->inner);
 	pool->cpu = alloc_percpu(struct kdtls_cpu_usage);
-	if (pool->cpu && !xa_insert(kdtls_pool_children(outer), pool->id, pool, GFP_KERNEL))
+	if (pool->cpu && !xa_insert(kdtls_pool_children(outer), pool->id, pool, GFP_KERNEL)) {
+		css_get(&memcg->css);
 		return pool;
+	}
 	free_percpu(pool->cpu);
 	kfree(pool);
 	return NULL;

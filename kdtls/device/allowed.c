@@ -14,8 +14,8 @@
  * struct kdtls_allowed_node - a prefix that is in at least one list
  * @hash: in the table
  * @prefix: the key
- * @entries: the lists' entries for it: the newest peer's first, reservations last. May be empty
- *     while a list is staged or being added
+ * @entries: the lists' entries for it: sockets', fallback peers' and then reservations, and the
+ *     newest peer's first among each. May be empty while a list is staged or being added
  * @refs: the number of entries that point here
  * @reservations: how many of @entries are reservations
  * @rcu: defers freeing
@@ -139,7 +139,13 @@ static void kdtls_allowed_node_put(struct kdtls_allowed *table, struct kdtls_all
 	kfree_rcu(node, rcu);
 }
 
-/* Returns what a new entry of @peer goes behind. Only an old peer's new prefix takes a search. */
+static bool kdtls_allowed_goes_before(const struct kdtls_device_peer *a,
+				      const struct kdtls_device_peer *b)
+{
+	return !a->fallback == !b->fallback ? a->id > b->id : !a->fallback;
+}
+
+/* Returns what a new entry of @peer goes behind. A new socket's takes no search. */
 static struct list_head *kdtls_allowed_find_place(const struct kdtls_allowed_entry *entry,
 						  const struct kdtls_device_peer *peer)
 {
@@ -151,11 +157,32 @@ static struct list_head *kdtls_allowed_find_place(const struct kdtls_allowed_ent
 	if (other)
 		return &other->link;
 	list_for_each_entry(other, &entry->node->entries, link) {
-		if (!other->peer || other->peer->id < peer->id)
+		if (!other->peer || kdtls_allowed_goes_before(peer, other->peer))
 			break;
 		after = &other->link;
 	}
 	return after;
+}
+
+/* Returns the peer that is sent the packets for @node, if that is a fallback peer. */
+static struct kdtls_device_peer *kdtls_allowed_fallback_of(const struct kdtls_allowed_node *node)
+{
+	const struct kdtls_allowed_entry *first;
+
+	first = list_first_entry_or_null(&node->entries, struct kdtls_allowed_entry, link);
+	return first && first->peer && first->peer->fallback ? first->peer : NULL;
+}
+
+/* Call after a change to @node's entries, with what kdtls_allowed_fallback_of() gave before. */
+static void kdtls_allowed_count_leads(const struct kdtls_allowed_node *node,
+				      struct kdtls_device_peer *before)
+{
+	struct kdtls_device_peer *now = kdtls_allowed_fallback_of(node);
+
+	if (now && !now->leads++)
+		kdtls_mtu_update_fallback(now);
+	if (before && !--before->leads)
+		kdtls_mtu_update_fallback(before);
 }
 
 static void kdtls_allowed_link_entry(struct kdtls_allowed_entry *entry,
@@ -165,7 +192,10 @@ static void kdtls_allowed_link_entry(struct kdtls_allowed_entry *entry,
 
 	entry->peer = peer;
 	if (peer) {
+		struct kdtls_device_peer *before = kdtls_allowed_fallback_of(node);
+
 		list_add_rcu(&entry->link, kdtls_allowed_find_place(entry, peer));
+		kdtls_allowed_count_leads(node, before);
 	} else {
 		WRITE_ONCE(node->reservations, node->reservations + 1);
 		list_add_tail_rcu(&entry->link, &node->entries);
@@ -209,10 +239,12 @@ static void kdtls_allowed_remove_list(struct kdtls_allowed *table, struct kdtls_
 
 	for (i = 0; i < list->count; i++) {
 		struct kdtls_allowed_entry *entry = &list->entries[i];
+		struct kdtls_device_peer *before = kdtls_allowed_fallback_of(entry->node);
 
 		if (!entry->peer)
 			WRITE_ONCE(entry->node->reservations, entry->node->reservations - 1);
 		list_del_rcu(&entry->link);
+		kdtls_allowed_count_leads(entry->node, before);
 		kdtls_allowed_node_put(table, entry->node);
 	}
 	kvfree_rcu(list, rcu);
@@ -334,7 +366,7 @@ bool kdtls_allowed_is_reserved(struct kdtls_allowed *table, enum kdtls_address_k
 }
 
 /*
- * Returns the newest peer's entry for the longest prefix that contains @address, or NULL. The entry
+ * Returns the first entry for the longest prefix that contains @address, or NULL. The entry
  * has no peer if the prefix is reserved for one that is not connected. Call under RCU.
  */
 const struct kdtls_allowed_entry *kdtls_allowed_match(struct kdtls_allowed *table,

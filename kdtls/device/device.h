@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The network device, and the sockets that are its peers. */
+/* The network device and its peers: sockets, and the files of fallback peers. */
 #ifndef _KDTLS_DEVICE_DEVICE_H
 #define _KDTLS_DEVICE_DEVICE_H
 
@@ -14,6 +14,11 @@
 
 /* Lets a GSO packet fit one batch: this many datagrams of the usual MTU make 64 KiB. */
 #define KDTLS_GSO_SEGMENTS 44
+/* How long a queued packet may wait for a full link. Senders have to learn of that from losses. */
+#define KDTLS_MAX_CONGESTED_TIME (HZ / 4)
+#define KDTLS_EXPIRY_INTERVAL (HZ / 20)
+
+struct kdtls_fallback;
 
 /*
  * Locks, outermost first:
@@ -32,7 +37,8 @@
  * Lifetime: a peer holds no reference to its socket, its device or a namespace. Instead, the socket
  * detaches it on close or when the connection ends, and the device does so in ndo_uninit. Packets
  * find a peer under RCU, through a table or through its socket, so the peer and its device are
- * freed a grace period after it is detached.
+ * freed a grace period after it is detached. A fallback peer's file takes the socket's part in all
+ * this, and the file's write lock stands for rx.lock.
  */
 extern struct mutex kdtls_device_mutex;
 /* Runs the peers' workers. It is per CPU, since an unbound workqueue's CPUs share a lock. */
@@ -55,7 +61,8 @@ extern struct workqueue_struct *kdtls_peer_workqueue;
  * @gro_cells: pass received packets to GRO
  * @mtu_lock: protects @mtus and writes to each peer's MTU
  * @mtus: the peers, from the largest MTU down
- * @user_mtu: the MTU that the user has set, which is an upper bound, or 0; under the RTNL
+ * @user_mtu: the MTU that the user has set, which is an upper bound, or 0. Written under the RTNL
+ *     and kdtls_device_mutex
  * @mtu_auto_update: the MTU change in progress comes from @mtu_work; under the RTNL
  * @mtu_work: updates the MTU. It takes the RTNL, so it cannot be cancelled and holds @dev instead
  * @path_poll: makes some peers recheck their routes each second, while there are peers
@@ -137,10 +144,13 @@ struct kdtls_peer_backlog {
 };
 
 /**
- * struct kdtls_device_peer - a socket's attachment to a device
+ * struct kdtls_device_peer - the attachment of a socket or a fallback file to a device
  * @device: constant
  * @dsk: the socket; constant. Use it only from the workers or @wait, under kdtls_device_mutex, or
  *     while not @dead, under @queue's lock or on the direct path
+ * @fallback: the file's data if @dsk is NULL, and otherwise NULL; constant. Use it only from that
+ *     file, under kdtls_device_mutex, or while not @dead, under @queue's lock
+ * @pool: the socket's or the file's, which @queue is charged to; constant
  * @id: unique in the device; constant
  * @type_len: 1 if each record starts with a type byte, otherwise 0; constant
  * @data_type: the type byte of records that carry packets; constant
@@ -151,20 +161,22 @@ struct kdtls_peer_backlog {
  * @successor: the attached peer that has replaced it, or NULL. Written under kdtls_device_mutex,
  *     and without that only compared with NULL
  * @mtu: the largest IP packet that the peer takes, or 0 until that is known. After attaching, it is
- *     written under tx.lock and mtu_lock
+ *     written under tx.lock and mtu_lock. A fallback peer's is written under kdtls_device_mutex
+ *     and mtu_lock, and is 0 while @leads is
  * @mtu_node: in the device's tree unless @mtu is 0; under mtu_lock
  * @max_payload: the largest record payload on the route that was last used; under tx.lock
  * @path_confirmed: the largest record payload that a path MTU probe has carried; written under
  *     kdtls_device_mutex
  * @path_limit: the largest that probes have not ruled out; written under kdtls_device_mutex
  * @allowed: its allowed addresses, or NULL once @dead; written under kdtls_device_mutex
+ * @leads: for how many prefixes a fallback peer is sent the packets; under kdtls_device_mutex
  * @fdb: the FDB entries learnt from this peer; under fdb_lock
  * @fdb_count: the length of @fdb; under fdb_lock
  * @backlog: how much may be encrypted and not yet sent
  * @expired_at: when @work last looked for packets that had waited too long, in jiffies
  * @tx_cpu: where @work runs; constant
  * @rx_cpu: where @rx_work runs; constant
- * @work: encrypts and sends the packets of @queue
+ * @work: encrypts and sends the packets of @queue. For a fallback peer it only drops old ones
  * @rx_work: decrypts the socket's packets
  * @wait: on the socket's wait queue, for buffer space, a new key, or the end of the connection
  * @rx_batch: received packets that go to GRO together; under rx.lock
@@ -174,11 +186,14 @@ struct kdtls_peer_backlog {
  * @last_spoofed: the last address that it was not allowed to use, or all zeros; under @queue's lock
  * @stats: indexed by enum kdtls_peer_stat
  * @rcu: defers freeing
- * @queue: packets waiting to be encrypted. Only @work dequeues, until the peer is detached
+ * @queue: packets waiting to be encrypted. Only @work or a fallback peer's readers dequeue, until
+ *     the peer is detached
  */
 struct kdtls_device_peer {
 	struct kdtls_device *device;
 	struct kdtls_sock *dsk;
+	struct kdtls_fallback *fallback;
+	struct kdtls_pool *pool;
 	unsigned long id;
 	u8 type_len;
 	u8 data_type;
@@ -193,6 +208,7 @@ struct kdtls_device_peer {
 	unsigned int path_confirmed;
 	unsigned int path_limit;
 	struct kdtls_allowed_list __rcu *allowed;
+	unsigned int leads;
 	struct list_head fdb;
 	unsigned int fdb_count;
 	struct kdtls_peer_backlog backlog;
@@ -288,6 +304,16 @@ static inline void kdtls_peer_start_tx(struct kdtls_device_peer *peer)
 	mod_delayed_work_on(peer->tx_cpu, kdtls_peer_workqueue, &peer->work, 0);
 }
 
+static inline void kdtls_peer_count_tx(struct kdtls_device_peer *peer, unsigned int packets,
+				       unsigned int bytes)
+{
+	atomic64_add(packets, &peer->stats[KDTLS_PEER_TX_PACKETS]);
+	atomic64_add(bytes, &peer->stats[KDTLS_PEER_TX_BYTES]);
+	local_bh_disable();
+	dev_sw_netstats_tx_add(peer->device->dev, packets, bytes);
+	local_bh_enable();
+}
+
 /* link.c */
 int kdtls_device_register(void);
 void kdtls_device_unregister(void);
@@ -302,9 +328,25 @@ void kdtls_device_netlink_unregister(void);
 struct kdtls_device_peer *kdtls_peer_attach(struct kdtls_device *device, struct kdtls_sock *dsk,
 					    const struct kdtls_peer_config *config,
 					    struct netlink_ext_ack *extack);
+struct kdtls_device_peer *kdtls_peer_attach_fallback(struct kdtls_device *device,
+						     struct kdtls_fallback *fallback,
+						     struct kdtls_pool *pool,
+						     struct kdtls_allowed_list *list,
+						     struct netlink_ext_ack *extack);
 void kdtls_peer_detach(struct kdtls_device_peer *peer);
 void kdtls_peer_drop(struct kdtls_device_peer *peer, enum kdtls_peer_stat reason,
 		     struct sk_buff *skb);
+
+/* fallback.c */
+struct file *kdtls_fallback_create(const struct sock *creator);
+struct kdtls_device_peer *kdtls_fallback_attach(struct kdtls_device *device, struct file *file,
+						struct kdtls_allowed_list *list,
+						struct netlink_ext_ack *extack);
+void kdtls_fallback_hang_up(struct kdtls_fallback *fallback);
+bool kdtls_fallback_xmit(struct kdtls_device_peer *peer, struct sk_buff *skb);
+void kdtls_fallback_wake(struct kdtls_device_peer *peer);
+void kdtls_fallback_expire_work(struct work_struct *work);
+void kdtls_fallback_assert_writer(const struct kdtls_device_peer *peer);
 
 /* inner.c */
 bool kdtls_packet_parse(struct sk_buff *skb, bool ethernet, struct kdtls_packet_info *inner);
@@ -353,6 +395,8 @@ bool kdtls_loop_is_route(const struct kdtls_route *route);
 
 /* rx.c */
 void kdtls_device_rx_work(struct work_struct *work);
+void kdtls_device_rx_fallback(struct kdtls_device_peer *peer, struct sk_buff *skb,
+			      unsigned int len);
 
 /* tx.c */
 bool kdtls_device_tx_direct(struct kdtls_device_peer *peer, struct sk_buff *skb);
@@ -379,5 +423,8 @@ void kdtls_mtu_set_path(struct kdtls_device_peer *peer, unsigned int confirmed, 
 void kdtls_mtu_update_from_route(struct kdtls_device_peer *peer, struct kdtls_route *route);
 bool kdtls_mtu_drop_too_big(struct kdtls_device_peer *peer, const struct kdtls_route *route,
 			    struct sk_buff *skb);
+unsigned int kdtls_mtu_of_fallback(const struct kdtls_device_peer *peer);
+void kdtls_mtu_update_fallback(struct kdtls_device_peer *peer);
+bool kdtls_mtu_drop_too_big_fallback(struct kdtls_device_peer *peer, struct sk_buff *skb);
 
 #endif /* _KDTLS_DEVICE_DEVICE_H */

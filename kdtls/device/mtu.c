@@ -37,6 +37,15 @@ unsigned int kdtls_mtu_of_peer(const struct kdtls_device_peer *peer, int max_pay
 	return max(kdtls_mtu_unfragmented(peer, max_payload, link_len), IPV6_MIN_MTU);
 }
 
+/* Its limit counts a type byte, so that one number serves both transports of a VPN. */
+unsigned int kdtls_mtu_of_fallback(const struct kdtls_device_peer *peer)
+{
+	unsigned int mtu = READ_ONCE(peer->device->user_mtu) ?: ETH_DATA_LEN;
+
+	mtu = min(mtu, READ_ONCE(peer->path_limit) - 1);
+	return max_t(unsigned int, mtu, IPV6_MIN_MTU);
+}
+
 static bool kdtls_mtu_is_larger(struct rb_node *a, const struct rb_node *b)
 {
 	return rb_entry(a, struct kdtls_device_peer, mtu_node)->mtu >
@@ -68,6 +77,14 @@ void kdtls_mtu_set_peer(struct kdtls_device_peer *peer, unsigned int mtu)
 	if (!RB_EMPTY_ROOT(&device->mtus.rb_root) && kdtls_mtu_largest(device) != before)
 		kdtls_mtu_schedule_update(device);
 	spin_unlock_bh(&device->mtu_lock);
+}
+
+/* While other peers get all its packets, a fallback peer does not raise the device's MTU. */
+void kdtls_mtu_update_fallback(struct kdtls_device_peer *peer)
+{
+	lockdep_assert_held(&kdtls_device_mutex);
+
+	kdtls_mtu_set_peer(peer, peer->leads ? kdtls_mtu_of_fallback(peer) : 0);
 }
 
 /* Returns the MTU that the device should have, or 0 to leave it unchanged. */
@@ -111,12 +128,29 @@ void kdtls_mtu_schedule_update(struct kdtls_device *device)
 		dev_put(device->dev);
 }
 
+static void kdtls_mtu_set_user(struct kdtls_device *device, unsigned int mtu)
+{
+	struct kdtls_device_peer *peer;
+	unsigned long id;
+
+	ASSERT_RTNL();
+
+	mutex_lock(&kdtls_device_mutex);
+	WRITE_ONCE(device->user_mtu, mtu);
+	xa_for_each(&device->peers, id, peer) {
+		if (peer->fallback)
+			kdtls_mtu_update_fallback(peer);
+		cond_resched();
+	}
+	mutex_unlock(&kdtls_device_mutex);
+}
+
 int kdtls_mtu_change(struct net_device *dev, int mtu)
 {
 	struct kdtls_device *device = netdev_priv(dev);
 
 	if (!device->mtu_auto_update) {
-		device->user_mtu = mtu;
+		kdtls_mtu_set_user(device, mtu);
 		mtu = kdtls_mtu_target(device) ?: mtu;
 	}
 	WRITE_ONCE(dev->mtu, mtu);
@@ -160,7 +194,10 @@ void kdtls_mtu_set_path(struct kdtls_device_peer *peer, unsigned int confirmed, 
 
 	WRITE_ONCE(peer->path_confirmed, confirmed);
 	WRITE_ONCE(peer->path_limit, limit);
-	kdtls_mtu_recheck_path(peer);
+	if (peer->fallback)
+		kdtls_mtu_update_fallback(peer);
+	else
+		kdtls_mtu_recheck_path(peer);
 }
 
 void kdtls_device_path_changed(struct kdtls_sock *dsk)
@@ -190,6 +227,8 @@ static void kdtls_mtu_poll_work(struct work_struct *work)
 	device->path_poll_next = 0;
 	rcu_read_lock();
 	xa_for_each_start(&device->peers, id, peer, first) {
+		if (peer->fallback)
+			continue;
 		if (count++ == POLL_PEERS) {
 			device->path_poll_next = id;
 			break;
@@ -232,6 +271,28 @@ static void kdtls_mtu_hint_tcp(struct sk_buff *skb, const struct kdtls_route *ro
 		consume_skb(copy);
 }
 
+/* Returns whether @skb's sender has been told @mtu, which consumes @skb. */
+static bool kdtls_mtu_refuse(struct kdtls_device_peer *peer, struct sk_buff *skb,
+			     struct dst_entry *outer, unsigned int ip_len, unsigned int mtu)
+{
+	if (!kdtls_icmp_too_big(skb, outer, mtu))
+		return false;
+	kdtls_peer_dbg(peer, "packet dropped: %u bytes exceed the path MTU of %u\n", ip_len, mtu);
+	kdtls_peer_drop(peer, KDTLS_PEER_TX_TOO_BIG, NULL);
+	return true;
+}
+
+static bool kdtls_mtu_drop_over_limit(struct kdtls_device_peer *peer, struct sk_buff *skb,
+				      unsigned int content, unsigned int limit)
+{
+	if (content <= limit)
+		return false;
+	kdtls_peer_dbg(peer, "packet dropped: %u bytes exceed the record limit of %u\n", content,
+		       limit);
+	kdtls_peer_drop(peer, KDTLS_PEER_TX_TOO_BIG, skb);
+	return true;
+}
+
 static noinline bool kdtls_mtu_handle_too_big(struct kdtls_device_peer *peer,
 					      const struct kdtls_route *route, struct sk_buff *skb,
 					      unsigned int len)
@@ -245,19 +306,11 @@ static noinline bool kdtls_mtu_handle_too_big(struct kdtls_device_peer *peer,
 			kdtls_mtu_hint_tcp(skb, route,
 					   kdtls_mtu_unfragmented(peer, peer->max_payload,
 								  link_len));
-		} else if (kdtls_icmp_too_big(skb, route->dst, mtu)) {
-			kdtls_peer_dbg(peer, "packet dropped: %u bytes exceed the path MTU of %u\n",
-				       len - link_len, mtu);
-			kdtls_peer_drop(peer, KDTLS_PEER_TX_TOO_BIG, NULL);
+		} else if (kdtls_mtu_refuse(peer, skb, route->dst, len - link_len, mtu)) {
 			return true;
 		}
 	}
-	if (peer->type_len + len <= limit)
-		return false;
-	kdtls_peer_dbg(peer, "packet dropped: %u bytes exceed the record limit of %u\n",
-		       peer->type_len + len, limit);
-	kdtls_peer_drop(peer, KDTLS_PEER_TX_TOO_BIG, skb);
-	return true;
+	return kdtls_mtu_drop_over_limit(peer, skb, peer->type_len + len, limit);
 }
 
 /*
@@ -271,6 +324,18 @@ bool kdtls_mtu_drop_too_big(struct kdtls_device_peer *peer, const struct kdtls_r
 
 	return unlikely((int)len > kdtls_mtu_unfragmented(peer, peer->max_payload, 0)) &&
 	       kdtls_mtu_handle_too_big(peer, route, skb, len);
+}
+
+/* The same for a fallback peer, whose reader gets such a packet whole. */
+bool kdtls_mtu_drop_too_big_fallback(struct kdtls_device_peer *peer, struct sk_buff *skb)
+{
+	unsigned int len = kdtls_tso_max_segment_len(skb), mtu = kdtls_mtu_of_fallback(peer);
+
+	/* In IP mode no error needs the outer route. */
+	if (len > mtu && !kdtls_mtu_may_fragment(skb) &&
+	    kdtls_mtu_refuse(peer, skb, NULL, len, mtu))
+		return true;
+	return kdtls_mtu_drop_over_limit(peer, skb, len, KDTLS_SAFE_RECORD);
 }
 
 void kdtls_mtu_init(struct kdtls_device *device)

@@ -77,6 +77,11 @@ static const struct nla_policy lock_policy[] = {
 	[KDTLS_DEVICE_A_PEER_IFINDEX] = { .type = NLA_U32 },
 };
 
+static const struct nla_policy fallback_policy[] = {
+	[KDTLS_DEVICE_A_PEER_IFINDEX] = { .type = NLA_U32 },
+	[KDTLS_DEVICE_A_PEER_ALLOWED] = NLA_POLICY_NESTED(allowed_policy),
+};
+
 static struct genl_family kdtls_device_nl_family;
 
 /* The caller must dev_put() the device. */
@@ -294,7 +299,7 @@ static int kdtls_device_nl_peer_cmd(struct sk_buff *skb, struct kdtls_device_nl_
 		return PTR_ERR(peer);
 	if (info->genlhdr->cmd == KDTLS_DEVICE_CMD_PEER_GET)
 		return kdtls_device_nl_peer_get(info, peer);
-	err = kdtls_device_nl_check_privilege(skb, info, peer->dsk);
+	err = peer->fallback ? 0 : kdtls_device_nl_check_privilege(skb, info, peer->dsk);
 	if (err)
 		return err;
 	if (info->genlhdr->cmd == KDTLS_DEVICE_CMD_PEER_SET)
@@ -342,30 +347,30 @@ static int kdtls_device_nl_reserve(struct kdtls_device_nl_ctx *ctx)
 	return err;
 }
 
-static int kdtls_device_nl_reply_fd(struct genl_info *info, int fd)
+/* The reply has a peer's @id too, unless that is 0. */
+static int kdtls_device_nl_reply_fd(struct genl_info *info, int fd, u64 id)
 {
-	struct sk_buff *reply = genlmsg_new(nla_total_size(sizeof(s32)), GFP_KERNEL);
+	struct sk_buff *reply =
+		genlmsg_new(nla_total_size(sizeof(s32)) + nla_total_size_64bit(sizeof(id)),
+			    GFP_KERNEL);
 	void *header;
 
 	if (!reply)
 		return -ENOMEM;
-	header = genlmsg_put_reply(reply, info, &kdtls_device_nl_family, 0, KDTLS_DEVICE_CMD_LOCK);
+	header = genlmsg_put_reply(reply, info, &kdtls_device_nl_family, 0, info->genlhdr->cmd);
 	nla_put_s32(reply, KDTLS_DEVICE_A_PEER_FD, fd);
+	if (id)
+		kdtls_device_nl_put_u64(reply, KDTLS_DEVICE_A_PEER_ID, id);
 	genlmsg_end(reply, header);
 	return genlmsg_reply(reply, info);
 }
 
-static int kdtls_device_nl_lock(struct kdtls_device_nl_ctx *ctx)
+/* Consumes @file, and replies with the caller's new descriptor for it. */
+static int kdtls_device_nl_give_file(struct genl_info *info, struct file *file, u64 id)
 {
-	struct file *file = kdtls_link_lock(ctx->device);
-	int fd, err;
+	int fd = get_unused_fd_flags(O_CLOEXEC);
+	int err = fd < 0 ? fd : kdtls_device_nl_reply_fd(info, fd, id);
 
-	if (file == ERR_PTR(-EBUSY))
-		GENL_SET_ERR_MSG(ctx->info, "The device is locked already");
-	if (IS_ERR(file))
-		return PTR_ERR(file);
-	fd = get_unused_fd_flags(O_CLOEXEC);
-	err = fd < 0 ? fd : kdtls_device_nl_reply_fd(ctx->info, fd);
 	if (!err) {
 		fd_install(fd, file);
 		return 0;
@@ -375,6 +380,46 @@ static int kdtls_device_nl_lock(struct kdtls_device_nl_ctx *ctx)
 	/* The release, which takes kdtls_device_mutex, runs on the way back to user space. */
 	fput(file);
 	return err;
+}
+
+static int kdtls_device_nl_lock(struct kdtls_device_nl_ctx *ctx)
+{
+	struct file *file = kdtls_link_lock(ctx->device);
+
+	if (file == ERR_PTR(-EBUSY))
+		GENL_SET_ERR_MSG(ctx->info, "The device is locked already");
+	return IS_ERR(file) ? PTR_ERR(file) : kdtls_device_nl_give_file(ctx->info, file, 0);
+}
+
+static int kdtls_device_nl_fallback_open(struct sk_buff *skb, struct kdtls_device_nl_ctx *ctx)
+{
+	struct kdtls_device_peer *peer;
+	struct file *file;
+	int err;
+	u64 id;
+
+	if (ctx->device->ethernet) {
+		GENL_SET_ERR_MSG(ctx->info, "A fallback peer needs a device in IP mode");
+		return -EOPNOTSUPP;
+	}
+	err = kdtls_device_nl_parse_list(ctx->info, false, &ctx->list);
+	if (err)
+		return err;
+	file = kdtls_fallback_create(NETLINK_CB(skb).sk);
+	if (IS_ERR(file))
+		return PTR_ERR(file);
+
+	mutex_lock(&kdtls_device_mutex);
+	peer = kdtls_fallback_attach(ctx->device, file, ctx->list, ctx->info->extack);
+	id = IS_ERR(peer) ? 0 : peer->id;
+	mutex_unlock(&kdtls_device_mutex);
+	if (!id) {
+		fput(file);
+		return PTR_ERR(peer);
+	}
+	ctx->list = NULL;
+	flush_work(&ctx->device->mtu_work);
+	return kdtls_device_nl_give_file(ctx->info, file, id);
 }
 
 static int kdtls_device_nl_dispatch(struct sk_buff *skb, struct kdtls_device_nl_ctx *ctx)
@@ -410,6 +455,8 @@ static int kdtls_device_nl_doit(struct sk_buff *skb, struct genl_info *info)
 	err = fd ? kdtls_device_nl_get_socket(&ctx, fd) : 0;
 	if (!err && info->genlhdr->cmd == KDTLS_DEVICE_CMD_PEER_ADD) {
 		err = kdtls_device_nl_peer_add(skb, &ctx);
+	} else if (!err && info->genlhdr->cmd == KDTLS_DEVICE_CMD_FALLBACK_OPEN) {
+		err = kdtls_device_nl_fallback_open(skb, &ctx);
 	} else if (!err) {
 		mutex_lock(&kdtls_device_mutex);
 		err = kdtls_device_nl_dispatch(skb, &ctx);
@@ -471,6 +518,7 @@ static const struct genl_ops kdtls_device_nl_ops[] = {
 	{ COMMAND(PATH_SET, path) },
 	{ COMMAND(RESERVE, reserve) },
 	{ COMMAND(LOCK, lock) },
+	{ COMMAND(FALLBACK_OPEN, fallback) },
 };
 
 static struct genl_family kdtls_device_nl_family __ro_after_init = {

@@ -137,7 +137,8 @@ int kdtls_device_nl_put_peer_attrs(struct sk_buff *skb, struct kdtls_device_peer
 				   const struct net *net)
 {
 	const struct kdtls_allowed_list *list = kdtls_peer_list(peer);
-	struct sock *sk = &peer->dsk->inet.sk;
+	unsigned int mtu = peer->fallback ? kdtls_mtu_of_fallback(peer) : READ_ONCE(peer->mtu);
+	struct sock *sk = peer->fallback ? NULL : &peer->dsk->inet.sk;
 	int i, err;
 
 	BUILD_BUG_ON(KDTLS_DEVICE_A_PEER_RX_PACKETS + KDTLS_PEER_TX_DROPPED !=
@@ -145,14 +146,16 @@ int kdtls_device_nl_put_peer_attrs(struct sk_buff *skb, struct kdtls_device_peer
 
 	err = nla_put_u32(skb, KDTLS_DEVICE_A_PEER_IFINDEX, peer->device->dev->ifindex) ||
 	      kdtls_device_nl_put_u64(skb, KDTLS_DEVICE_A_PEER_ID, peer->id) ||
-	      nla_put_u32(skb, KDTLS_DEVICE_A_PEER_MTU, READ_ONCE(peer->mtu) ?: IPV6_MIN_MTU) ||
+	      nla_put_u32(skb, KDTLS_DEVICE_A_PEER_MTU, mtu ?: IPV6_MIN_MTU) ||
 	      nla_put_u32(skb, KDTLS_DEVICE_A_PEER_PATH_CONFIRMED, peer->path_confirmed) ||
 	      nla_put_u32(skb, KDTLS_DEVICE_A_PEER_PATH_LIMIT, peer->path_limit) ||
 	      kdtls_device_nl_put_u64(skb, KDTLS_DEVICE_A_PEER_IDLE_MS,
 				      jiffies64_to_msecs(jiffies - READ_ONCE(peer->last_rx)));
 	if (!err && peer->type_len)
 		err = nla_put_u8(skb, KDTLS_DEVICE_A_PEER_DATA_TYPE, peer->data_type);
-	if (!err && net_eq(sock_net(sk), net))
+	if (!err && peer->fallback)
+		err = nla_put_flag(skb, KDTLS_DEVICE_A_PEER_FALLBACK);
+	if (!err && sk && net_eq(sock_net(sk), net))
 		err = kdtls_device_nl_put_u64(skb, KDTLS_DEVICE_A_PEER_INODE, sock_i_ino(sk));
 	for (i = 0; i < KDTLS_PEER_STATS && !err; i++)
 		err = kdtls_device_nl_put_u64(skb, KDTLS_DEVICE_A_PEER_RX_PACKETS + i,

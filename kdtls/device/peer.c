@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Attaching a socket to a device as a peer, and detaching it. */
+/* Attaching a socket or a fallback file to a device as a peer, and detaching it. */
 #include <linux/netlink.h>
 #include <linux/sched/isolation.h>
 
@@ -85,7 +85,7 @@ static void kdtls_peer_choose_cpus(struct kdtls_device_peer *peer)
 }
 
 static struct kdtls_device_peer *kdtls_peer_alloc(struct kdtls_device *device,
-						  struct kdtls_sock *dsk, const u8 *data_type,
+						  struct kdtls_pool *pool,
 						  const struct kdtls_device_peer *old)
 {
 	struct kdtls_device_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL_ACCOUNT);
@@ -93,22 +93,60 @@ static struct kdtls_device_peer *kdtls_peer_alloc(struct kdtls_device *device,
 	if (!peer)
 		return NULL;
 	peer->device = device;
-	peer->dsk = dsk;
+	peer->pool = pool;
 	peer->id = device->last_id + 1;
-	peer->type_len = !!data_type;
-	peer->data_type = data_type ? *data_type : 0;
 	peer->path_confirmed = old ? old->path_confirmed : DTLS_MAX_RECORD;
 	peer->path_limit = old ? old->path_limit : DTLS_MAX_RECORD;
 	peer->last_rx = jiffies;
 	INIT_LIST_HEAD(&peer->fdb);
 	spin_lock_init(&peer->queue.lock);
+	__skb_queue_head_init(&peer->rx_batch);
+	return peer;
+}
+
+static void kdtls_peer_init_sock(struct kdtls_device_peer *peer, struct kdtls_sock *dsk,
+				 const u8 *data_type)
+{
+	peer->dsk = dsk;
+	peer->type_len = !!data_type;
+	peer->data_type = data_type ? *data_type : 0;
 	kdtls_peer_backlog_init(peer);
 	kdtls_peer_choose_cpus(peer);
 	INIT_WORK(&peer->rx_work, kdtls_device_rx_work);
-	__skb_queue_head_init(&peer->rx_batch);
 	INIT_DELAYED_WORK(&peer->work, kdtls_device_tx_work);
 	init_waitqueue_func_entry(&peer->wait, kdtls_peer_sock_wakeup);
-	return peer;
+}
+
+/* Lets packets find @peer. Takes ownership of @list on success, and frees @peer on failure. */
+static int kdtls_peer_publish(struct kdtls_device_peer *peer, struct kdtls_allowed_list *list)
+{
+	struct kdtls_device *device = peer->device;
+
+	if (xa_reserve(&device->peers, peer->id, GFP_KERNEL_ACCOUNT) ||
+	    kdtls_allowed_replace(peer, list)) {
+		xa_release(&device->peers, peer->id);
+		kdtls_mtu_set_peer(peer, 0);
+		kfree(peer);
+		return -ENOMEM;
+	}
+	xa_store(&device->peers, peer->id, peer, GFP_KERNEL);
+	device->last_id = peer->id;
+	if (!device->peer_count++)
+		netif_carrier_on(device->dev);
+	return 0;
+}
+
+static int kdtls_peer_check_room(const struct kdtls_device *device, struct netlink_ext_ack *extack)
+{
+	if (device->closed) {
+		NL_SET_ERR_MSG(extack, "The device is being deleted");
+		return -ENODEV;
+	}
+	if (device->peer_count == DTLS_LINK_MAX_PEERS || device->last_id == ULONG_MAX) {
+		NL_SET_ERR_MSG(extack, "The device has no room for another peer");
+		return -ENOSPC;
+	}
+	return 0;
 }
 
 static int kdtls_peer_check_attach(const struct kdtls_device *device, const struct kdtls_sock *dsk,
@@ -117,10 +155,6 @@ static int kdtls_peer_check_attach(const struct kdtls_device *device, const stru
 {
 	bool has_type = config->data_type;
 
-	if (device->closed) {
-		NL_SET_ERR_MSG(extack, "The device is being deleted");
-		return -ENODEV;
-	}
 	if (kdtls_peer_sock_has_ended(dsk)) {
 		NL_SET_ERR_MSG(extack, "The socket's connection has ended");
 		return -EPIPE;
@@ -136,10 +170,6 @@ static int kdtls_peer_check_attach(const struct kdtls_device *device, const stru
 	if (dsk->tx.record_limit < has_type + kdtls_link_header_len(device) + IPV6_MIN_MTU) {
 		NL_SET_ERR_MSG(extack, "The peer's records are too small for a 1280-byte packet");
 		return -EMSGSIZE;
-	}
-	if (device->peer_count == DTLS_LINK_MAX_PEERS || device->last_id == ULONG_MAX) {
-		NL_SET_ERR_MSG(extack, "The device has no room for another peer");
-		return -ENOSPC;
 	}
 	if (config->replaces > device->last_id) {
 		NL_SET_ERR_MSG(extack, "The device never had the peer that is to be replaced");
@@ -158,7 +188,8 @@ struct kdtls_device_peer *kdtls_peer_attach(struct kdtls_device *device, struct 
 	lockdep_assert_held(&dsk->rx.lock);
 	lockdep_assert_held(&kdtls_device_mutex);
 
-	err = kdtls_peer_check_attach(device, dsk, config, extack);
+	err = kdtls_peer_check_room(device, extack) ?:
+		      kdtls_peer_check_attach(device, dsk, config, extack);
 	if (err) {
 		net_dbg_ratelimited("%s: attaching a socket refused (%pe)\n",
 				    netdev_name(device->dev), ERR_PTR(err));
@@ -167,31 +198,49 @@ struct kdtls_device_peer *kdtls_peer_attach(struct kdtls_device *device, struct 
 	old = xa_load(&device->peers, config->replaces);
 	while (old && old->successor)
 		old = old->successor;
-	peer = kdtls_peer_alloc(device, dsk, config->data_type, old);
+	peer = kdtls_peer_alloc(device, dsk->pool, old);
 	if (!peer)
 		return ERR_PTR(-ENOMEM);
+	kdtls_peer_init_sock(peer, dsk, config->data_type);
 	if (config->max_payload >= 0)
 		kdtls_mtu_set_peer(peer, kdtls_mtu_of_peer(peer, config->max_payload,
 							   kdtls_link_header_len(device)));
-	if (xa_reserve(&device->peers, peer->id, GFP_KERNEL_ACCOUNT) ||
-	    kdtls_allowed_replace(peer, config->list)) {
-		xa_release(&device->peers, peer->id);
-		kdtls_mtu_set_peer(peer, 0);
-		kfree(peer);
-		return ERR_PTR(-ENOMEM);
-	}
+	err = kdtls_peer_publish(peer, config->list);
+	if (err)
+		return ERR_PTR(err);
 
-	xa_store(&device->peers, peer->id, peer, GFP_KERNEL);
-	device->last_id = peer->id;
 	kdtls_loop_mark(&dsk->inet.sk, peer->id);
 	add_wait_queue(sk_sleep(&dsk->inet.sk), &peer->wait);
 	rcu_assign_pointer(dsk->peer, peer);
 	if (old)
 		kdtls_fdb_transfer(old, peer);
-	if (!device->peer_count++)
-		netif_carrier_on(device->dev);
 	kdtls_mtu_start_polling(peer);
 	kdtls_peer_dbg(peer, "attached\n");
+	return peer;
+}
+
+struct kdtls_device_peer *kdtls_peer_attach_fallback(struct kdtls_device *device,
+						     struct kdtls_fallback *fallback,
+						     struct kdtls_pool *pool,
+						     struct kdtls_allowed_list *list,
+						     struct netlink_ext_ack *extack)
+{
+	int err = kdtls_peer_check_room(device, extack);
+	struct kdtls_device_peer *peer;
+
+	lockdep_assert_held(&kdtls_device_mutex);
+
+	if (err)
+		return ERR_PTR(err);
+	peer = kdtls_peer_alloc(device, pool, NULL);
+	if (!peer)
+		return ERR_PTR(-ENOMEM);
+	peer->fallback = fallback;
+	INIT_DELAYED_WORK(&peer->work, kdtls_fallback_expire_work);
+	err = kdtls_peer_publish(peer, list);
+	if (err)
+		return ERR_PTR(err);
+	kdtls_peer_dbg(peer, "attached as a fallback\n");
 	return peer;
 }
 
@@ -203,12 +252,30 @@ static void kdtls_peer_free_rcu(struct rcu_head *rcu)
 	kfree(peer);
 }
 
+static void kdtls_peer_purge(struct kdtls_device_peer *peer)
+{
+	struct sk_buff *skb;
+
+	while ((skb = kdtls_peer_dequeue(peer)))
+		kdtls_peer_drop(peer, KDTLS_PEER_TX_DROPPED, skb);
+}
+
+/* Afterwards only calls on the file that are under way use it, so it may be released. */
+static void kdtls_peer_stop_fallback(struct kdtls_device_peer *peer)
+{
+	kdtls_fallback_hang_up(peer->fallback);
+	spin_lock_bh(&peer->queue.lock);
+	WRITE_ONCE(peer->dead, true);
+	spin_unlock_bh(&peer->queue.lock);
+	cancel_delayed_work_sync(&peer->work);
+	kdtls_peer_purge(peer);
+}
+
 /* Afterwards nothing encrypts for the peer, and the socket's own worker decrypts. */
 static void kdtls_peer_stop(struct kdtls_device_peer *peer)
 {
 	struct kdtls_sock *dsk = peer->dsk;
 	struct sock *sk = &dsk->inet.sk;
-	struct sk_buff *skb;
 
 	spin_lock_bh(&sk->sk_receive_queue.lock);
 	spin_lock(&peer->queue.lock);
@@ -219,11 +286,24 @@ static void kdtls_peer_stop(struct kdtls_device_peer *peer)
 	remove_wait_queue(sk_sleep(sk), &peer->wait);
 	cancel_delayed_work_sync(&peer->work);
 	kdtls_direct_reclaim(&dsk->tx.direct);
-	while ((skb = kdtls_peer_dequeue(peer)))
-		kdtls_peer_drop(peer, KDTLS_PEER_TX_DROPPED, skb);
+	kdtls_peer_purge(peer);
 
 	cancel_work_sync(&peer->rx_work);
 	mod_delayed_work(kdtls_workqueue, &dsk->rx.work, 0);
+}
+
+static void kdtls_peer_leave_sock(struct kdtls_device_peer *peer)
+{
+	struct kdtls_sock *dsk = peer->dsk;
+
+	kdtls_peer_stop(peer);
+	kdtls_fdb_flush(peer);
+	kdtls_mtu_set_peer(peer, 0);
+	sk_set_txhash(&dsk->inet.sk);
+
+	/* From here on the socket may be released; pairs with kdtls_device_detach_sock(). */
+	smp_mb();
+	RCU_INIT_POINTER(dsk->peer, NULL);
 }
 
 void kdtls_peer_detach(struct kdtls_device_peer *peer)
@@ -235,6 +315,8 @@ void kdtls_peer_detach(struct kdtls_device_peer *peer)
 
 	if (device->closed)
 		kdtls_peer_dbg(peer, "detached: the device is being deleted\n");
+	else if (peer->fallback)
+		kdtls_peer_dbg(peer, "detached by closing its file or through netlink\n");
 	else if (kdtls_sk_failure(dsk))
 		kdtls_peer_dbg(peer, "detached: the connection failed (%pe)\n",
 			       ERR_PTR(kdtls_sk_failure(dsk)));
@@ -251,14 +333,10 @@ void kdtls_peer_detach(struct kdtls_device_peer *peer)
 	if (peer->successor)
 		peer->successor->predecessor = peer->predecessor;
 	xa_erase(&device->peers, peer->id);
-	kdtls_peer_stop(peer);
-	kdtls_fdb_flush(peer);
-	kdtls_mtu_set_peer(peer, 0);
-	sk_set_txhash(&dsk->inet.sk);
-
-	/* From here on the socket may be released; pairs with kdtls_device_detach_sock(). */
-	smp_mb();
-	RCU_INIT_POINTER(dsk->peer, NULL);
+	if (peer->fallback)
+		kdtls_peer_stop_fallback(peer);
+	else
+		kdtls_peer_leave_sock(peer);
 	call_rcu(&peer->rcu, kdtls_peer_free_rcu);
 
 	if (!--device->peer_count && !device->closed)

@@ -46,7 +46,7 @@ static void kdtls_queue_unlink(struct kdtls_device_peer *peer, struct sk_buff *s
 	skb->dev = peer->device->dev;
 	queue->bytes -= kdtls_xmit_cb(skb)->charge;
 	WRITE_ONCE(queue->count, queue->count - 1);
-	kdtls_pool_uncharge(peer->dsk->pool, kdtls_xmit_cb(skb)->charge);
+	kdtls_pool_uncharge(peer->pool, kdtls_xmit_cb(skb)->charge);
 }
 
 /* For the first packet of a flow */
@@ -96,13 +96,15 @@ bool kdtls_peer_enqueue(struct kdtls_device_peer *peer, struct sk_buff *skb)
 	skb_dst_force(skb);
 
 	spin_lock(&queue->lock);
-	if (likely(!peer->dead && kdtls_pool_charge(peer->dsk->pool, cb->charge, !queue->count))) {
+	if (likely(!peer->dead && kdtls_pool_charge(peer->pool, cb->charge, !queue->count))) {
 		/* If there are packets, the worker is already queued or waits for the socket. */
 		bool was_empty = !queue->count;
 
 		kdtls_queue_insert(queue, skb);
 		kdtls_queue_trim(peer, &dropped);
-		if (was_empty)
+		if (was_empty && peer->fallback)
+			kdtls_fallback_wake(peer);
+		else if (was_empty)
 			kdtls_peer_start_tx(peer);
 	} else {
 		__skb_queue_tail(&dropped, skb);

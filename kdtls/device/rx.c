@@ -142,18 +142,18 @@ bool kdtls_device_wants(struct kdtls_sock *dsk, u8 first_byte)
 	return peer && kdtls_peer_wants(peer, first_byte);
 }
 
-static void kdtls_device_rx_record(struct kdtls_device_peer *peer,
-				   const struct kdtls_record *record, struct sk_buff *skb)
+static void kdtls_device_rx_record(struct kdtls_device_peer *peer, struct sk_buff *skb,
+				   unsigned int len, u8 outer_tos)
 {
-	if (unlikely(record->len <= peer->type_len)) {
+	if (unlikely(len <= peer->type_len)) {
 		atomic64_inc(&peer->stats[KDTLS_PEER_RX_EMPTY]);
 		consume_skb(skb);
 	} else if (unlikely(!skb || READ_ONCE(peer->dead))) {
 		kdtls_peer_drop(peer, KDTLS_PEER_RX_DROPPED, skb);
 	} else {
-		__skb_put(skb, record->len);
+		__skb_put(skb, len);
 		__skb_pull(skb, peer->type_len);
-		kdtls_device_rx_packet(peer, skb, record->meta.tos);
+		kdtls_device_rx_packet(peer, skb, outer_tos);
 	}
 }
 
@@ -183,7 +183,7 @@ bool kdtls_device_take(struct kdtls_sock *dsk, const struct kdtls_record *record
 	if (likely(peer))
 		WRITE_ONCE(peer->last_rx, jiffies);
 	if (likely(taken))
-		kdtls_device_rx_record(peer, record, skb ?: copy);
+		kdtls_device_rx_record(peer, skb ?: copy, record->len, record->meta.tos);
 	else
 		consume_skb(copy);
 	rcu_read_unlock();
@@ -201,6 +201,16 @@ void kdtls_device_deliver(struct kdtls_sock *dsk)
 	if (peer)
 		kdtls_device_rx_flush(peer);
 	rcu_read_unlock();
+}
+
+/* Consumes @skb, which is NULL or has @len bytes at its data. Call under RCU. */
+void kdtls_device_rx_fallback(struct kdtls_device_peer *peer, struct sk_buff *skb, unsigned int len)
+{
+	kdtls_fallback_assert_writer(peer);
+
+	WRITE_ONCE(peer->last_rx, jiffies);
+	kdtls_device_rx_record(peer, skb, len, INET_ECN_NOT_ECT);
+	kdtls_device_rx_flush(peer);
 }
 
 /* Returns whether the peer's worker will decrypt the socket's packets. Call under RCU. */

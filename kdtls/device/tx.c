@@ -16,9 +16,6 @@
 #define TX_BUDGET 256
 /* A queued packet pins its socket and that socket's namespace, so it is dropped after this long. */
 #define MAX_QUEUE_TIME (2 * HZ)
-/* The same while the link is what it waits for. Senders have to learn of that from losses. */
-#define MAX_CONGESTED_TIME (HZ / 4)
-#define EXPIRY_INTERVAL (HZ / 20)
 
 /**
  * struct kdtls_device_tx - the state of one run of the worker or the direct path
@@ -147,11 +144,7 @@ static void kdtls_device_tx_finish(struct kdtls_device_tx *tx)
 {
 	struct kdtls_device_peer *peer = tx->peer;
 
-	atomic64_add(tx->packets, &peer->stats[KDTLS_PEER_TX_PACKETS]);
-	atomic64_add(tx->bytes, &peer->stats[KDTLS_PEER_TX_BYTES]);
-	local_bh_disable();
-	dev_sw_netstats_tx_add(peer->device->dev, tx->packets, tx->bytes);
-	local_bh_enable();
+	kdtls_peer_count_tx(peer, tx->packets, tx->bytes);
 	kdtls_device_tx_end_batch(tx);
 	/* The socket's own records are a flow too. */
 	kdtls_loop_mark(&peer->dsk->inet.sk, peer->id);
@@ -217,7 +210,8 @@ static unsigned long kdtls_device_tx_run(struct kdtls_device_peer *peer)
 		kdtls_device_tx_block(peer);
 		/* There may have been room since before that. */
 		if (kdtls_device_tx_check(peer) == -EAGAIN)
-			max_age = peer->backlog.full_bytes ? MAX_CONGESTED_TIME : MAX_QUEUE_TIME;
+			max_age = peer->backlog.full_bytes ? KDTLS_MAX_CONGESTED_TIME :
+							     MAX_QUEUE_TIME;
 	}
 	if (kdtls_peer_has_packets(peer))
 		kdtls_tx_unlock(dsk);
@@ -239,8 +233,8 @@ void kdtls_device_tx_work(struct work_struct *work)
 	max_age = kdtls_device_tx_run(peer);
 	set_active_memcg(memcg);
 
-	if (max_age &&
-	    !time_in_range_open(jiffies, peer->expired_at, peer->expired_at + EXPIRY_INTERVAL)) {
+	if (max_age && !time_in_range_open(jiffies, peer->expired_at,
+					   peer->expired_at + KDTLS_EXPIRY_INTERVAL)) {
 		peer->expired_at = jiffies;
 		kdtls_peer_expire(peer, max_age);
 	}
@@ -249,7 +243,7 @@ void kdtls_device_tx_work(struct work_struct *work)
 	 * the worker, and the delay only serves to drop expired packets.
 	 */
 	if (kdtls_peer_has_packets(peer) && max_age)
-		queue_delayed_work(kdtls_peer_workqueue, &peer->work, EXPIRY_INTERVAL);
+		queue_delayed_work(kdtls_peer_workqueue, &peer->work, KDTLS_EXPIRY_INTERVAL);
 	else if (kdtls_peer_has_packets(peer))
 		kdtls_peer_start_tx(peer);
 	cond_resched();

@@ -85,6 +85,8 @@ static bool kdtls_xmit_forward(struct kdtls_device *device, struct sk_buff *skb)
 
 	kdtls_xmit_cb(skb)->flow = hash_32(skb_get_hash(skb), KDTLS_FLOW_BITS);
 
+	if (unlikely(peer && peer->fallback))
+		return kdtls_fallback_xmit(peer, skb);
 	if (likely(peer && peer != ingress))
 		return kdtls_device_tx_direct(peer, skb) || kdtls_peer_enqueue(peer, skb);
 	if (!peer && device->ethernet && kdtls_xmit_may_flood(device, skb))

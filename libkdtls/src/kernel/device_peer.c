@@ -13,6 +13,11 @@ struct dump {
 	bool stopped;
 };
 
+struct fallback {
+	int fd;
+	__s64 id;
+};
+
 static int address_len(const struct kdtls_prefix *prefix)
 {
 	switch (prefix->family) {
@@ -157,6 +162,31 @@ int kdtls_device_lock(int ifindex, struct kdtls_error *err)
 	return kdtls_nl_talk(&query, request, err) ?: fd;
 }
 
+static int parse_fallback(struct nl_msg *message, void *arg)
+{
+	struct fallback *fallback = arg;
+
+	return parse_id(message, &fallback->id) ?: parse_fd(message, &fallback->fd);
+}
+
+int kdtls_device_open_fallback(int ifindex, const struct kdtls_prefix *allowed, size_t count,
+			       __s64 *id, struct kdtls_error *err)
+{
+	struct fallback fallback = { .fd = -1 };
+	struct kdtls_nl_query query = { KDTLS_DEVICE_FAMILY_NAME, "cannot open a fallback peer",
+					parse_fallback, &fallback };
+	struct nl_msg *request;
+
+	if (check_allowed(allowed, count, err))
+		return -1;
+	request = peer_request(KDTLS_DEVICE_CMD_FALLBACK_OPEN, 0, ifindex, allowed, count);
+	if (kdtls_nl_talk(&query, request, err))
+		return -1;
+	if (id)
+		*id = fallback.id;
+	return fallback.fd;
+}
+
 static int send_peer_request(__s64 id, const char *failure, struct nl_msg *request,
 			     struct kdtls_error *err)
 {
@@ -260,6 +290,7 @@ static int parse_peer(struct nl_msg *message, void *arg)
 	NLA_READ(peer.tx_looped, attrs[KDTLS_DEVICE_A_PEER_TX_LOOPED]);
 	NLA_READ(peer.tx_dropped, attrs[KDTLS_DEVICE_A_PEER_TX_DROPPED]);
 	peer.last_spoofed = read_prefix(attrs[KDTLS_DEVICE_A_PEER_LAST_SPOOFED]);
+	peer.fallback = !!attrs[KDTLS_DEVICE_A_PEER_FALLBACK];
 
 	dump->stopped = dump->visit(dump->arg, &peer);
 	return dump->stopped ? NL_STOP : NL_OK;

@@ -134,6 +134,7 @@ static void a_peer_is_attached_changed_and_detached(void **state)
 	assert_int_equal(seen.id, id);
 	assert_int_equal(seen.inode, status.st_ino);
 	assert_int_equal(seen.data_type, 7);
+	assert_int_equal(seen.fallback, 0);
 	assert_true(seen.mtu >= 1280);
 	assert_memory_equal(seen_allowed, &one, sizeof(one));
 	assert_fails(kdtls_device_attach(device, fd, &one, 1, 7, &error), EBUSY);
@@ -223,6 +224,34 @@ static void the_lock_has_one_holder(void **state)
 	close(lock);
 }
 
+static void a_fallback_peer_is_opened_and_listed(void **state)
+{
+	const __u8 spoofed[20] = { 0x45, [3] = 20, [12] = 11 };
+	__s64 id = 0;
+	int fd;
+
+	assert_fails(kdtls_device_open_fallback(device, &one, 1, &id, &error), EOPNOTSUPP);
+	assert_non_null(strstr(error.text, "IP mode"));
+	device = must(kdtls_device_create("other", DTLS_LINK_IP, &error), "create");
+	assert_fails(kdtls_device_open_fallback(device, &one, 0, &id, &error), EINVAL);
+
+	fd = must(kdtls_device_open_fallback(device, &one, 1, &id, &error), "open");
+	assert_int_equal(fcntl(fd, F_GETFD), FD_CLOEXEC);
+	assert_int_equal(fcntl(fd, F_GETFL) & (O_ACCMODE | O_NONBLOCK), O_RDWR | O_NONBLOCK);
+	assert_int_equal(write(fd, spoofed, sizeof(spoofed)), sizeof(spoofed));
+	assert_int_equal(kdtls_device_set_path(device, id, 1435, 1435, &error), 0);
+	assert_int_equal(count_peers(), 1);
+	assert_int_equal(seen.id, id);
+	assert_int_equal(seen.fallback, 1);
+	assert_int_equal(seen.inode, 0);
+	assert_int_equal(seen.data_type, -1);
+	assert_int_equal(seen.mtu, 1434);
+	assert_int_equal(seen.rx_spoofed, 1);
+	assert_int_equal(seen.last_spoofed.address[0], 11);
+	close(fd);
+	assert_int_equal(count_peers(), 0);
+}
+
 static void refusals_keep_their_cause(void **state)
 {
 	int fd = established_socket(), fresh = kdtls_socket(AF_INET, NULL);
@@ -252,6 +281,7 @@ int main(void)
 		cmocka_unit_test_setup(a_peer_is_replaced_and_keeps_its_path, make_device),
 		cmocka_unit_test_setup(many_prefixes_are_reserved, make_device),
 		cmocka_unit_test_setup(the_lock_has_one_holder, make_device),
+		cmocka_unit_test_setup(a_fallback_peer_is_opened_and_listed, make_device),
 		cmocka_unit_test_setup(refusals_keep_their_cause, make_device),
 	};
 
