@@ -176,9 +176,10 @@ static size_t add_id_to_second_hello(int sender, u8 *datagram, size_t len)
 
 static void the_id_cannot_change_after_a_lookup(void **state)
 {
-	/* Only DTLS 1.3 looks a key up before the last hello. */
-	if (!KDTLS_HAVE_1_3)
+	if (!KDTLS_HAVE_1_3) {
+		print_message("# only DTLS 1.3 looks a key up before the last hello\n");
 		skip();
+	}
 	configure(DTLS_PROTOCOL_1_3);
 	set_text(client.config, KDTLS_GROUPS, "X25519");
 	pair_start(NULL);
