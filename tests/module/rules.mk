@@ -29,5 +29,5 @@ $(SOCKET_TESTS): $(SOCKET_OBJECTS)
 -include $(SOCKET_OBJECTS:.o=.d)
 
 HOST_TESTS += tests/module/netlink-spec.test tests/module/requirements.test
-GUEST_TESTS += $(SOCKET_TESTS)
+GUEST_TESTS += $(SOCKET_TESTS) tests/module/device/policy.test
 SLOW_HOST_TESTS += tests/module/expiry.test tests/module/low-memory.test

@@ -341,6 +341,34 @@ TEST(attaching_to_a_device, ONCE)
 	fail_each_allocation(carry_packets);
 }
 
+static void use_a_fallback_peer(void)
+{
+	struct buffer *in = packet_between(THERE, HERE), *out = packet_between(HERE6, THERE6);
+	struct device device = device_alone(DTLS_LINK_IP);
+	u8 bytes[200];
+	int fd;
+	u64 id;
+
+	SURVIVE(fd = try_open_fallback(device, THERE " fd08::/64", &id));
+	WAIT_UNTIL(has_carrier());
+	/* A write without memory succeeds, and counts as a drop. */
+	SURVIVE(write(fd, in->bytes, in->len));
+	RETURNS(write(fd, in->bytes, in->len), in->len);
+	expect_delivered(device, in);
+	RETURNS(link_stats(device).rx_packets +
+			stat_of_named((struct peer_command){ .index = device.index, .id = id },
+				      KDTLS_DEVICE_A_PEER_RX_DROPPED),
+		2);
+	SURVIVE(send(device.tap, out->bytes, out->len, 0));
+	/* A packet that has expired is no failure. */
+	SURVIVE(read(fd, bytes, sizeof(bytes)) < 0 && errno != EAGAIN ? -1 : 0);
+}
+
+TEST(using_a_fallback_peer, ONCE)
+{
+	fail_each_allocation(use_a_fallback_peer);
+}
+
 static void create_a_device(void)
 {
 	enter_new_namespace();

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include "support/migration.h"
+#include "support/packets.h"
 
 static int try_unload(void)
 {
@@ -31,6 +32,22 @@ TEST(a_socket_of_any_user_loads_it_and_pins_it, ONCE | EACH_FAMILY)
 	OK(access("/sys/module/kdtls", F_OK));
 	dtls_socket();
 	FAILS(try_unload(), EWOULDBLOCK);
+}
+
+TEST(a_fallback_peers_descriptor_pins_it, ONCE)
+{
+	struct fallback fallback;
+
+	/* No earlier test's socket pins it after this. */
+	unload();
+	fallback = open_fallback(device_alone(DTLS_LINK_IP), THERE);
+	send_into(fallback.device, packet_between(HERE, THERE));
+	FAILS(try_unload(), EWOULDBLOCK);
+	run("ip link delete " DEVICE);
+	FAILS(try_unload(), EWOULDBLOCK);
+	close(fallback.fd);
+	unload();
+	dtls_socket();
 }
 
 static void leave_work_undone(struct path path)

@@ -73,6 +73,10 @@ static const struct call {
 	CALL(call_ioctl,         20,  30,   5,   0,   0,   5),
 	CALL(attach_to_device,    6,   0,   0,   0,   0,  60),
 	CALL(attach_in_other_netns,       0,   0,   0,   0,   0,   2),
+	CALL(renew_fallback,      3,   0,   0,   0,   0,  20),
+	CALL(change_fallback,     2,   0,   0,   0,   0,  15),
+	CALL(read_fallback,       8,   0,   0,   0,   0, 100),
+	CALL(write_fallback,      8,   0,   0,   0,   0, 100),
 	CALL(send_to_device,     20,   0,   0,   0,   0, 400),
 };
 

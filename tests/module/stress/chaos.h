@@ -84,6 +84,8 @@ typedef long call_fn(int fd);
 call_fn renew_anyhow, renew_established, renew_pair, renew_listener, renew_for_agent;
 call_fn renew_adopted;
 call_fn call_accept, serve_as_agent, attach_to_device, attach_in_other_netns;
+/* fallback.c: these have descriptors of their own */
+call_fn renew_fallback, change_fallback, read_fallback, write_fallback;
 /* calls.c */
 call_fn call_send, call_sendmmsg, call_sendfile, call_receive, call_recvmmsg, call_splice;
 call_fn call_rekey, call_setsockopt, call_getsockopt, call_address, call_poll, call_ioctl;

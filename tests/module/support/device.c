@@ -177,6 +177,17 @@ long try_attach(struct device device, int fd, const char *allowed, int type)
 	return try_command(KDTLS_DEVICE_CMD_PEER_ADD, command);
 }
 
+int try_open_fallback(struct device device, const char *allowed, u64 *id)
+{
+	struct peer_command command = { device.index, .allowed = allowed };
+	struct nlmsghdr *reply = ask(KDTLS_DEVICE_CMD_FALLBACK_OPEN, command);
+
+	if (!reply)
+		return -1;
+	*id = stat_in(reply, KDTLS_DEVICE_A_PEER_ID);
+	return stat_in(reply, KDTLS_DEVICE_A_PEER_FD);
+}
+
 bool has_carrier(void)
 {
 	struct ethtool_value link = { .cmd = ETHTOOL_GLINK };
@@ -209,6 +220,15 @@ struct peer *attached_peer(struct device device, const char *allowed)
 	return peer;
 }
 
+struct fallback open_fallback(struct device device, const char *allowed)
+{
+	struct fallback fallback = { .device = device };
+
+	fallback.fd = OK(try_open_fallback(device, allowed, &fallback.id));
+	WAIT_UNTIL(has_carrier());
+	return fallback;
+}
+
 void reserve(struct device device, const char *prefixes)
 {
 	struct peer_command command = { device.index, .allowed = prefixes };
@@ -230,12 +250,17 @@ bool is_attached(struct device device, int fd)
 	return false;
 }
 
-u64 peer_stat(struct device device, int fd, int attribute)
+u64 stat_of_named(struct peer_command peer, int attribute)
 {
-	struct nlmsghdr *reply = describe(device, fd);
+	struct nlmsghdr *reply = ask(KDTLS_DEVICE_CMD_PEER_GET, peer);
 
 	assert_non_null(reply);
 	return stat_in(reply, attribute);
+}
+
+u64 peer_stat(struct device device, int fd, int attribute)
+{
+	return stat_of_named((struct peer_command){ .index = device.index, .fd = fd }, attribute);
 }
 
 void expect_peer_stat(struct device device, int fd, int attribute, u64 value)

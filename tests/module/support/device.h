@@ -50,6 +50,18 @@ struct peer_command {
 	u64 append, more;
 };
 
+/**
+ * struct fallback - a fallback peer
+ * @device: the device that it belongs to
+ * @fd: its descriptor
+ * @id: its ID
+ */
+struct fallback {
+	struct device device;
+	int fd;
+	u64 id;
+};
+
 int try_create_link(u8 mode);
 /* Both create a device. device_alone() first enters a new network namespace. */
 struct device device_alone(enum dtls_link_mode mode);
@@ -59,9 +71,12 @@ int tap_on(int index);
 /* Returns the ID in the reply, or 0 if there is none. */
 long try_command(u8 command, struct peer_command arguments);
 long try_attach(struct device device, int fd, const char *allowed, int type);
+/* Returns the descriptor. */
+int try_open_fallback(struct device device, const char *allowed, u64 *id);
 /* These return when the device can send. */
 u64 attach(struct device device, int fd, const char *allowed, int type);
 struct peer *attached_peer(struct device device, const char *allowed);
+struct fallback open_fallback(struct device device, const char *allowed);
 void reserve(struct device device, const char *prefixes);
 bool is_attached(struct device device, int fd);
 bool has_carrier(void);
@@ -69,6 +84,7 @@ void wait_for_no_carrier(void);
 
 /* @attribute is one of KDTLS_DEVICE_A_PEER_*. */
 u64 peer_stat(struct device device, int fd, int attribute);
+u64 stat_of_named(struct peer_command peer, int attribute);
 /* Waits for the attribute to reach @value, which it must not exceed. */
 void expect_peer_stat(struct device device, int fd, int attribute, u64 value);
 #define EXPECT_PEER_STAT(device, fd, name, value) \
