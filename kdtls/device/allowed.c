@@ -165,7 +165,7 @@ static struct list_head *kdtls_allowed_find_place(const struct kdtls_allowed_ent
 }
 
 /* Returns the peer that is sent the packets for @node, if that is a fallback peer. */
-static struct kdtls_device_peer *kdtls_allowed_fallback_of(const struct kdtls_allowed_node *node)
+static struct kdtls_device_peer *kdtls_allowed_fallback_of(struct kdtls_allowed_node *node)
 {
 	const struct kdtls_allowed_entry *first;
 
@@ -174,7 +174,7 @@ static struct kdtls_device_peer *kdtls_allowed_fallback_of(const struct kdtls_al
 }
 
 /* Call after a change to @node's entries, with what kdtls_allowed_fallback_of() gave before. */
-static void kdtls_allowed_count_leads(const struct kdtls_allowed_node *node,
+static void kdtls_allowed_count_leads(struct kdtls_allowed_node *node,
 				      struct kdtls_device_peer *before)
 {
 	struct kdtls_device_peer *now = kdtls_allowed_fallback_of(node);
