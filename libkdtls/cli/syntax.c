@@ -15,26 +15,26 @@
 
 /* In the order of the help */
 static const struct option_spec table[OPT_COUNT] = {
-	[OPT_CA] = { "--ca", "FILE|FOLDER", NETWORK | KEY,
+	[OPT_CA] = { "--ca", "FILE|FOLDER", NETWORK | KEY | OPENCONNECT,
 		     "trust these CAs; a server then demands a certificate",
 		     OPTION_REPEATS | OPTION_IS_PATH },
-	[OPT_CRL] = { "--crl", "FILE|FOLDER", NETWORK | KEY,
+	[OPT_CRL] = { "--crl", "FILE|FOLDER", NETWORK | KEY | OPENCONNECT,
 		      "refuse the certificates that these CRLs revoke",
 		      OPTION_REPEATS | OPTION_IS_PATH },
-	[OPT_CERT] = { "--cert", "FILE", NETWORK | KEY,
+	[OPT_CERT] = { "--cert", "FILE", NETWORK | KEY | OPENCONNECT,
 		       "this end's certificate and chain; may be repeated",
 		       OPTION_REPEATS | OPTION_IS_PATH },
-	[OPT_KEY] = { "--key", "FILE", NETWORK | KEY,
+	[OPT_KEY] = { "--key", "FILE", NETWORK | KEY | OPENCONNECT,
 		      "its key; without --cert, use a raw public key",
 		      OPTION_REPEATS | OPTION_IS_PATH },
-	[OPT_PASSWORD_FILE] = { "--password-file", "FILE", NETWORK | KEY,
+	[OPT_PASSWORD_FILE] = { "--password-file", "FILE", NETWORK | KEY | OPENCONNECT,
 				"its first line opens encrypted keys and PKCS #12",
 				OPTION_IS_PATH },
 	[OPT_PSK] = { "--psk", "IDENTITY:HEX", NETWORK | KEY, "a pre-shared key", OPTION_REPEATS },
 	[OPT_PSK_FILE] = { "--psk-file", "FILE", NETWORK | KEY,
 			   "pre-shared keys, one IDENTITY:HEX a line",
 			   OPTION_REPEATS | OPTION_IS_PATH },
-	[OPT_FINGERPRINT] = { "--fingerprint", "HEX", NETWORK | KEY,
+	[OPT_FINGERPRINT] = { "--fingerprint", "HEX", NETWORK | KEY | OPENCONNECT,
 			      "trust the certificate or raw key with this SHA-256",
 			      OPTION_REPEATS },
 	[OPT_SIGN_COMMAND] = { "--sign-command", "CMD", NETWORK,
@@ -42,7 +42,8 @@ static const struct option_spec table[OPT_COUNT] = {
 			       OPTION_REPEATS },
 	[OPT_VERIFY_COMMAND] = { "--verify-command", "CMD", NETWORK,
 				 "CMD must also approve the peer's certificates" },
-	[OPT_NAME] = { "--name", "NAME", NETWORK, "what the peer's certificate must name (HOST)" },
+	[OPT_NAME] = { "--name", "NAME", NETWORK | OPENCONNECT,
+		       "what the peer's certificate must name (HOST)" },
 	[OPT_DTLS] = { "--dtls", "1.2|1.3", NETWORK,
 		       "only this version (default: 1.3, or else 1.2)" },
 	[OPT_CIPHERS] = { "--ciphers", "LIST", NETWORK,
@@ -52,14 +53,15 @@ static const struct option_spec table[OPT_COUNT] = {
 	[OPT_ALPN] = { "--alpn", "LIST", NETWORK, "application protocols", OPTION_IS_LIST },
 	[OPT_CID] = { "--cid", "BYTES", NETWORK,
 		      "use connection IDs, and have one this long (0 to 32)" },
-	[OPT_TIMEOUT] = { "--timeout", "SECONDS", NETWORK, "the handshake's deadline (30)" },
+	[OPT_TIMEOUT] = { "--timeout", "SECONDS", NETWORK | OPENCONNECT,
+			  "the handshake's deadline (30)" },
 	[OPT_RETRANSMIT] = { "--retransmit", "SECONDS", NETWORK,
 			     "the first retransmission timeout (0.4)" },
 	[OPT_HANDSHAKE_SIZE] = { "--handshake-size", "BYTES", NETWORK,
 				 "the largest datagram of a handshake (1232)" },
 	[OPT_KEYLOG] = { "--keylog", "FILE", NETWORK, "append the secrets to FILE, for Wireshark",
 			 OPTION_IS_PATH },
-	[OPT_INSECURE] = { "--insecure", NULL, NETWORK,
+	[OPT_INSECURE] = { "--insecure", NULL, NETWORK | OPENCONNECT,
 			   "accept any peer; only --fingerprint still counts" },
 	[OPT_WAIT] = { "--wait", "SECONDS", CLIENT,
 		       "at the end of input, close after this much silence (1)" },
@@ -90,37 +92,55 @@ static const struct option_spec table[OPT_COUNT] = {
 			    "the client's: send, receive or both (send)" },
 	[OPT_HANDSHAKES] = { "--handshakes", NULL, PERF,
 			     "measure handshakes a second, not records" },
-	[OPT_CONFIG] = { "--config", "FILE", TUNNEL | PROXY,
+	[OPT_CONFIG] = { "--config", "FILE", TUNNEL | PROXY | OPENCONNECT,
 			 "read settings from FILE; see kdtls(1)", OPTION_ONLY_FLAG },
-	[OPT_CHECK] = { "--check", NULL, TUNNEL | PROXY, "only check the settings and their files",
-			OPTION_ONLY_FLAG },
-	[OPT_DEV] = { "--dev", "NAME", TUNNEL, "the network device to create (dtls0)" },
-	[OPT_ADDRESS] = { "--address", "PREFIX", TUNNEL,
+	[OPT_CHECK] = { "--check", NULL, TUNNEL | PROXY | OPENCONNECT,
+			"only check the settings and their files", OPTION_ONLY_FLAG },
+	[OPT_DEV] = { "--dev", "NAME", TUNNEL | OPENCONNECT,
+		      "the network device to create (dtls0)" },
+	[OPT_ADDRESS] = { "--address", "PREFIX", TUNNEL | OPENCONNECT,
 			  "give the device this address; may be repeated", OPTION_REPEATS },
-	[OPT_ROUTE] = { "--route", "PREFIX", TUNNEL,
+	[OPT_ROUTE] = { "--route", "PREFIX", TUNNEL | OPENCONNECT,
 			"route PREFIX into the device; may be repeated", OPTION_REPEATS },
-	[OPT_MTU] = { "--mtu", "BYTES", TUNNEL, "the device's largest MTU (default: the path's)" },
-	[OPT_ALLOW] = { "--allow", "[ID=]PREFIX", TUNNEL,
+	[OPT_MTU] = { "--mtu", "BYTES", TUNNEL | OPENCONNECT,
+		      "the device's largest MTU (default: the path's)" },
+	[OPT_ALLOW] = { "--allow", "[ID=]PREFIX", TUNNEL | OPENCONNECT,
 			"addresses that a peer may use; may be repeated", OPTION_REPEATS },
-	[OPT_POOL] = { "--pool", "PREFIX", TUNNEL,
+	[OPT_POOL] = { "--pool", "PREFIX", TUNNEL | OPENCONNECT,
 		       "server: give each identity an address from PREFIX", OPTION_REPEATS },
-	[OPT_LEASES] = { "--leases", "FILE", TUNNEL, "server: record those addresses in FILE",
-			 OPTION_IS_PATH },
-	[OPT_OFFER_ROUTE] = { "--offer-route", "PREFIX", TUNNEL,
+	[OPT_LEASES] = { "--leases", "FILE", TUNNEL | OPENCONNECT,
+			 "server: record those addresses in FILE", OPTION_IS_PATH },
+	[OPT_OFFER_ROUTE] = { "--offer-route", "PREFIX", TUNNEL | OPENCONNECT,
 			      "server: offer clients a route; may be repeated", OPTION_REPEATS },
-	[OPT_DNS] = { "--dns", "ADDRESS|DOMAIN", TUNNEL,
+	[OPT_DNS] = { "--dns", "ADDRESS|DOMAIN", TUNNEL | OPENCONNECT,
 		      "server: offer a name server or a search domain", OPTION_REPEATS },
-	[OPT_ACCEPT_ROUTES] = { "--accept-routes", NULL, TUNNEL,
+	[OPT_ACCEPT_ROUTES] = { "--accept-routes", NULL, TUNNEL | OPENCONNECT,
 				"client: use the routes and DNS that are offered" },
-	[OPT_UP] = { "--up", "COMMAND", TUNNEL, "run COMMAND once the tunnel is set up",
-		     OPTION_REPEATS },
-	[OPT_DOWN] = { "--down", "COMMAND", TUNNEL, "run COMMAND before the tunnel exits",
-		       OPTION_REPEATS },
+	[OPT_UP] = { "--up", "COMMAND", TUNNEL | OPENCONNECT,
+		     "run COMMAND once the tunnel is set up", OPTION_REPEATS },
+	[OPT_DOWN] = { "--down", "COMMAND", TUNNEL | OPENCONNECT,
+		       "run COMMAND before the tunnel exits", OPTION_REPEATS },
 	[OPT_ETHERNET] = { "--ethernet", NULL, TUNNEL, "carry Ethernet frames, not IP packets" },
-	[OPT_KEEPALIVE] = { "--keepalive", "SECONDS", TUNNEL,
+	[OPT_KEEPALIVE] = { "--keepalive", "SECONDS", TUNNEL | OPENCONNECT,
 			    "the keepalive interval; 0 is silent when idle (3)" },
-	[OPT_REKEY_AFTER] = { "--rekey-after", "BYTES", TUNNEL,
+	[OPT_REKEY_AFTER] = { "--rekey-after", "BYTES", TUNNEL | OPENCONNECT,
 			      "renew keys sooner; takes k, M, G" },
+	[OPT_REKEY_TIME] = { "--rekey-time", "SECONDS", OPENCONNECT,
+			     "renew all keys at this interval (7200)" },
+	[OPT_COOKIE_ON_STDIN] = { "--cookie-on-stdin", NULL, OPENCONNECT,
+				  "client: read the cookie from standard input", OPTION_ONLY_FLAG },
+	[OPT_LOGIN_COMMAND] = { "--login-command", "CMD", OPENCONNECT,
+				"client: run CMD for a cookie whenever one is needed" },
+	[OPT_PAM] = { "--pam", "SERVICE", OPENCONNECT,
+		      "server: check passwords with this PAM service" },
+	[OPT_SESSIONS] = { "--sessions", "FOLDER", OPENCONNECT,
+			   "server: keep the sessions there, across restarts", OPTION_IS_PATH },
+	[OPT_MAX_SESSIONS] = { "--max-sessions", "COUNT", OPENCONNECT,
+			       "server: allow one identity so many logins (32)" },
+	[OPT_COOKIE_TIMEOUT] = { "--cookie-timeout", "SECONDS", OPENCONNECT,
+				 "server: end a session that is disconnected so long (300)" },
+	[OPT_SESSION_TIMEOUT] = { "--session-timeout", "SECONDS", OPENCONNECT,
+				  "server: end any session after this time (604800)" },
 	[OPT_TO] = { "--to", "HOST:PORT", PROXY,
 		     "server: the UDP service that gets the datagrams" },
 	[OPT_PROXY_PROTOCOL] = { "--proxy-protocol", NULL, PROXY,
@@ -134,13 +154,53 @@ static const struct option_spec table[OPT_COUNT] = {
 	[OPT_EXTERNAL_KEY] = { "--external-key", NULL, KEY,
 			       "store only --cert; kdtlsd's sign-command has the key" },
 	[OPT_KEYRING] = { "--keyring", "KEYRING", KEY, "user, session or a number (user)" },
-	[OPT_USER] = { "--user", "USER", KEY,
+	[OPT_USER] = { "--user", "USER", KEY | OPENCONNECT,
 		       "root's: the keyring of USER, who may only use the key" },
-	[OPT_JSON] = { "--json", NULL, PERF | TUNNEL | PROXY | KEY | LIST | STATS | SUITES,
+	[OPT_JSON] = { "--json", NULL,
+		       PERF | TUNNEL | PROXY | KEY | LIST | STATS | SUITES | OPENCONNECT,
 		       "print JSON", OPTION_ONLY_FLAG },
-	[OPT_HELP] = { "--help", NULL, NETWORK | KEY | LIST | STATS | SUITES | DOCTOR,
+	[OPT_HELP] = { "--help", NULL, NETWORK | KEY | LIST | STATS | SUITES | DOCTOR | OPENCONNECT,
 		       "print this help", OPTION_ONLY_FLAG },
 };
+
+/* Where an option means something else for kdtls-openconnect */
+static const char *const openconnect_help[OPT_COUNT] = {
+	[OPT_CA] = "trust these CAs; a server lets their clients log in",
+	[OPT_CERT] = "this end's certificate and chain",
+	[OPT_KEY] = "its private key, unless the --cert file has that",
+	[OPT_FINGERPRINT] = "trust the certificate with this SHA-256",
+	[OPT_TIMEOUT] = "limit each step of connecting (server: 30, client: 10)",
+	[OPT_INSECURE] = "client: accept any server; only fingerprints still count",
+	[OPT_CONFIG] = "read settings from FILE; see kdtls-openconnect(8)",
+	[OPT_ALLOW] = "further addresses that a peer may use; may be repeated",
+	[OPT_KEEPALIVE] = "check the peer at this interval (10)",
+	[OPT_USER] = "server: handle the network as USER (nobody)",
+	[OPT_JSON] = "status: print JSON",
+};
+
+static void print_option(enum option_id id, const char *help, int width)
+{
+	char left[32];
+
+	snprintf(left, sizeof(left), "%s %s", table[id].name, table[id].value ?: "");
+	printf("  %-*s%s\n", width, left, help);
+}
+
+static void print_openconnect_help(void)
+{
+	puts("Usage:\n"
+	     "  kdtls-openconnect server ADDRESS PORT  serve OpenConnect clients\n"
+	     "  kdtls-openconnect client HOST PORT     connect to an OpenConnect server\n"
+	     "  kdtls-openconnect --config FILE        either of those, as FILE says\n"
+	     "  kdtls-openconnect status               show those that run, and their peers\n"
+	     "  kdtls-openconnect down                 remove what a killed one has left\n"
+	     "  kdtls-openconnect --version\n\n"
+	     "Options:");
+	for (size_t i = 0; i < OPT_COUNT; i++) {
+		if (table[i].commands & OPENCONNECT)
+			print_option(i, openconnect_help[i] ?: table[i].help, 26);
+	}
+}
 
 static const char *heading(enum command commands)
 {
@@ -178,8 +238,12 @@ static const char *heading(enum command commands)
 
 void print_help(enum command commands)
 {
-	char left[32];
+	unsigned int group = 0;
 
+	if (commands == OPENCONNECT) {
+		print_openconnect_help();
+		return;
+	}
 	puts("Usage:");
 	if (commands & CLIENT)
 		puts("  kdtls client HOST PORT     send input lines as records; print replies");
@@ -217,10 +281,10 @@ void print_help(enum command commands)
 	for (size_t i = 0; i < OPT_COUNT; i++) {
 		if (!(table[i].commands & commands))
 			continue;
-		if (!i || table[i].commands != table[i - 1].commands)
-			printf("\n%s:\n", heading(table[i].commands));
-		snprintf(left, sizeof(left), "%s %s", table[i].name, table[i].value ?: "");
-		printf("  %-23s%s\n", left, table[i].help);
+		if ((table[i].commands & ~OPENCONNECT) != group)
+			printf("\n%s:\n", heading(table[i].commands & ~OPENCONNECT));
+		group = table[i].commands & ~OPENCONNECT;
+		print_option(i, table[i].help, 23);
 	}
 }
 

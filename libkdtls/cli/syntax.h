@@ -17,6 +17,7 @@ enum command {
 	TUNNEL = 128,
 	SUITES = 256,
 	PROXY = 512,
+	OPENCONNECT = 1024, /* the program kdtls-openconnect */
 };
 
 /* Prints the usage and the options of a set of subcommands. */

@@ -16,7 +16,7 @@ void usage_error(const char *fmt, ...)
 	va_start(args, fmt);
 	vwarnx(fmt, args);
 	va_end(args);
-	fputs("Try 'kdtls --help'.\n", stderr);
+	fprintf(stderr, "Try '%s --help'.\n", program_invocation_short_name);
 	exit(EXIT_USAGE);
 }
 

@@ -47,17 +47,22 @@ void count_failure(struct handshake_failures *failures, const struct kdtls_error
 		failures->other++;
 }
 
+void log_failure(struct handshake_failures *failures, const char *peer,
+		 const struct kdtls_error *error)
+{
+	if (failures)
+		count_failure(failures, error);
+	if (may_report())
+		warnx("%s: %s", peer, error->text);
+}
+
 static void report_failure(void *failures, const struct sockaddr *address, socklen_t len,
 			   const struct kdtls_error *error)
 {
 	char peer[KDTLS_SOCKADDR_TEXT_SIZE];
 
-	if (failures)
-		count_failure(failures, error);
-	if (!may_report())
-		return;
 	kdtls_sockaddr_format(address, len, peer);
-	warnx("%s: %s", peer, error->text);
+	log_failure(failures, peer, error);
 }
 
 void report_failures(struct kdtls_listener *listener, struct handshake_failures *failures)

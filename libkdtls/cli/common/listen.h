@@ -20,7 +20,10 @@ struct handshake_failures {
 };
 
 void count_failure(struct handshake_failures *failures, const struct kdtls_error *error);
-/* Has @listener log its failed handshakes, at a limited rate, and count them in any @failures. */
+/* Logs a failed handshake, at a limited rate, and counts it in any @failures. */
+void log_failure(struct handshake_failures *failures, const char *peer,
+		 const struct kdtls_error *error);
+/* Has @listener do that for its own. */
 void report_failures(struct kdtls_listener *listener, struct handshake_failures *failures);
 
 /* Starts a listener that logs failed handshakes, and frees @config. */

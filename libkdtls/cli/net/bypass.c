@@ -46,6 +46,20 @@ static void let_dns_out(struct net_state *state, bool lets_out)
 	state->routing.lets_dns_out = lets_out;
 }
 
+void bypass_use_tcp(struct device *device, uint16_t udp_port)
+{
+	struct routing *routing = &device->state->routing;
+	bool has_changed;
+
+	pthread_mutex_lock(&device->state->lock);
+	has_changed = !routing->uses_tcp || routing->udp_port != udp_port;
+	routing->uses_tcp = true;
+	routing->udp_port = udp_port;
+	pthread_mutex_unlock(&device->state->lock);
+	if (has_changed)
+		state_apply(device, false);
+}
+
 struct bypass_advice bypass_begin(struct device *device, const char *host)
 {
 	struct net_state *state = device->state;

@@ -23,6 +23,9 @@ struct bypass_advice {
 	bool dns_is_down;
 };
 
+/* Has the ways to the server take TCP too, and UDP to @udp_port unless that is 0. */
+void bypass_use_tcp(struct device *device, uint16_t udp_port);
+
 /* If the name @host cannot be looked up otherwise, this lets DNS out of a full tunnel. */
 struct bypass_advice bypass_begin(struct device *device, const char *host);
 /* Opens the way to @addresses. Unlike all else in net/, any thread may call this. */

@@ -30,6 +30,15 @@ bool prefix_list_add_all(struct prefix_list *list, const struct prefix_list *mor
 	return true;
 }
 
+bool prefix_list_has_family(const struct prefix_list *list, int family)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		if (list->items[i].family == family)
+			return true;
+	}
+	return false;
+}
+
 void prefix_list_free(struct prefix_list *list)
 {
 	free(list->items);

@@ -20,6 +20,7 @@ struct prefix_list {
 /* Takes constant time on average. Returns false if memory runs out. */
 bool prefix_list_add(struct prefix_list *list, const struct kdtls_prefix *prefix);
 bool prefix_list_add_all(struct prefix_list *list, const struct prefix_list *more);
+bool prefix_list_has_family(const struct prefix_list *list, int family);
 /* Leaves @list empty. */
 void prefix_list_free(struct prefix_list *list);
 

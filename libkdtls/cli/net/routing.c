@@ -96,9 +96,11 @@ int routing_recover(struct routing *routing, const struct fib *fib)
 		recover_route(routing, route, fib->ifindex);
 	for (const struct fib_rule *rule = set_first(&fib->rules); rule;
 	     rule = set_next(&fib->rules, rule)) {
-		if (rule->priority == PRIORITY_SERVER)
-			routing->server = (struct endpoint){ rule->destination,
-							     rule->destination_ports[0] };
+		if (rule->priority != PRIORITY_SERVER)
+			continue;
+		routing->server = (struct endpoint){ rule->destination,
+						     rule->destination_ports[0] };
+		routing->uses_tcp = !rule->ip_protocol;
 	}
 	return set_sort(&routing->routes);
 }
@@ -222,6 +224,8 @@ static void add_portless_bypass(struct plan *plan, const struct kdtls_prefix *ad
 
 static void plan_way_to_server(struct plan *plan)
 {
+	uint16_t udp_port = plan->routing->udp_port;
+
 	for (size_t i = 0; i < ARRAY_SIZE(plan->servers); i++) {
 		const struct endpoint *server = &plan->servers[i];
 
@@ -229,10 +233,17 @@ static void plan_way_to_server(struct plan *plan)
 			continue;
 		add_bypass(plan, (struct fib_rule){
 					 .priority = i ? PRIORITY_OTHER_SERVER : PRIORITY_SERVER,
-					 .ip_protocol = IPPROTO_UDP,
+					 .ip_protocol = plan->routing->uses_tcp ? 0 : IPPROTO_UDP,
 					 .destination = server->address,
 					 .destination_ports = { server->port, server->port },
 				 });
+		if (udp_port && udp_port != server->port)
+			add_bypass(plan, (struct fib_rule){
+						 .priority = PRIORITY_OTHER_SERVER,
+						 .ip_protocol = IPPROTO_UDP,
+						 .destination = server->address,
+						 .destination_ports = { udp_port, udp_port },
+					 });
 		add_portless_bypass(plan, &server->address);
 	}
 	for (const struct route *route = set_first(&plan->fib->main_routes); route;

@@ -15,7 +15,7 @@
 /* More addresses than the library tries at once */
 #define MAX_CANDIDATES 32
 
-/* An address and a UDP port. The address's family is 0 if there is none. */
+/* An address and a port. The address's family is 0 if there is none. */
 struct endpoint {
 	struct kdtls_prefix address;
 	uint16_t port;
@@ -35,6 +35,8 @@ enum note {
  * @is_full: nothing may leave outside the tunnel
  * @is_apart: the device is in another namespace than the connection, which so needs no way out
  * @lets_dns_out: name servers must be reachable outside a full tunnel
+ * @uses_tcp: the servers' ports are for TCP too
+ * @udp_port: then, a further port of theirs for UDP, or 0
  * @server: the last server that was connected
  * @previous: the one before it, whose connection may still be open
  * @candidates: those that are being tried; unused ones are zero
@@ -45,6 +47,8 @@ struct routing {
 	bool is_full;
 	bool is_apart;
 	bool lets_dns_out;
+	bool uses_tcp;
+	uint16_t udp_port;
 	struct endpoint server;
 	struct endpoint previous;
 	struct endpoint candidates[MAX_CANDIDATES];

@@ -13,16 +13,12 @@
 #define SEPARATORS " \\;"
 
 const char *const identity_labels[IDENTITY_KINDS] = {
-	[ANYONE] = "",
-	[BY_PSK] = "psk:",
-	[BY_NAME] = "name:",
-	[BY_FINGERPRINT] = "sha256:",
+	[ANYONE] = "",	     [BY_PSK] = "psk:", [BY_NAME] = "name:", [BY_FINGERPRINT] = "sha256:",
+	[BY_USER] = "user:",
 };
 
-static bool copy_fact(char **copy, const struct kdtls_session *session, enum kdtls_fact fact)
+static bool copy_text(char **copy, const char *text)
 {
-	const char *text = kdtls_session_fact(session, fact);
-
 	*copy = text ? strdup(text) : NULL;
 	return !text || *copy;
 }
@@ -47,6 +43,8 @@ static char *make_name(const struct identity *identity, bool names_count)
 
 	if (identity->psk)
 		return labelled(BY_PSK, kdtls_identity_show(identity->psk, word));
+	if (identity->user)
+		return make_word(word, identity->user) ? labelled(BY_USER, word) : NULL;
 	if (!identity->fingerprint)
 		return strdup("anonymous");
 	if (names_count && make_word(word, kdtls_credential_name(identity->credential, 0)))
@@ -58,11 +56,40 @@ bool identity_read(struct identity *identity, const struct kdtls_session *sessio
 {
 	*identity = (struct identity){ .credential = kdtls_session_credential(session, NULL) };
 	if ((!identity->credential && !kdtls_session_resumed(session)) ||
-	    !copy_fact(&identity->psk, session, KDTLS_FACT_PSK_IDENTITY) ||
-	    !copy_fact(&identity->fingerprint, session, KDTLS_FACT_PEER_FINGERPRINT) ||
-	    !copy_fact(&identity->subject, session, KDTLS_FACT_PEER_SUBJECT))
+	    !copy_text(&identity->psk, kdtls_session_fact(session, KDTLS_FACT_PSK_IDENTITY)) ||
+	    !copy_text(&identity->fingerprint,
+		       kdtls_session_fact(session, KDTLS_FACT_PEER_FINGERPRINT)) ||
+	    !copy_text(&identity->subject, kdtls_session_fact(session, KDTLS_FACT_PEER_SUBJECT)))
 		return false;
 	identity->name = make_name(identity, names_count);
+	return identity->name;
+}
+
+bool identity_of_credential(struct identity *identity, struct kdtls_credential *credential,
+			    bool names_count)
+{
+	*identity = (struct identity){ .credential = credential };
+	if (copy_text(&identity->fingerprint,
+		      kdtls_credential_fact(credential, KDTLS_FACT_PEER_FINGERPRINT)) &&
+	    copy_text(&identity->subject,
+		      kdtls_credential_fact(credential, KDTLS_FACT_PEER_SUBJECT)))
+		identity->name = make_name(identity, names_count);
+	return identity->name;
+}
+
+bool identity_of_key(struct identity *identity, const char *label, const char *hash)
+{
+	*identity = (struct identity){};
+	if (asprintf(&identity->fingerprint, "%s%s", label, hash) < 0)
+		identity->fingerprint = NULL;
+	return identity->fingerprint && copy_text(&identity->name, identity->fingerprint);
+}
+
+bool identity_of_user(struct identity *identity, const char *user)
+{
+	*identity = (struct identity){};
+	if (copy_text(&identity->user, user))
+		identity->name = make_name(identity, false);
 	return identity->name;
 }
 
@@ -70,6 +97,7 @@ void identity_free(struct identity *identity)
 {
 	kdtls_credential_free(identity->credential);
 	free(identity->psk);
+	free(identity->user);
 	free(identity->fingerprint);
 	free(identity->subject);
 	free(identity->name);

@@ -11,6 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "common/fd_passing.h"
 #include "service/status_socket.h"
 
 #define BACKLOG 16
@@ -22,25 +23,6 @@
 #define LISTENING " 00010000 "
 #define REQUEST_SECONDS 1
 #define REPORT_SECONDS 30
-
-/* The reply is an errno, and with 0 it carries the report. */
-struct reply {
-	int errnum;
-	struct iovec data;
-	struct msghdr header;
-	long control[CMSG_SPACE(sizeof(int)) / sizeof(long)];
-};
-
-static void reply_init(struct reply *reply)
-{
-	*reply = (struct reply){
-		.data = { &reply->errnum, sizeof(reply->errnum) },
-		.header = { .msg_iov = &reply->data,
-			    .msg_iovlen = 1,
-			    .msg_control = reply->control,
-			    .msg_controllen = sizeof(reply->control) },
-	};
-}
 
 static socklen_t make_address(struct sockaddr_un *address, const char *kind, const char *token)
 {
@@ -82,20 +64,10 @@ int status_listen(const char *kind)
 	return fd;
 }
 
+/* The reply is an errno, and with 0 it carries the report. */
 static void send_reply(int fd, int errnum, FILE *report)
 {
-	struct cmsghdr *rights;
-	struct reply reply;
-
-	reply_init(&reply);
-	reply.errnum = errnum;
-	rights = CMSG_FIRSTHDR(&reply.header);
-	*rights = (struct cmsghdr){ CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
-	if (errnum)
-		reply.header.msg_controllen = 0;
-	else
-		*(int *)CMSG_DATA(rights) = fileno(report);
-	sendmsg(fd, &reply.header, MSG_DONTWAIT);
+	send_with_fd(fd, &errnum, sizeof(errnum), MSG_DONTWAIT, errnum ? -1 : fileno(report));
 }
 
 static void answer(int fd, status_fn *write_report, void *arg)
@@ -137,17 +109,16 @@ void status_serve(int listener, status_fn *write_report, void *arg)
 /* Returns the report, or -1 with errno set. */
 static int ask(int fd, const struct status_request *request)
 {
-	struct reply reply;
+	int errnum, report = -1;
 	ssize_t len = -1;
 
-	reply_init(&reply);
 	set_timeout(fd, SO_RCVTIMEO, REPORT_SECONDS);
 	if (send(fd, request, sizeof(*request), 0) >= 0)
-		len = recvmsg(fd, &reply.header, MSG_CMSG_CLOEXEC);
-	if (len > 0 && !reply.errnum && CMSG_FIRSTHDR(&reply.header))
-		return *(int *)CMSG_DATA(CMSG_FIRSTHDR(&reply.header));
+		len = recv_with_fd(fd, &errnum, sizeof(errnum), 0, &report);
+	if (report >= 0)
+		return report;
 	if (len > 0)
-		errno = reply.errnum ?: EMFILE;
+		errno = errnum ?: EMFILE;
 	else if (len < 0 && errno == EAGAIN)
 		errno = ETIMEDOUT;
 	else if (!len || errno == EPIPE || errno == ECONNRESET)

@@ -9,7 +9,7 @@
 #include "net/prefix.h"
 #include "tunnel/claims.h"
 #include "tunnel/connection.h"
-#include "tunnel/rules.h"
+#include "vpn/rules.h"
 
 /* Several connections with one credential can hold an address at once. */
 struct holder {
@@ -78,7 +78,7 @@ void claims_release(struct claims *claims, struct map *table)
 /* Frames are forwarded by MAC address, so an Ethernet device needs no claims. */
 static bool may_claim(const struct connection *connection, const struct kdtls_prefix *address)
 {
-	const struct tunnel_settings *settings = connection->tunnel->settings;
+	const struct tunnel_settings *settings = connection->channel.tunnel->settings;
 
 	return !settings->ethernet && rules_is_shared_address(&settings->rules, address);
 }
@@ -97,8 +97,8 @@ void claims_update(struct claims *claims, struct map *table, const struct connec
 
 		next.is_incomplete |= failure != 0;
 		if (failure == -EADDRINUSE && !claims->is_incomplete)
-			connection_log(connection, "another client has the address %s",
-				       prefix_format(&address, text));
+			channel_log(&connection->channel, "another client has the address %s",
+				    prefix_format(&address, text));
 	}
 	claims_release(claims, table);
 	*claims = next;

@@ -3,7 +3,7 @@
 #ifndef KDTLS_TUNNEL_CLIENT_H
 #define KDTLS_TUNNEL_CLIENT_H
 
-#include "tunnel/tunnel.h"
+#include "vpn/tunnel.h"
 
 int run_tunnel_client(struct tunnel *tunnel);
 

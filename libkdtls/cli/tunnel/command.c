@@ -1,90 +1,65 @@
 // SPDX-License-Identifier: MIT
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <kdtls.h>
 
 #include "common/arguments.h"
-#include "common/fail.h"
-#include "net/device.h"
-#include "service/option_file.h"
-#include "service/service.h"
-#include "service/status_socket.h"
+#include "common/config.h"
+#include "service/settings.h"
 #include "tunnel/client.h"
 #include "tunnel/command.h"
+#include "tunnel/connection.h"
+#include "tunnel/offer.h"
 #include "tunnel/server.h"
-#include "tunnel/settings.h"
-#include "tunnel/status.h"
-#include "tunnel/tunnel.h"
-#include "util/clock.h"
+#include "vpn/command.h"
+#include "vpn/settings.h"
 
-/* "status" and "down" name a tunnel by --dev or --config. Only "status" takes --json. */
-static void expect_only_a_name(const struct arguments *args, bool takes_json)
+static void check_offer(const struct tunnel_settings *settings, const struct arguments *args)
 {
-	if (args->operand_count > 1)
-		usage_error("tunnel %s takes no operand; name a device with --dev",
-			    args->operands[0]);
-	for (const struct argument *option = args->options; option->id != OPT_COUNT; option++) {
-		if (option->id != OPT_DEV && option->id != OPT_CONFIG &&
-		    (option->id != OPT_JSON || !takes_json))
-			usage_error("tunnel %s has no option %s", args->operands[0], option->name);
-	}
+	struct offer_bytes offer;
+
+	offer_encode(&offer, settings->keepalive, &settings->offered);
+	if (offer.len > OFFER_MAX_LEN - OFFER_PEER_ROOM)
+		option_error(
+			option_find(args, OPT_OFFER_ROUTE),
+			"there are too many routes to offer; 4,000 for IPv4 or 1,400 for IPv6 always fit");
 }
 
-/* Mistakes in a file's other settings do not keep its tunnel from being found. */
-static void read_device_name(const struct arguments *args, char name[IFNAMSIZ])
+static void read_options(void *arg, const struct arguments *args)
 {
-	struct arguments flags = *args;
-	struct mistakes mistakes = {};
-	struct option_set set;
-	const char *given;
+	const struct argument *all = option_find(args, OPT_COUNT);
+	struct tunnel_settings *settings = arg;
+	bool is_server = settings->base.is_server;
 
-	flags.operand_count = 0;
-	if (!option_set_load(&set, &flags, &tunnel_settings_kind.format, &mistakes))
-		exit(mistakes.status);
-	given = option_find(&set.args, OPT_DEV)->value;
-	/* The broken line may have been the one that names the device. */
-	if (!given && mistakes.count)
-		exit(mistakes.status);
-	if (snprintf(name, IFNAMSIZ, "%s", given ?: DEFAULT_DEVICE) >= IFNAMSIZ || !*name)
-		usage_error("'%s' cannot name a device", given);
-	option_set_free(&set);
+	if (is_server && !authenticates_clients(args) && !option_count(args, OPT_INSECURE))
+		option_error(
+			all,
+			"a tunnel server would let anyone in; give --ca, --fingerprint, --psk or --psk-file, or else --insecure");
+	tunnel_settings_read_options(settings, args);
+	if (is_server && !option_count(args, OPT_ALLOW) && !option_count(args, OPT_POOL))
+		option_error(
+			all,
+			"a tunnel server needs --allow or --pool, with the addresses that clients may use");
+	check_offer(settings, args);
+	tunnel_settings_read_files(settings, args);
 }
 
-static int run_status(const struct arguments *args)
-{
-	struct status_request request = { .json = option_count(args, OPT_JSON) };
-
-	expect_only_a_name(args, true);
-	if (option_count(args, OPT_DEV) || option_count(args, OPT_CONFIG))
-		read_device_name(args, request.device);
-	return status_print(SERVICE_KIND, &request);
-}
-
-static int run_down(const struct arguments *args)
-{
-	char name[IFNAMSIZ];
-
-	expect_only_a_name(args, false);
-	read_device_name(args, name);
-	return device_remove_leftovers(name);
-}
+static const struct tunnel_kind kind = {
+	.name = "tunnel",
+	.settings = {
+		.format = { .program = "kdtls",
+			    .manual = "kdtls-tunnel.conf(5)",
+			    .version = "1",
+			    .has_sections = true },
+		.size = sizeof(struct tunnel_settings),
+		.read = read_options,
+		.release = tunnel_settings_release,
+		.find_fixed_change = tunnel_settings_find_fixed_change,
+	},
+	.run_server = run_tunnel_server,
+	.run_client = run_tunnel_client,
+	.describe = connection_describe,
+};
 
 int run_tunnel(const struct arguments *args)
 {
-	static struct tunnel tunnel;
-
-	if (args->operand_count && args->operand_count <= MAX_OPERANDS) {
-		if (!strcmp(args->operands[0], "status"))
-			return run_status(args);
-		if (!strcmp(args->operands[0], "down"))
-			return run_down(args);
-	}
-	tunnel.flags = args;
-	tunnel.started_at = kdtls_now_us();
-	tunnel.settings = settings_load(&tunnel_settings_kind, args);
-	if (option_count(args, OPT_CHECK))
-		return settings_check(&tunnel.settings->base);
-	service_open(&tunnel.service, SERVICE_KIND, status_write, &tunnel);
-	return tunnel.settings->base.is_server ? run_tunnel_server(&tunnel) :
-						 run_tunnel_client(&tunnel);
+	return run_vpn(&kind, args);
 }

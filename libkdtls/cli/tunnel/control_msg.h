@@ -1,25 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* The records that a tunnel sends besides packets. docs/tunnel.md specifies the format. */
+/* The records that a tunnel sends besides packets. docs/tunnel-protocol.md has the format. */
 #ifndef KDTLS_TUNNEL_CONTROL_MSG_H
 #define KDTLS_TUNNEL_CONTROL_MSG_H
 
 #include <netinet/in.h>
 #include <stdint.h>
 
-/* A record's first byte, with OpenConnect's values */
-enum record_type {
-	TYPE_DATA = 0,
-	TYPE_PROBE = 3,
-	TYPE_REPLY = 4,
-	TYPE_GOODBYE = 5,
-	TYPE_KEEPALIVE = 7,
-};
+#include "vpn/record.h"
+#include "vpn/rules.h"
 
 /* Distinguishes our control messages from other programs', whose content we ignore. */
 #define CONTROL_MAGIC "kdt\1"
-#define MTU_PROBE_MAGIC "kdtM"
 #define OFFER_MAGIC "kdtO"
-#define MAX_CLAIMS 32
 
 #define FLAG_ETHERNET 0x1
 #define FLAG_RENEW 0x2 /* the server wants a new connection */
@@ -58,22 +50,6 @@ struct control_msg {
 	uint32_t serial;
 	uint8_t instance[8];
 	struct in6_addr claims[MAX_CLAIMS];
-};
-
-/**
- * struct mtu_probe - the wire format; zero padding follows, which a reply may omit
- * @type: TYPE_PROBE or TYPE_REPLY
- * @magic: MTU_PROBE_MAGIC
- * @zero: reserved
- * @size: big-endian; the size of the padded probe
- * @round: big-endian; matches a reply to its probe
- */
-struct mtu_probe {
-	uint8_t type;
-	char magic[4];
-	uint8_t zero;
-	uint16_t size;
-	uint32_t round;
 };
 
 /* With its header, this is within PMTU_BASE. */

@@ -50,6 +50,19 @@ void offer_put_domain(struct offer_bytes *offer, const char *domain)
 	put_item(offer, OFFER_DNS_DOMAIN, domain, strlen(domain));
 }
 
+void offer_encode(struct offer_bytes *offer, int64_t keepalive, const struct net_setup *net)
+{
+	offer->len = 0;
+	for (size_t i = 0; i < net->routes.count; i++)
+		offer_put_prefix(offer, OFFER_ROUTE, &net->routes.items[i]);
+	for (size_t i = 0; i < net->dns_servers.count; i++)
+		offer_put_prefix(offer, OFFER_DNS_SERVER, &net->dns_servers.items[i]);
+	for (size_t i = 0; i < net->search_count; i++)
+		offer_put_domain(offer, net->search_domains[i]);
+	if (keepalive != KEEPALIVE_UNSET)
+		offer_put_keepalive(offer, keepalive);
+}
+
 /* The length of the address tells its family. */
 static bool get_prefix(struct kdtls_prefix *prefix, const uint8_t *value, size_t len)
 {
@@ -67,13 +80,6 @@ static bool get_prefix(struct kdtls_prefix *prefix, const uint8_t *value, size_t
 	return prefix->len <= 8 * (len - 1);
 }
 
-static int add_host(struct prefix_list *list, size_t most, const struct kdtls_prefix *host)
-{
-	if (list->count == most || !prefix_is_unicast_host(host))
-		return -EPROTO;
-	return prefix_list_add(list, host) ? 0 : -ENOMEM;
-}
-
 static int decode_prefix(struct offer *offer, enum offer_item item, const uint8_t *value,
 			 size_t len)
 {
@@ -85,37 +91,19 @@ static int decode_prefix(struct offer *offer, enum offer_item item, const uint8_
 		offer->dropped_source = prefix;
 		return 0;
 	}
-	if (prefix.family == AF_PACKET)
-		return -EPROTO;
-	if (item == OFFER_ADDRESS && offer->net.addresses.count &&
-	    offer->net.addresses.items->family == prefix.family)
-		return -EPROTO;
 	if (item == OFFER_ADDRESS)
-		return add_host(&offer->net.addresses, OFFER_MAX_ADDRESSES, &prefix);
-	if (item == OFFER_DNS_SERVER) {
-		prefix.len = prefix_max_len(prefix.family);
-		return add_host(&offer->net.dns_servers, OFFER_MAX_DNS, &prefix);
-	}
-	prefix = prefix_truncate(&prefix, prefix.len);
-	return prefix_list_add(&offer->net.routes, &prefix) ? 0 : -ENOMEM;
+		return offered_add_address(&offer->net, &prefix);
+	if (item == OFFER_DNS_SERVER)
+		return offered_add_dns_server(&offer->net, &prefix);
+	return offered_add_route(&offer->net, &prefix);
 }
 
 static int decode_domain(struct net_setup *net, const uint8_t *value, size_t len)
 {
-	char domain[UINT8_MAX + 1] = "", **domains;
+	char domain[UINT8_MAX + 1] = "";
 
 	memcpy(domain, value, len);
-	if (net->search_count == OFFER_MAX_DNS || strlen(domain) != len || !is_domain_name(domain))
-		return -EPROTO;
-	domains = reallocarray(net->search_domains, net->search_count + 1, sizeof(*domains));
-	if (!domains)
-		return -ENOMEM;
-	net->search_domains = domains;
-	domains[net->search_count] = strdup(domain);
-	if (!domains[net->search_count])
-		return -ENOMEM;
-	net->search_count++;
-	return 0;
+	return strlen(domain) == len ? offered_add_domain(net, domain) : -EPROTO;
 }
 
 static int decode_item(struct offer *offer, uint8_t item, const uint8_t *value, size_t len)
@@ -156,5 +144,5 @@ int offer_decode(struct offer *offer, const uint8_t *bytes, size_t len)
 	}
 	if (failure)
 		net_setup_free(&offer->net);
-	return failure;
+	return failure == -E2BIG ? -EPROTO : failure;
 }

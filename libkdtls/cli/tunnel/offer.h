@@ -10,15 +10,12 @@
 #include <kdtls.h>
 
 #include "net/setup.h"
+#include "vpn/offered.h"
+#include "vpn/settings.h"
 
 #define OFFER_MAX_LEN 32768
 /* What a server adds for each client: its two addresses, and a dropped source */
 #define OFFER_PEER_ROOM 64
-#define OFFER_MAX_ADDRESSES 2
-#define OFFER_MAX_DNS 16
-
-/* The keepalive interval of an end that was given none */
-#define KEEPALIVE_UNSET (-1)
 
 enum offer_item {
 	OFFER_KEEPALIVE = 1,
@@ -51,6 +48,8 @@ void offer_put_keepalive(struct offer_bytes *offer, int64_t keepalive);
 void offer_put_prefix(struct offer_bytes *offer, enum offer_item item,
 		      const struct kdtls_prefix *prefix);
 void offer_put_domain(struct offer_bytes *offer, const char *domain);
+/* Starts @offer with what an end offers every peer. @keepalive may be KEEPALIVE_UNSET. */
+void offer_encode(struct offer_bytes *offer, int64_t keepalive, const struct net_setup *net);
 
 /* Returns 0, -EPROTO or -ENOMEM. After a success, free @offer->net. Unknown items are skipped. */
 int offer_decode(struct offer *offer, const uint8_t *bytes, size_t len);

@@ -12,11 +12,11 @@
 #include "tunnel/claims.h"
 #include "tunnel/connection.h"
 #include "tunnel/control_msg.h"
-#include "tunnel/entitlement.h"
+#include "vpn/entitlement.h"
 #include "tunnel/offer.h"
 #include "tunnel/peer_table.h"
-#include "tunnel/pool.h"
-#include "tunnel/settings.h"
+#include "vpn/pool.h"
+#include "vpn/settings.h"
 #include "util/clock.h"
 
 void peer_table_init(struct peer_table *table, struct tunnel *tunnel)
@@ -42,21 +42,12 @@ struct peer *peer_table_add(struct peer_table *table, int fd, const struct kdtls
 	return peer;
 }
 
-/* Frees an entitlement that @peer has had, and any temporary lease that nobody else has. */
+/* Frees an entitlement that @peer has had, except for what it has @kept. */
 static void give_up(struct peer_table *table, const struct peer *peer,
 		    struct entitlement *entitlement, const struct entitlement *kept)
 {
-	const char *lease_key = entitlement->lease_key;
-
-	for (const char *key = NULL; (key = entitlement_next_key(entitlement, key));) {
-		if (map_get(&table->holders, map_text(key)) == peer &&
-		    !entitlement_has_key(kept, key))
-			map_remove(&table->holders, map_text(key));
-	}
-	if (lease_key && !map_get(&table->holders, map_text(lease_key)) &&
-	    !entitlement_has_key(kept, lease_key))
-		pool_release(&table->tunnel->settings->pool, lease_key);
-	entitlement_free(entitlement);
+	entitlement_give_up(entitlement, kept, &table->holders, peer,
+			    &table->tunnel->settings->pool);
 }
 
 static void set_counted(struct peer_table *table, struct peer *peer, bool is_counted)
@@ -104,12 +95,12 @@ static void refuse(struct connection *connection, int failure)
 {
 	if (failure == -EACCES) {
 		connection_end(connection, REASON_NO_PREFIX);
-		connection->end_text = "refused, as no --allow gives it a prefix";
+		connection->channel.end_text = "refused, as no --allow gives it a prefix";
 	} else if (failure == -ENOSPC) {
 		connection_end(connection, REASON_POOL_FULL);
 	} else {
 		connection_end(connection, REASON_ERROR);
-		connection->end_text =
+		connection->channel.end_text =
 			failure == -E2BIG ?
 				"refused, as its names together have too many prefixes" :
 				"refused for lack of files or memory";
@@ -142,7 +133,8 @@ static struct peer *find_rival(const struct peer_table *table, const struct peer
 {
 	struct peer *other = map_get(&table->holders, map_text(key));
 
-	return other && other != peer && connection_is_in_use(&other->connection) ? other : NULL;
+	return other && other != peer && channel_is_in_use(&other->connection.channel) ? other :
+											 NULL;
 }
 
 /* A client that renews its own connection sends a goodbye once it has drained the old one. */
@@ -151,7 +143,7 @@ static void replace(struct peer_table *table, struct peer *old, const struct pee
 	bool is_renewal = old->has_probed && next->has_probed &&
 			  instance_of(old) == instance_of(next);
 
-	old->connection.close_at = kdtls_now_us() + (is_renewal ? MAX_DRAIN : MIN_DRAIN);
+	old->connection.channel.close_at = kdtls_now_us() + (is_renewal ? MAX_DRAIN : MIN_DRAIN);
 	set_counted(table, old, false);
 }
 
@@ -164,7 +156,7 @@ static bool hold_keys(struct peer_table *table, struct peer *peer)
 	for (const char *key = NULL; (key = entitlement_next_key(&peer->entitlement, key));) {
 		struct peer *rival = find_rival(table, peer, key);
 
-		if (rival && rival->connection.id > peer->connection.id) {
+		if (rival && rival->connection.channel.id > peer->connection.channel.id) {
 			replace(table, peer, rival);
 			return true;
 		}
@@ -185,12 +177,12 @@ static bool set_allowed(struct peer_table *table, struct peer *peer, const struc
 		      prefix_list_add_all(&allowed, &peer->entitlement.prefixes) &&
 		      prefix_list_add_all(&allowed, &table->tunnel->settings->rules.shared);
 
-	if (is_set && !connection->id)
-		is_set = connection_attach(connection, old, allowed.items, allowed.count);
+	if (is_set && !connection->channel.id)
+		is_set = connection_attach(connection, old, &allowed);
 	else if (is_set && (allowed.count != peer->allowed.count ||
 			    memcmp(allowed.items, peer->allowed.items,
 				   allowed.count * sizeof(*allowed.items))))
-		is_set = connection_allow(connection, allowed.items, allowed.count);
+		is_set = connection_allow(connection, &allowed);
 	prefix_list_free(is_set ? &peer->allowed : &allowed);
 	if (is_set)
 		peer->allowed = allowed;
@@ -200,20 +192,19 @@ static bool set_allowed(struct peer_table *table, struct peer *peer, const struc
 void peer_send_offer(struct peer *peer)
 {
 	struct connection *connection = &peer->connection;
-	const struct offer_bytes *common = &connection->tunnel->settings->offer;
+	const struct tunnel_settings *settings = connection->channel.tunnel->settings;
 	struct offer_bytes offer;
 
 	peer->needs_offer = false;
-	if (!connection_is_in_use(connection))
+	if (!channel_is_in_use(&connection->channel))
 		return;
-	offer.len = common->len;
-	memcpy(offer.bytes, common->bytes, common->len);
+	offer_encode(&offer, settings->keepalive, &settings->offered);
 	for (int i = 0; i < POOL_FAMILIES; i++) {
 		if (peer->entitlement.addresses[i].family)
 			offer_put_prefix(&offer, OFFER_ADDRESS, &peer->entitlement.addresses[i]);
 	}
-	if (connection->dropped_source.family)
-		offer_put_prefix(&offer, OFFER_DROPPED_SOURCE, &connection->dropped_source);
+	if (connection->channel.dropped_source.family)
+		offer_put_prefix(&offer, OFFER_DROPPED_SOURCE, &connection->channel.dropped_source);
 	peer->needs_offer = !connection_offer(connection, &offer);
 }
 
@@ -225,8 +216,8 @@ static void log_addresses(const struct peer *peer, const struct kdtls_prefix bef
 		const struct kdtls_prefix *address = &peer->entitlement.addresses[i];
 
 		if (address->family && (!before || memcmp(address, &before[i], sizeof(*address))))
-			connection_log(&peer->connection, "its address is %s",
-				       prefix_format(address, text));
+			channel_log(&peer->connection.channel, "its address is %s",
+				    prefix_format(address, text));
 	}
 }
 
@@ -238,7 +229,8 @@ static struct peer *find_predecessor(const struct peer_table *table, const struc
 	for (const char *key = NULL; (key = entitlement_next_key(&peer->entitlement, key));) {
 		struct peer *rival = find_rival(table, peer, key);
 
-		if (rival && (!newest || rival->connection.id > newest->connection.id))
+		if (rival &&
+		    (!newest || rival->connection.channel.id > newest->connection.channel.id))
 			newest = rival;
 	}
 	return newest;
@@ -267,7 +259,7 @@ static void admit(struct peer_table *table, struct peer *peer)
 	if (!set_allowed(table, peer, old ? &old->connection : NULL) || !hold_keys(table, peer)) {
 		if (old)
 			claims_hand_over(&old->claims, &table->claimed, &old->connection);
-		if (!connection->end_text)
+		if (!connection->channel.end_text)
 			refuse(connection, -ENOMEM);
 		return;
 	}
@@ -285,13 +277,13 @@ static bool synchronize(struct peer_table *table, struct peer *peer)
 	if (peer->has_probed && !entitlement_add_process(&peer->entitlement, table->tunnel,
 							 &connection->identity, instance_of(peer)))
 		return false;
-	if (!connection->close_at && !hold_keys(table, peer))
+	if (!connection->channel.close_at && !hold_keys(table, peer))
 		return false;
-	if (connection->close_at)
+	if (connection->channel.close_at)
 		claims_prune(&peer->claims, &table->claimed, connection);
 	else
 		claims_update(&peer->claims, &table->claimed, connection, &peer->probe);
-	return set_allowed(table, peer, NULL) || connection->end_text;
+	return set_allowed(table, peer, NULL) || connection->channel.end_text;
 }
 
 void peer_table_refresh(struct peer_table *table, struct peer *peer)
@@ -302,7 +294,7 @@ void peer_table_refresh(struct peer_table *table, struct peer *peer)
 
 	mark_fresh(table, peer);
 	connection_recheck(connection);
-	if (!connection->id || connection->end_text)
+	if (!connection->channel.id || connection->channel.end_text)
 		return;
 	failure = entitle(table, peer) ?: synchronize(table, peer) ? 0 : -ENOMEM;
 	if (failure) {
@@ -311,7 +303,7 @@ void peer_table_refresh(struct peer_table *table, struct peer *peer)
 	}
 	log_addresses(peer, before.addresses);
 	/* The new settings may allow that source. If not, it is reported again. */
-	connection->dropped_source.family = 0;
+	connection->channel.dropped_source.family = 0;
 	peer_send_offer(peer);
 }
 
@@ -321,9 +313,9 @@ void peer_table_update(struct peer_table *table, struct peer *peer)
 
 	if (peer->is_stale)
 		peer_table_refresh(table, peer);
-	if (connection->end_text)
+	if (connection->channel.end_text)
 		return;
-	if (connection->id)
+	if (connection->channel.id)
 		peer->needs_sync = !synchronize(table, peer);
 	else
 		admit(table, peer);

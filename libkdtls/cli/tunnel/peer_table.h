@@ -15,8 +15,8 @@
 #include "tunnel/claims.h"
 #include "tunnel/connection.h"
 #include "tunnel/control_msg.h"
-#include "tunnel/entitlement.h"
-#include "tunnel/tunnel.h"
+#include "vpn/entitlement.h"
+#include "vpn/tunnel.h"
 
 /**
  * struct peer - one connection of a client

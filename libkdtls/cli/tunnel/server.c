@@ -2,7 +2,6 @@
 /* kdtls tunnel server */
 #include <err.h>
 #include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
@@ -15,28 +14,22 @@
 #include "common/listen.h"
 #include "net/device.h"
 #include "net/setup.h"
-#include "service/notify.h"
 #include "service/service.h"
 #include "tunnel/connection.h"
 #include "tunnel/control_msg.h"
-#include "tunnel/cpu_sockets.h"
+#include "vpn/cpu_sockets.h"
 #include "tunnel/peer_table.h"
-#include "tunnel/pool.h"
+#include "vpn/pool.h"
 #include "tunnel/server.h"
-#include "tunnel/settings.h"
-#include "tunnel/spoofing.h"
-#include "tunnel/tunnel.h"
+#include "vpn/settings.h"
+#include "vpn/spoofing.h"
+#include "vpn/tunnel.h"
 #include "util/clock.h"
 #include "util/limits.h"
 #include "util/macros.h"
 #include "util/sockaddr.h"
 
 #define MAX_EVENTS 64
-/* After a reload, checking peers takes turns of this length with serving them. */
-#define REFRESH_SLICE (20 * USEC_PER_MSEC)
-
-/* Descriptors reserved for the sockets that device calls open briefly */
-#define DEVICE_FDS 3
 /* Of the remaining descriptors, 1/4 are for handshakes and 1/16 for replaced connections. */
 #define HANDSHAKE_SHARE 4
 #define RENEWAL_SHARE 16
@@ -70,10 +63,10 @@ static void update_epoll(struct server *server, int operation, struct peer *peer
 	struct connection *connection = &peer->connection;
 	struct epoll_event event = { EPOLLIN, { .ptr = peer } };
 
-	if (!connection->key_expiring)
+	if (!connection->channel.key_expiring)
 		event.events |= EPOLLPRI;
-	if (epoll_ctl(server->epoll, operation, connection->socket, &event))
-		connection->end_text = "cannot poll the socket";
+	if (epoll_ctl(server->epoll, operation, connection->channel.socket, &event))
+		connection->channel.end_text = "cannot poll the socket";
 }
 
 static void send_probe(struct connection *connection)
@@ -81,7 +74,7 @@ static void send_probe(struct connection *connection)
 	struct control_msg probe = { .type = TYPE_PROBE };
 
 	/* Only a client can start a handshake. */
-	if (connection->key_expiring || connection->wants_renewal)
+	if (connection->channel.key_expiring || connection->wants_renewal)
 		probe.flags = FLAG_RENEW;
 	connection_send_control(connection, &probe);
 }
@@ -89,7 +82,7 @@ static void send_probe(struct connection *connection)
 /* Closing does not end the watch while a command that is starting has a copy of the descriptor. */
 static void remove_peer(struct server *server, struct peer *peer, enum reason reason)
 {
-	epoll_ctl(server->epoll, EPOLL_CTL_DEL, peer->connection.socket, NULL);
+	epoll_ctl(server->epoll, EPOLL_CTL_DEL, peer->connection.channel.socket, NULL);
 	peer_table_remove(&server->table, peer, reason);
 }
 
@@ -97,17 +90,17 @@ static void remove_if_ended(struct server *server, struct peer *peer)
 {
 	const struct connection *connection = &peer->connection;
 
-	if (connection->close_at) {
-		if (connection->end_text || kdtls_now_us() >= connection->close_at)
+	if (connection->channel.close_at) {
+		if (connection->channel.end_text || kdtls_now_us() >= connection->channel.close_at)
 			remove_peer(server, peer, REASON_REPLACED);
 		return;
 	}
-	if (!connection->end_text)
+	if (!connection->channel.end_text)
 		return;
-	if (connection->id)
-		connection_log(connection, "%s", connection->end_text);
+	if (connection->channel.id)
+		channel_log(&connection->channel, "%s", connection->channel.end_text);
 	else
-		connection_log_handshake(connection, connection->end_text);
+		connection_log_handshake(connection, connection->channel.end_text);
 	remove_peer(server, peer, connection->reason);
 }
 
@@ -138,10 +131,10 @@ static void receive_records(struct server *server, struct peer *peer)
 		/* All that counts in a client's offer is its keepalive interval. */
 		if (received.has_offer)
 			net_setup_free(&received.offer.net);
-		if (!connection->end_text && (changed || !connection->id))
+		if (!connection->channel.end_text && (changed || !connection->channel.id))
 			peer_table_update(&server->table, peer);
 		/* A reply ahead of the first offer would tell the client that there is none. */
-		if (!connection->end_text && !(received.is_control && peer->needs_offer))
+		if (!connection->channel.end_text && !(received.is_control && peer->needs_offer))
 			connection_reply(connection, &received);
 	}
 }
@@ -156,10 +149,10 @@ static void serve_peers(struct server *server)
 		struct connection *connection = &peer->connection;
 
 		if (events[i].events & EPOLLPRI)
-			connection_handle_pollpri(connection);
-		if (events[i].events & EPOLLPRI && connection->key_expiring) {
+			channel_handle_pollpri(&connection->channel);
+		if (events[i].events & EPOLLPRI && connection->channel.key_expiring) {
 			update_epoll(server, EPOLL_CTL_MOD, peer);
-			if (connection->id)
+			if (connection->channel.id)
 				send_probe(connection);
 		}
 		receive_records(server, peer);
@@ -183,9 +176,9 @@ static void accept_peer(struct server *server)
 	remove_if_ended(server, peer);
 }
 
-static void tell_dropped_source(struct connection *connection)
+static void tell_dropped_source(struct channel *channel)
 {
-	peer_send_offer((struct peer *)connection);
+	peer_send_offer((struct peer *)channel);
 }
 
 static void tick(struct server *server)
@@ -202,10 +195,11 @@ static void tick(struct server *server)
 		bool is_suspect = connection_tick(connection);
 
 		next = TAILQ_NEXT(peer, link);
-		if (connection_is_in_use(connection) &&
-		    (is_suspect || connection->key_expiring || connection->wants_renewal))
+		if (channel_is_in_use(&connection->channel) &&
+		    (is_suspect || connection->channel.key_expiring || connection->wants_renewal))
 			send_probe(connection);
-		if ((peer->claims.is_incomplete || peer->needs_sync) && !connection->end_text)
+		if ((peer->claims.is_incomplete || peer->needs_sync) &&
+		    !connection->channel.end_text)
 			peer_table_update(table, peer);
 		if (peer->needs_offer)
 			peer_send_offer(peer);
@@ -232,26 +226,12 @@ static int limit_handshakes(const struct server *server, struct kdtls_config *co
 	return kdtls_config_set_number(config, KDTLS_MAX_HANDSHAKES, server->max_handshakes, error);
 }
 
-/* Brings the listener and the device in line with @settings. Logs and returns false on failure. */
-static bool apply_settings(struct server *server, const struct tunnel_settings *settings)
+static bool prepare_settings(void *server, struct tunnel_settings *next)
 {
 	struct kdtls_error error;
 
-	if (!kdtls_listener_set_config(server->listener, settings->base.config, &error))
-		return tunnel_reserve(server->tunnel, settings) &&
-		       device_configure(server->tunnel->device, &settings->net);
-	warnx("%s", error.text);
-	return false;
-}
-
-/* Does all that can fail without changing anything. Logs and returns false on failure. */
-static bool prepare_settings(struct server *server, struct tunnel_settings *next)
-{
-	struct kdtls_error error = { .text = "out of memory" };
-
-	if (!limit_handshakes(server, next->base.config, &error) &&
-	    pool_inherit(&next->pool, &server->tunnel->settings->pool, &server->table.holders))
-		return settings_freeze(&next->base) && pool_prepare(&next->pool);
+	if (!limit_handshakes(server, next->base.config, &error))
+		return true;
 	warnx("%s", error.text);
 	return false;
 }
@@ -259,18 +239,16 @@ static bool prepare_settings(struct server *server, struct tunnel_settings *next
 static void reload(struct server *server)
 {
 	struct tunnel *tunnel = server->tunnel;
-	struct tunnel_settings *next = settings_begin_reload(&tunnel->settings->base,
-							     tunnel->flags);
-	bool is_valid = next && prepare_settings(server, next);
+	struct tunnel_settings *next = tunnel_reload_server(tunnel, &server->table.holders,
+							    prepare_settings, server);
+	struct kdtls_error error;
 	struct peer *peer;
 
-	if (is_valid && !apply_settings(server, next)) {
-		apply_settings(server, tunnel->settings);
-		is_valid = false;
-	}
-	if (!is_valid) {
-		settings_free(next);
-		settings_end_reload(NULL);
+	if (!next)
+		return;
+	if (kdtls_listener_set_config(server->listener, next->base.config, &error)) {
+		warnx("%s", error.text);
+		tunnel_cancel_reload(tunnel, next);
 		return;
 	}
 	settings_free(tunnel->settings);
@@ -285,20 +263,17 @@ static void refresh_peers(struct server *server)
 	int64_t until = kdtls_now_us() + REFRESH_SLICE;
 	struct peer_table *table = &server->table;
 	struct peer *peer;
-	char summary[96];
 
 	while ((peer = TAILQ_FIRST(&table->stale))) {
 		if (kdtls_now_us() >= until)
 			return;
 		peer_table_refresh(table, peer);
-		server->dropped += peer->is_counted && peer->connection.end_text;
+		server->dropped += peer->is_counted && peer->connection.channel.end_text;
 		remove_if_ended(server, peer);
 	}
 	if (!server->is_reloading)
 		return;
-	snprintf(summary, sizeof(summary), "reloaded; clients kept: %zu, dropped: %zu",
-		 table->clients, server->dropped);
-	settings_end_reload(summary);
+	tunnel_end_reload(table->clients, server->dropped);
 	server->is_reloading = false;
 	server->dropped = 0;
 }
@@ -325,9 +300,6 @@ static void start_server(struct server *server)
 	report_failures(server->listener, &tunnel->failures);
 	cpu_sockets_open(&server->cpu_sockets, kdtls_listener_socket(server->listener));
 	kdtls_sockaddr_format_local(kdtls_listener_socket(server->listener), tunnel->listening);
-	if (!pool_prepare(&settings->pool) || !apply_settings(server, settings))
-		exit(EXIT_FAILURE);
-	tunnel_start_hooks(tunnel, &settings->net.addresses);
 }
 
 static enum service_event poll_once(struct server *server)
@@ -362,13 +334,7 @@ int run_tunnel_server(struct tunnel *tunnel)
 	enum service_event event;
 
 	start_server(&server);
-	/* No client is served before the --up commands end, as they may set up a firewall. */
-	event = service_wait_for_hooks(&tunnel->service);
-	if (!service_is_exit(event)) {
-		tunnel->device->keep_on_exit = false;
-		warnx("listening on %s", tunnel->listening);
-		notify_manager("READY=1");
-	}
+	event = tunnel_start_server(tunnel);
 	for (; !service_is_exit(event); event = poll_once(&server)) {
 		if (event == SERVICE_RELOAD)
 			reload(&server);

@@ -3,7 +3,7 @@
 #ifndef KDTLS_TUNNEL_SERVER_H
 #define KDTLS_TUNNEL_SERVER_H
 
-#include "tunnel/tunnel.h"
+#include "vpn/tunnel.h"
 
 int run_tunnel_server(struct tunnel *tunnel);
 

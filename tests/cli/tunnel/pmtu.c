@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "tunnel/pmtu.h"
+#include "vpn/pmtu.h"
 
 #define ROUTE 1450
 #define NARROW 1300

@@ -11,9 +11,9 @@ SLOW_GUEST_TESTS += $(addprefix tests/cli/tunnel/,traffic.test clients.test life
 	mtu.test trust.test fd-limit.test reload.test pool.test status.test idle.test credentials.test)
 TEST_HELPERS += $(UNCHECKED_PEER) $(TUNNEL_CROWD)
 
-$(PMTU_SEARCH): libkdtls/cli/tunnel/pmtu.c libkdtls/cli/tunnel/pmtu.h
+$(PMTU_SEARCH): libkdtls/cli/vpn/pmtu.c libkdtls/cli/vpn/pmtu.h
 $(OFFER_TEST): $(addprefix libkdtls/cli/,tunnel/offer.c tunnel/offer_channel.c \
-	net/prefix.c net/setup.c net/dns.c)
+	vpn/offered.c net/prefix.c net/setup.c net/dns.c)
 # The linker drops the functions of net/ that need a device.
 $(OFFER_TEST): private CFLAGS += $(SANITIZE) $(COMMAND_CFLAGS) -ffunction-sections -Wl,--gc-sections
 $(PMTU_SEARCH) $(OFFER_TEST) $(UNCHECKED_PEER) $(TUNNEL_CROWD): $(BUILD)/%: %.c $(LIBKDTLS)
