@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* A client's way to a new TLS connection: its login, TCP, the handshake and CONNECT. It blocks. */
+#ifndef KDTLS_OPENCONNECT_DIAL_H
+#define KDTLS_OPENCONNECT_DIAL_H
+
+#include <kdtls.h>
+
+#include "openconnect/cookie.h"
+#include "openconnect/stream.h"
+#include "openconnect/terms.h"
+#include "service/identity.h"
+#include "vpn/dialer.h"
+
+/* The errnum of a dial whose cookie the server has refused, and of one whose login has failed */
+#define COOKIE_REFUSED EKEYREVOKED
+#define LOGIN_FAILED ENOKEY
+
+/**
+ * struct dial - has no lock: the dialer's thread has it while the dialer is busy
+ * @login: the cookie, which outlasts an attempt. A refusal empties it
+ * @stream: the result, or NULL
+ * @terms: what the server has granted on it
+ * @identity: who the server is. It has no credential if only the login's pin vouches for it
+ * @trusted_until: when its chain or a CRL expires, or 0
+ */
+struct dial {
+	struct login_result login;
+	struct stream *stream;
+	struct terms terms;
+	struct identity identity;
+	__s64 trusted_until;
+};
+
+/* Its argument is a struct dial. */
+dial_fn dial_server;
+/* Frees those results that are still in @dial. */
+void dial_clear(struct dial *dial);
+
+#endif /* KDTLS_OPENCONNECT_DIAL_H */
