@@ -44,7 +44,8 @@ check-all: test-setup $(FOREIGN:%=test-programs-%)
 	@tests/run --kernel debug --patience 2 $(STRESS_TESTS) $(call guests,debug) \
 		--host --patience 4 $(PACKAGE_TESTS) $(SLOW_HOST_TESTS) $(call guests,6.12) \
 		--kernel 6.12 $(SCALE_TESTS) --kernel 6.12 --patience 2 $(RECIPE_TESTS) \
-		--kernel 6.12 --patience 2 $(filter-out $(RECIPE_TESTS),$(SLOW_GUEST_TESTS)) \
+		--kernel 6.12 --patience 2 $(OPENCONNECT_INTEROP_TESTS) \
+		--kernel 6.12 --patience 2 $(filter-out $(RECIPE_TESTS) $(OPENCONNECT_INTEROP_TESTS),$(SLOW_GUEST_TESTS)) \
 		$(foreach kernel,6.1 6.12-rt latest,--kernel $(kernel) $(OTHER_GUEST_TESTS) $(SOCKET_TESTS)) \
 		$(foreach arch,$(FOREIGN),--kernel 6.12 --arch $(arch) --patience 2 $(call foreign_tests,$(arch))) \
 		--host --lint $(HOST_TESTS)

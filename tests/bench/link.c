@@ -116,10 +116,12 @@ const char *tunnel_address(const char *name, int peer, bool at_server)
 {
 	/* ESP's transport mode has no inner addresses. */
 	bool is_direct = strstr(name, "-plain") || strstr(name, "-esp");
+	/* An OpenConnect server takes the first address of its pool. */
+	bool is_second = strstr(name, "-openconnect") ? !at_server : at_server;
 	static char text[32];
 
 	snprintf(text, sizeof(text), "%s%d", is_direct ? LINK_NETWORK : TUNNEL_NETWORK,
-		 2 * peer + 1 + at_server);
+		 2 * peer + 1 + is_second);
 	return text;
 }
 

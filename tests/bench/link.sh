@@ -50,5 +50,5 @@ run_case() {
 
 	programs=$(tests/bench/programs <<<"$2") && tunnel open "$2" || return
 	"${programs%%$'\n'*}" "$@" ${BATCH:+"$BATCH"} || status=$?
-	tunnel close "$2" && return $status
+	tunnel close "$2" "$1" && return $status
 }

@@ -5,6 +5,7 @@
 # sender's has its peers. A peer's addresses end in an odd number, which $peers lists, and it
 # talks to the next even one. So plain routes lead each flow into its own peer's device, which
 # is named after that number. The server's device is carry1.
+. tests/bench/openconnect.sh
 
 readonly TUNNEL_KEY=00112233445566778899aabbccddeeff
 
@@ -207,7 +208,7 @@ close_proxy() {
 	stop_ends
 }
 
-# tunnel open|close CASE: the one that the case's name asks for, if any
+# tunnel open|close CASE [ACTION]: the one that the case's name asks for, if any
 tunnel() {
 	local kind count=1 peers
 
@@ -216,11 +217,12 @@ tunnel() {
 	proxy-*) kind=proxy ;;
 	*wireguard*) kind=wireguard ;;
 	*-ovpn) kind=ovpn ;;
+	*-openconnect*) kind=openconnect ;;
 	*-kdtls*) kind=kdtls ;;
 	iperf-*ssl*) kind=tun ;;
 	*) return 0 ;;
 	esac
 	[[ $2 != */* ]] || count=${2#*/}
 	mapfile -t peers < <(seq 1 2 $((2 * count)))
-	"$1_$kind" "$2"
+	"$1_$kind" "${@:2}"
 }

@@ -40,15 +40,27 @@ def tunnel_table:
 			("\($work)-*\($peers)\($at)" | code), ($kernel | split(".")[:2] | join(".")), ($costs[] | grouped),
 			(ratio($costs[3]; $costs[0, 2]) | decimals(2))]);
 
+# Each row is compared with the stock pair on the same transport.
+def openconnect_table:
+	table("One TCP stream through OpenConnect, per 1,200 bytes on seg"; 4;
+		["Case", "Client", "Server", "Transport", "Cost", "Client's share", "Server's share", "This / stock pair"];
+		names("^(?<name>iperf-.*openconnect.*)") as $case | find($case; 1200; "seg") as $row
+		| (if $case | endswith("-tcp") then ["TLS", "-tcp"] else ["DTLS", ""] end) as [$transport, $suffix]
+		| def program($role; $stock): if $case | test("-kdtls-openconnect(-tcp|-\($role))?$") then "kdtls" else $stock end;
+		[($case | code), program("client"; "openconnect"), program("server"; "ocserv"), $transport, ($row.cost | grouped),
+			($row.client_percent | if . then (., 100 - .) * $row.cost / 100 | grouped else "", "" end),
+			(ratio($row.cost; cost("iperf-openconnect\($suffix)"; 1200; "seg")) | decimals(2))]);
+
 def cost_tables:
 	against_libraries,
 	matrix("A message, sent and received"; message_cases; .cost | grouped),
 	table("One TCP stream of iperf3, per 1,200 bytes on seg"; 2;
 		["Case", "Cipher", "Cost", "`iperf-kdtls` / this", "System calls"];
-		names("^(?<name>iperf-[^@/]+)$") as $case | find($case; 1200; "seg") as $row
+		names("^(?!.*-openconnect)(?<name>iperf-[^@/]+)$") as $case | find($case; 1200; "seg") as $row
 		| [($case | code), ($case | cipher), ($row.cost | grouped),
 			(ratio(cost("iperf-kdtls"; 1200; "seg"); $row.cost) | decimals(2)), ($row.syscalls | decimals(3))]),
 	tunnel_table,
+	openconnect_table,
 	matrix("A datagram through both ends of a proxy"; "^proxy-"; .cost | grouped),
 	matrix("A round trip"; "-echo$"; .cost | grouped),
 	matrix("An echo server with 64 peers, per request"; "-busy$"; .cost | grouped),

@@ -25,6 +25,8 @@ def ratio_targets: [
 	["The cipher alone, in runs of 64 B", "kdtls-cipher", only("OpenSSL's EVP"; "evp-cipher"), 64, "none", null, 0.20],
 	["A TCP stream in a tunnel", "iperf-kdtls", only("WireGuard"; "iperf-wireguard"), 1200, "seg", 0.45],
 	["A TCP stream in a tunnel", "iperf-kdtls", only("ESP"; "iperf-esp"), 1200, "seg", 0.75],
+	["A TCP stream in an OpenConnect tunnel", "iperf-kdtls-openconnect", only("openconnect and ocserv"; "iperf-openconnect"), 1200, "seg", 0.35],
+	["The same with UDP blocked", "iperf-kdtls-openconnect-tcp", only("openconnect and ocserv"; "iperf-openconnect-tcp"), 1200, "seg", 1.00],
 	["One 64 B packet at a time in a tunnel", "sparse-kdtls", only("ESP"; "sparse-esp"), 64, "seg", 0.95],
 	["Bursts of 1,200 B through a proxy", "proxy-kdtls", only("socat"; "proxy-socat"), 1200, "seg", 0.60],
 	["One 1,200 B datagram at a time through a proxy", "proxy-sparse-kdtls", only("socat"; "proxy-sparse-socat"), 1200, "seg", 0.60],

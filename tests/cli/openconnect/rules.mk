@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: MIT
+
+STOCK := $(BUILD)/tests/cli/openconnect/stock
+GUEST_TESTS += tests/cli/openconnect/interop-smoke.test
+# These are long enough to get a guest of their own.
+OPENCONNECT_INTEROP_TESTS := $(patsubst %,tests/cli/openconnect/interop-%.test,traffic logins paths restarts crowd)
+SLOW_GUEST_TESTS += $(OPENCONNECT_INTEROP_TESTS)
+TEST_HELPERS += $(STOCK)/trixie
+check-all: $(STOCK)/bookworm
+
+# Debian's ocserv and openconnect, each release's in a root of its own
+$(STOCK)/bookworm $(STOCK)/trixie:
+	@mkdir -p $(@D)
+	folder=$$(tests/vm/root $(@F) ocserv openconnect) && ln -sfn "$$folder" $@
