@@ -30,6 +30,7 @@ static const struct tunnel_kind kind = {
 	.read_input = read_client_cookie,
 	.run_server = run_openconnect_server,
 	.run_client = run_openconnect_client,
+	.log_out = log_out_identity,
 	.describe = transport_describe,
 };
 

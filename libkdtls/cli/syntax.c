@@ -193,6 +193,7 @@ static void print_openconnect_help(void)
 	     "  kdtls-openconnect client HOST PORT     connect to an OpenConnect server\n"
 	     "  kdtls-openconnect --config FILE        either of those, as FILE says\n"
 	     "  kdtls-openconnect status               show those that run, and their peers\n"
+	     "  kdtls-openconnect logout IDENTITY      end that client's sessions at a server\n"
 	     "  kdtls-openconnect down                 remove what a killed one has left\n"
 	     "  kdtls-openconnect --version\n\n"
 	     "Options:");

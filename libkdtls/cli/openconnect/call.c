@@ -49,6 +49,8 @@ const struct call *call_receive(int socket, int *fd)
 	if (len < (ssize_t)CALL_HEAD)
 		return NULL;
 	call.chain.len = MIN(len - CALL_HEAD, sizeof(call.chain.der));
+	if (call.source.family != AF_INET)
+		call.source.family = AF_INET6;
 	TERMINATE(call.tls.peer);
 	TERMINATE(call.tls.protocol);
 	TERMINATE(call.tls.suite);

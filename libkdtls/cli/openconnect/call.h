@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A server is two processes. The worker has no privilege, and does TLS, HTTP, XML and the DTLS
- * handshakes. The main process has the device and the sessions, and parses nothing that a stranger
- * sends. The worker makes these calls to it, one at a time, and is not trusted in any of them.
+ * handshakes. The main process has the device and the sessions, and parses a certificate only once
+ * a confined process has found it trusted. The worker makes these calls to it, one at a time. Only
+ * the worker can know a client's address, and that it holds its certificate's key; all else in a
+ * call is checked.
  */
 #ifndef KDTLS_OPENCONNECT_CALL_H
 #define KDTLS_OPENCONNECT_CALL_H

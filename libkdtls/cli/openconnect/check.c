@@ -71,7 +71,8 @@ int check_start(struct check *check, const struct oc_settings *settings,
 	}
 	errnum = errno;
 	close(sockets[1]);
-	if (check->process > 0)
+	check->is_running = check->process > 0;
+	if (check->is_running)
 		return sockets[0];
 	close(sockets[0]);
 	check->process = 0;
@@ -90,12 +91,18 @@ void check_finish(struct check *check, struct verdict *verdict)
 
 	close(check->verdict);
 	kill(-check->process, SIGKILL);
-	/* Without CAP_KILL, a process that has changed its user can only be left to end by itself. */
-	waitpid(check->process, NULL, !kill(check->process, SIGKILL) || has_verdict ? 0 : WNOHANG);
-	check->process = 0;
+	kill(check->process, SIGKILL);
+	check->is_running = false;
 	if (!has_verdict)
 		*verdict = (struct verdict){ .text = "the check was not completed" };
 	verdict->user[sizeof(verdict->user) - 1] = '\0';
 	verdict->text[sizeof(verdict->text) - 1] = '\0';
 	snprintf(verdict->text, sizeof(verdict->text), "%s", escaped(verdict->text, NULL));
+}
+
+bool check_is_free(struct check *check)
+{
+	if (check->process && !check->is_running && waitpid(check->process, NULL, WNOHANG))
+		check->process = 0;
+	return !check->process;
 }

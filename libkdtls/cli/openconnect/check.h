@@ -52,9 +52,15 @@ struct question {
 	const char *host;
 };
 
-/* A running check: its process, and the pipe with its verdict */
+/**
+ * struct check - free when zeroed
+ * @process: it is 0 once that has been reaped
+ * @is_running: check_finish() is still due
+ * @verdict: the pipe that the verdict comes through, while it is running
+ */
 struct check {
 	pid_t process;
+	bool is_running;
 	int verdict;
 };
 
@@ -65,7 +71,9 @@ struct check {
 int check_start(struct check *check, const struct oc_settings *settings,
 		const struct question *question);
 bool check_is_done(const struct check *check);
-/* Ends the process, whether it is done or not. */
+/* Kills the process, whether it is done or not, and does not wait for it. */
 void check_finish(struct check *check, struct verdict *verdict);
+/* Reaps the process of a finished check, and returns whether @check can be used again. */
+bool check_is_free(struct check *check);
 
 #endif /* KDTLS_OPENCONNECT_CHECK_H */

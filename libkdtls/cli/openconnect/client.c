@@ -127,7 +127,7 @@ static void handle_dial_error(struct client *client)
 	struct dialer *dialer = &client->dialer;
 	const struct kdtls_error *error = &dialer->error;
 
-	/* Whoever has just logged in by hand should learn at once that the server is not trusted. */
+	/* Whoever has just logged in should learn at once that the server is not trusted. */
 	if (!settings->login_command &&
 	    (error->errnum == COOKIE_REFUSED ||
 	     (error->kind == KDTLS_ERROR_VERIFY && !dialer->has_connected)))

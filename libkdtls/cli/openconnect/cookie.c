@@ -90,9 +90,21 @@ static bool names_server(char *line)
 	return value_of(line, "HOST") || value_of(line, "CONNECT_URL") || value_of(line, "RESOLVE");
 }
 
+/* Returns false if @line sets no variable that we know, and else any *@problem with it. */
+static bool read_variable(struct login_result *result, char *line, const char **problem)
+{
+	const char *cookie = value_of(line, "COOKIE"), *pin = value_of(line, "FINGERPRINT");
+
+	if (cookie)
+		*problem = *result->cookie ? "COOKIE is given twice" : read_cookie(result, cookie);
+	else if (pin)
+		*problem = read_pin(result, pin);
+	return cookie || pin || names_server(line);
+}
+
 static const char *read_lines(struct login_result *result, FILE *input, char buffer[MAX_LINE])
 {
-	const char *problem = NULL, *value;
+	const char *problem = NULL;
 	bool has_variables = false;
 
 	for (int count = 0; !problem && fgets(buffer, MAX_LINE, input); count++) {
@@ -103,14 +115,8 @@ static const char *read_lines(struct login_result *result, FILE *input, char buf
 		line = trim(buffer);
 		if (!*line)
 			continue;
-		value = value_of(line, "COOKIE");
-		if (value)
-			problem = *result->cookie ? "COOKIE is given twice" :
-						    read_cookie(result, value);
-		else if ((value = value_of(line, "FINGERPRINT")))
-			problem = read_pin(result, value);
-		else if (!names_server(line))
-			/* A bare cookie is all there is, and whoever types it sends no end of file. */
+		/* Whoever types a bare cookie sends no end of file. */
+		if (!read_variable(result, line, &problem))
 			return has_variables ? "a line is not from openconnect --authenticate" :
 					       read_cookie(result, line);
 		has_variables = true;

@@ -37,7 +37,7 @@ struct attempt {
 
 static bool log_in(struct attempt *attempt)
 {
-	const char *argv[] = { "/bin/sh", "-c", attempt->settings->login_command, NULL };
+	const char *const argv[] = { "/bin/sh", "-c", attempt->settings->login_command, NULL };
 	struct login_result *login = &attempt->dial->login;
 	const char *problem = "out of memory";
 	int ends[2], status = 0;

@@ -82,6 +82,7 @@ static struct answer *end_login(struct dialog *dialog)
 	if (dialog->check >= 0)
 		close(dialog->check);
 	dialog->check = -1;
+	dialog->has_freed_check = true;
 	call_begin(CALL_END_LOGIN)->login = dialog->login;
 	return call_make(dialog->link->socket, -1, NULL);
 }

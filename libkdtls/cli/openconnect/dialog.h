@@ -32,6 +32,7 @@ enum dialog_state {
  * @form: its last reply, until that is used
  * @login: names the login that @check belongs to
  * @tries_certificate: that login is by its certificate
+ * @has_freed_check: a check of its own has ended, so another login may start
  * @certificate_failed: so that is not tried again
  * @packets: once connected, its fallback peer's descriptor, or -1
  * @app_id: and the connection's name
@@ -48,6 +49,7 @@ struct dialog {
 	struct form_reply form;
 	uint64_t login;
 	bool tries_certificate;
+	bool has_freed_check;
 	bool certificate_failed;
 	int packets;
 	uint8_t app_id[APP_ID_LEN];

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include <expat.h>
 
@@ -87,9 +89,30 @@ static void begin_doctype(void *reader, const char *name, const char *system_id,
 	refuse(reader);
 }
 
+/* Expat copies the document, and with it the password. */
+static void wipe_and_free(void *memory)
+{
+	if (memory)
+		explicit_bzero(memory, malloc_usable_size(memory));
+	free(memory);
+}
+
+static void *move_and_wipe(void *old, size_t size)
+{
+	void *memory = malloc(size);
+
+	if (memory && old) {
+		memcpy(memory, old, MIN(size, malloc_usable_size(old)));
+		wipe_and_free(old);
+	}
+	return memory;
+}
+
 bool form_parse(struct form_reply *reply, const char *xml, size_t len)
 {
-	struct reader reader = { .parser = XML_ParserCreate(NULL), .reply = reply };
+	static const XML_Memory_Handling_Suite memory = { malloc, move_and_wipe, wipe_and_free };
+	struct reader reader = { .parser = XML_ParserCreate_MM(NULL, &memory, NULL),
+				 .reply = reply };
 	bool is_valid;
 
 	*reply = (struct form_reply){};

@@ -3,7 +3,8 @@
  * After a few failures each one brings a wait, which doubles. A success forgives nothing, or a
  * guesser could log in to an account of their own in between. Only time does.
  *
- * A user's wait applies only to sources that have failed lately. So a crowd of machines gets few
+ * A source is an IPv4 address or an IPv6 /64. A site, which has many of the latter, is counted too.
+ * A user's wait applies only to sites that have failed lately. So a crowd of machines gets few
  * tries each, and yet cannot lock the user out.
  */
 #include <ctype.h>
@@ -18,6 +19,7 @@
 #include "openconnect/guessing.h"
 
 #define SOURCE_TRIES 5
+#define SITE_TRIES 50
 #define USER_TRIES 10
 #define FIRST_WAIT (5 * (int64_t)USEC_PER_SEC)
 #define MOST_DOUBLINGS 9
@@ -40,9 +42,23 @@ struct failures {
 	char key[];
 };
 
-struct kdtls_prefix source_network(const struct kdtls_prefix *address)
+struct kdtls_prefix source_site(const struct kdtls_prefix *address)
 {
-	return prefix_truncate(address, address->family == AF_INET ? 32 : 64);
+	return prefix_truncate(address, address->family == AF_INET ? 32 : 48);
+}
+
+static const char *site_key(const struct kdtls_prefix *address, char key[KEY_SIZE])
+{
+	struct kdtls_prefix site = source_site(address);
+
+	return prefix_format(&site, key);
+}
+
+static const char *source_key(const struct kdtls_prefix *address, char key[KEY_SIZE])
+{
+	struct kdtls_prefix source = prefix_truncate(address, address->family == AF_INET ? 32 : 64);
+
+	return prefix_format(&source, key);
 }
 
 void guessing_init(struct guessing *guessing)
@@ -72,17 +88,37 @@ static int64_t count_at(const struct failures *failures, int64_t now)
 	return MAX(failures->count - MAX(now - failures->wait_until, 0) / FORGET_INTERVAL, 0);
 }
 
+static const struct failures *find(const struct guessing *guessing, const char *key)
+{
+	return map_get(&guessing->records, map_text(key));
+}
+
+static int64_t wait_of(const struct failures *failures, int64_t now)
+{
+	return failures ? MAX(failures->wait_until - now, 0) : 0;
+}
+
 int64_t guessing_wait(const struct guessing *guessing, const struct kdtls_prefix *source,
 		      const char *user, int64_t now)
 {
-	const struct failures *of_source, *of_user;
+	const struct failures *of_site;
+	char key[KEY_SIZE];
+	int64_t of_source, of_user;
+
+	of_site = find(guessing, site_key(source, key));
+	of_source = wait_of(find(guessing, source_key(source, key)), now);
+	if (!count_at(of_site, now))
+		return of_source;
+	of_user = wait_of(find(guessing, user_key(user, key)), now);
+	return MAX(MAX(of_source, of_user), wait_of(of_site, now));
+}
+
+bool guessing_is_last_try(const struct guessing *guessing, const struct kdtls_prefix *source,
+			  int64_t now)
+{
 	char key[KEY_SIZE];
 
-	of_source = map_get(&guessing->records, map_text(prefix_format(source, key)));
-	if (!count_at(of_source, now))
-		return 0;
-	of_user = map_get(&guessing->records, map_text(user_key(user, key)));
-	return MAX(MAX(of_source->wait_until, of_user ? of_user->wait_until : 0) - now, 0);
+	return count_at(find(guessing, source_key(source, key)), now) >= SOURCE_TRIES - 1;
 }
 
 static void forget_oldest(struct guessing *guessing)
@@ -134,6 +170,8 @@ void guessing_count_failure(struct guessing *guessing, const struct kdtls_prefix
 {
 	char key[KEY_SIZE];
 
-	add_failure(guessing, prefix_format(source, key), SOURCE_TRIES, now);
+	add_failure(guessing, source_key(source, key), SOURCE_TRIES, now);
+	if (source->family != AF_INET)
+		add_failure(guessing, site_key(source, key), SITE_TRIES, now);
 	add_failure(guessing, user_key(user, key), USER_TRIES, now);
 }

@@ -3,6 +3,7 @@
 #ifndef KDTLS_OPENCONNECT_GUESSING_H
 #define KDTLS_OPENCONNECT_GUESSING_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/queue.h>
@@ -24,13 +25,16 @@ struct guessing {
 	size_t count;
 };
 
-/* Returns what counts as one client: an IPv4 address, or an IPv6 /64. */
-struct kdtls_prefix source_network(const struct kdtls_prefix *address);
+/* Returns all that one subscriber may have: an IPv4 address, or an IPv6 /48. */
+struct kdtls_prefix source_site(const struct kdtls_prefix *address);
 
 void guessing_init(struct guessing *guessing);
-/* Returns how long the network @source must still wait before it tries a password of @user. */
+/* Returns how long the address @source must still wait before it tries a password of @user. */
 int64_t guessing_wait(const struct guessing *guessing, const struct kdtls_prefix *source,
 		      const char *user, int64_t now);
+/* Whether its next failure brings a wait, so that it may make only one try at a time. */
+bool guessing_is_last_try(const struct guessing *guessing, const struct kdtls_prefix *source,
+			  int64_t now);
 void guessing_count_failure(struct guessing *guessing, const struct kdtls_prefix *source,
 			    const char *user, int64_t now);
 

@@ -12,8 +12,8 @@
 #include "openconnect/login.h"
 #include "util/clock.h"
 
-/* A source's further logins wait, so that it cannot make many guesses before the first has failed. */
-#define MAX_PER_SOURCE 4
+/* A site's further logins wait, or it could make many guesses before the first has failed. */
+#define MAX_PER_SITE 4
 /* For a check without prompts, and for one in which a person may have to answer some */
 #define CHECK_TIMEOUT (60 * (int64_t)USEC_PER_SEC)
 #define LOGIN_TIMEOUT (300 * (int64_t)USEC_PER_SEC)
@@ -31,22 +31,28 @@ void logins_init(struct logins *logins, struct session_table *sessions)
 	guessing_init(&logins->guessing);
 }
 
-/* Returns NULL if there is none, or if @source has its share. */
-static struct login *find_free(struct logins *logins, enum check_kind kind,
-			       const struct kdtls_prefix *source)
+static struct login *find_free(struct logins *logins, enum check_kind kind)
 {
-	struct login *found = NULL;
-	int of_source = 0;
+	for (int i = 0; i < MAX_CHECKS; i++) {
+		if (check_is_free(&logins->running[kind][i].check))
+			return &logins->running[kind][i];
+	}
+	return NULL;
+}
+
+static bool has_its_share(const struct logins *logins, enum check_kind kind,
+			  const struct kdtls_prefix *source, int64_t now)
+{
+	struct kdtls_prefix site = source_site(source);
+	int count = 0;
 
 	for (int i = 0; i < MAX_CHECKS; i++) {
-		struct login *login = &logins->running[kind][i];
+		const struct login *login = &logins->running[kind][i];
 
-		if (!login->check.process)
-			found = login;
-		else
-			of_source += source && !memcmp(&login->source, source, sizeof(*source));
+		count += login->check.is_running && prefix_contains(&site, &login->source);
 	}
-	return of_source < MAX_PER_SOURCE ? found : NULL;
+	return count >= MAX_PER_SITE || (count && kind == CHECK_PASSWORD &&
+					 guessing_is_last_try(&logins->guessing, source, now));
 }
 
 static int refuse(struct answer *answer, enum http_status status, const char *text)
@@ -72,11 +78,9 @@ static int begin(struct logins *logins, struct login *login, const struct call *
 		 struct question *question)
 {
 	struct session_record *record = &login->record;
-	struct kdtls_prefix host = call->source;
 	int fd;
 
-	host.len = prefix_max_len(host.family);
-	question->host = prefix_format(&host, record->host);
+	question->host = prefix_format(&login->source, record->host);
 	strcpy(login->peer, call->tls.peer);
 	if (question->kind == CHECK_PASSWORD) {
 		strcpy(record->user, call->text);
@@ -98,7 +102,8 @@ int login_start(struct logins *logins, const struct call *call, struct answer *a
 	struct question question = { .kind = call->chain.len ? CHECK_CERTIFICATE : CHECK_PASSWORD,
 				     .chain = &call->chain,
 				     .user = call->text };
-	struct kdtls_prefix source = source_network(&call->source);
+	struct kdtls_prefix source = prefix_truncate(&call->source,
+						     prefix_max_len(call->source.family));
 	bool has_password = question.kind == CHECK_PASSWORD;
 	int64_t now = kdtls_now_us(), wait = 0;
 	struct login *login;
@@ -110,7 +115,9 @@ int login_start(struct logins *logins, const struct call *call, struct answer *a
 		wait = guessing_wait(&logins->guessing, &source, call->text, now);
 	if (wait)
 		return refuse_guess(call, answer, wait);
-	login = find_free(logins, question.kind, &source);
+	login = has_its_share(logins, question.kind, &source, now) ?
+			NULL :
+			find_free(logins, question.kind);
 	if (!login)
 		return refuse(answer, STATUS_BUSY, "");
 	*login = (struct login){ .id = ++logins->last_id,
@@ -179,7 +186,7 @@ void login_end(struct logins *logins, const struct call *call, struct answer *an
 		for (int i = 0; i < MAX_CHECKS; i++) {
 			struct login *login = &logins->running[kind][i];
 
-			if (login->check.process && login->id == call->login) {
+			if (login->check.is_running && login->id == call->login) {
 				finish_login(logins, login, answer);
 				return;
 			}
@@ -217,7 +224,7 @@ static void start_account_checks(struct logins *logins, int64_t now)
 
 		if (!*question.user || session->has_ended || now < session->account_check_at)
 			continue;
-		login = find_free(logins, CHECK_ACCOUNT, NULL);
+		login = find_free(logins, CHECK_ACCOUNT);
 		fd = login ? check_start(&login->check, settings_of(logins), &question) : -1;
 		if (fd < 0)
 			return;
@@ -234,7 +241,7 @@ static void finish_due(struct logins *logins, int64_t now)
 		for (int i = 0; i < MAX_CHECKS; i++) {
 			struct login *login = &logins->running[kind][i];
 
-			if (!login->check.process)
+			if (check_is_free(&login->check) || !login->check.is_running)
 				continue;
 			if (kind != CHECK_ACCOUNT && now >= login->deadline)
 				finish_login(logins, login, NULL);

@@ -16,11 +16,11 @@
 #define LOGIN_FDS (CHECK_KINDS * MAX_CHECKS + 3)
 
 /**
- * struct login - one running check; it is free while its process is 0
+ * struct login - the place for one check
  * @check: the process
  * @id: names it to the worker
  * @deadline: when it is cut short, from kdtls_now_us()
- * @source: the network that the client is in
+ * @source: the client's address
  * @peer: its address, for messages
  * @record: the session that it would start, or only the key of the one whose account it checks
  */

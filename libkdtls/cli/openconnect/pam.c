@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -96,6 +97,14 @@ static int start(const char *service, const char *user, const struct pam_conv *c
 				 strndupa(service, slash + 1 - service), handle);
 }
 
+/* Some directories take a name in any case, and each spelling would be an identity of its own. */
+static const char *canonical_name(const char *user)
+{
+	const struct passwd *account = getpwnam(user);
+
+	return account && !strcasecmp(account->pw_name, user) ? account->pw_name : user;
+}
+
 static bool is_outage(int status)
 {
 	return status == PAM_AUTHINFO_UNAVAIL || status == PAM_SYSTEM_ERR ||
@@ -123,6 +132,8 @@ void pam_check(const char *service, const struct question *question, int socket,
 	if (!is_login && status == PAM_NEW_AUTHTOK_REQD)
 		status = PAM_SUCCESS;
 	status = status ?: pam_get_item(handle, PAM_USER, &user);
+	if (!status && user)
+		user = canonical_name(user);
 	if (!status && (!user || !is_user_name(user)))
 		status = PAM_USER_UNKNOWN;
 	if (!status)

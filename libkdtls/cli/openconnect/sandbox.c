@@ -2,6 +2,7 @@
 #include <err.h>
 #include <errno.h>
 #include <grp.h>
+#include <netinet/in.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #include <linux/capability.h>
+#include <linux/kdtls.h>
 #include <seccomp.h>
 
 #include "openconnect/sandbox.h"
@@ -53,7 +55,6 @@ static const char *const allowed_calls[] = {
 	"send",
 	"sendmsg",
 	"sendto",
-	"setsockopt",
 	"shutdown",
 	"time",
 	"timerfd_settime",
@@ -64,6 +65,9 @@ static const char *const allowed_calls[] = {
 
 /* These are allowed unless they would make memory executable. */
 static const char *const mapping_calls[] = { "mmap", "mmap2", "mprotect" };
+
+/* Not SOL_SOCKET: with SO_LINGER, a socket could block the main process when that closes it. */
+static const int option_levels[] = { IPPROTO_TCP, SOL_DTLS };
 
 /* The parent's handlers would delete the device. Those added later run first, so this ends them. */
 static void skip_exit_handlers(void)
@@ -110,13 +114,16 @@ static int allow(scmp_filter_ctx filter, const char *name, unsigned int conditio
 /* Returns 0 or -errno. Other calls fail and do not kill, since libraries try some in passing. */
 static int filter_calls(void)
 {
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
 	int failure = filter ? 0 : -ENOMEM;
 
 	for (size_t i = 0; i < ARRAY_SIZE(allowed_calls) && !failure; i++)
 		failure = allow(filter, allowed_calls[i], 0);
 	for (size_t i = 0; i < ARRAY_SIZE(mapping_calls) && !failure; i++)
 		failure = allow(filter, mapping_calls[i], 1);
+	for (size_t i = 0; i < ARRAY_SIZE(option_levels) && !failure; i++)
+		failure = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(setsockopt), 1,
+					   SCMP_A1(SCMP_CMP_EQ, option_levels[i]));
 	failure = failure ?: seccomp_load(filter);
 	seccomp_release(filter);
 	return failure;

@@ -336,30 +336,37 @@ static void stop_worker(struct server *server)
 	waitpid(server->worker, NULL, 0);
 }
 
+static struct server the_server;
+
+size_t log_out_identity(const char *name)
+{
+	return session_table_log_out(&the_server.sessions, name);
+}
+
 int run_openconnect_server(struct tunnel *tunnel)
 {
-	static struct server server;
+	struct server *server = &the_server;
 	enum service_event event;
 
-	server.tunnel = tunnel;
+	server->tunnel = tunnel;
 	tunnel->device = device_open(tunnel->settings->device, false);
 	raise_file_limit();
-	start_worker(&server);
+	start_worker(server);
 	event = tunnel_start_server(tunnel);
-	session_table_open(&server.sessions, tunnel);
-	server.sessions.max_connected = MAX(spare_files() - LOGIN_FDS - DEVICE_FDS, CLIENT_SHARE) /
-					CLIENT_SHARE;
-	logins_init(&server.logins, &server.sessions);
+	session_table_open(&server->sessions, tunnel);
+	server->sessions.max_connected = MAX(spare_files() - LOGIN_FDS - DEVICE_FDS, CLIENT_SHARE) /
+					 CLIENT_SHARE;
+	logins_init(&server->logins, &server->sessions);
 	answer_begin();
-	if (!answer_send(server.link.socket, -1))
-		lose_worker(&server);
-	for (; !service_is_exit(event); event = poll_once(&server)) {
+	if (!answer_send(server->link.socket, -1))
+		lose_worker(server);
+	for (; !service_is_exit(event); event = poll_once(server)) {
 		if (event == SERVICE_RELOAD)
-			reload(&server);
+			reload(server);
 	}
-	stop_worker(&server);
-	logins_stop(&server.logins);
-	session_table_close(&server.sessions);
+	stop_worker(server);
+	logins_stop(&server->logins);
+	session_table_close(&server->sessions);
 	tunnel_begin_exit(tunnel, event);
 	return EXIT_SUCCESS;
 }

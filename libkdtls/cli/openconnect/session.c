@@ -18,7 +18,7 @@
 #define COOKIE_BYTES 32
 /* How stale the file of a connected session may be when the server is killed */
 #define TOUCH_INTERVAL (60 * USEC_PER_SEC)
-/* How long a client has to rekey by itself, after the announced time and after a key nears its limit */
+/* How long a client has to rekey by itself: after the announced time, and at a key's limit */
 #define REKEY_GRACE (600 * USEC_PER_SEC)
 #define KEY_GRACE USEC_PER_SEC
 
@@ -269,6 +269,22 @@ static int take_entitlement(struct session_table *table, struct session *session
 	return 0;
 }
 
+/* Returns false if @session's account has no other session that holds addresses and is away. */
+static bool end_absent_sibling(struct session_table *table, const struct session *session)
+{
+	struct session *other;
+
+	TAILQ_FOREACH(other, &table->sessions, link) {
+		if (other->has_ended || !other->entitlement.keys_len ||
+		    has_connection(table, other) || strcmp(other->account, session->account))
+			continue;
+		session_end(table, other,
+			    "the pool is full, and a newer login needs its addresses");
+		return true;
+	}
+	return false;
+}
+
 /*
  * An identity's first machine gets its own addresses, and each further one borrows others. What
  * --allow gives cannot be lent, so there the newest login takes over.
@@ -390,7 +406,9 @@ int session_connect(struct session_table *table, struct session *session,
 		*problem = "the server has no room; raise its limit on open files";
 		return -1;
 	}
-	failure = has_addresses(session) ? 0 : assign_addresses(table, session);
+	do
+		failure = has_addresses(session) ? 0 : assign_addresses(table, session);
+	while (failure == -ENOSPC && end_absent_sibling(table, session));
 	*problem = explain(failure);
 	if (failure || RAND_bytes(session->app_id, sizeof(session->app_id)) != 1 ||
 	    !map_set(&table->by_app_id, MAP_KEY(session->app_id), session))
@@ -443,6 +461,20 @@ void session_table_tick(struct session_table *table)
 		TAILQ_REMOVE(&table->sessions, session, link);
 		free_session(session);
 	}
+}
+
+size_t session_table_log_out(struct session_table *table, const char *name)
+{
+	struct session *session;
+	size_t count = 0;
+
+	TAILQ_FOREACH(session, &table->sessions, link) {
+		if (session->has_ended || strcmp(session->identity.name, name))
+			continue;
+		session_end(table, session, "the operator has logged it out");
+		count++;
+	}
+	return count;
 }
 
 void session_table_mark_stale(struct session_table *table)

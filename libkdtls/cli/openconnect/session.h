@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A server's sessions. One lasts from a login until its cookie ends, over any number of connections. */
+/* A server's sessions. One lasts from a login until its cookie ends, over many connections. */
 #ifndef KDTLS_OPENCONNECT_SESSION_H
 #define KDTLS_OPENCONNECT_SESSION_H
 
@@ -83,6 +83,8 @@ void session_table_open(struct session_table *table, struct tunnel *tunnel);
 void session_table_close(struct session_table *table);
 /* Runs the timers of all sessions, and frees those that have ended. */
 void session_table_tick(struct session_table *table);
+/* Ends all sessions of the identity with that @name, and returns their number. */
+size_t session_table_log_out(struct session_table *table, const char *name);
 
 /* After a reload, marks all as stale. The next call checks them until @until; true means done. */
 void session_table_mark_stale(struct session_table *table);

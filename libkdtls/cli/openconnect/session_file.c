@@ -39,7 +39,7 @@ static const char *find_problem(const char *path)
 		return strerror(errno);
 	if (!S_ISDIR(status.st_mode))
 		return strerror(ENOTDIR);
-	if (status.st_uid != geteuid() || status.st_mode & (S_IWGRP | S_IWOTH))
+	if (status.st_uid != geteuid() || status.st_mode & 0022)
 		return "another user can write there";
 	return NULL;
 }
@@ -56,7 +56,7 @@ char *session_folder_open(const char *given, const char *device)
 		return path;
 	if (given)
 		errx(EXIT_FAILURE, "cannot keep the sessions in %s: %s", path, problem);
-	warnx("cannot keep the sessions in %s: %s; without --sessions FOLDER, clients must log in again after a restart",
+	warnx("cannot keep the sessions in %s: %s; without --sessions FOLDER, a restart ends them",
 	      path, problem);
 	free(path);
 	return NULL;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The folder that keeps a server's sessions across restarts. kdtls-openconnect(8) has its format. */
+/* The folder that keeps sessions across restarts. kdtls-openconnect(8) has its format. */
 #ifndef KDTLS_OPENCONNECT_SESSION_FILE_H
 #define KDTLS_OPENCONNECT_SESSION_FILE_H
 
@@ -38,7 +38,7 @@ struct session_record {
 	uint8_t *chain;
 };
 
-/* Takes ownership of @record->chain. @last_seen is when its client was last known to be connected. */
+/* Takes ownership of @record->chain. @last_seen is when its client was last connected. */
 typedef void session_record_fn(void *arg, struct session_record *record, time_t last_seen);
 
 /*

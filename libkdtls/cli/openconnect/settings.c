@@ -13,7 +13,7 @@
 #include "openconnect/settings.h"
 #include "openconnect/tls.h"
 
-#define SECONDS(count) ((int64_t)(count)*USEC_PER_SEC)
+#define SECONDS(count) (USEC_PER_SEC * (int64_t)(count))
 #define DEFAULT_USER "nobody"
 #define DEFAULT_MAX_SESSIONS 32
 #define MOST_SESSIONS 4096
@@ -137,7 +137,7 @@ static void check_server(struct oc_settings *settings, const struct arguments *a
 	read_user(settings, option_find(args, OPT_USER));
 }
 
-/* The protocol gives a client routes and name servers only of a family in which it has an address. */
+/* A client gets routes and name servers only of a family in which it has an address. */
 static void check_families(struct tunnel_settings *settings, const struct argument *option,
 			   const struct prefix_list *offered)
 {

@@ -10,14 +10,44 @@
 #include "openconnect/error.h"
 #include "openconnect/stream.h"
 #include "openconnect/tls.h"
+#include "util/clock.h"
 
 /* Packets should wait in the device, whose queue is fair and short, and not in TCP's buffer. */
 #define MAX_UNSENT 65536
 /* Only a peer that asks for answers and never reads them can cause so much. */
 #define MAX_BACKLOG (256 << 10)
 #define HTTP_READS 8
+#define SOCKET_READS 2
 
-struct stream *stream_new(SSL_CTX *context, int fd, bool is_server)
+/* OpenSSL returns only for application data, so a flood of other records would hold the thread. */
+static long limit_reads(BIO *socket, int operation, const char *data, size_t len, int flags,
+			long number, int result, size_t *done)
+{
+	struct stream *stream = (struct stream *)BIO_get_callback_arg(socket);
+
+	if (operation != BIO_CB_READ || stream->reads_left-- > 0)
+		return result;
+	BIO_set_retry_read(socket);
+	return -1;
+}
+
+/* Each key update costs far more to handle than to send. */
+static void limit_messages(int is_sent, int version, int type, const void *message, size_t len,
+			   SSL *ssl, void *arg)
+{
+	static const struct throttle_limit limit = { .burst = 32,
+						     .refill = 4,
+						     .interval_ms = 1000 };
+	struct stream *stream = arg;
+	unsigned long refused;
+
+	if (!is_sent && type == SSL3_RT_HANDSHAKE &&
+	    !throttle_allow(&stream->messages, &limit, kdtls_now_ms(), &refused))
+		set_error(&stream->error, KDTLS_ERROR_PROTOCOL, EPROTO,
+			  "the peer sends too many handshake messages");
+}
+
+struct stream *stream_new(struct ssl_ctx_st *context, int fd, bool is_server)
 {
 	/* Most of the input buffer is never touched, and so takes no memory. */
 	struct stream *stream = malloc(sizeof(*stream));
@@ -35,7 +65,11 @@ struct stream *stream_new(SSL_CTX *context, int fd, bool is_server)
 	memset(stream, 0, offsetof(struct stream, input));
 	stream->socket = fd;
 	stream->ssl = ssl;
+	BIO_set_callback_ex(in, limit_reads);
+	BIO_set_callback_arg(in, (char *)stream);
 	SSL_set_bio(ssl, in, out);
+	SSL_set_msg_callback(ssl, limit_messages);
+	SSL_set_msg_callback_arg(ssl, stream);
 	if (is_server)
 		SSL_set_accept_state(ssl);
 	else
@@ -71,6 +105,7 @@ static bool check(struct stream *stream, int result)
 
 bool stream_handshake(struct stream *stream)
 {
+	stream->reads_left = SOCKET_READS;
 	return SSL_is_init_finished(stream->ssl) ||
 	       (!stream_has_ended(stream) && check(stream, SSL_do_handshake(stream->ssl)));
 }
@@ -87,6 +122,7 @@ bool stream_read(struct stream *stream)
 {
 	size_t len;
 
+	stream->reads_left = SOCKET_READS;
 	stream->has_more = !stream_has_ended(stream) &&
 			   check(stream,
 				 SSL_read_ex(stream->ssl, stream->input + stream->input_len,

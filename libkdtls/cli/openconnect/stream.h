@@ -10,6 +10,7 @@
 #include <kdtls.h>
 #include <openssl/ssl.h>
 
+#include "common/throttle.h"
 #include "openconnect/http.h"
 #include "openconnect/tls.h"
 
@@ -22,6 +23,8 @@
  * @ssl: its TLS state
  * @error: why it has ended; the kind is 0 until then
  * @has_more: input may wait that poll() does not show
+ * @reads_left: how many more reads of the socket the current call to OpenSSL may make
+ * @messages: limits the handshake messages that the peer sends
  * @input_len: of @input
  * @input: what has been received and not yet consumed
  */
@@ -30,6 +33,8 @@ struct stream {
 	SSL *ssl;
 	struct kdtls_error error;
 	bool has_more;
+	int reads_left;
+	struct throttle messages;
 	size_t input_len;
 	uint8_t input[STREAM_INPUT_SIZE];
 };
@@ -40,7 +45,7 @@ static inline bool stream_has_ended(const struct stream *stream)
 }
 
 /* Takes ownership of the non-blocking socket @fd. Returns NULL without memory. */
-struct stream *stream_new(SSL_CTX *context, int fd, bool is_server);
+struct stream *stream_new(struct ssl_ctx_st *context, int fd, bool is_server);
 /* Sends what the socket takes at once, with a close_notify, and closes it. Takes NULL. */
 void stream_free(struct stream *stream);
 

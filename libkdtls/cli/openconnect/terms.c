@@ -308,8 +308,8 @@ static bool read_headers(struct net_setup *net, const struct http_message *respo
 	char shown[MAX_VALUE];
 
 	for (; reader->name; reader++) {
-		for (const char *value = NULL;
-		     (value = http_next_header(response, reader->name, value));) {
+		for (const char *value = http_header(response, reader->name); value;
+		     value = http_next_header(response, reader->name, value)) {
 			int failure = reader->read(net, value);
 
 			if (failure == -ENOMEM)

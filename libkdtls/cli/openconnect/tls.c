@@ -49,9 +49,10 @@ static int accept_any_chain(X509_STORE_CTX *store, void *arg)
 
 static bool restrict_context(SSL_CTX *context)
 {
-	/* Each connection is a full handshake, so each login and each rekey proves everything anew. */
+	/* Each handshake is a full one, so each login and each rekey proves everything anew. */
 	SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION |
-					     SSL_OP_NO_TICKET | SSL_OP_IGNORE_UNEXPECTED_EOF);
+					     SSL_OP_NO_TICKET | SSL_OP_CLEANSE_PLAINTEXT |
+					     SSL_OP_IGNORE_UNEXPECTED_EOF);
 	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
 	SSL_CTX_set_num_tickets(context, 0);
 	SSL_CTX_set_max_cert_list(context, MAX_CHAIN_LEN);

@@ -76,7 +76,7 @@ static inline bool transport_is_connected(const struct transport *transport)
 	return transport->fallback.channel.id;
 }
 
-/* Starts on a new TLS connection. Returns its fallback peer's descriptor, or logs and returns -1. */
+/* Starts on a new TLS connection. Returns its fallback peer's descriptor, or logs why -1. */
 int transport_connect(struct transport *transport, const struct tls_facts *tls, unsigned int mtu);
 void transport_log_up(const struct transport *transport);
 /* Hangs that descriptor up, and lets DTLS drain. Returns false if it must be called again. */

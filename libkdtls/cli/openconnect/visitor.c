@@ -87,6 +87,7 @@ static void remove_visitor(struct visitor *visitor)
 	watch_end(&visitor->stream_watch);
 	watch_end(&visitor->check_watch);
 	dialog_end(dialog);
+	visitors->has_free_check |= dialog->has_freed_check;
 	if (dialog->state == DIALOG_CONNECTED)
 		carrier_add(visitors->carriers, dialog->stream, dialog->packets, dialog->app_id,
 			    visitors->settings.keepalive);
@@ -126,6 +127,8 @@ static void update(struct visitor *visitor)
 	struct dialog *dialog = &visitor->dialog;
 	struct stream *stream = dialog->stream;
 
+	visitor->visitors->has_free_check |= dialog->has_freed_check;
+	dialog->has_freed_check = false;
 	if (dialog->state == DIALOG_CONNECTED) {
 		remove_visitor(visitor);
 		return;
@@ -227,7 +230,7 @@ static bool make_room(struct visitors *visitors, const struct kdtls_prefix *netw
 void visitor_add(struct visitors *visitors, SSL_CTX *context, int fd, const struct sockaddr *peer,
 		 socklen_t len)
 {
-	struct kdtls_prefix source = prefix_from_sockaddr(peer), network = source_network(&source);
+	struct kdtls_prefix source = prefix_from_sockaddr(peer), network = source_site(&source);
 	char text[KDTLS_SOCKADDR_TEXT_SIZE];
 	struct visitor *visitor;
 	struct origin *origin;
@@ -266,6 +269,22 @@ void visitor_add(struct visitors *visitors, SSL_CTX *context, int fd, const stru
 	update(visitor);
 }
 
+void visitors_serve_queue(struct visitors *visitors)
+{
+	struct visitor *visitor, *next;
+
+	if (!visitors->has_free_check)
+		return;
+	visitors->has_free_check = false;
+	for (visitor = TAILQ_FIRST(&visitors->list); visitor; visitor = next) {
+		next = TAILQ_NEXT(visitor, link);
+		if (visitor->dialog.state != DIALOG_QUEUED)
+			continue;
+		dialog_start_login(&visitor->dialog);
+		update(visitor);
+	}
+}
+
 void visitors_tick(struct visitors *visitors)
 {
 	struct visitor *visitor, *next;
@@ -281,9 +300,7 @@ void visitors_tick(struct visitors *visitors)
 					  "no whole request has come in time" :
 					  "its login was not checked in time");
 			drop(visitor, &error);
-		} else if (dialog->state == DIALOG_QUEUED) {
-			dialog_start_login(dialog);
-			update(visitor);
 		}
 	}
+	visitors->has_free_check = true;
 }

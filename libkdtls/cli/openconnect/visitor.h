@@ -21,6 +21,7 @@
  * @origins: maps each network that has a visitor to its struct origin, which it owns
  * @count: the length of @list
  * @max_count: the limit on that
+ * @has_free_check: a queued login may be able to start
  */
 struct visitors {
 	struct worker_link link;
@@ -31,6 +32,7 @@ struct visitors {
 	struct map origins;
 	size_t count;
 	size_t max_count;
+	bool has_free_check;
 };
 
 void visitors_init(struct visitors *visitors, const struct worker_link *link,
@@ -38,6 +40,8 @@ void visitors_init(struct visitors *visitors, const struct worker_link *link,
 /* Takes ownership of the TCP connection @fd. To make room, it may close another. */
 void visitor_add(struct visitors *visitors, SSL_CTX *context, int fd, const struct sockaddr *peer,
 		 socklen_t len);
+/* Call it after each event, so that no newcomer gets ahead of the logins that are queued. */
+void visitors_serve_queue(struct visitors *visitors);
 void visitors_tick(struct visitors *visitors);
 
 #endif /* KDTLS_OPENCONNECT_VISITOR_H */

@@ -183,6 +183,7 @@ void run_worker(const struct worker_link *link, const struct oc_settings *settin
 			visitors_tick(&worker.visitors);
 			carriers_tick(&worker.carriers);
 		}
+		visitors_serve_queue(&worker.visitors);
 		watches_serve(tick_at);
 	}
 }

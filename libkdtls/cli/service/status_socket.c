@@ -80,6 +80,7 @@ static void answer(int fd, status_fn *write_report, void *arg)
 	if (recv(fd, &request, sizeof(request), 0) != sizeof(request))
 		return;
 	request.device[IFNAMSIZ - 1] = '\0';
+	request.logout[sizeof(request.logout) - 1] = '\0';
 	memory = memfd_create("status", MFD_CLOEXEC);
 	report = memory < 0 ? NULL : fdopen(memory, "w");
 	if (report && write_report(arg, &request, report) && !fflush(report) && !ferror(report))
@@ -198,7 +199,10 @@ int status_print(const char *kind, const struct status_request *request)
 		puts("]");
 	if (reports || status)
 		return status;
-	if (*request->device)
+	if (*request->logout)
+		warnx("no running server has a session of %s; name it as the status does",
+		      request->logout);
+	else if (*request->device)
 		warnx("no %s is running on %s in this network namespace", kind, request->device);
 	else
 		warnx("no %s is running in this network namespace", kind);

@@ -11,10 +11,18 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* An empty @device asks every process. */
+#include "util/identity.h"
+
+/**
+ * struct status_request - what a process is asked
+ * @json: for the report in JSON
+ * @device: only if it has this device, unless that is empty
+ * @logout: if not empty, to end this identity's sessions instead, and to report only if it has any
+ */
 struct status_request {
 	bool json;
 	char device[IFNAMSIZ];
+	char logout[KDTLS_IDENTITY_SIZE];
 };
 
 /* Writes the report, or nothing if @request is for another device. Returns false on failure. */

@@ -196,7 +196,7 @@ bool connection_attach(struct connection *connection, const struct connection *o
 
 bool connection_allow(struct connection *connection, const struct prefix_list *allowed)
 {
-	int errnum = channel_allow(&connection->channel, allowed);
+	int errnum = -channel_allow(&connection->channel, allowed);
 
 	if (errnum && !is_resource_error(errnum))
 		connection_end(connection, REASON_ERROR);

@@ -191,13 +191,13 @@ int channel_allow(struct channel *channel, const struct prefix_list *allowed)
 	int failed;
 
 	if (!device_enter(device))
-		return ENOMEM;
+		return -ENOMEM;
 	failed = kdtls_device_allow(device->ifindex, channel->id, allowed->items, allowed->count,
 				    &error);
 	device_leave(device);
 	if (failed && !is_resource_error(error.errnum))
 		channel_log(channel, "%s", error.text);
-	return failed ? error.errnum : 0;
+	return failed ? -error.errnum : 0;
 }
 
 /* An ICMP error can be forged, so it does not end the channel. */

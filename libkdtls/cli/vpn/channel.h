@@ -68,7 +68,7 @@ static inline bool channel_is_in_use(const struct channel *channel)
 	return channel->id && !channel->close_at && !channel->end_text;
 }
 
-/* Takes ownership of the DTLS socket @fd. A failure ends the channel, which must still be closed. */
+/* Takes ownership of the DTLS socket @fd. A failure ends the channel; close it even so. */
 void channel_open(struct channel *channel, struct tunnel *tunnel, int fd);
 void channel_close(struct channel *channel);
 
@@ -88,7 +88,7 @@ bool channel_attach(struct channel *channel, const struct channel *old,
 int channel_attach_fallback(struct channel *channel, const struct prefix_list *allowed);
 /* Returns false, and leaves it attached, if descriptors or memory run out. */
 bool channel_detach(struct channel *channel);
-/* Sets its prefixes. Returns 0 or an errno, which it logs unless is_resource_error() holds. */
+/* Sets its prefixes. Returns 0 or -errno, which it logs unless it is a lack of resources. */
 int channel_allow(struct channel *channel, const struct prefix_list *allowed);
 
 /* Returns false, with errno set, if the send fails. */

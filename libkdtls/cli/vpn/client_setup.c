@@ -112,7 +112,7 @@ struct tunnel_settings *client_setup_reload(struct client_setup *setup, struct t
 	if (next && settings_freeze(&next->base)) {
 		/* Only offered routes must stay, so that nothing leaks. */
 		setup->is_additive &= next->accept_routes;
-		/* If the server's offer does not apply anyway, that must not keep credentials out. */
+		/* An offer that does not apply anyway must not keep new credentials out. */
 		if (apply(setup, tunnel->device, next) || !was_applied)
 			return next;
 		apply(setup, tunnel->device, tunnel->settings);

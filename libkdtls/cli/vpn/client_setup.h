@@ -32,7 +32,7 @@ struct client_setup {
 
 /* Opens the device, and applies the settings. Exits on failure. */
 void client_setup_start(struct client_setup *setup, struct tunnel *tunnel);
-/* Reads the settings again, and applies and returns them. Or it ends the reload and returns NULL. */
+/* Reads, applies and returns new settings. Or it ends the reload and returns NULL. */
 struct tunnel_settings *client_setup_reload(struct client_setup *setup, struct tunnel *tunnel);
 /* Takes ownership of what has been @offered through @channel, and applies it. */
 void client_setup_accept(struct client_setup *setup, const struct channel *channel,

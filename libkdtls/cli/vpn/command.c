@@ -15,12 +15,12 @@
 #include "vpn/tunnel.h"
 #include "util/clock.h"
 
-/* "status" and "down" name a tunnel by --dev or --config. Only "status" takes --json. */
-static void expect_only_a_name(const struct arguments *args, bool takes_json)
+/* These commands name a tunnel by --dev or --config. Only "status" takes --json. */
+static void expect_only_a_name(const struct arguments *args, int operands, bool takes_json)
 {
-	if (args->operand_count > 1)
-		usage_error("%s %s takes no operand; name a device with --dev", args->command,
-			    args->operands[0]);
+	if (args->operand_count > operands)
+		usage_error("%s %s takes no %soperand; name a device with --dev", args->command,
+			    args->operands[0], operands > 1 ? "further " : "");
 	for (const struct argument *option = args->options; option->id != OPT_COUNT; option++) {
 		if (option->id != OPT_DEV && option->id != OPT_CONFIG &&
 		    (option->id != OPT_JSON || !takes_json))
@@ -53,8 +53,13 @@ static void read_device_name(const struct tunnel_kind *kind, const struct argume
 static int run_status(const struct tunnel_kind *kind, const struct arguments *args)
 {
 	struct status_request request = { .json = option_count(args, OPT_JSON) };
+	bool is_logout = !strcmp(args->operands[0], "logout");
 
-	expect_only_a_name(args, true);
+	expect_only_a_name(args, 1 + is_logout, !is_logout);
+	if (is_logout && (args->operand_count < 2 || !*args->operands[1]))
+		usage_error("logout takes an identity, such as user:ann");
+	if (is_logout)
+		snprintf(request.logout, sizeof(request.logout), "%s", args->operands[1]);
 	if (option_count(args, OPT_DEV) || option_count(args, OPT_CONFIG))
 		read_device_name(kind, args, request.device);
 	return status_print(kind->name, &request);
@@ -64,7 +69,7 @@ static int run_down(const struct tunnel_kind *kind, const struct arguments *args
 {
 	char name[IFNAMSIZ];
 
-	expect_only_a_name(args, false);
+	expect_only_a_name(args, 1, false);
 	read_device_name(kind, args, name);
 	return device_remove_leftovers(name);
 }
@@ -74,7 +79,8 @@ int run_vpn(const struct tunnel_kind *kind, const struct arguments *args)
 	static struct tunnel tunnel;
 
 	if (args->operand_count && args->operand_count <= MAX_OPERANDS) {
-		if (!strcmp(args->operands[0], "status"))
+		if (!strcmp(args->operands[0], "status") ||
+		    (kind->log_out && !strcmp(args->operands[0], "logout")))
 			return run_status(kind, args);
 		if (!strcmp(args->operands[0], "down"))
 			return run_down(kind, args);

@@ -22,7 +22,7 @@
 #define MAX_BACKOFF (4 * USEC_PER_SEC)
 #define MAX_BACKOFF_IF_REFUSED (30 * USEC_PER_SEC)
 
-/* Runs in the thread. Returns a socket that is connected to @host, or fills @error and returns -1. */
+/* Runs in the thread. Returns a socket connected to @host, or fills @error and returns -1. */
 typedef int dial_fn(void *arg, const struct tunnel_settings *settings, const char *host,
 		    struct kdtls_error *error);
 

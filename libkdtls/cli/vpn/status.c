@@ -183,6 +183,15 @@ static bool json_tunnel(struct report *report)
 	return is_complete;
 }
 
+static bool log_out(const struct tunnel *tunnel, const char *name, FILE *file)
+{
+	size_t count = tunnel->kind->log_out ? tunnel->kind->log_out(name) : 0;
+
+	if (count)
+		fprintf(file, "%s: sessions ended: %zu\n", tunnel->device->name, count);
+	return true;
+}
+
 bool status_write(void *arg, const struct status_request *request, FILE *file)
 {
 	struct report report = { .tunnel = arg, .file = file, .json = request->json };
@@ -193,5 +202,7 @@ bool status_write(void *arg, const struct status_request *request, FILE *file)
 		return false;
 	if (*request->device && strcmp(request->device, device->name))
 		return true;
+	if (*request->logout)
+		return log_out(report.tunnel, request->logout, file);
 	return report.json ? json_tunnel(&report) : print_tunnel(&report);
 }

@@ -31,6 +31,7 @@ struct tunnel;
  * @read_input: does what may block before signals are caught, or is NULL
  * @run_server: returns the exit status
  * @run_client: likewise
+ * @log_out: ends the sessions of the identity @name and returns their number, or is NULL
  * @describe: fills @status for a channel that is in use, or returns false to leave it out
  */
 struct tunnel_kind {
@@ -39,6 +40,7 @@ struct tunnel_kind {
 	void (*read_input)(const struct arguments *args);
 	int (*run_server)(struct tunnel *tunnel);
 	int (*run_client)(struct tunnel *tunnel);
+	size_t (*log_out)(const char *name);
 	bool (*describe)(const struct channel *channel, struct peer_status *status);
 };
 
