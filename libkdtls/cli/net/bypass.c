@@ -60,7 +60,7 @@ void bypass_use_tcp(struct device *device, uint16_t udp_port)
 		state_apply(device, false);
 }
 
-struct bypass_advice bypass_begin(struct device *device, const char *host)
+struct bypass_advice bypass_begin(struct device *device, const char *host, bool needs_dns)
 {
 	struct net_state *state = device->state;
 	struct routing *routing = &state->routing;
@@ -76,6 +76,7 @@ struct bypass_advice bypass_begin(struct device *device, const char *host)
 		advice.dns_is_down = is_dns_down(state);
 		must_look_up = advice.dns_is_down && !advice.last_address.family;
 	}
+	must_look_up |= needs_dns && is_dns_down(state);
 	let_dns_out(state, must_look_up);
 	pthread_mutex_unlock(&state->lock);
 	if (must_look_up)

@@ -26,8 +26,8 @@ struct bypass_advice {
 /* Has the ways to the server take TCP too, and UDP to @udp_port unless that is 0. */
 void bypass_use_tcp(struct device *device, uint16_t udp_port);
 
-/* If the name @host cannot be looked up otherwise, this lets DNS out of a full tunnel. */
-struct bypass_advice bypass_begin(struct device *device, const char *host);
+/* While a full tunnel is down, this lets DNS out if @host has no known address, or @needs_dns. */
+struct bypass_advice bypass_begin(struct device *device, const char *host, bool needs_dns);
 /* Opens the way to @addresses. Unlike all else in net/, any thread may call this. */
 void bypass_add(struct device *device, const struct addrinfo *addresses);
 /* Closes the ways that no connection uses. @server is NULL if the attempt has failed. */

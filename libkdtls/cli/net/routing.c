@@ -62,6 +62,7 @@ struct plan {
 };
 
 static const int families[] = { AF_INET, AF_INET6 };
+static const struct kdtls_prefix this_network = { AF_INET, 8, 0, { 0 } };
 static const struct kdtls_prefix link_local = { AF_INET6, 10, 0, { 0xfe, 0x80 } };
 
 uint32_t routing_table(const char *name)
@@ -167,6 +168,12 @@ static void plan_full_table(struct plan *plan, const struct set *tunnels)
 						       .metric = BLOCK_METRIC });
 	}
 	add_throw(plan, link_local, 1);
+	for (const struct kdtls_prefix *hole = set_first(&plan->routing->exclusions); hole;
+	     hole = set_next(&plan->routing->exclusions, hole)) {
+		/* The notes are there. */
+		if (!prefix_contains(&this_network, hole))
+			add_throw(plan, *hole, 1);
+	}
 
 	/* What the main table sends into any tunnel must still get there. */
 	for (const struct route *route = set_first(&plan->fib->main_routes); route;

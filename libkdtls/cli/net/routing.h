@@ -32,7 +32,8 @@ enum note {
 /**
  * struct routing - what a tunnel wants of routing
  * @routes: the prefixes to send into the device; a sorted set without host bits
- * @is_full: nothing may leave outside the tunnel
+ * @exclusions: the prefixes that a full tunnel leaves to the main table; likewise
+ * @is_full: nothing else may leave outside the tunnel
  * @is_apart: the device is in another namespace than the connection, which so needs no way out
  * @lets_dns_out: name servers must be reachable outside a full tunnel
  * @uses_tcp: the servers' ports are for TCP too
@@ -44,6 +45,7 @@ enum note {
  */
 struct routing {
 	struct set routes;
+	struct set exclusions;
 	bool is_full;
 	bool is_apart;
 	bool lets_dns_out;

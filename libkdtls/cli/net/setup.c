@@ -11,6 +11,7 @@ void net_setup_free(struct net_setup *setup)
 {
 	prefix_list_free(&setup->addresses);
 	prefix_list_free(&setup->routes);
+	prefix_list_free(&setup->exclusions);
 	prefix_list_free(&setup->dns_servers);
 	for (size_t i = 0; i < setup->search_count; i++)
 		free(setup->search_domains[i]);
@@ -22,6 +23,7 @@ void net_setup_free(struct net_setup *setup)
 struct wanted {
 	struct set addresses;
 	struct set routes;
+	struct set exclusions;
 	bool is_full;
 	unsigned int mtu;
 	char *dns;
@@ -38,6 +40,8 @@ static void want_setup(struct wanted *wanted, const struct net_setup *setup)
 		set_add(&wanted->routes, &network);
 		wanted->is_full |= !network.len;
 	}
+	for (size_t i = 0; i < setup->exclusions.count; i++)
+		set_add(&wanted->exclusions, &setup->exclusions.items[i]);
 	wanted->mtu = setup->mtu;
 	wanted->dns = dns_format(setup);
 }
@@ -59,7 +63,8 @@ static void want_installed(struct wanted *wanted, const struct net_state *state)
 /* Leaves in @wanted what the state had before. */
 static void exchange(struct net_state *state, struct wanted *wanted, bool keeps_dns)
 {
-	struct wanted old = { state->addresses, state->routing.routes, .dns = wanted->dns };
+	struct wanted old = { state->addresses, state->routing.routes, state->routing.exclusions,
+			      .dns = wanted->dns };
 
 	if (!keeps_dns) {
 		state->dns_is_current &= state->dns && !strcmp(state->dns, wanted->dns) &&
@@ -69,6 +74,7 @@ static void exchange(struct net_state *state, struct wanted *wanted, bool keeps_
 	}
 	state->addresses = wanted->addresses;
 	state->routing.routes = wanted->routes;
+	state->routing.exclusions = wanted->exclusions;
 	state->routing.is_full = wanted->is_full;
 	state->mtu = wanted->mtu;
 	*wanted = old;
@@ -79,6 +85,7 @@ static bool configure(struct device *device, const struct net_setup *setup, bool
 	struct wanted wanted = {
 		.addresses = { .size = sizeof(struct kdtls_prefix) },
 		.routes = { .size = sizeof(struct kdtls_prefix) },
+		.exclusions = { .size = sizeof(struct kdtls_prefix) },
 	};
 	struct net_state *state = device->state;
 	bool has_memory, is_news;
@@ -87,7 +94,8 @@ static bool configure(struct device *device, const struct net_setup *setup, bool
 	pthread_mutex_lock(&state->lock);
 	if (is_additive)
 		want_installed(&wanted, state);
-	has_memory = wanted.dns && !set_sort(&wanted.addresses) && !set_sort(&wanted.routes);
+	has_memory = wanted.dns && !set_sort(&wanted.addresses) && !set_sort(&wanted.routes) &&
+		     !set_sort(&wanted.exclusions);
 	is_news = !set_equals(&wanted.addresses, &state->addresses) ||
 		  !set_equals(&wanted.routes, &state->routing.routes);
 	if (has_memory)
@@ -96,6 +104,7 @@ static bool configure(struct device *device, const struct net_setup *setup, bool
 	pthread_mutex_unlock(&state->lock);
 	set_clear(&wanted.addresses);
 	set_clear(&wanted.routes);
+	set_clear(&wanted.exclusions);
 	free(wanted.dns);
 	if (!has_memory)
 		warnx("cannot set up the device %s: out of memory", device->name);
@@ -110,4 +119,14 @@ bool device_configure(struct device *device, const struct net_setup *setup)
 bool device_configure_additive(struct device *device, const struct net_setup *setup)
 {
 	return configure(device, setup, true);
+}
+
+bool device_is_full_tunnel(struct device *device)
+{
+	bool is_full;
+
+	pthread_mutex_lock(&device->state->lock);
+	is_full = device->state->routing.is_full;
+	pthread_mutex_unlock(&device->state->lock);
+	return is_full;
 }

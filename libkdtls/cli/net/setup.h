@@ -15,6 +15,7 @@
  * struct net_setup - how the device should be set up; it owns all that it points to
  * @addresses: the device's own, each with the length of its network
  * @routes: what is sent into the device. A default route makes it a full tunnel
+ * @exclusions: what a full tunnel leaves to the main table, unless a longer route has it
  * @dns_servers: the addresses of name servers
  * @search_domains: names that have passed is_domain_name()
  * @search_count: the length of @search_domains
@@ -23,6 +24,7 @@
 struct net_setup {
 	struct prefix_list addresses;
 	struct prefix_list routes;
+	struct prefix_list exclusions;
 	struct prefix_list dns_servers;
 	char **search_domains;
 	size_t search_count;
@@ -39,6 +41,8 @@ void net_setup_free(struct net_setup *setup);
 bool device_configure(struct device *device, const struct net_setup *setup);
 /* The same, but it keeps all that is installed. */
 bool device_configure_additive(struct device *device, const struct net_setup *setup);
+
+bool device_is_full_tunnel(struct device *device);
 
 /* Whether the network of @address can be routed into the device without capturing other traffic. */
 bool device_network_is_harmless(struct device *device, const struct kdtls_prefix *address);

@@ -21,6 +21,7 @@ void state_open(struct device *device)
 	state->place.ifindex = device->ifindex;
 	state->addresses = SET_OF(struct kdtls_prefix);
 	routing->routes = SET_OF(struct kdtls_prefix);
+	routing->exclusions = SET_OF(struct kdtls_prefix);
 	found = install_recover(device->name, device->ifindex, &state->addresses, routing);
 	if (found < 0)
 		errx(EXIT_FAILURE, "cannot list the routes: %s", strerror(-found));

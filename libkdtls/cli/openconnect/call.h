@@ -67,12 +67,14 @@ struct call {
  * struct worker_settings - the part of the settings that the worker needs
  * @timeout: for a handshake or a request, in microseconds
  * @keepalive: likewise
+ * @rekey_after: in bytes, or 0
  * @takes_certificates: a client can log in with one
  * @takes_passwords: or with one of these
  */
 struct worker_settings {
 	int64_t timeout;
 	int64_t keepalive;
+	uint64_t rekey_after;
 	bool takes_certificates;
 	bool takes_passwords;
 };

@@ -86,7 +86,7 @@ static void serve_packets(void *arg, short events)
 }
 
 void carrier_add(struct carriers *carriers, struct stream *stream, int packets,
-		 const uint8_t app_id[APP_ID_LEN], int64_t keepalive)
+		 const uint8_t app_id[APP_ID_LEN], const struct worker_settings *settings)
 {
 	struct carrier *carrier = packets < 0 ? NULL : malloc(sizeof(*carrier));
 
@@ -100,7 +100,8 @@ void carrier_add(struct carriers *carriers, struct stream *stream, int packets,
 				     .stream_watch = { .serve = serve_stream, .owner = carrier },
 				     .packet_watch = { .serve = serve_packets, .owner = carrier } };
 	memcpy(carrier->app_id, app_id, APP_ID_LEN);
-	cstp_open(&carrier->cstp, stream, packets, KEEPALIVE_FACTOR * keepalive);
+	cstp_open(&carrier->cstp, stream, packets, KEEPALIVE_FACTOR * settings->keepalive,
+		  settings->rekey_after);
 	LIST_INSERT_HEAD(&carriers->list, carrier, link);
 	if (!map_set(&carriers->by_app_id, MAP_KEY(carrier->app_id), carrier))
 		set_out_of_memory(&stream->error);

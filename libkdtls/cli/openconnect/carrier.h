@@ -9,6 +9,7 @@
 #include <kdtls.h>
 
 #include "common/map.h"
+#include "openconnect/call.h"
 #include "openconnect/stream.h"
 #include "openconnect/terms.h"
 
@@ -31,7 +32,7 @@ void carriers_init(struct carriers *carriers, int main);
  * worker had no room for it.
  */
 void carrier_add(struct carriers *carriers, struct stream *stream, int packets,
-		 const uint8_t app_id[APP_ID_LEN], int64_t keepalive);
+		 const uint8_t app_id[APP_ID_LEN], const struct worker_settings *settings);
 void carriers_tick(struct carriers *carriers);
 
 /* Its argument is the struct carriers. */

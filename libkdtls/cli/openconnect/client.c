@@ -11,6 +11,7 @@
 
 #include "common/fail.h"
 #include "net/bypass.h"
+#include "net/setup.h"
 #include "net/source.h"
 #include "openconnect/client.h"
 #include "openconnect/cstp.h"
@@ -72,6 +73,12 @@ static void disconnect(struct client *client, const char *why)
 	close_connection(client, false);
 }
 
+static void cut_off(struct client *client, const char *why)
+{
+	disconnect(client, why);
+	transport_close(&client->transport);
+}
+
 static void log_no_dtls(struct client *client, const char *why)
 {
 	if (!client->dtls_has_failed && !client->transport.dtls[DTLS_CURRENT])
@@ -96,6 +103,8 @@ static bool use_connection(struct client *client, struct dial *dial)
 	int packets;
 
 	close_connection(client, false);
+	if (!terms->drains_dtls)
+		transport_close(transport);
 	identity_free(&client->identity);
 	client->identity = dial->identity;
 	dial->identity = (struct identity){};
@@ -105,11 +114,15 @@ static bool use_connection(struct client *client, struct dial *dial)
 	packets = transport_connect(transport, &facts, MAX(terms->net.mtu, MIN_MTU));
 	if (packets < 0)
 		return false;
-	cstp_open(&client->cstp, dial->stream, packets, transport->keepalive);
+	cstp_open(&client->cstp, dial->stream, packets, transport->keepalive,
+		  settings->vpn.rekey_after);
 	dial->stream = NULL;
 	client->rekey_at = kdtls_now_us() + shorter_of(settings->rekey_time, terms->rekey_time);
 	bypass_use_tcp(client->tunnel->device, terms->dtls_port);
 	client_setup_accept(&client->setup, &transport->fallback.channel, &terms->net);
+	if (terms->lacks_some_dns && settings->vpn.accept_routes)
+		channel_log(&transport->fallback.channel,
+			    "leaving out name servers or domains that are link-local or too many");
 	transport_log_up(transport);
 	client_setup_run_hooks(&client->setup, client->tunnel);
 	client->dtls_has_failed = false;
@@ -119,6 +132,20 @@ static bool use_connection(struct client *client, struct dial *dial)
 				 &error))
 		log_no_dtls(client, error.text);
 	return true;
+}
+
+/* Nobody has asked for the tunnel to end, so its traffic must not start to leave outside it. */
+static _Noreturn void give_up(struct client *client, const struct kdtls_error *error)
+{
+	struct device *device = client->tunnel->device;
+
+	device->keep_on_exit = device_is_full_tunnel(device) &&
+			       (client->dialer.has_connected || device->keep_on_exit);
+	if (device->keep_on_exit)
+		errx(EXIT_FAILURE,
+		     "%s; traffic stays blocked until then, or until 'kdtls-openconnect down --dev %s'",
+		     error->text, device->name);
+	fail(error);
 }
 
 static void handle_dial_error(struct client *client)
@@ -131,8 +158,9 @@ static void handle_dial_error(struct client *client)
 	if (!settings->login_command &&
 	    (error->errnum == COOKIE_REFUSED ||
 	     (error->kind == KDTLS_ERROR_VERIFY && !dialer->has_connected)))
-		fail(error);
-	if (error->errnum == LOGIN_FAILED || error->errnum == COOKIE_REFUSED)
+		give_up(client, error);
+	if (settings->login_command &&
+	    (error->errnum == LOGIN_FAILED || error->errnum == COOKIE_REFUSED))
 		dialer_retry(dialer, error->text, MAX_BACKOFF_AFTER_LOGIN);
 	else
 		dialer_handle_error(dialer);
@@ -150,6 +178,7 @@ static void finish_dialing(struct client *client)
 	else if (is_valid)
 		dialer_retry(dialer, "the device has not taken the connection", MAX_BACKOFF);
 	dial_clear(&client->dial);
+	dialer->needs_dns = !*client->dial.login.cookie;
 }
 
 static bool needs_dtls(const struct client *client)
@@ -185,7 +214,7 @@ static void handle_network_change(struct client *client)
 	device_check(client->tunnel->device);
 	if (stream && source_in_use(stream->socket, &local) &&
 	    source_by_route(stream->socket, &source) && !IN6_ARE_ADDR_EQUAL(&local, &source))
-		client->rekey_at = 0;
+		cut_off(client, "this machine's address has changed");
 }
 
 static bool copy_allowed(struct client *client)
@@ -201,30 +230,40 @@ static bool copy_allowed(struct client *client)
 	return true;
 }
 
-static void cut_off(struct client *client, const char *why)
+/* Ends a connection whose server the current settings would not trust, or cannot check. */
+static void recheck_server(struct client *client)
 {
-	disconnect(client, why);
-	transport_close(&client->transport);
+	const struct oc_settings *settings = oc_settings_of(client->tunnel->settings);
+	const struct kdtls_credential *credential = client->identity.credential;
+	struct kdtls_error error;
+	__s64 expiry;
+
+	if (!credential) {
+		if (settings->checks_chain)
+			cut_off(client,
+				"only a new connection can be checked against these settings");
+	} else if (kdtls_credential_check(credential, settings->vpn.base.config, &expiry, &error)) {
+		cut_off(client, error.text);
+	} else {
+		client->transport.trusted_until = expiry;
+	}
 }
 
 static void reload(struct client *client)
 {
 	struct tunnel_settings *next = client_setup_reload(&client->setup, client->tunnel);
-	const struct kdtls_credential *credential = client->identity.credential;
-	struct kdtls_error error;
 
 	if (!next)
 		return;
 	dialer_replace_settings(&client->dialer, next);
-	/* Only a new connection can present a new certificate, or reach a new server. */
+	/* Only a new connection can present a new certificate. */
 	client->rekey_at = 0;
 	if (!copy_allowed(client))
 		errx(EXIT_FAILURE, "out of memory");
 	if (!transport_update_allowed(&client->transport))
 		cut_off(client, "the device has not taken the new prefixes");
-	else if (client->cstp.stream && credential &&
-		 kdtls_credential_check(credential, next->base.config, NULL, &error))
-		cut_off(client, error.text);
+	else if (client->cstp.stream)
+		recheck_server(client);
 	settings_end_reload("reloaded");
 }
 
@@ -258,7 +297,8 @@ static int64_t run_timers(struct client *client)
 		else
 			disconnect(client, client->cstp.stream->error.text);
 	}
-	if (!client->cstp.stream || kdtls_now_us() >= client->rekey_at)
+	if (!client->cstp.stream || kdtls_now_us() >= client->rekey_at ||
+	    cstp_is_worn(&client->cstp))
 		until = dialer_run(&client->dialer);
 	if (needs_dtls(client) && kdtls_now_us() >= client->dtls.due_at)
 		step_dtls(client);
@@ -340,6 +380,7 @@ static void start_client(struct client *client)
 	if (client->transport.epoll < 0 || !copy_allowed(client))
 		err(EXIT_FAILURE, "cannot start");
 	dialer_init(&client->dialer, tunnel, dial_server, &client->dial);
+	client->dialer.needs_dns = !*client->dial.login.cookie;
 	client_setup_start(&client->setup, tunnel);
 	bypass_use_tcp(tunnel->device, 0);
 }

@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "openconnect/cstp.h"
@@ -17,6 +18,9 @@
 /* One send() takes about so much, and no packet is read while more waits. */
 #define BATCH_BYTES 49152
 #define READ_BUDGET 64
+/* Below AES-GCM's limit in RFC 8446, 5.5, if each record counts two blocks more than it has */
+#define KEY_LIMIT (UINT64_C(1) << 37)
+#define RECORD_COST 32
 
 /* The wire format. The stock programs need each frame in a TLS record of its own. */
 struct frame_header {
@@ -36,6 +40,7 @@ static void send_frame(struct cstp *cstp, struct frame_header *header, uint8_t t
 	*header = (struct frame_header){ .len = htons(len), .type = type };
 	memcpy(header->magic, MAGIC, sizeof(header->magic));
 	stream_write(cstp->stream, header, sizeof(*header) + len);
+	cstp->sent += len + RECORD_COST;
 }
 
 static void send_empty(struct cstp *cstp, uint8_t type)
@@ -46,7 +51,8 @@ static void send_empty(struct cstp *cstp, uint8_t type)
 		send_frame(cstp, &header, type, 0);
 }
 
-void cstp_open(struct cstp *cstp, struct stream *stream, int packets, int64_t keepalive)
+void cstp_open(struct cstp *cstp, struct stream *stream, int packets, int64_t keepalive,
+	       uint64_t rekey_after)
 {
 	int64_t now = kdtls_now_us();
 
@@ -54,8 +60,14 @@ void cstp_open(struct cstp *cstp, struct stream *stream, int packets, int64_t ke
 		.stream = stream,
 		.packets = packets,
 		.keepalive = keepalive,
+		.key_limit = MIN(rekey_after ?: KEY_LIMIT, KEY_LIMIT),
 		.liveness = { .keepalive_sent_at = now, .last_rx_at = now },
 	};
+}
+
+bool cstp_is_worn(const struct cstp *cstp)
+{
+	return MAX(cstp->sent, cstp->received) >= cstp->key_limit / 4 * 3;
 }
 
 void cstp_close(struct cstp *cstp, bool logs_out)
@@ -116,6 +128,7 @@ static void handle_frames(struct cstp *cstp)
 			break;
 		handle_frame(cstp, header.type, stream->input + at + sizeof(header), len);
 		at += sizeof(header) + len;
+		cstp->received += len + RECORD_COST;
 	}
 	stream_consume(stream, at);
 }
@@ -161,8 +174,12 @@ void cstp_tick(struct cstp *cstp)
 		send_empty(cstp, TYPE_PROBE);
 		stream_flush(cstp->stream);
 	}
-	if (liveness_judge(&cstp->liveness, cstp->keepalive, now) == PEER_DEAD &&
-	    !stream_has_ended(cstp->stream))
+	if (stream_has_ended(cstp->stream))
+		return;
+	if (MAX(cstp->sent, cstp->received) >= cstp->key_limit)
+		set_error(&cstp->stream->error, KDTLS_ERROR_PROTOCOL, EKEYEXPIRED,
+			  "the TLS key is used up, so the client must connect anew");
+	else if (liveness_judge(&cstp->liveness, cstp->keepalive, now) == PEER_DEAD)
 		set_error(&cstp->stream->error, KDTLS_ERROR_TIMEOUT, ETIMEDOUT,
 			  "the peer does not answer");
 }

@@ -15,6 +15,9 @@
  * @packets: the fallback peer's descriptor, which it owns too
  * @keepalive: the interval between probes, in microseconds
  * @liveness: when to send those, and when to give up
+ * @key_limit: how many bytes one connection may carry in either direction
+ * @sent: towards that
+ * @received: likewise
  * @is_logout: the peer has ended its session for good
  */
 struct cstp {
@@ -22,10 +25,17 @@ struct cstp {
 	int packets;
 	int64_t keepalive;
 	struct liveness liveness;
+	uint64_t key_limit;
+	uint64_t sent;
+	uint64_t received;
 	bool is_logout;
 };
 
-void cstp_open(struct cstp *cstp, struct stream *stream, int packets, int64_t keepalive);
+/* @rekey_after is that option's value, or 0. */
+void cstp_open(struct cstp *cstp, struct stream *stream, int packets, int64_t keepalive,
+	       uint64_t rekey_after);
+/* Whether a client should connect anew. Soon after that the connection ends. */
+bool cstp_is_worn(const struct cstp *cstp);
 /* With @logs_out, it first tells the server to forget the cookie. */
 void cstp_close(struct cstp *cstp, bool logs_out);
 

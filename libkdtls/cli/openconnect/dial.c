@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <fcntl.h>
 #include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,6 +20,9 @@
 /* An address that does not answer leaves the next one its turn after this time. */
 #define ADDRESS_TIMEOUT (3 * USEC_PER_SEC)
 #define MAX_REASON 128
+#define LOGIN_SECONDS "300"
+/* The exit status of timeout(1) */
+#define TIMED_OUT 124
 
 /**
  * struct attempt - the state of dial_server()
@@ -35,40 +38,47 @@ struct attempt {
 	struct kdtls_error *error;
 };
 
+/* Returns the command's wait status, or -1 with errno set. */
+static int run_login_command(const char *command, int output)
+{
+	/* In the foreground it can still ask a person at the terminal. */
+	const char *const argv[] = { "timeout", "--foreground", "--kill-after=5", LOGIN_SECONDS,
+				     "/bin/sh", "-c",		command,	  NULL };
+	pid_t child = process_start(&(struct process){ argv, .output = output });
+	int status;
+
+	return child && waitpid(child, &status, 0) > 0 ? status : -1;
+}
+
+/* The output goes to a file, since a child of the command could keep a pipe open. */
 static bool log_in(struct attempt *attempt)
 {
-	const char *const argv[] = { "/bin/sh", "-c", attempt->settings->login_command, NULL };
-	struct login_result *login = &attempt->dial->login;
-	const char *problem = "out of memory";
-	int ends[2], status = 0;
-	FILE *output;
-	pid_t child;
+	int status, fd = memfd_create("login", MFD_CLOEXEC);
+	FILE *output = fd < 0 ? NULL : fdopen(fd, "r");
+	const char *problem = NULL;
 
-	if (pipe2(ends, O_CLOEXEC))
-		return set_error(attempt->error, KDTLS_ERROR_SYSTEM, errno,
-				 "cannot make a pipe: %m");
-	child = process_start(&(struct process){ argv, .output = ends[1] });
-	if (!child)
+	status = output ? run_login_command(attempt->settings->login_command, fd) : -1;
+	if (!status) {
+		setbuf(output, NULL);
+		lseek(fd, 0, SEEK_SET);
+		problem = login_result_read(&attempt->dial->login, output);
+	}
+	if (status < 0)
 		set_error(attempt->error, KDTLS_ERROR_SYSTEM, errno,
 			  "cannot run --login-command: %m");
-	close(ends[1]);
-	output = fdopen(ends[0], "r");
-	if (output) {
-		problem = login_result_read(login, output);
+	else if (problem)
+		set_error(attempt->error, KDTLS_ERROR_VERIFY, LOGIN_FAILED,
+			  "--login-command has failed: %s", problem);
+	else if (status)
+		set_error(attempt->error, KDTLS_ERROR_VERIFY, LOGIN_FAILED,
+			  "--login-command has failed%s",
+			  WEXITSTATUS(status) == TIMED_OUT ? ": it has taken " LOGIN_SECONDS " s" :
+							     "");
+	if (output)
 		fclose(output);
-	} else {
-		close(ends[0]);
-	}
-	if (!child)
-		return false;
-	waitpid(child, &status, 0);
-	if (!problem && !status)
-		return true;
-	explicit_bzero(login, sizeof(*login));
-	return set_error(attempt->error, KDTLS_ERROR_VERIFY, LOGIN_FAILED,
-			 "--login-command has failed%s%s",
-			 WEXITSTATUS(status) || !problem ? "" : ": ",
-			 WEXITSTATUS(status) || !problem ? "" : problem);
+	else if (fd >= 0)
+		close(fd);
+	return !attempt->error->kind;
 }
 
 static int connect_address(const struct addrinfo *address, int64_t deadline)
@@ -150,7 +160,7 @@ static bool check_pin(struct attempt *attempt, X509 *leaf)
 	/* The server may have a new key, which only a new login can vouch for. */
 	if (attempt->settings->login_command)
 		explicit_bzero(&attempt->dial->login, sizeof(attempt->dial->login));
-	return set_error(attempt->error, KDTLS_ERROR_VERIFY, EKEYREJECTED,
+	return set_error(attempt->error, KDTLS_ERROR_VERIFY, LOGIN_FAILED,
 			 "the server's key, " PIN_LABEL
 			 "%s, is not that of the login's FINGERPRINT",
 			 pin);
@@ -159,7 +169,6 @@ static bool check_pin(struct attempt *attempt, X509 *leaf)
 static bool check_server(struct attempt *attempt, X509_STORE_CTX *store)
 {
 	const struct oc_settings *settings = attempt->settings;
-	const struct arguments *args = &settings->vpn.base.options.args;
 	struct kdtls_credential *credential;
 	struct dial *dial = attempt->dial;
 	struct chain chain;
@@ -167,8 +176,7 @@ static bool check_server(struct attempt *attempt, X509_STORE_CTX *store)
 	if (!check_pin(attempt, X509_STORE_CTX_get0_cert(store)))
 		return false;
 	/* The login has checked this key already, perhaps against a CA that only it was given. */
-	if (*dial->login.pin && !settings->has_own_trust && !option_count(args, OPT_CRL) &&
-	    !option_count(args, OPT_NAME))
+	if (*dial->login.pin && !settings->checks_chain)
 		return identity_of_key(&dial->identity, PIN_LABEL, dial->login.pin) ||
 		       set_out_of_memory(attempt->error);
 	if (!chain_encode(&chain, NULL, X509_STORE_CTX_get0_untrusted(store)))
@@ -239,7 +247,8 @@ static bool read_response(struct attempt *attempt, const struct http_message *re
 
 	if (status == HTTP_STATUS_OK)
 		return terms_read(&dial->terms, response, attempt->error);
-	if (status == HTTP_STATUS_UNAUTHORIZED) {
+	/* ocserv gives the second with "camouflage". */
+	if (status == HTTP_STATUS_UNAUTHORIZED || status == HTTP_STATUS_METHOD_NOT_ALLOWED) {
 		explicit_bzero(&dial->login, sizeof(dial->login));
 		return set_error(attempt->error, KDTLS_ERROR_PROTOCOL, COOKIE_REFUSED,
 				 "the server refuses the cookie, so a new login is needed");

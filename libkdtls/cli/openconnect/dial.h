@@ -11,9 +11,9 @@
 #include "service/identity.h"
 #include "vpn/dialer.h"
 
-/* The errnum of a dial whose cookie the server has refused, and of one whose login has failed */
-#define COOKIE_REFUSED EKEYREVOKED
-#define LOGIN_FAILED ENOKEY
+/* Errnums that the library never gives: the cookie is refused; the login has failed or is stale */
+#define COOKIE_REFUSED EBADE
+#define LOGIN_FAILED EREMOTE
 
 /**
  * struct dial - has no lock: the dialer's thread has it while the dialer is busy

@@ -65,6 +65,7 @@ static void give_settings(struct server *server, struct answer *answer)
 
 	answer->settings = (struct worker_settings){ .timeout = settings->timeout,
 						     .keepalive = settings->vpn.keepalive,
+						     .rekey_after = settings->vpn.rekey_after,
 						     .takes_certificates = settings->has_own_trust,
 						     .takes_passwords = settings->pam };
 	answer->len = settings->identity_len;

@@ -198,6 +198,8 @@ void oc_settings_read(void *arg, const struct arguments *args)
 	settings->cookie_timeout = SECONDS(300);
 	settings->session_timeout = SECONDS(7 * 24 * 3600);
 	settings->has_own_trust = option_count(args, OPT_CA) || option_count(args, OPT_FINGERPRINT);
+	settings->checks_chain = settings->has_own_trust || option_count(args, OPT_CRL) ||
+				 option_count(args, OPT_NAME);
 	for (const struct argument *option = args->options; option->id != OPT_COUNT; option++) {
 		if (check_role(option, is_server))
 			apply_option(settings, option);
@@ -232,6 +234,10 @@ const char *oc_settings_find_fixed_change(const void *old_arg, const void *next_
 {
 	const struct oc_settings *old = old_arg, *next = next_arg;
 
+	/* A cookie must go to no other server than the one that has issued it. */
+	if (strcmp(old->vpn.base.host, next->vpn.base.host) ||
+	    strcmp(old->vpn.base.port, next->vpn.base.port))
+		return "the server's address or port";
 	if (old->uid != next->uid)
 		return "user";
 	if (strcmp(old->sessions ?: "", next->sessions ?: ""))

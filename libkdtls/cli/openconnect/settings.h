@@ -21,6 +21,7 @@
  * @context: a client's TLS context
  * @login_command: gives a client its cookie, or is NULL
  * @has_own_trust: the operator has said whom to trust, in place of the system's roots
+ * @checks_chain: a client has an option that the pin of a login cannot satisfy
  * @pam: the service that checks passwords, a path to its file, or NULL
  * @sessions: the folder that keeps a server's sessions, or NULL for the default
  * @max_sessions: of one identity
@@ -38,6 +39,7 @@ struct oc_settings {
 	SSL_CTX *context;
 	const char *login_command;
 	bool has_own_trust;
+	bool checks_chain;
 	const char *pam;
 	const char *sessions;
 	unsigned int max_sessions;

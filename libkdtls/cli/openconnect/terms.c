@@ -14,16 +14,16 @@
 #include "vpn/offered.h"
 #include "vpn/settings.h"
 
+#define OWN_NAME "kdtls"
 #define PSK_NEGOTIATE "PSK-NEGOTIATE"
 /* UDP's header, a DTLS 1.2 record's with AES-GCM's nonce and tag, and the type */
 #define RECORD_OVERHEAD (8 + 13 + 8 + 16 + 1)
 /* ocserv offers DTLS only to a client that sends a secret for the legacy protocol. */
 #define UNUSED_SECRET_DIGITS 96
 #define MIN_IPV4_MTU 576
-#define MAX_ROUTES 65536
+#define MAX_ROUTES 32768
+#define MAX_EXCLUSIONS 16384
 #define MAX_VALUE 256
-
-static const int families[] = { AF_INET, AF_INET6 };
 
 unsigned int inner_mtu(int family, unsigned int base_mtu)
 {
@@ -106,14 +106,28 @@ static void write_route(FILE *file, const struct kdtls_prefix *route)
 	fprintf(file, "X-CSTP-Split-Include: %s/%s\r\n", host, format_host(&mask, text));
 }
 
-/* No route at all means a default route, so any other offer names at least the pool. */
+static bool has_default_route(const struct prefix_list *routes, int family)
+{
+	for (size_t i = 0; i < routes->count; i++) {
+		if (routes->items[i].family == family && !routes->items[i].len)
+			return true;
+	}
+	return false;
+}
+
+static bool takes_all_traffic(const struct net_setup *net)
+{
+	for (size_t i = 0; i < net->addresses.count; i++) {
+		if (!has_default_route(&net->routes, net->addresses.items[i].family))
+			return false;
+	}
+	return true;
+}
+
+/* A client takes a lack of routes for a default route, so this names at least the pool. */
 static void write_routes(FILE *file, const struct kdtls_prefix *address,
 			 const struct prefix_list *routes)
 {
-	for (size_t i = 0; i < routes->count; i++) {
-		if (routes->items[i].family == address->family && !routes->items[i].len)
-			return;
-	}
 	write_route(file, address);
 	for (size_t i = 0; i < routes->count; i++) {
 		if (routes->items[i].family == address->family)
@@ -155,11 +169,14 @@ static void write_dns(FILE *file, const struct net_setup *net)
 void terms_write(FILE *file, const struct terms *terms)
 {
 	const struct net_setup *net = &terms->net;
+	bool is_full = takes_all_traffic(net);
 
 	fputs("HTTP/1.1 200 CONNECTED\r\nX-CSTP-Version: 1\r\n", file);
+	fputs("X-CSTP-Server-Name: " OWN_NAME "\r\n", file);
 	for (size_t i = 0; i < net->addresses.count; i++) {
 		write_address(file, &net->addresses.items[i]);
-		write_routes(file, &net->addresses.items[i], &net->routes);
+		if (!is_full)
+			write_routes(file, &net->addresses.items[i], &net->routes);
 	}
 	write_dns(file, net);
 	fprintf(file, "X-CSTP-MTU: %u\r\n", net->mtu);
@@ -204,7 +221,8 @@ static bool read_prefix(struct kdtls_prefix *prefix, const char *text)
 	return !prefix_parse_address(prefix, host) && read_netmask(prefix, slash + 1);
 }
 
-/* Each of these returns 0 or what the functions of offered.h do. */
+/* Each of these returns what the functions of offered.h do, or this. */
+#define LEFT_OUT 1
 typedef int value_fn(struct net_setup *net, const char *value);
 
 static int read_address(struct net_setup *net, const char *value)
@@ -252,32 +270,41 @@ static bool add_remainder(struct prefix_list *routes, const struct kdtls_prefix 
 	return true;
 }
 
+/* A default route stays whole, since it makes a full tunnel, which has a way to leave holes. */
 static int read_exclusion(struct net_setup *net, const char *value)
 {
 	struct prefix_list rest = {};
 	struct kdtls_prefix hole;
-	int failure = read_prefix(&hole, value) ? 0 : -EPROTO;
+	int failure = 0;
 
+	if (!read_prefix(&hole, value))
+		return -EPROTO;
+	hole = prefix_truncate(&hole, hole.len);
 	for (size_t i = 0; i < net->routes.count && !failure; i++) {
 		const struct kdtls_prefix *route = &net->routes.items[i];
-
 		/* As in a routing table, a route that is longer than the hole still wins. */
-		if (!(prefix_contains(route, &hole) ? add_remainder(&rest, route, &hole) :
-						      prefix_list_add(&rest, route)))
+		bool is_cut = prefix_contains(route, &hole) && (route->len || !hole.len);
+
+		if (!(is_cut ? add_remainder(&rest, route, &hole) : prefix_list_add(&rest, route)))
 			failure = -ENOMEM;
-		else if (rest.count > MAX_ROUTES)
-			failure = -E2BIG;
 	}
 	prefix_list_free(&net->routes);
 	net->routes = rest;
-	return failure;
+	if (rest.count > MAX_ROUTES || net->exclusions.count == MAX_EXCLUSIONS)
+		return -E2BIG;
+	return failure ?: prefix_list_add(&net->exclusions, &hole) ? 0 : -ENOMEM;
 }
 
 static int read_dns_server(struct net_setup *net, const char *value)
 {
 	struct kdtls_prefix server;
+	int failure;
 
-	return read_prefix(&server, value) ? offered_add_dns_server(net, &server) : -EPROTO;
+	if (!read_prefix(&server, value))
+		return -EPROTO;
+	/* A link-local one, say, is no reason to do without the tunnel. */
+	failure = offered_add_dns_server(net, &server);
+	return failure == -EPROTO || failure == -E2BIG ? LEFT_OUT : failure;
 }
 
 static int read_domains(struct net_setup *net, const char *value)
@@ -288,13 +315,13 @@ static int read_domains(struct net_setup *net, const char *value)
 		size_t len = strcspn(value, " ,;");
 		char domain[MAX_VALUE];
 
-		snprintf(domain, sizeof(domain), "%.*s", (int)len, value);
+		snprintf(domain, sizeof(domain), "%.*s",
+			 (int)len - (len > 1 && value[len - 1] == '.'), value);
 		if (len)
 			failure = offered_add_domain(net, domain);
 		value += len + !!value[len];
 	}
-	/* Like the resolver, use the first ones of a long list. */
-	return failure == -E2BIG ? 0 : failure;
+	return failure == -E2BIG ? LEFT_OUT : failure;
 }
 
 struct header_reader {
@@ -302,7 +329,7 @@ struct header_reader {
 	value_fn *read;
 };
 
-static bool read_headers(struct net_setup *net, const struct http_message *response,
+static bool read_headers(struct terms *terms, const struct http_message *response,
 			 const struct header_reader *reader, struct kdtls_error *error)
 {
 	char shown[MAX_VALUE];
@@ -310,11 +337,12 @@ static bool read_headers(struct net_setup *net, const struct http_message *respo
 	for (; reader->name; reader++) {
 		for (const char *value = http_header(response, reader->name); value;
 		     value = http_next_header(response, reader->name, value)) {
-			int failure = reader->read(net, value);
+			int failure = reader->read(&terms->net, value);
 
 			if (failure == -ENOMEM)
 				return set_out_of_memory(error);
-			if (!failure)
+			terms->lacks_some_dns |= failure == LEFT_OUT;
+			if (failure >= 0)
 				continue;
 			kdtls_escape(shown, sizeof(shown), value, strlen(value), NULL);
 			return set_error(error, KDTLS_ERROR_PROTOCOL, EPROTO,
@@ -325,7 +353,27 @@ static bool read_headers(struct net_setup *net, const struct http_message *respo
 	return true;
 }
 
-static bool read_net(struct net_setup *net, const struct http_message *response,
+/*
+ * A family without a route gets all of its traffic. If the other has routes, that is no full
+ * tunnel, which would cut the rest of the other off. So it takes the two halves instead.
+ */
+static int add_implied_routes(struct net_setup *net)
+{
+	int len = !!net->routes.count, failure = 0;
+
+	for (size_t i = 0; i < net->addresses.count; i++) {
+		int family = net->addresses.items[i].family;
+
+		if (prefix_list_has_family(&net->routes, family))
+			continue;
+		for (int half = 0; half <= len && !failure; half++)
+			failure = offered_add_route(net, &(struct kdtls_prefix){
+								 family, len, 0, { half << 7 } });
+	}
+	return failure;
+}
+
+static bool read_net(struct terms *terms, const struct http_message *response,
 		     struct kdtls_error *error)
 {
 	static const struct header_reader grants[] = {
@@ -346,18 +394,14 @@ static bool read_net(struct net_setup *net, const struct http_message *response,
 		{},
 	};
 
-	if (!read_headers(net, response, grants, error))
+	if (!read_headers(terms, response, grants, error))
 		return false;
-	if (!net->addresses.count)
+	if (!terms->net.addresses.count)
 		return set_error(error, KDTLS_ERROR_PROTOCOL, EPROTO,
 				 "the server gives no address");
-	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
-		if (prefix_list_has_family(&net->addresses, families[i]) &&
-		    !prefix_list_has_family(&net->routes, families[i]) &&
-		    offered_add_route(net, &(struct kdtls_prefix){ .family = families[i] }))
-			return set_out_of_memory(error);
-	}
-	return read_headers(net, response, exclusions, error);
+	if (add_implied_routes(&terms->net))
+		return set_out_of_memory(error);
+	return read_headers(terms, response, exclusions, error);
 }
 
 /* A server that offers only the legacy protocol is left to TCP. */
@@ -379,6 +423,7 @@ bool terms_read(struct terms *terms, const struct http_message *response, struct
 		.net.mtu = MIN(mtu, MAX_MTU),
 		.keepalive = read_number(response, "X-DTLS-DPD", UINT32_MAX) ?:
 				     read_number(response, "X-CSTP-DPD", UINT32_MAX),
+		.drains_dtls = !strcmp(http_header(response, "X-CSTP-Server-Name") ?: "", OWN_NAME),
 		.rekey_time = read_number(response, "X-CSTP-Rekey-Time", UINT32_MAX),
 	};
 	if (mtu < MIN_IPV4_MTU)
@@ -389,7 +434,7 @@ bool terms_read(struct terms *terms, const struct http_message *response, struct
 		return set_error(error, KDTLS_ERROR_PROTOCOL, EPROTO,
 				 "the server insists on compression, which was not asked for");
 	read_dtls(terms, response);
-	if (read_net(&terms->net, response, error))
+	if (read_net(terms, response, error))
 		return true;
 	net_setup_free(&terms->net);
 	return false;

@@ -37,6 +37,8 @@ struct wishes {
  * @keepalive: the seconds of silence after which to probe the peer, or 0
  * @rekey_time: the seconds after which the client connects anew, or 0
  * @session_time: the seconds for which the cookie is still good, or 0; only a server sets it
+ * @lacks_some_dns: @net is without name servers or domains that are too many, or not unicast
+ * @drains_dtls: the server still hears the DTLS of the connection that this one replaces
  * @dtls_port: or 0 if there is no DTLS
  * @app_id: what the client puts in its DTLS hello as the session ID
  * @app_id_len: of @app_id
@@ -46,6 +48,8 @@ struct terms {
 	unsigned int keepalive;
 	unsigned int rekey_time;
 	unsigned int session_time;
+	bool lacks_some_dns;
+	bool drains_dtls;
 	uint16_t dtls_port;
 	uint8_t app_id[APP_ID_LEN];
 	size_t app_id_len;

@@ -188,7 +188,8 @@ static void discard_ended(struct transport *transport)
 		if (stage == DTLS_CURRENT && path->channel.end_text)
 			log_fallback(transport, path->channel.end_text);
 		if (path->channel.end_text ||
-		    (stage == DTLS_DRAINING && kdtls_now_us() >= path->channel.close_at))
+		    (stage == DTLS_DRAINING &&
+		     (path->channel.refused || kdtls_now_us() >= path->channel.close_at)))
 			discard(transport, stage);
 	}
 }

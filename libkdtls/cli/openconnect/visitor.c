@@ -90,7 +90,7 @@ static void remove_visitor(struct visitor *visitor)
 	visitors->has_free_check |= dialog->has_freed_check;
 	if (dialog->state == DIALOG_CONNECTED)
 		carrier_add(visitors->carriers, dialog->stream, dialog->packets, dialog->app_id,
-			    visitors->settings.keepalive);
+			    &visitors->settings);
 	else
 		stream_free(dialog->stream);
 	http_free(&visitor->request);

@@ -46,7 +46,7 @@ static bool add_offered_address(struct prefix_list *addresses, struct device *de
 	return prefix_list_add(addresses, &address);
 }
 
-/* @net borrows the offer's DNS, and owns its addresses and routes. */
+/* @net borrows the offer's DNS and exclusions, and owns its addresses and routes. */
 static bool merge(struct net_setup *net, struct device *device,
 		  const struct tunnel_settings *settings, const struct net_setup *offered)
 {
@@ -61,6 +61,7 @@ static bool merge(struct net_setup *net, struct device *device,
 	}
 	if (!settings->accept_routes)
 		return true;
+	net->exclusions = offered->exclusions;
 	net->dns_servers = offered->dns_servers;
 	net->search_domains = offered->search_domains;
 	net->search_count = offered->search_count;

@@ -86,7 +86,7 @@ int64_t dialer_run(struct dialer *dialer)
 		return dialer->dialed_at + dialer->backoff;
 	dialer->dialed_at = kdtls_now_us();
 	dialer->settings = dialer->tunnel->settings;
-	*advice = bypass_begin(device, dialer->settings->base.host);
+	*advice = bypass_begin(device, dialer->settings->base.host, dialer->needs_dns);
 	/* A lookup would most likely time out, but every other attempt still makes one. */
 	dialer->skips_lookup = !dialer->skips_lookup && advice->dns_is_down &&
 			       advice->last_address.family;

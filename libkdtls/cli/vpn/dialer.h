@@ -36,6 +36,7 @@ typedef int dial_fn(void *arg, const struct tunnel_settings *settings, const cha
  * @backoff: the time from @dialed_at to the next attempt
  * @last_error: the last failure printed, so that it is not repeated
  * @has_connected: an attempt has succeeded, so the options are valid
+ * @needs_dns: the next attempt looks up more names than the server's
  * @thread: runs the current attempt
  * @busy: an attempt is under way
  * @settings: those of that attempt. If a reload has replaced them, they are the dialer's to free
@@ -53,6 +54,7 @@ struct dialer {
 	int64_t backoff;
 	char *last_error;
 	bool has_connected;
+	bool needs_dns;
 	pthread_t thread;
 	bool busy;
 	struct tunnel_settings *settings;
