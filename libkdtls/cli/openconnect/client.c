@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <err.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -389,6 +390,7 @@ int run_openconnect_client(struct tunnel *tunnel)
 {
 	struct client *client = &the_client;
 	enum service_event event;
+	pid_t login_process;
 
 	client->tunnel = tunnel;
 	start_client(client);
@@ -402,6 +404,9 @@ int run_openconnect_client(struct tunnel *tunnel)
 	close_connection(client, event == SERVICE_STOP);
 	transport_close(&client->transport);
 	device_close();
+	login_process = client->dial.login_process;
+	if (login_process)
+		kill(login_process, SIGTERM);
 	/* The dialer's thread cannot be stopped, and OpenSSL must not be torn down under it. */
 	_exit(EXIT_SUCCESS);
 }

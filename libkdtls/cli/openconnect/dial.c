@@ -39,7 +39,7 @@ struct attempt {
 };
 
 /* Returns the command's wait status, or -1 with errno set. */
-static int run_login_command(const char *command, int output)
+static int run_login_command(struct dial *dial, const char *command, int output)
 {
 	/* In the foreground it can still ask a person at the terminal. */
 	const char *const argv[] = { "timeout", "--foreground", "--kill-after=5", LOGIN_SECONDS,
@@ -47,7 +47,11 @@ static int run_login_command(const char *command, int output)
 	pid_t child = process_start(&(struct process){ argv, .output = output });
 	int status;
 
-	return child && waitpid(child, &status, 0) > 0 ? status : -1;
+	dial->login_process = child;
+	if (!child || waitpid(child, &status, 0) < 0)
+		status = -1;
+	dial->login_process = 0;
+	return status;
 }
 
 /* The output goes to a file, since a child of the command could keep a pipe open. */
@@ -57,7 +61,8 @@ static bool log_in(struct attempt *attempt)
 	FILE *output = fd < 0 ? NULL : fdopen(fd, "r");
 	const char *problem = NULL;
 
-	status = output ? run_login_command(attempt->settings->login_command, fd) : -1;
+	status = output ? run_login_command(attempt->dial, attempt->settings->login_command, fd) :
+			  -1;
 	if (!status) {
 		setbuf(output, NULL);
 		lseek(fd, 0, SEEK_SET);

@@ -3,6 +3,8 @@
 #ifndef KDTLS_OPENCONNECT_DIAL_H
 #define KDTLS_OPENCONNECT_DIAL_H
 
+#include <stdatomic.h>
+
 #include <kdtls.h>
 
 #include "openconnect/cookie.h"
@@ -22,6 +24,7 @@
  * @terms: what the server has granted on it
  * @identity: who the server is. It has no credential if only the login's pin vouches for it
  * @trusted_until: when its chain or a CRL expires, or 0
+ * @login_process: of --login-command while that runs, or 0; any thread may read it
  */
 struct dial {
 	struct login_result login;
@@ -29,6 +32,7 @@ struct dial {
 	struct terms terms;
 	struct identity identity;
 	__s64 trusted_until;
+	atomic_int login_process;
 };
 
 /* Its argument is a struct dial. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <ctype.h>
 #include <limits.h>
 #include <malloc.h>
 #include <stdlib.h>
@@ -43,6 +44,15 @@ static int append(struct http_parser *parser, struct http_bytes *bytes, const ch
 	return 0;
 }
 
+/* The parser drops only the blanks before a value. */
+static void trim_value(struct http_message *message)
+{
+	struct http_bytes *headers = &message->headers;
+
+	while (message->in_value && isblank((unsigned char)headers->data[headers->len - 1]))
+		headers->data[--headers->len] = '\0';
+}
+
 /* The parser hands over each name and each value in any number of pieces. */
 static int add_to_headers(struct http_parser *parser, bool is_value, const char *piece, size_t len)
 {
@@ -53,6 +63,8 @@ static int add_to_headers(struct http_parser *parser, bool is_value, const char 
 		return 0;
 	if (memchr(piece, '\0', len))
 		return -1;
+	if (!is_value)
+		trim_value(message);
 	if (message->in_value != is_value && append(parser, &message->headers, "", 1))
 		return -1;
 	message->in_value = is_value;
@@ -71,6 +83,7 @@ static int on_value(struct http_parser *parser, const char *piece, size_t len)
 
 static int on_head(struct http_parser *parser)
 {
+	trim_value((struct http_message *)parser);
 	((struct http_message *)parser)->has_head = true;
 	if (parser->type == HTTP_RESPONSE || parser->method == HTTP_CONNECT)
 		return STOP_AFTER_HEAD;

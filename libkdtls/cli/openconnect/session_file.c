@@ -198,6 +198,7 @@ static bool read_record(char *path, struct session_record *record)
 {
 	struct conf_reader reader = { .format = &format, .report = report, .arg = path };
 	struct kdtls_text text;
+	bool is_cut;
 
 	if (!conf_load(&text, path, MAX_FILE_SIZE, false, report, path))
 		return false;
@@ -207,8 +208,10 @@ static bool read_record(char *path, struct session_record *record)
 		if (conf_read_value(&reader, NULL) && !read_setting(&reader, record))
 			conf_error(&reader, "this line is not valid");
 	}
+	/* The start of a user's name would be another user's. */
+	is_cut = !text.len || text.data[text.len - 1] != '\n';
 	kdtls_text_release(&text);
-	if (!reader.errors && record->logged_in && !*record->user != !record->chain_len)
+	if (!reader.errors && !is_cut && record->logged_in && !*record->user != !record->chain_len)
 		return true;
 	warnx("%s is not a whole session, so its client must log in again", path);
 	free(record->chain);

@@ -82,6 +82,8 @@ static void apply_option(struct oc_settings *settings, const struct argument *op
 		settings->pam = parse_pam(option);
 		break;
 	case OPT_SESSIONS:
+		if (!*option->value)
+			option_error(option, "%s takes a folder", option->name);
 		settings->sessions = option->value;
 		break;
 	case OPT_MAX_SESSIONS:

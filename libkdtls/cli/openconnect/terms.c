@@ -270,29 +270,52 @@ static bool add_remainder(struct prefix_list *routes, const struct kdtls_prefix 
 	return true;
 }
 
-/* A default route stays whole, since it makes a full tunnel, which has a way to leave holes. */
 static int read_exclusion(struct net_setup *net, const char *value)
 {
-	struct prefix_list rest = {};
 	struct kdtls_prefix hole;
-	int failure = 0;
 
+	if (net->exclusions.count == MAX_EXCLUSIONS)
+		return -E2BIG;
 	if (!read_prefix(&hole, value))
 		return -EPROTO;
 	hole = prefix_truncate(&hole, hole.len);
-	for (size_t i = 0; i < net->routes.count && !failure; i++) {
-		const struct kdtls_prefix *route = &net->routes.items[i];
-		/* As in a routing table, a route that is longer than the hole still wins. */
-		bool is_cut = prefix_contains(route, &hole) && (route->len || !hole.len);
+	return prefix_list_add(&net->exclusions, &hole) ? 0 : -ENOMEM;
+}
 
-		if (!(is_cut ? add_remainder(&rest, route, &hole) : prefix_list_add(&rest, route)))
-			failure = -ENOMEM;
+/* A default route stays whole, since it makes a full tunnel, which has a way to leave holes. */
+static bool cut_hole(struct prefix_list *routes, const struct kdtls_prefix *hole)
+{
+	struct prefix_list rest = {};
+	bool is_done = true;
+
+	for (size_t i = 0; i < routes->count && is_done; i++) {
+		const struct kdtls_prefix *route = &routes->items[i];
+		/* As in a routing table, a route that is longer than the hole still wins. */
+		bool is_cut = prefix_contains(route, hole) && (route->len || !hole->len);
+
+		is_done = is_cut ? add_remainder(&rest, route, hole) :
+				   prefix_list_add(&rest, route);
 	}
-	prefix_list_free(&net->routes);
-	net->routes = rest;
-	if (rest.count > MAX_ROUTES || net->exclusions.count == MAX_EXCLUSIONS)
-		return -E2BIG;
-	return failure ?: prefix_list_add(&net->exclusions, &hole) ? 0 : -ENOMEM;
+	prefix_list_free(routes);
+	*routes = rest;
+	return is_done;
+}
+
+/* Wide holes come first, or what a narrow one leaves of a route would win over them. */
+static bool cut_holes(struct net_setup *net, struct kdtls_error *error)
+{
+	for (unsigned int len = 0; len <= prefix_max_len(AF_INET6); len++) {
+		for (size_t i = 0; i < net->exclusions.count; i++) {
+			const struct kdtls_prefix *hole = &net->exclusions.items[i];
+
+			if (hole->len == len && !cut_hole(&net->routes, hole))
+				return set_out_of_memory(error);
+			if (net->routes.count > MAX_ROUTES)
+				return set_error(error, KDTLS_ERROR_PROTOCOL, EPROTO,
+						 "the server's exclusions leave too many routes");
+		}
+	}
+	return true;
 }
 
 static int read_dns_server(struct net_setup *net, const char *value)
@@ -401,7 +424,7 @@ static bool read_net(struct terms *terms, const struct http_message *response,
 				 "the server gives no address");
 	if (add_implied_routes(&terms->net))
 		return set_out_of_memory(error);
-	return read_headers(terms, response, exclusions, error);
+	return read_headers(terms, response, exclusions, error) && cut_holes(&terms->net, error);
 }
 
 /* A server that offers only the legacy protocol is left to TCP. */
