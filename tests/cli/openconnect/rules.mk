@@ -12,3 +12,5 @@ check-all: $(STOCK)/bookworm
 $(STOCK)/bookworm $(STOCK)/trixie:
 	@mkdir -p $(@D)
 	folder=$$(tests/vm/root $(@F) ocserv openconnect) && ln -sfn "$$folder" $@
+
+include tests/cli/openconnect/guards/rules.mk

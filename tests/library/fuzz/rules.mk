@@ -10,9 +10,13 @@ fuzz_objects = $(patsubst %.c,$(BUILD)/tests/library/sanitized/%.o,$1)
 $(FUZZ_REPLAYS): $(BUILD)/tests/library/fuzz/%: $(call fuzz_objects,tests/library/fuzz/fuzz_%.c $(FUZZ_MAIN) \
 		libkdtls/kdtlsd/pins.c libkdtls/kdtlsd/settings.c libkdtls/cli/service/conf.c) $(MODEL_OBJECTS) | $(PKI)/made
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ -lcmocka $(OPENSSL_LIBS)
+	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ -lcmocka $(OPENSSL_LIBS) $(PARSER_LIBS)
 
 $(BUILD)/tests/library/fuzz/hellos: $(call fuzz_objects,libkdtls/src/endpoint/hello_retry.c)
+$(BUILD)/tests/library/fuzz/oc_frames: $(call fuzz_objects,libkdtls/cli/openconnect/cstp.c libkdtls/cli/vpn/liveness.c)
+$(BUILD)/tests/library/fuzz/oc_chain: $(call fuzz_objects,libkdtls/cli/openconnect/tls.c)
+$(BUILD)/tests/library/fuzz/oc_chain: private override LDFLAGS += -Wl,--wrap=kdtls_chain_check
+$(call fuzz_objects,tests/library/fuzz/fuzz_oc_%.c): CPPFLAGS += -I$(GUARDS) $(COMMAND_CFLAGS)
 $(call fuzz_objects,tests/library/fuzz/%.c): CPPFLAGS += -Itests/library
 $(call fuzz_objects,tests/library/fuzz/%.c libkdtls/kdtlsd/%.c libkdtls/cli/%.c): CPPFLAGS += -Ilibkdtls/cli
 -include $(wildcard $(BUILD)/tests/library/sanitized/tests/library/fuzz/*.d)
