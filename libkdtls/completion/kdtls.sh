@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
 #
-# Bash completion for kdtls(1). It needs the bash-completion package.
+# Bash completion for kdtls(1) and kdtls-openconnect(8). It needs the bash-completion package.
 
 # Offers each argument that starts with the current word.
 _kdtls_offer() {
@@ -26,7 +26,7 @@ _kdtls_offer_item() {
 _kdtls_value() {
 	case $1 in
 	--ca | --crl | --cert | --key | --password-file | --psk-file | --keylog | --send-file | \
-		--ticket | --ticket-keys | --config | --leases)
+		--ticket | --ticket-keys | --config | --leases | --sessions)
 		_filedir
 		;;
 	--name)
@@ -83,6 +83,13 @@ _kdtls_options() {
 		options=("${connection[@]}" --{config,to,from,source,max-flows,idle,ticket-keys}'='
 			--check --proxy-protocol --json --help)
 		;;
+	kdtls-openconnect)
+		options=(--{ca,crl,fingerprint,cert,key,password-file,name,timeout,config,dev,address}'='
+			--{route,mtu,allow,pool,leases,offer-route,dns,up,down,keepalive,rekey-after}'='
+			--{rekey-time,login-command,pam,sessions,max-sessions,user}'='
+			--{cookie,session}-timeout= --insecure --check --accept-routes --cookie-on-stdin
+			--json --help)
+		;;
 	key)
 		options=(--{ca,crl,fingerprint,cert,key,password-file,psk,psk-file,keyring,user}'='
 			--external-key --json --help)
@@ -97,10 +104,11 @@ _kdtls_takes_value() {
 	[[ " ${options[*]} " == *" $1= "* ]]
 }
 
+# Looks at the words from number $1 on.
 _kdtls_has_operand() {
 	local i
 
-	for ((i = 2; i < cword; i++)); do
+	for ((i = $1; i < cword; i++)); do
 		if _kdtls_takes_value "${words[i]}"; then
 			((++i))
 		elif [[ ${words[i]} != -* ]]; then
@@ -143,11 +151,29 @@ _kdtls() {
 		_kdtls_value "$prev"
 	elif [[ $split == true ]]; then
 		return
-	elif [[ $cur == -* ]] || _kdtls_has_operand || [[ ${words[1]} != @(key|tunnel|proxy|client|server|perf) ]]; then
+	elif [[ $cur == -* ]] || _kdtls_has_operand 2 || [[ ${words[1]} != @(key|tunnel|proxy|client|server|perf) ]]; then
 		_kdtls_offer "${options[@]%=}"
 	else
 		_kdtls_first_operand "${words[1]}"
 	fi
 }
 
+_kdtls_openconnect() {
+	local cur prev words cword split options
+
+	_init_completion -s -n : || return
+	_kdtls_options kdtls-openconnect
+	if _kdtls_takes_value "$prev"; then
+		_kdtls_value "$prev"
+	elif [[ $split == true ]]; then
+		return
+	elif [[ $cur == -* ]] || _kdtls_has_operand 1; then
+		_kdtls_offer "${options[@]%=}"
+		((cword > 1)) || _kdtls_offer --version
+	else
+		_kdtls_first_operand tunnel
+	fi
+}
+
 complete -F _kdtls kdtls
+complete -F _kdtls_openconnect kdtls-openconnect

@@ -6,3 +6,4 @@ COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 install: install-completion
 install-completion:
 	install -D -m 644 libkdtls/completion/kdtls.sh '$(DESTDIR)$(COMPLETIONDIR)/kdtls'
+	install -m 644 libkdtls/completion/kdtls.sh '$(DESTDIR)$(COMPLETIONDIR)/kdtls-openconnect'

@@ -71,7 +71,7 @@ help_commands() {
 	build/bin/kdtls --help | sed -nE 's/^  kdtls ([a-z-]+).*/\1/p' | grep -v '^-' | sort -u
 }
 
-# help_options COMMAND: each with its value's name, if it takes one.
+# help_options COMMAND: each with its value's name, if it takes one. $program may name another program.
 help_options() {
-	build/bin/kdtls "$1" --help | grep -oP '^  \K--[a-z-]+( [^ ]+)?' | sort -u
+	"build/bin/${program:-kdtls}" "$1" --help | grep -oP '^  \K--[a-z-]+( [^ ]+)?' | sort -u
 }
