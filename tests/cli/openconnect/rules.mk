@@ -5,6 +5,7 @@ GUEST_TESTS += tests/cli/openconnect/interop-smoke.test
 # These are long enough to get a guest of their own.
 OPENCONNECT_INTEROP_TESTS := $(patsubst %,tests/cli/openconnect/interop-%.test,traffic logins paths restarts crowd)
 SLOW_GUEST_TESTS += $(OPENCONNECT_INTEROP_TESTS)
+SLOW_GUEST_TESTS += tests/cli/openconnect/guide.test
 TEST_HELPERS += $(STOCK)/trixie
 check-all: $(STOCK)/bookworm
 
