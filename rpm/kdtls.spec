@@ -31,11 +31,16 @@ Source0:        kdtls-%{version}.tar.gz
 Source1:        kdtls-openssl-%{version}.tar.gz
 
 BuildRequires:  gcc
+BuildRequires:  http-parser-devel
 BuildRequires:  make
+BuildRequires:  pam-devel
 BuildRequires:  perl
+BuildRequires:  pkgconfig(expat)
 BuildRequires:  pkgconfig(libkeyutils)
 BuildRequires:  pkgconfig(libkmod)
 BuildRequires:  pkgconfig(libnl-genl-3.0)
+BuildRequires:  pkgconfig(libseccomp)
+BuildRequires:  pkgconfig(libssl)
 BuildRequires:  /usr/bin/flock
 
 %description %{common_description}
@@ -94,6 +99,23 @@ This package has the kdtls command, which is a client and a server, measures
 a path, runs a VPN, manages the agent's keys, lists connections and counters,
 and says why the module does not load. It also has the VPN's systemd unit.
 
+%package openconnect
+Summary:        DTLS sockets for Linux: OpenConnect VPN server and client
+License:        MIT
+Requires:       libkdtls%{?_isa} = %{version}-%{release}
+Requires:       /bin/kill
+Recommends:     kdtls-dkms
+Recommends:     pam
+Suggests:       kdtls-tools
+Suggests:       openconnect
+Suggests:       (systemd-resolved or openresolv)
+
+%description openconnect %{common_description}
+
+This package has a server and a client of the OpenConnect VPN protocol, whose
+DTLS packets stay in the kernel, and their systemd unit. The client needs the
+openconnect package to log in.
+
 %package -n kdtlsd
 Summary:        DTLS sockets for Linux: handshake agent
 License:        MIT
@@ -121,8 +143,8 @@ cp openssl/LICENSE.txt LICENSE.openssl
 %set_build_flags
 %make_install %{settings} install-dkms
 %if 0%{?strip_binaries}
-%{__strip} %{buildroot}%{_bindir}/kdtls %{buildroot}%{_sbindir}/kdtlsd \
-    %{buildroot}%{_libdir}/libkdtls.so.%{version}
+%{__strip} %{buildroot}%{_bindir}/kdtls %{buildroot}%{_bindir}/kdtls-openconnect \
+    %{buildroot}%{_sbindir}/kdtlsd %{buildroot}%{_libdir}/libkdtls.so.%{version}
 %endif
 
 %check
@@ -163,13 +185,23 @@ if [ -d /run/systemd/system ]; then
     [ $1 -eq 0 ] || systemctl try-restart kdtlsd.service || :
 fi
 
-# An upgrade leaves running tunnels and proxies alone.
+# An upgrade leaves running VPNs and proxies alone.
 %preun tools
 if [ $1 -eq 0 ] && [ -d /run/systemd/system ]; then
     systemctl stop 'kdtls-tunnel@*.service' 'kdtls-tunnel-cleanup@*.service' 'kdtls-proxy@*.service' || :
 fi
 
 %postun tools
+if [ -d /run/systemd/system ]; then
+    systemctl daemon-reload || :
+fi
+
+%preun openconnect
+if [ $1 -eq 0 ] && [ -d /run/systemd/system ]; then
+    systemctl stop 'kdtls-openconnect@*.service' 'kdtls-openconnect-cleanup@*.service' || :
+fi
+
+%postun openconnect
 if [ -d /run/systemd/system ]; then
     systemctl daemon-reload || :
 fi
@@ -209,6 +241,15 @@ fi
 %{_mandir}/man5/kdtls-ticket-keys.5*
 %{_mandir}/man5/kdtls-proxy.conf.5*
 %{_mandir}/man5/kdtls-tunnel.conf.5*
+
+%files openconnect
+%doc docs/openconnect.md
+%{_bindir}/kdtls-openconnect
+%{_prefix}/lib/systemd/system/kdtls-openconnect*@.service
+%dir %{_datadir}/bash-completion
+%dir %{_datadir}/bash-completion/completions
+%{_datadir}/bash-completion/completions/kdtls-openconnect
+%{_mandir}/man8/kdtls-openconnect.8*
 
 %files -n kdtlsd
 %doc docs/agent.md
