@@ -171,7 +171,7 @@ _kdtls_openconnect() {
 		_kdtls_offer "${options[@]%=}"
 		((cword > 1)) || _kdtls_offer --version
 	else
-		_kdtls_first_operand tunnel
+		_kdtls_offer client server status logout down
 	fi
 }
 

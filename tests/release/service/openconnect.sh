@@ -61,6 +61,14 @@ oc_restarts() {
 		equal "$(oc_count 'user:ann .*logged in')" 1
 }
 
+oc_has_logged_in_twice() {
+	(($(oc_count 'user:ann .*logged in') == 2))
+}
+
+oc_logs_in_again() {
+	oc_follow "Logging a user out" server && await oc_has_logged_in_twice && oc_works
+}
+
 oc_ends_a_session() {
 	oc_follow "Removing a user" server && await oc_has_logged 'user:ann .*session ended: PAM says'
 }
@@ -77,6 +85,7 @@ check_openconnect() {
 	check "a user outside the group is refused" oc_refuses_an_outsider
 	check "a reload keeps the client" oc_reloads
 	check "a restart keeps the device, and needs no new login" oc_restarts
+	check "after a logout, the client logs in again" oc_logs_in_again
 	check "a reload ends the session of a user who has left the group" oc_ends_a_session
 	check "a stop of the client removes its device" oc_stops ann
 	check "and so does a stop of the server" oc_stops hub
