@@ -96,11 +96,13 @@ run_time() {
 	echo $sum
 }
 
-# Prints the client's part of the cost, from a stream of its own. Usually the kernel receives a packet
-# within the sender's call. Here each end of the link has a thread for that, whose time is that end's.
+# share_ends CASE: prints the client's part of the cost, from a stream of its own. Usually the kernel
+# receives a packet within the sender's call. Here each end of the link has a thread for that, whose
+# time is that end's. So is that of the module's workers, unless both ends use them.
 share_ends() {
 	local client server streams=() client_time server_time
 
+	! { runs_ours client "$1" && runs_ours server "$1"; } || return 0
 	# The sender's thread is the older, also if both are left from an earlier row.
 	thread_link sender 1 && thread_link receiver 1 &&
 		client=$(pgrep --oldest '^napi/wire-') && server=$(pgrep --newest '^napi/wire-') || return
@@ -111,14 +113,16 @@ share_ends() {
 	streams+=($!)
 	sleep 1
 	client+=" $(ip netns pids sender)" server+=" $(ip netns pids receiver)"
+	! runs_ours client "$1" || client+=" $(pgrep '^kworker/')"
+	! runs_ours server "$1" || server+=" $(pgrep '^kworker/')"
 	# shellcheck disable=SC2086 # these are words
 	{
 		client_time=$(run_time $client) server_time=$(run_time $server)
 		sleep 0.75
 		client_time=$(($(run_time $client) - client_time)) server_time=$(($(run_time $server) - server_time))
 	}
-	kill "${streams[@]}" || return
-	wait "${streams[@]}"
+	kill -KILL "${streams[@]}" || return
+	wait "${streams[@]}" 2>/dev/null
 	thread_link sender 0 && thread_link receiver 0 &&
 		echo "client_percent $(((200 * client_time / (client_time + server_time) + 1) / 2))"
 }
@@ -127,7 +131,7 @@ share_ends() {
 close_openconnect() {
 	local status=0
 
-	used_its_transport "$1" && { [[ $2 != instructions ]] || share_ends; } || status=$?
+	used_its_transport "$1" && { [[ $2 != instructions ]] || share_ends "$1"; } || status=$?
 	[[ $1 != *-tcp ]] || ip -n receiver rule delete ipproto udp sport 4433 blackhole || return
 	stop_ends && unmount_stock $STOCK_RELEASE && return $status
 }

@@ -10,6 +10,10 @@ source tests/cli/openconnect/stock.sh
 root=$stock/$release
 by_certificate=("--ca=$pki/ca.pem")
 declare -A inner inner6
+# This only assigns the addresses. The stock script takes seconds, at every reconnection.
+# shellcheck disable=SC2016 # for openconnect's shell
+script='[ $reason != connect ] || printf "%s dev dtls0\n" "link set up mtu $INTERNAL_IP4_MTU" \
+	"address add $INTERNAL_IP4_ADDRESS/24" "address add $INTERNAL_IP6_NETMASK" | ip -batch -'
 
 # is_ours server|client
 is_ours() {
@@ -54,7 +58,7 @@ with_cookie() {
 		our_client "$1" --cookie-on-stdin "${@:2}" && say "$1" "$(<"$scratch/$1.login")"
 	else
 		# shellcheck disable=SC2046 # these are words
-		run_in "$1" "$1" chroot "$root" openconnect --interface=dtls0 --cookie-on-stdin \
+		run_in "$1" "$1" chroot "$root" openconnect --interface=dtls0 --script="$script" --cookie-on-stdin \
 			$(openconnect_options "$host") "${@:2}" &&
 			say "$1" "$(sed -n "s/^COOKIE='\(.*\)'$/\1/p" "$scratch/$1.login")"
 	fi && end_input "$1"
@@ -78,7 +82,7 @@ has_addresses() {
 # comes_up NAMESPACE: sets its $inner and $inner6.
 comes_up() {
 	await slowly has_addresses "$1" && ! has_ended "$1" && inner[$1]=${BASH_REMATCH[1]} inner6[$1]=${BASH_REMATCH[2]} &&
-		await answers "$1" 10.8.0.1
+		await slowly answers "$1" 10.8.0.1
 }
 
 # joins NAMESPACE CERTIFICATE OPTION...: the client cannot log in a second time.
@@ -88,7 +92,7 @@ joins() {
 
 # slowly COMMAND...: for await, if the command takes several programs.
 slowly() {
-	"$@" || { read -rt 0.5 -u "$silence"; false; }
+	"$@" || { read -rt 1 -u "$silence"; false; }
 }
 
 # reports NAMESPACE JQ_CONDITION

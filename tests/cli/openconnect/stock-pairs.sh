@@ -116,7 +116,7 @@ still_stream() {
 
 	for end in sink source; do
 		has_read $end 0 || { show $end && return 1; }
-		await has_read $end $((bytes_read + 32768)) || return
+		await slowly has_read $end $((bytes_read + 32768)) || return
 	done
 }
 
