@@ -112,11 +112,12 @@ explained() {
 	"$@" || { show_logs && false; }
 }
 
-# check TITLE COMMAND...: as expect, with the programs' logs after a failure
+# check TITLE COMMAND...: as expect, with the programs' logs after a failure. KDTLS_TEST_ONLY
+# is a regular expression for the titles to run.
 check() {
 	local started=$SECONDS
 
-	[[ ! ${ONLY:-} || $1 =~ $ONLY ]] || return 0
+	[[ $1 =~ ${KDTLS_TEST_ONLY:-.} ]] || return 0
 	expect "$1" explained "${@:2}"
 	echo "# $((SECONDS - started)) s"
 }
