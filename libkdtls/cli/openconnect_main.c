@@ -12,6 +12,7 @@
 #include "openconnect/server.h"
 #include "openconnect/settings.h"
 #include "openconnect/transport.h"
+#include "openconnect_help.h"
 #include "syntax.h"
 #include "vpn/command.h"
 
@@ -37,7 +38,7 @@ static const struct tunnel_kind kind = {
 int main(int argc, char **argv)
 {
 	struct arguments args;
-	int status;
+	int status = EXIT_SUCCESS;
 
 	program_start();
 	if (argc == 2 && !strcmp(argv[1], "--version")) {
@@ -45,8 +46,10 @@ int main(int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 	argv[0] = "kdtls-openconnect";
-	scan_arguments(&args, OPENCONNECT, argc, argv);
-	status = run_vpn(&kind, &args);
+	if (scan_arguments(&args, OPENCONNECT, argc, argv))
+		status = run_vpn(&kind, &args);
+	else
+		print_openconnect_help(&args);
 	free(args.options);
 	return status;
 }

@@ -2,9 +2,10 @@
 #
 # The kdtls command, and kdtls-openconnect.
 
-SHARED_SOURCES := libkdtls/cli/syntax.c $(wildcard $(patsubst %,libkdtls/cli/%/*.c,common net service vpn)) \
+SHARED_SOURCES := libkdtls/cli/help.c libkdtls/cli/syntax.c \
+	$(wildcard $(patsubst %,libkdtls/cli/%/*.c,common net service vpn)) \
 	$(patsubst %,libkdtls/src/util/%.c,clock hex identity limits netlink rendezvous sockaddr text)
-OPENCONNECT_SOURCES := libkdtls/cli/openconnect_main.c $(wildcard libkdtls/cli/openconnect/*.c)
+OPENCONNECT_SOURCES := $(wildcard libkdtls/cli/openconnect_*.c libkdtls/cli/openconnect/*.c)
 COMMAND_SOURCES := $(sort $(SHARED_SOURCES) \
 	$(filter-out $(OPENCONNECT_SOURCES),$(wildcard libkdtls/cli/*.c libkdtls/cli/*/*.c)))
 COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/obj/command/%.o)

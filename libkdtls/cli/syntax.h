@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The command line's syntax: which options each subcommand takes, and their help. */
+/* The command line's syntax: which options each subcommand takes. */
 #ifndef KDTLS_SYNTAX_H
 #define KDTLS_SYNTAX_H
 
@@ -20,13 +20,11 @@ enum command {
 	OPENCONNECT = 1024, /* the program kdtls-openconnect */
 };
 
-/* Prints the usage and the options of a set of subcommands. */
-void print_help(enum command commands);
-
 /*
  * Splits @argv, which starts with the subcommand's name, into @args. The caller frees
- * @args->options. Exits after --help, and at an option that @command does not take.
+ * @args->options. Exits at an option that @command does not take. Returns false at --help, and
+ * @args is then valid only for printing the help.
  */
-void scan_arguments(struct arguments *args, enum command command, int argc, char **argv);
+bool scan_arguments(struct arguments *args, enum command command, int argc, char **argv);
 
 #endif /* KDTLS_SYNTAX_H */

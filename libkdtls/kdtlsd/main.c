@@ -35,16 +35,22 @@ struct backlog {
 
 static const char help[] =
 	"Usage: kdtlsd [OPTION...]\n"
-	"Runs the handshakes of this network namespace's DTLS sockets, in the foreground.\n"
 	"\n"
-	"  --ca FILE      use these CAs and CRLs, not the roots or those configured\n"
-	"  --crl FILE     also enforce these CRLs; this and --ca take a folder too\n"
-	"  --config FILE  read this in place of " DEFAULT_CONFIG_FILE "\n"
-	"  --check        only test the configuration\n"
-	"  --help         print this\n"
-	"  --version      print the version\n"
+	"Run the handshakes of the DTLS sockets in this network namespace. The agent\n"
+	"stays in the foreground, and reloads its files on SIGHUP.\n"
 	"\n"
-	"SIGHUP reloads the files. See kdtlsd(8) and kdtlsd.conf(5).\n";
+	"Options:\n"
+	"  --ca FILE|FOLDER   trust these CAs instead of the system's roots or the CAs\n"
+	"                     in the settings file (repeatable)\n"
+	"  --crl FILE|FOLDER  also refuse the certificates that these CRLs revoke\n"
+	"                     (repeatable)\n"
+	"  --config FILE      read the settings from FILE\n"
+	"                     (default: " DEFAULT_CONFIG_FILE ")\n"
+	"  --check            check the settings and the files that they name, and exit\n"
+	"  --help             print this help\n"
+	"  --version          print the version\n"
+	"\n"
+	"See kdtlsd(8) and kdtlsd.conf(5) for details.\n";
 
 static _Noreturn void fail_usage(void)
 {

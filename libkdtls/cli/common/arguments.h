@@ -102,14 +102,12 @@ enum option_trait {
  * @name: with its dashes
  * @value: names its value in the help, and is NULL if it takes none
  * @commands: the subcommands that take it, as a mask
- * @help: one line
  * @traits: a mask of enum option_trait
  */
 struct option_spec {
 	const char *name;
 	const char *value;
 	unsigned int commands;
-	const char *help;
 	unsigned int traits;
 };
 

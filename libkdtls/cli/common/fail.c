@@ -9,6 +9,13 @@
 
 #include "common/fail.h"
 
+static const char *subcommand = "";
+
+void usage_set_subcommand(const char *name)
+{
+	subcommand = name;
+}
+
 void usage_error(const char *fmt, ...)
 {
 	va_list args;
@@ -16,7 +23,8 @@ void usage_error(const char *fmt, ...)
 	va_start(args, fmt);
 	vwarnx(fmt, args);
 	va_end(args);
-	fprintf(stderr, "Try '%s --help'.\n", program_invocation_short_name);
+	fprintf(stderr, "Try '%s%s%s --help'.\n", program_invocation_short_name,
+		*subcommand ? " " : "", subcommand);
 	exit(EXIT_USAGE);
 }
 

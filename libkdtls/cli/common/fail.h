@@ -11,6 +11,8 @@
 
 #define EXIT_USAGE 2
 
+/* Makes usage errors point to the help of the subcommand @name, which must stay valid. */
+void usage_set_subcommand(const char *name);
 _Noreturn __printf(1, 2) void usage_error(const char *fmt, ...);
 /* Returns EXIT_USAGE if the options are at fault, and otherwise EXIT_FAILURE. */
 int exit_status_of(const struct kdtls_error *error);

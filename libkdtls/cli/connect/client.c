@@ -574,8 +574,8 @@ static struct client_options parse_options(const struct arguments *args)
 	struct client_options options = {
 		.host = args->operands[0],
 		.port = args->operands[1],
-		.wait = USEC_PER_SEC,
-		.rate = 2e6,
+		.wait = DEFAULT_WAIT_SECONDS * (int64_t)USEC_PER_SEC,
+		.rate = DEFAULT_CLIENT_RATE,
 		.pack = option_count(args, OPT_PACK),
 	};
 

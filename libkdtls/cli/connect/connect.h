@@ -5,6 +5,10 @@
 
 #include "common/arguments.h"
 
+#define DEFAULT_WAIT_SECONDS 1
+#define DEFAULT_CLIENT_RATE 2e6
+#define DEFAULT_SERVER_IDLE_SECONDS 1800
+
 int run_client(const struct arguments *args);
 int run_server(const struct arguments *args);
 

@@ -433,7 +433,7 @@ static void parse_options(struct server *server, const struct arguments *args)
 	expect_address_and_port(args);
 	server->echo = option_count(args, OPT_ECHO);
 	server->pack = option_count(args, OPT_PACK);
-	server->idle = 1800LL * USEC_PER_SEC;
+	server->idle = DEFAULT_SERVER_IDLE_SECONDS * (int64_t)USEC_PER_SEC;
 	for (const struct argument *option = args->options; option->id != OPT_COUNT; option++) {
 		if (option->id == OPT_IDLE)
 			server->idle = parse_seconds(option, 0, MAX_SECONDS);

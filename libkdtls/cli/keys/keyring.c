@@ -68,7 +68,7 @@ static key_serial_t possess_as(uid_t user)
 
 void keyring_open(struct keyring *keyring, const char *name, const char *user)
 {
-	key_serial_t id = name ? parse_keyring(name) : KEY_SPEC_USER_KEYRING;
+	key_serial_t id = parse_keyring(name ?: DEFAULT_KEYRING);
 	uid_t uid = user ? parse_user(user) : getuid();
 	bool is_own = id == KEY_SPEC_USER_KEYRING && uid == getuid();
 

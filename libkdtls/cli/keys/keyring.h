@@ -8,6 +8,8 @@
 
 #include <keyutils.h>
 
+#define DEFAULT_KEYRING "user"
+
 /**
  * struct keyring - a keyring that this thread possesses
  * @serial: its serial number

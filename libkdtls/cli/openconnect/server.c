@@ -26,7 +26,6 @@
 #include "vpn/spoofing.h"
 
 /* The device's, unless --mtu sets another */
-#define DEFAULT_MTU 1500
 
 /**
  * struct server - the state of the event loop

@@ -14,8 +14,6 @@
 #include "openconnect/tls.h"
 
 #define SECONDS(count) (USEC_PER_SEC * (int64_t)(count))
-#define DEFAULT_USER "nobody"
-#define DEFAULT_MAX_SESSIONS 32
 #define MOST_SESSIONS 4096
 /* Each is a header of the response, which has to fit in a message to the worker. */
 #define MAX_OFFERED_ROUTES 1000
@@ -193,12 +191,13 @@ void oc_settings_read(void *arg, const struct arguments *args)
 	bool is_server = settings->vpn.base.is_server;
 
 	tunnel_settings_read_options(&settings->vpn, args);
-	settings->vpn.keepalive = SECONDS(10);
-	settings->timeout = SECONDS(is_server ? 30 : 10);
-	settings->rekey_time = SECONDS(2 * 3600);
+	settings->vpn.keepalive = SECONDS(DEFAULT_PROBE_SECONDS);
+	settings->timeout = SECONDS(is_server ? DEFAULT_SERVER_STEP_SECONDS :
+						DEFAULT_CLIENT_STEP_SECONDS);
+	settings->rekey_time = SECONDS(DEFAULT_REKEY_SECONDS);
 	settings->max_sessions = DEFAULT_MAX_SESSIONS;
-	settings->cookie_timeout = SECONDS(300);
-	settings->session_timeout = SECONDS(7 * 24 * 3600);
+	settings->cookie_timeout = SECONDS(DEFAULT_COOKIE_SECONDS);
+	settings->session_timeout = SECONDS(DEFAULT_SESSION_SECONDS);
 	settings->has_own_trust = option_count(args, OPT_CA) || option_count(args, OPT_FINGERPRINT);
 	settings->checks_chain = settings->has_own_trust || option_count(args, OPT_CRL) ||
 				 option_count(args, OPT_NAME);

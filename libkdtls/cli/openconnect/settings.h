@@ -13,6 +13,16 @@
 #include "common/arguments.h"
 #include "vpn/settings.h"
 
+#define DEFAULT_USER "nobody"
+#define DEFAULT_MAX_SESSIONS 32
+#define DEFAULT_MTU 1500
+#define DEFAULT_PROBE_SECONDS 10
+#define DEFAULT_SERVER_STEP_SECONDS 30
+#define DEFAULT_CLIENT_STEP_SECONDS 10
+#define DEFAULT_REKEY_SECONDS (2 * 3600)
+#define DEFAULT_COOKIE_SECONDS 300
+#define DEFAULT_SESSION_SECONDS (7 * 24 * 3600)
+
 /**
  * struct oc_settings - a reload replaces them as a whole; times are in microseconds
  * @vpn: its config has the certificate and the trust for TLS, and makes no DTLS handshake

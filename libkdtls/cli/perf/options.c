@@ -9,6 +9,9 @@
 #include "perf/perf.h"
 #include "perf/wire.h"
 
+const char *const perf_direction_names[] = { "send", "receive", "both" };
+static const int senders[] = { CLIENT_SENDS, SERVER_SENDS, CLIENT_SENDS | SERVER_SENDS };
+
 static bool is_clients_choice(enum option_id id)
 {
 	return id == OPT_PACK || (id >= OPT_RECORDS && id <= OPT_HANDSHAKES);
@@ -22,8 +25,6 @@ static bool is_about_records(enum option_id id)
 
 static void apply_option(struct perf_options *options, const struct argument *option)
 {
-	static const char *const directions[] = { "send", "receive", "both" };
-	static const int senders[] = { CLIENT_SENDS, SERVER_SENDS, CLIENT_SENDS | SERVER_SENDS };
 	struct test_params *params = &options->params;
 
 	if (options->handshakes && is_about_records(option->id))
@@ -47,21 +48,23 @@ static void apply_option(struct perf_options *options, const struct argument *op
 	else if (option->id == OPT_BATCH)
 		params->batch = parse_choice(option, batch_names);
 	else if (option->id == OPT_DIRECTION)
-		params->senders = senders[parse_choice(option, directions)];
+		params->senders = senders[parse_choice(option, perf_direction_names)];
 }
 
 int run_perf(const struct arguments *args)
 {
 	bool listens = option_count(args, OPT_LISTEN);
+	int64_t seconds = listens ? PERF_DEFAULT_MAX_SECONDS : PERF_DEFAULT_SECONDS;
 	struct perf_options options = {
 		.host = args->operands[0],
 		.port = args->operands[1],
 		.peer_name = args->operands[0],
-		.params = { .size = 1200,
-			    .batch = BATCH_GSO,
-			    .senders = CLIENT_SENDS,
-			    .duration_us = (listens ? 3600LL : 10LL) * USEC_PER_SEC },
-		.idle = 10 * USEC_PER_SEC,
+		.params = { .size = PERF_DEFAULT_SIZE,
+			    .rate = PERF_DEFAULT_RATE,
+			    .batch = PERF_DEFAULT_BATCH,
+			    .senders = senders[PERF_DEFAULT_DIRECTION],
+			    .duration_us = seconds * USEC_PER_SEC },
+		.idle = PERF_DEFAULT_IDLE_SECONDS * (int64_t)USEC_PER_SEC,
 		.listen = listens,
 		.handshakes = !listens && option_count(args, OPT_HANDSHAKES),
 		.pack = option_count(args, OPT_PACK),

@@ -10,6 +10,23 @@
 
 #include "perf/wire.h"
 
+#define PERF_DEFAULT_SECONDS 10
+#define PERF_DEFAULT_MAX_SECONDS 3600
+#define PERF_DEFAULT_IDLE_SECONDS 10
+#define PERF_DEFAULT_RATE 0
+#define PERF_DEFAULT_SIZE 1200
+#define PERF_DEFAULT_BATCH BATCH_GSO
+#define PERF_DEFAULT_DIRECTION DIRECTION_SEND
+
+/* The values of --direction */
+enum perf_direction {
+	DIRECTION_SEND,
+	DIRECTION_RECEIVE,
+	DIRECTION_BOTH
+};
+
+extern const char *const perf_direction_names[DIRECTION_BOTH + 1];
+
 /**
  * struct perf_options - the options of either role
  * @host: the server's name, or with @listen the local address

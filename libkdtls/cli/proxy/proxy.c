@@ -8,9 +8,6 @@
 #include "common/throttle.h"
 #include "proxy/proxy.h"
 
-/* Linux has about 28,000 ports to choose from, and each flow takes one. */
-#define DEFAULT_MAX_FLOWS 16384
-
 bool proxy_watch(struct proxy *proxy, int operation, struct watch *watch, uint32_t events)
 {
 	return !epoll_ctl(proxy->epoll, operation, watch->fd,

@@ -13,9 +13,6 @@
 #include "proxy/udp.h"
 #include "service/settings.h"
 
-/* A client closes first, so that no datagram of its own crosses the server's close_notify. */
-#define SERVER_IDLE_SECONDS 1800
-#define CLIENT_IDLE_SECONDS 120
 #define MOST_FLOWS 1000000
 
 /* Splits HOST:PORT or [HOST]:PORT. Returns the port, or NULL if @text is neither. */
@@ -134,7 +131,7 @@ static void read_options(void *arg, const struct arguments *args)
 	const struct argument *address = option_find(args, is_server ? OPT_TO : OPT_FROM);
 
 	settings->idle = (int64_t)USEC_PER_SEC *
-			 (is_server ? SERVER_IDLE_SECONDS : CLIENT_IDLE_SECONDS);
+			 (is_server ? PROXY_SERVER_IDLE_SECONDS : PROXY_CLIENT_IDLE_SECONDS);
 	settings->sends_header = option_count(args, OPT_PROXY_PROTOCOL);
 	read_trust(settings, args);
 	for (const struct argument *option = args->options; option->id != OPT_COUNT; option++)

@@ -11,6 +11,12 @@
 #include "proxy/udp.h"
 #include "service/settings.h"
 
+/* A client closes first, so that no datagram of its own crosses the server's close_notify. */
+#define PROXY_SERVER_IDLE_SECONDS 1800
+#define PROXY_CLIENT_IDLE_SECONDS 120
+/* Linux has about 28,000 ports to choose from, and each flow takes one. */
+#define DEFAULT_MAX_FLOWS 16384
+
 extern const struct settings_kind proxy_settings_kind;
 
 /**

@@ -15,10 +15,6 @@
 #include "service/option_file.h"
 #include "service/settings.h"
 
-#define SERVER_CID_LEN 8
-/* Retransmissions back off, so a long handshake is slow to notice that the server is back. */
-#define CLIENT_TIMEOUT_MS 10000
-
 static bool is_port(const char *text, bool may_be_zero)
 {
 	char *end;
@@ -66,7 +62,7 @@ static int set_defaults(const struct settings *settings, struct kdtls_error *err
 {
 	const struct arguments *args = &settings->options.args;
 	struct kdtls_config *config = settings->config;
-	long cid_len = settings->is_server ? SERVER_CID_LEN : 0;
+	long cid_len = settings->is_server ? SERVICE_SERVER_CID_LEN : SERVICE_CLIENT_CID_LEN;
 
 	if (kdtls_config_set_socket_hook(config, follow_checked_paths, NULL, error) ||
 	    (!option_count(args, OPT_CID) &&
@@ -75,7 +71,7 @@ static int set_defaults(const struct settings *settings, struct kdtls_error *err
 	if (settings->is_server)
 		return 0;
 	if (!option_count(args, OPT_TIMEOUT) &&
-	    kdtls_config_set_number(config, KDTLS_TIMEOUT_MS, CLIENT_TIMEOUT_MS, error))
+	    kdtls_config_set_number(config, KDTLS_TIMEOUT_MS, SERVICE_CLIENT_TIMEOUT_MS, error))
 		return -1;
 	if (!option_count(args, OPT_NAME))
 		return kdtls_config_set_text(config, KDTLS_PEER_NAME, settings->host, error);

@@ -12,6 +12,11 @@
 #include "service/conf.h"
 #include "service/option_file.h"
 
+#define SERVICE_SERVER_CID_LEN 8
+#define SERVICE_CLIENT_CID_LEN 0
+/* Retransmissions back off, so a long handshake is slow to notice that the server is back. */
+#define SERVICE_CLIENT_TIMEOUT_MS 10000
+
 /**
  * struct settings_kind - one subcommand's settings, which start with a struct settings
  * @format: of its file

@@ -17,7 +17,6 @@
 #include "vpn/lease_file.h"
 #include "util/text.h"
 
-#define DEFAULT_FOLDER "/var/lib/kdtls"
 #define MAX_FILE_SIZE (256 << 20)
 #define HEADER                                                                         \
 	"# The addresses that kdtls tunnel has given out: see kdtls-tunnel.conf(5).\n" \
@@ -32,7 +31,7 @@ static const struct conf_format format = {
 char *state_default_path(const char *device, const char *suffix)
 {
 	/* systemd sets this, to a list with colons. */
-	const char *folder = getenv("STATE_DIRECTORY") ?: DEFAULT_FOLDER;
+	const char *folder = getenv("STATE_DIRECTORY") ?: DEFAULT_STATE_FOLDER;
 	char *path;
 
 	if (asprintf(&path, "%.*s/%s.%s", (int)strcspn(folder, ":"), folder, device, suffix) < 0)

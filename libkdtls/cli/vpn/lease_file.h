@@ -9,6 +9,8 @@
 
 #include "common/arguments.h"
 
+#define DEFAULT_STATE_FOLDER "/var/lib/kdtls"
+
 /* Returns false if memory runs out. */
 typedef bool lease_fn(void *arg, const struct kdtls_prefix *address, const char *key);
 

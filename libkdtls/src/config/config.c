@@ -11,7 +11,6 @@
 #include "util/limits.h"
 #include "util/version.h"
 
-#define DEFAULT_TIMEOUT_MS 30000
 #define MAX_TIMEOUT_MS 3600000
 #define DEFAULT_CACHED_SESSIONS 1024
 #define MAX_ALPN_LIST 4096
@@ -36,7 +35,7 @@ struct kdtls_config *kdtls_config_new(struct kdtls_error *err)
 	pthread_mutex_init(&config->lock, NULL);
 	kdtls_suites_default(&config->suites);
 	config->keylog_fd = -1;
-	config->timeout_ms = DEFAULT_TIMEOUT_MS;
+	config->timeout_ms = KDTLS_DEFAULT_TIMEOUT_MS;
 	config->tickets = KDTLS_DEFAULT_TICKETS;
 	config->cached_sessions = DEFAULT_CACHED_SESSIONS;
 	config->cid_len = -1;

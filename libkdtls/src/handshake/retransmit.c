@@ -5,14 +5,14 @@
 #include "handshake/output.h"
 #include "handshake/retransmit.h"
 #include "util/clock.h"
+#include "util/limits.h"
 
-#define DEFAULT_TIMEOUT_MS 400
 /* RFC 9147 4.4 advises two or three. */
 #define TRIES_BEFORE_SHRINKING 2
 
 static int configured_timeout(const struct kdtls_session *session)
 {
-	return session->config->retransmit_ms ?: DEFAULT_TIMEOUT_MS;
+	return session->config->retransmit_ms ?: KDTLS_DEFAULT_RETRANSMIT_MS;
 }
 
 /* RFC 9147 5.8.2. Loss can inflate a measurement, which must not use up the deadline. */

@@ -6,6 +6,8 @@
 #include <core/timeouts.h>
 
 #define KDTLS_MIN_TIMEOUT_MS 1
+#define KDTLS_DEFAULT_TIMEOUT_MS 30000
+#define KDTLS_DEFAULT_RETRANSMIT_MS 400
 /* The bytes in a handshake's datagram. By default it fits IPv6's minimum MTU, needing no ICMP. */
 #define KDTLS_MIN_DATAGRAM 256
 #define KDTLS_DEFAULT_DATAGRAM 1232

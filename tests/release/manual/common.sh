@@ -67,11 +67,16 @@ library_suites() {
 	words 'TLS_\w+' <libkdtls/src/config/suites.c
 }
 
-help_commands() {
-	build/bin/kdtls --help | sed -nE 's/^  kdtls ([a-z-]+).*/\1/p' | grep -v '^-' | sort -u
+# help_text [COMMAND]: here and below, $program may name another program than kdtls.
+help_text() {
+	"build/bin/${program:-kdtls}" "$@" --help
 }
 
-# help_options COMMAND: each with its value's name, if it takes one. $program may name another program.
+help_commands() {
+	help_text | grep -oP '^  \K[a-z]+' | sort -u
+}
+
+# help_options COMMAND: each with its value's name, if it takes one.
 help_options() {
-	"build/bin/${program:-kdtls}" "$1" --help | grep -oP '^  \K--[a-z-]+( [^ ]+)?' | sort -u
+	help_text "$1" | grep -oP '^  \K--[a-z-]+( [^ ]+)?' | sort -u
 }
