@@ -1,31 +1,41 @@
 # SPDX-License-Identifier: MIT
 #
-# The README's figures, and the chart's.
+# What the README, docs/performance.md and its chart show: no target, and no table that follows from another.
 
-def library_name: { openssl: "OpenSSL", wolfssl: "wolfSSL", boringssl: "BoringSSL" }[sub("-.*"; "")];
-def headline_cells:
-	if .ratio then "\(.peer | grouped) (\(.best | library_name))", (.own | grouped), "**\(.ratio | decimals(2))**"
+def peer_name:
+	{ openssl: "OpenSSL", wolfssl: "wolfSSL", boringssl: "BoringSSL", esp: "IPsec", wireguard: "WireGuard" }[
+		sub("^(iperf|sparse)-"; "") | sub("-.*"; "")];
+def headline_cells($unit):
+	if .ratio then (.own | grouped) + $unit, "\(.peer | grouped)\($unit) (\(.best | peer_name))", "**\(.ratio | decimals(2))**"
 	else "", "", "" end;
 
-def headline:
+def page_headline:
 	counted as $counted | estimated as $estimated
-	| def share($own; $peer; $bytes; $link): $counted | compare($own; [$peer]; $bytes; $link).ratio | decimals(2);
-	grid(1; ["Records", "Instructions: best library", "kdtls", "Ratio", "Nanoseconds: best library", "kdtls, estimated", "Ratio"];
-		(["1,200 B, one a call", "", 1200, "whole"], ["64 B, one a call", "", 64, "whole"],
-			["1,200 B, 32 a call", "-gso", 1200, "seg"], ["64 B, 32 a call", "-gso", 64, "seg"],
-			["64 B, 32 a call, packed", "-pack", 64, "seg"]) as [$work, $suffix, $bytes, $link]
-		| [$work, ($counted, $estimated | compare("kdtls\($suffix)"; libraries($suffix); $bytes; $link) | headline_cells)]),
+	| def against($own; $peers; $bytes; $link): $counted | compare($own; $peers; $bytes; $link) | select(.ratio);
+	def times: "\(.ratio | decimals(2)) times";
+	def tunnels($work): ["esp", "wireguard", "openssl-gso", "wolfssl-gso"] | map("\($work)-\(.)");
+	grid(1; ["Records", "kdtls, estimated time", "Best library", "Ratio", "kdtls, instructions", "Best library", "Ratio"];
+		(["1,200 B, one per call", "", 1200, "whole"], ["64 B, one per call", "", 64, "whole"],
+			["1,200 B, 32 per call", "-gso", 1200, "seg"], ["64 B, 32 per call", "-gso", 64, "seg"],
+			["64 B, 32 per call, sharing datagrams", "-pack", 64, "seg"]) as [$work, $suffix, $bytes, $link]
+		| def cells($unit): compare("kdtls\($suffix)"; libraries($suffix); $bytes; $link) | headline_cells($unit);
+		[$work, ($estimated | cells(" ns")), ($counted | cells(""))]),
 	($estimated | select(any(.case == "kdtls")) | "The times are for \(host)."),
-	"Bulk writes take \(share("kdtls-bulk"; "ktls-bulk"; 1200; "seg")) times the instructions of the kernel's TLS."
-		+ " A TCP stream in the tunnel takes \(share("iperf-kdtls"; "iperf-esp"; 1200; "seg")) times",
-	"those of IPsec, \(share("iperf-kdtls@latest"; "iperf-ovpn@latest"; 1200; "seg")) times those of OpenVPN's kernel driver,"
-		+ " and \(share("iperf-kdtls"; "iperf-wolfssl-gso"; 1200; "seg")) times those of wolfSSL on a TUN",
-	"device. One small packet at a time takes \(share("sparse-kdtls"; "sparse-esp"; 64; "seg")) times those of IPsec,"
-		+ " and \(share("sparse-kdtls@latest"; "sparse-ovpn@latest"; 64; "seg")) times those of that driver.",
-	"A handshake takes \(share("kdtls-handshake"; "openssl-handshake"; 64; "loopback")) times those of"
-		+ " OpenSSL, and \(share("kdtls-handshake"; "wolfssl-handshake"; 64; "loopback")) times those of wolfSSL.",
-	([target_rows[] | select(test(", (met|MISSED)$"))]
-		| "Of the benchmark's \(length) [targets](docs/performance.md#targets), \(map(select(endswith("met"))) | length) are met."), "";
+	"A ratio below 1 means that kdtls is cheaper. The following comparisons count instructions only:", "",
+	(against("kdtls-bulk"; ["ktls-bulk"]; 1200; "seg")
+		| "- A bulk transfer costs \(times) as much as with the kernel's TLS over TCP."),
+	(against("iperf-kdtls"; tunnels("iperf"); 1200; "seg")
+		| "- A TCP stream through `kdtls tunnel` costs \(times) as much as through the best other tunnel (\(.best | peer_name))."),
+	(against("sparse-kdtls"; tunnels("sparse"); 64; "seg")
+		| "- A single small packet costs \(times) as much as through the best other tunnel (\(.best | peer_name))."),
+	(against("iperf-kdtls-openconnect"; ["iperf-openconnect"]; 1200; "seg")
+		| "- A TCP stream with `kdtls-openconnect` at both ends costs \(times) as much as with openconnect and ocserv."),
+	(against("kdtls-handshake"; libraries("-handshake"); 64; "loopback")
+		| "- A full handshake costs \(times) as much as with the best library (\(.best | peer_name))."),
+	"";
+
+def page_estimate: estimated | estimate_caption, estimate_tables;
+def page_counts: counted | count_caption, count_tables;
 
 # For gnuplot: a name, a cost and a colour
 def bars:

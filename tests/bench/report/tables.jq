@@ -27,7 +27,7 @@ def against_libraries:
 		| [($name | code), "\($bytes) B \($link)", (.best | code) + if .partial then ", of those run" else "" end,
 			beside(.own; .peer)]);
 
-# A row for each work and kernel. Only costs on the same kernel are compared.
+# A row for each work and kernel, except what the table of iperf3 has. Only costs on the same kernel are compared.
 def tunnel_table:
 	table("Tunnels side by side, on seg"; 3;
 		["Work", "Cases", "Linux", "ESP", "WireGuard", "ovpn", "kdtls", "kdtls / ESP", "kdtls / ovpn"];
@@ -35,6 +35,7 @@ def tunnel_table:
 		| (map(. + (.case | capture("^(?<work>iperf|sparse|roundtrip)-(esp|wireguard|ovpn|kdtls)(?<peers>/[0-9]+)?(?<at>@.*)?$"))
 			| [.work, .peers // "", .at // "", .bytes, .kernel // .timed_kernel]) | in_order[])
 			as [$work, $peers, $at, $bytes, $kernel]
+		| select($work + $peers + $at != "iperf")
 		| [cost("\($work)-\("esp", "wireguard", "ovpn", "kdtls")\($peers)\($at)"; $bytes; "seg")] as $costs
 		| ["\($works[$work]), \($bytes | grouped) B\(if $peers == "" then "" else ", \($peers[1:]) peers" end)",
 			("\($work)-*\($peers)\($at)" | code), ($kernel | split(".")[:2] | join(".")), ($costs[] | grouped),
@@ -52,7 +53,6 @@ def openconnect_table:
 			(ratio($row.cost; cost("iperf-openconnect\($suffix)"; 1200; "seg")) | decimals(2))]);
 
 def cost_tables:
-	against_libraries,
 	matrix("A message, sent and received"; message_cases; .cost | grouped),
 	table("One TCP stream of iperf3, per 1,200 bytes on seg"; 2;
 		["Case", "Cipher", "Cost", "`iperf-kdtls` / this", "System calls"];
@@ -95,10 +95,14 @@ def cost_tables:
 
 def first_row: map(select(.case | contains("@") | not))[0] // .[0];
 
+def count_caption: "Guest instructions on Linux \(first_row.kernel).\(batch_note)", "";
+def count_tables:
+	cost_tables,
+	(map(select(.kernel_calls)) | matrix("Kernel function calls for a message"; ""; .kernel_calls | decimals(1)));
+
 def counts:
 	counted | select(. != [])
-	| "Guest instructions on Linux \(first_row.kernel).\(batch_note)", "", cost_tables,
-	(map(select(.kernel_calls)) | matrix("Kernel function calls for a message"; ""; .kernel_calls | decimals(1))),
+	| count_caption, against_libraries, count_tables,
 	(map(select(.link == "seg")) | matrix("System calls for a message"; message_cases; .syscalls | decimals(3)));
 
 def real_time:
@@ -107,23 +111,23 @@ def real_time:
 		native: "which ran natively.",
 		kvm: "under KVM.",
 		emulator: "under emulation, where they mean nothing."
-	}[first_row.timed_on] + batch_note, "", cost_tables;
+	}[first_row.timed_on] + batch_note, "", against_libraries, cost_tables;
 
 def host: "\(.[0].processor) with Linux \(.[0].kernel)" + (map(.vector_bits // empty)[0] | if . then ", where kdtls uses vectors of \(.) bits" else "" end);
 
-def estimate:
-	estimated | select(. != [])
-	| "Nanoseconds on \(host). The `kdtls-model` rows are **estimates**; the others are measured.\(batch_note)", "",
-	against_libraries,
+def estimate_caption: "Nanoseconds on \(host). The `kdtls-model` rows are **estimates**; the others are measured.\(batch_note)", "";
+def estimate_tables:
 	matrix("A message, sent and received"; message_cases; .cost | grouped),
 	matrix("Encrypting and decrypting alone"; "-cipher$"; .cost | grouped),
 	table("What each estimate consists of"; 2;
-		["Case", "Messages", "Timed", "More calls", "Their time", "More instructions", "Their time", "Estimate"];
+		["Case", "Messages", "Timed", "More calls", "Their time", "More instructions", "Their time"];
 		.[] | select(.timed_ns)
 		| [(.name | code), "\(.bytes) B \(.link)", (.timed_ns | grouped), (.extra_calls | decimals(1)),
-			(.calls_ns, .extra_instructions, .instructions_ns, .cost | grouped)]),
+			(.calls_ns, .extra_instructions, .instructions_ns | grouped)]),
 	table("This host's prices"; 1; ["Work", "Nanoseconds"];
 		map(.prices // empty)[0]
 		| ["A kernel function's call and return", (.call | decimals(2))],
 		["Any other kernel instruction", (.instruction | decimals(3))],
 		["Saving and restoring the vector registers", (.fpu | decimals(1))]);
+
+def estimate: estimated | select(. != []) | estimate_caption, against_libraries, estimate_tables;
