@@ -74,9 +74,25 @@ static void add_rows(const char *version)
 	}
 }
 
-static void print_table(FILE *out, enum side ours)
+/* A cell names the roles of kdtls only where their results differ. */
+static void print_cell(FILE *out, const struct row *row, enum stack peer)
 {
-	fprintf(out, "\n### kdtls as the %s\n\n| DTLS | Suite or feature |", side_name(ours));
+	const char *client = row->cells[CLIENT][peer] ?: "not run";
+	const char *server = row->cells[SERVER][peer] ?: "not run";
+
+	if (!strcmp(client, server))
+		fprintf(out, " %s |", client);
+	else
+		fprintf(out, " kdtls as client: %s; as server: %s |", client, server);
+}
+
+static char *make_table(void)
+{
+	char *text;
+	size_t len;
+	FILE *out = open_memstream(&text, &len);
+
+	fputs("<!-- begin: make interop-table -->\n\n| DTLS | Suite or feature |", out);
 	for (enum stack peer = 0; peer < FOREIGN_STACKS; peer++)
 		fprintf(out, " %s |", stack_name(peer));
 	fputs("\n|---|---|", out);
@@ -85,21 +101,9 @@ static void print_table(FILE *out, enum side ours)
 	for (const struct row *row = rows; row < rows + row_count; row++) {
 		fprintf(out, "\n| %s | %s |", row->scenario.version, row->scenario.name);
 		for (enum stack peer = 0; peer < FOREIGN_STACKS; peer++)
-			fprintf(out, " %s |", row->cells[ours][peer] ?: "not run");
+			print_cell(out, row, peer);
 	}
-	fputc('\n', out);
-}
-
-static char *make_tables(void)
-{
-	char *text;
-	size_t len;
-	FILE *out = open_memstream(&text, &len);
-
-	fputs("<!-- begin: make interop-table -->\n", out);
-	print_table(out, CLIENT);
-	print_table(out, SERVER);
-	fputs("\n<!-- end: make interop-table -->\n", out);
+	fputs("\n\n<!-- end: make interop-table -->\n", out);
 	fclose(out);
 	return text;
 }
@@ -119,18 +123,18 @@ static bool document_has(const char *text)
 
 int main(int argc, char **argv)
 {
-	char *tables;
+	char *table;
 
 	add_rows("1.3");
 	add_rows("1.2");
 	cases_run(6);
-	tables = make_tables();
+	table = make_table();
 	if (argc > 1 && !strcmp(argv[1], "--table"))
-		fputs(tables, stdout);
+		fputs(table, stdout);
 	else if (!getenv("PEERS_ONLY"))
-		cases_result(document_has(tables),
+		cases_result(document_has(table),
 			     DOCUMENT " has these results; 'make interop-table' puts them there",
 			     "");
-	free(tables);
+	free(table);
 	return cases_end();
 }
