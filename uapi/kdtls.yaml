@@ -42,10 +42,10 @@ attribute-sets:
         doc: Indexed by enum dtls_stat, which may grow. Aligned to 4 bytes only.
       - name: rx-sealed
         type: u32
-        doc: Bytes of memory in the packets that wait to be opened.
+        doc: Bytes of memory in the received packets that are still encrypted.
       - name: rx-opened
         type: u32
-        doc: Bytes of memory in the opened records that wait to be read.
+        doc: Bytes of memory in the decrypted records that wait to be read.
       - name: tx-queued
         type: u32
         doc: Bytes of memory in the packets that have not yet left, as SIOCOUTQ gives.

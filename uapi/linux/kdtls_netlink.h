@@ -20,8 +20,8 @@ enum {
 	KDTLS_A_SOCKET_IFINDEX,
 	KDTLS_A_SOCKET_INFO,
 	KDTLS_A_SOCKET_COUNTERS,
-	KDTLS_A_SOCKET_RX_SEALED,
-	KDTLS_A_SOCKET_RX_OPENED,
+	KDTLS_A_SOCKET_RX_SEALED, /* memory in received packets that are still encrypted */
+	KDTLS_A_SOCKET_RX_OPENED, /* memory in decrypted records that wait to be read */
 	KDTLS_A_SOCKET_TX_QUEUED,
 	KDTLS_A_SOCKET_WAITING,
 	KDTLS_A_SOCKET_BACKLOG,
