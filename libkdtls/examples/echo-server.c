@@ -45,7 +45,7 @@ static void admit(int epoll, struct kdtls_listener *listener)
 		errx(1, "%s", error.text);
 }
 
-/* A reply that finds no room is lost, as it could be anywhere on the path. */
+/* A reply is dropped if the send buffer is full, as it could be anywhere on the path. */
 static void echo(int fd)
 {
 	char record[DTLS_MAX_RECORD];

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * A GnuTLS client that hands its session to the kernel, and goes on by itself if it cannot.
+ * A GnuTLS client that hands its session to the kernel, and falls back to GnuTLS if that fails.
  * It sends one line, and prints the answer.
  *
  *   cc gnutls-client.c $(pkg-config --cflags --libs kdtls-gnutls)

@@ -45,7 +45,7 @@ struct job {
 	unsigned char data[512];
 };
 
-/* Once the thread runs, only it uses the token. */
+/* After the signing thread has started, no other thread uses the token. */
 static CK_FUNCTION_LIST *module;
 static CK_SESSION_HANDLE token;
 static CK_OBJECT_HANDLE key;
@@ -88,7 +88,7 @@ static CK_SLOT_ID find_token(const char *label)
 	errx(1, "no token has the label %s", label);
 }
 
-/* The PIN is not an argument, since other users can read those. */
+/* The PIN is not a command-line argument, since other users can read those. */
 static void log_in(CK_SLOT_ID slot)
 {
 	char pin[256];
@@ -238,7 +238,7 @@ static void start_thread(void)
 		err(1, "cannot start a thread");
 }
 
-/* Anyone can make a handshake fail, so only failures of this end's own are logged. */
+/* Anyone can make a handshake fail, so only local failures are logged. */
 static void report(void *arg, const struct sockaddr *peer, socklen_t peer_len,
 		   const struct kdtls_error *error)
 {

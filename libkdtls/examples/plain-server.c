@@ -22,7 +22,7 @@
 #include <linux/kdtls.h>
 
 #define USAGE "usage: plain-server [-a ALPN,...] [-t TRUST] PORT IDENTITY"
-/* A client can vanish without a word. */
+/* A client can disappear without closing its connection. */
 #define IDLE_SECONDS 60
 
 static void set_text(int fd, int option, const char *text)
@@ -31,7 +31,7 @@ static void set_text(int fd, int option, const char *text)
 		err(1, "%s", text);
 }
 
-/* The peer chose the text, so it must not drive a terminal or forge a line. */
+/* The peer controls the text, so escape terminal control sequences and line breaks. */
 static void print_fact(int fd, int option, const char *label)
 {
 	unsigned char text[DTLS_MAX_RECORD];

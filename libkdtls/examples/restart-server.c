@@ -24,10 +24,10 @@
 
 /* At most the unit's FileDescriptorStoreMax, beyond which systemd keeps no copy. */
 #define MAX_CLIENTS 1000
-/* A client can vanish without a word. */
+/* A client can disappear without closing its connection. */
 #define IDLE_SECONDS 600
 
-/* The first is the listener's. The port needs no keeping: a new listener takes it over. */
+/* The first entry is the listener's. It is not stored, since a new listener takes over the port. */
 static struct pollfd watched[1 + MAX_CLIENTS];
 static time_t last_heard[1 + MAX_CLIENTS];
 static nfds_t count;
@@ -46,7 +46,7 @@ static void watch(int fd)
 	last_heard[count++] = now();
 }
 
-/* The store knows a descriptor by a name, and the inode gives every process the same one. */
+/* systemd identifies a stored descriptor by name. The inode number is the same in every process. */
 static void tell_store(const char *request, int fd, bool with_fd)
 {
 	struct stat status;
@@ -85,7 +85,7 @@ static void dismiss(nfds_t i)
 	last_heard[i] = last_heard[count];
 }
 
-/* Returns false when the connection has ended. A reply that finds no room is lost. */
+/* Returns false when the connection has ended. A full send buffer drops the reply. */
 static bool echo(nfds_t i)
 {
 	char record[DTLS_MAX_RECORD];

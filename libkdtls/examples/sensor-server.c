@@ -6,9 +6,9 @@
  *
  *	sensor-server 5684 /etc/sensors.psk >>readings
  *
- * The file has an IDENTITY:HEX line for each device. A device keeps its connection for as
- * long as it likes, from any address. Its next one replaces it, so the file bounds their
- * number and nothing has to time out. Allow a descriptor for each, and 512 for handshakes.
+ * The file has an IDENTITY:HEX line for each device. A device can keep its connection
+ * indefinitely, from any address. A new connection replaces the device's old one, so no idle
+ * timeout is needed. Allow one file descriptor for each device, and 512 for handshakes.
  */
 #include <err.h>
 #include <errno.h>

@@ -10,8 +10,8 @@
  * if both are given. SIGINT and SIGTERM end the collector in good order, or with status 1
  * if its output is stalled.
  *
- * DTLS does not resend. A lost record costs its messages, and if it held only a part of
- * one, the framing after it: senders should put whole frames in each record.
+ * DTLS does not retransmit data, so the messages in a lost record are lost. Losing part of a
+ * message also breaks the framing, so senders should put whole frames in each record.
  */
 #define _GNU_SOURCE 1
 #include <err.h>

@@ -23,8 +23,8 @@
 #define MAX_WORKERS 1024
 
 /*
- * One user is whoever may read next, and the others are workers with a request. The last closes
- * the socket, or a late reply could go to a new client that has the same descriptor.
+ * One reference belongs to the next reader, and one to each worker with a request. The last
+ * closes the socket; otherwise a late reply could go to a new client with the same descriptor.
  */
 struct connection {
 	int fd;
@@ -55,7 +55,7 @@ static bool receive(int fd, struct request *request, int flags)
 	return errno != ECONNRESET && errno != EPROTO && errno != EBADMSG && errno != ECONNABORTED;
 }
 
-/* The sleep stands for a disk or a database. A reply that finds no room is lost. */
+/* The sleep stands for a disk or a database. A full send buffer drops the reply. */
 static void serve(int fd, struct request *request)
 {
 	unsigned long microseconds;
