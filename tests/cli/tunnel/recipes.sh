@@ -41,11 +41,13 @@ new_outside() {
 }
 
 # commands HEADING: each as "MACHINE# COMMAND", with any further lines, and then a NUL.
+# The prompt "$" counts as "#".
 commands() {
 	awk -v heading="$1" '
 		/^#/ { sub(/^#+ /, ""); within = $0 == heading; next }
 		!within || !sub(/^    /, "") { next }
-		{ printf("%s%s", !count++ ? "" : /^[a-z]+# / ? "\0" : "\n", $0) }
+		/^[a-z]*[$] / { sub(/[$]/, "#") }
+		{ printf("%s%s", !count++ ? "" : /^[a-z]*# / ? "\0" : "\n", $0) }
 		END { if (count) printf("\0") }' $page
 }
 
