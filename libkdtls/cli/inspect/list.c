@@ -232,7 +232,7 @@ static void print_text(const struct kdtls_entry *entry)
 	if (info->state == DTLS_STATE_LISTENING)
 		printf("  peers waiting: %u of %u\n", entry->waiting, entry->backlog);
 	else
-		printf("  bytes queued: sealed %u, opened %u, sending %u\n", entry->rx_sealed,
+		printf("  bytes queued: encrypted %u, decrypted %u, sending %u\n", entry->rx_sealed,
 		       entry->rx_opened, entry->tx_queued);
 	print_flags_and_counters(entry);
 }
