@@ -22,7 +22,7 @@ its records.}
 %endif
 
 Name:           kdtls
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        DTLS sockets for Linux
 License:        MIT AND GPL-2.0-only AND Apache-2.0
@@ -261,5 +261,8 @@ fi
 %{_mandir}/man8/kdtlsd.8*
 
 %changelog
+* Mon Jan 04 2027 Kdtls maintainers <maintainers@users.noreply.kdtls.example> - 0.2.0-1
+- New release. changelog.md lists the changes and the upgrade steps
+
 * Fri Dec 25 2026 Kdtls maintainers <maintainers@users.noreply.kdtls.example> - 0.1.0-1
 - Initial release
