@@ -101,12 +101,15 @@ TEST(its_request_has_the_settings, ONCE)
 	expect_no_request(agent);
 }
 
-/* The tests' agent registers with the first version. */
 TEST(an_agent_that_would_ignore_its_addresses_does_not_get_it, ONCE)
 {
-	struct agent *agent = agent_start();
-	int listener = named_server("server");
+	struct agent *agent = agent_open();
+	int listener;
 
+	agent->version = KDTLS_AGENT_VERSION_ADDRESSES - 1;
+	OK(try_register(agent));
+	join_new_keyring();
+	listener = named_server("server");
 	set_text(listener, DTLS_CLIENT_ADDRESSES, "192.0.2.0/24");
 	OK(listen(listener, 1));
 	FAILS(try_take(agent, scratch(sizeof(struct request))), EAGAIN);

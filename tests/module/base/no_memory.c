@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Each allocation or user copy of a call fails in turn. Repeating the call must then work. */
 #include <linux/filter.h>
+#include <linux/net_tstamp.h>
 
 #include "support/adopt.h"
 #include "support/agent.h"
 #include "support/migration.h"
 #include "support/packets.h"
+#include "support/sockmap.h"
 
 #define MAX_ALLOCATIONS 200
 /* The driver's allocations are among the first. Hundreds follow for sysfs and the IP layers. */
@@ -92,7 +94,9 @@ static void connect_and_key(void)
 	connect_to(peer->udp, local_address(peer->dtls));
 	SURVIVE(try_key(peer->dtls, DTLS_TX_KEY, peer->dtls_tx));
 	SURVIVE(try_key(peer->dtls, DTLS_RX_KEY, peer->dtls_rx));
+	SURVIVE(try_set_text(peer->dtls, DTLS_PEER_PSK_IDENTITY, "ann"));
 	set_int(peer->dtls, SOL_DTLS, DTLS_ESTABLISH, 1);
+	expect_option(peer->dtls, DTLS_PEER_PSK_IDENTITY, "ann");
 	expect_quiet_and_working(peer);
 }
 
@@ -318,12 +322,35 @@ TEST(filtering, ONCE)
 	fail_each_allocation(filter_a_record);
 }
 
+static void judge_and_redirect(void)
+{
+	struct peer *peer = peer_established(), *target = peer_established();
+	struct maps maps = join(NO_SOCKET, NO_SOCKET);
+
+	SURVIVE(try_insert(maps.judged, 0, peer->dtls));
+	SURVIVE(try_insert(maps.targets, 0, target->dtls));
+	/* The first redirected record may be lost, but none may get past the verdict. */
+	peer_send_text(peer, "dropped");
+	peer_send_text(peer, "redirected");
+	SURVIVE(try_poll(peer->dtls));
+	peer_send_text(peer, "redirected");
+	peer_send_text(peer, "passed");
+	expect_text(peer->dtls, "passed");
+	peer_expect_text(target, "redirected");
+}
+
+TEST(joining_a_sockmap, ONCE)
+{
+	fail_each_allocation(judge_and_redirect);
+}
+
 static void carry_packets(void)
 {
 	struct buffer *in = packet_between("10.8.0.2", "10.8.0.1");
 	struct peer *peer = peer_established();
 	struct device device = device_alone(DTLS_LINK_IP);
 
+	SURVIVE(try_set_int(peer->dtls, SOL_DTLS, DTLS_FLOW_HASH, 1));
 	peer_send_packet(peer, in);
 	OK(try_receive(peer->dtls, MSG_PEEK));
 	/* The fault may hit only the reply, after the command has taken effect. */
@@ -339,6 +366,43 @@ static void carry_packets(void)
 TEST(attaching_to_a_device, ONCE)
 {
 	fail_each_allocation(carry_packets);
+}
+
+/* A failed message discards the list that it continues, so the whole list is sent again. */
+static long reserve_in_two_messages(struct device device)
+{
+	struct peer_command first = { device.index, .allowed = "10.9.0.0/24", .more = 1 };
+	struct peer_command last = { device.index, .allowed = "fd09::/64", .append = 1 };
+
+	return try_command(KDTLS_DEVICE_CMD_RESERVE, first) ?:
+		       try_command(KDTLS_DEVICE_CMD_RESERVE, last);
+}
+
+static void manage_a_device(void)
+{
+	struct peer *old = peer_established(), *peer = peer_established();
+	struct device device = device_alone(DTLS_LINK_IP);
+	struct peer_command add = { device.index, .fd = peer->dtls, .allowed = THERE };
+	struct peer_command path = { device.index, .fd = peer->dtls, .limit = 1400 };
+
+	/* The fault may hit only the acknowledgment, but no lock may outlast the descriptors. */
+	start_failing();
+	succeeded(try_lock(device));
+	closefrom(device.tap + 1);
+	OK(try_lock(device));
+	FAILS(try_lock(device), EBUSY);
+	SURVIVE(reserve_in_two_messages(device));
+	add.replaces = attach(device, old->dtls, THERE, NO_TYPE);
+	SURVIVE(try_command(KDTLS_DEVICE_CMD_PEER_ADD, add) < 0 && errno != EBUSY ? -1 : 0);
+	path.confirmed = 1300;
+	SURVIVE(try_command(KDTLS_DEVICE_CMD_PATH_SET, path));
+	EXPECT_PEER_STAT(device, peer->dtls, PATH_LIMIT, 1400);
+	expect_carried_to(device, peer, packet_between(HERE, THERE));
+}
+
+TEST(locking_reserving_replacing_and_setting_a_path, ONCE)
+{
+	fail_each_allocation(manage_a_device);
 }
 
 static void use_a_fallback_peer(void)
@@ -385,9 +449,14 @@ TEST(creating_a_device, ONCE)
 
 static void create_a_socket(void)
 {
+	struct dtls_ciphers ciphers;
+	socklen_t len = sizeof(ciphers);
 	int fd;
 
 	SURVIVE(fd = socket(family->domain, SOCK_DGRAM, IPPROTO_DTLS));
+	/* A lack of memory must not pass for a lack of ciphers. */
+	SURVIVE(getsockopt(fd, SOL_DTLS, DTLS_CIPHERS, &ciphers, &len));
+	assert_true(ciphers.dtls_1_2 & ciphers.dtls_1_3 & 1 << DTLS_CIPHER_AES_128_GCM);
 	SURVIVE(try_bind(fd, address_of(family->loopback, 0)));
 	SURVIVE(try_set_int(fd, SOL_DTLS, DTLS_LISTEN_VALIDATE, 1));
 	SURVIVE(listen(fd, 1));
@@ -420,6 +489,25 @@ static void send_and_receive(void)
 TEST(sending_and_receiving, EACH_VERSION)
 {
 	fail_each_allocation(send_and_receive);
+}
+
+static void send_packed_and_stamped(void)
+{
+	struct pair pair = loopback_pair();
+
+	SURVIVE(try_set_int(pair.client, SOL_DTLS, DTLS_PACK, 1));
+	SURVIVE(try_set_int(pair.client, SOL_SOCKET, SO_TIMESTAMPING,
+			    SOF_TIMESTAMPING_TX_SOFTWARE | SOF_TIMESTAMPING_SOFTWARE));
+	/* The batch or its timestamp may be lost, but the next one of each must arrive. */
+	SURVIVE(send_segments(pair.client, 0, 300, 100));
+	send_text(pair.client, "last");
+	WAIT_UNTIL(try_receive(pair.server, MSG_DONTWAIT) == 4);
+	SURVIVE(try_receive(pair.client, MSG_ERRQUEUE));
+}
+
+TEST(packing_and_timestamping, ONCE)
+{
+	fail_each_allocation(send_packed_and_stamped);
 }
 
 static int take_despite_failure(struct agent *agent)
@@ -475,6 +563,7 @@ static void listen_through_the_agent(void)
 	struct dtls_path path;
 	struct peer *peer;
 
+	SURVIVE(try_set_text(listener, DTLS_CLIENT_ADDRESSES, "127.0.0.0/8"));
 	SURVIVE(listen(listener, 1));
 	wait_for_event(agent->fd, POLLIN);
 	handle = take_despite_failure(agent);

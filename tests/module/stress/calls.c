@@ -4,6 +4,7 @@
 #include <sys/sendfile.h>
 
 #include <linux/filter.h>
+#include <linux/net_tstamp.h>
 
 #include "chaos.h"
 
@@ -25,6 +26,8 @@ static void add_control(struct msghdr *header, u8 *space)
 		{ SOL_IP, IP_PKTINFO, 12 },	 { SOL_IPV6, IPV6_TCLASS, 4 },
 		{ SOL_IPV6, IPV6_HOPLIMIT, 4 },	 { SOL_IPV6, IPV6_PKTINFO, 20 },
 		{ SOL_SOCKET, SO_MARK, 4 },	 { SOL_SOCKET, SO_TIMESTAMPING, 4 },
+		{ SOL_SOCKET, SO_PRIORITY, 4 },	 { SOL_SOCKET, SCM_TXTIME, 8 },
+		{ SOL_UDP, UDP_SEGMENT, 2 },
 	};
 	struct cmsghdr *control = (void *)(space + header->msg_controllen);
 	const int *kind = kinds[below(ARRAY_SIZE(kinds))];
@@ -65,7 +68,8 @@ static int any_flags(void)
 
 	while (one_in(3))
 		flags |= ONE_OF(MSG_MORE, MSG_MORE, MSG_PEEK, MSG_TRUNC, MSG_DTLS_HANDSHAKE,
-				MSG_ERRQUEUE, MSG_WAITALL, MSG_EOR, 1L << below(31));
+				MSG_ERRQUEUE, MSG_WAITALL, MSG_EOR, MSG_DONTROUTE, MSG_CONFIRM,
+				1L << below(31));
 	return flags;
 }
 
@@ -148,6 +152,7 @@ union value {
 	union address address;
 	struct linger linger;
 	struct sock_fprog filter;
+	struct sock_txtime txtime;
 	char text[16];
 	u8 room[4200];
 };
@@ -195,6 +200,13 @@ static size_t socket_value(int name, union value *value)
 		value->linger = (struct linger){ below(2), below(2) };
 		return sizeof(value->linger);
 	}
+	if (name == SO_TXTIME) {
+		value->txtime = (struct sock_txtime){ ONE_OF(CLOCK_MONOTONIC, CLOCK_TAI),
+						      below(4) };
+		return sizeof(value->txtime);
+	}
+	if (name == SO_TIMESTAMPING && !one_in(4))
+		value->number = any_timestamps();
 	if (name == SO_ATTACH_FILTER) {
 		program.k = any_number();
 		value->filter = (struct sock_fprog){ 1, &program };
@@ -215,7 +227,9 @@ static int any_name(int level)
 		return 1 + below(DTLS_ADOPT);
 	if (level == SOL_DTLS && one_in(2))
 		return DTLS_HANDSHAKE + below(DTLS_TX_CID - DTLS_HANDSHAKE + 1);
-	return below(level == SOL_IP ? 30 : 82);
+	if (level == SOL_SOCKET && one_in(4))
+		return ONE_OF(SO_TIMESTAMPING, SO_TXTIME, SO_NO_CHECK, SO_BUSY_POLL);
+	return below(level == SOL_IP ? 30 : 90);
 }
 
 long call_setsockopt(int fd)
@@ -280,6 +294,7 @@ long call_poll(int fd)
 long call_ioctl(int fd)
 {
 	return ioctl(fd,
-		     ONE_OF(SIOCINQ, SIOCINQ, SIOCOUTQ, SIOCOUTQNSD, SIOCATMARK, SIOCGSTAMP_OLD),
+		     ONE_OF(SIOCINQ, SIOCINQ, SIOCOUTQ, SIOCOUTQNSD, SIOCATMARK, SIOCGSTAMP_OLD,
+			    SIOCGSTAMPNS_OLD),
 		     any_buffer(32));
 }

@@ -2,7 +2,7 @@
 /*
  * Rounds of random system calls, each in its own network namespace. A round is killed while it
  * is running and while the module is being unloaded. KDTLS_CALLS sets the number of calls, and
- * KDTLS_SEED the seed.
+ * KDTLS_SEED the seed. KDTLS_SUBSYSTEMS=1 adds io_uring, sockmaps, sock_diag and conntrack.
  */
 #include <pthread.h>
 #include <signal.h>
@@ -17,8 +17,7 @@
 #define ROUND_CALLS 20000
 #define EXTRA_ROUNDS 8
 #define SIGNAL_EVERY_NS 15000000
-/* The errnos from here on are internal to the kernel, and must never reach user space. */
-#define FIRST_PRIVATE_ERRNO 512
+#define MODULE_OPTIONS "/run/modprobe.d/kdtls.conf"
 
 /*
  * Each workload but the first has few descriptors and few kinds of call, so that those calls
@@ -78,7 +77,17 @@ static const struct call {
 	CALL(read_fallback,       8,   0,   0,   0,   0, 100),
 	CALL(write_fallback,      8,   0,   0,   0,   0, 100),
 	CALL(send_to_device,     20,   0,   0,   0,   0, 400),
+	CALL(reserve_prefixes,    3,   0,   0,   0,   0,  25),
+	CALL(lock_device,         2,   0,   0,   0,   0,   8),
+	CALL(set_path,            3,   0,   0,   0,   0,  40),
+	/* SUBSYSTEM_CALLS */
+	CALL(call_uring,         80, 150, 100, 100,  80,  30),
+	CALL(join_sockmap,       15,  40,  15,   0,   0,  10),
+	CALL(leave_sockmap,       5,  15,  10,   0,   0,   5),
+	CALL(destroy_port,        3,   8,   0,  10,   5,   3),
 };
+
+#define SUBSYSTEM_CALLS 4
 
 /* clang-format on */
 
@@ -91,13 +100,19 @@ struct tally {
 static struct tally *tally;
 struct round this_round;
 static enum workload workload;
+static bool uses_subsystems, uses_crypto_api;
+
+static size_t call_count(void)
+{
+	return ARRAY_SIZE(calls) - (uses_subsystems ? 0 : SUBSYSTEM_CALLS);
+}
 
 static const struct call *any_call(void)
 {
 	const struct call *call = calls;
 	unsigned int lot = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+	for (size_t i = 0; i < call_count(); i++)
 		lot += calls[i].weights[workload];
 	for (lot = below(lot); lot >= call->weights[workload]; call++)
 		lot -= call->weights[workload];
@@ -147,6 +162,12 @@ static void set_up_round(void)
 	round->namespace = enter_new_namespace();
 	round->device = device_here(DTLS_LINK_IP);
 	set_mtu("lo", ONE_OF(1500, 65536));
+	if (uses_crypto_api)
+		run("grep -qx crypto-api /sys/module/kdtls/parameters/gcm_driver");
+	if (uses_subsystems)
+		round->maps = join(NO_SOCKET, NO_SOCKET);
+	if (uses_subsystems && !one_in(3))
+		track_connections();
 	for (int i = 0; i < 2; i++)
 		round->keys[i] = fresh_key(DTLS_ROLE_CLIENT);
 	round->epochs[0] = first_epoch(&round->keys[1]);
@@ -220,7 +241,7 @@ static enum workload workload_that_favours(const struct call *call)
 	return best;
 }
 
-TEST(random_calls_leave_the_kernel_sound, ONCE)
+static void run_rounds(void)
 {
 	unsigned long total = from_environment("KDTLS_CALLS", 24000);
 	unsigned long seed = from_environment("KDTLS_SEED", 1);
@@ -234,17 +255,38 @@ TEST(random_calls_leave_the_kernel_sound, ONCE)
 	 * on running the half-patched code, and the guest then dies of "Oops: int3". So keep one.
 	 */
 	set_int(loopback_udp_socket(), SOL_SOCKET, SO_TIMESTAMP, 1);
+	uses_subsystems = from_environment("KDTLS_SUBSYSTEMS", 0);
+	/* The first and the last netfilter hook do the same. */
+	if (uses_subsystems)
+		track_connections();
 	for (round = 0; round < WORKLOADS || tally->total < total; round++) {
 		workload = round < WORKLOADS ? round : round % 2 ? ANYTHING : round / 2 % WORKLOADS;
 		supervise_round(seed << 16 | round, tally->total + each);
 	}
 	/* A rare call can be unlucky, but one that never succeeds tests nothing. */
-	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
+	for (size_t i = 0; i < call_count(); i++) {
 		workload = workload_that_favours(&calls[i]);
 		for (int extra = 0; extra < EXTRA_ROUNDS && !tally->successes[i]; extra++)
 			supervise_round(seed << 16 | round++, tally->total + each);
 		_assert_true(tally->successes[i], calls[i].name, __FILE__, __LINE__);
 	}
 	print_message("# %lu calls with the seed %lu\n", tally->total, seed);
+}
+
+TEST(random_calls_leave_the_kernel_sound, ONCE)
+{
+	run_rounds();
+	dtls_socket();
+}
+
+/* Each round loads the module again, with the options in that file. */
+TEST(and_so_they_do_on_the_crypto_api, ONCE)
+{
+	WAIT_UNTIL(has_unloaded());
+	run("echo options kdtls crypto_api=1 >" MODULE_OPTIONS);
+	uses_crypto_api = true;
+	run_rounds();
+	uses_crypto_api = false;
+	OK(unlink(MODULE_OPTIONS));
 	dtls_socket();
 }

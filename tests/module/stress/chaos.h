@@ -12,6 +12,7 @@
 #include "../support/agent.h"
 #include "../support/migration.h"
 #include "../support/packets.h"
+#include "../support/sockmap.h"
 
 #define FIRST_SLOT 200
 #define MAX_SLOTS 16
@@ -19,6 +20,8 @@
 #define ATTACKERS 4
 #define ID_LEN 4
 #define INNER_PEER "10.8.0.2"
+/* The errnos from here on are internal to the kernel, and must never reach user space. */
+#define FIRST_PRIVATE_ERRNO 512
 
 struct numbers {
 	atomic_uint record, message;
@@ -32,6 +35,7 @@ struct numbers {
  * @attackers: UDP sockets. Connections are made to the first
  * @namespace: the round's network namespace
  * @device: a dtls device in that namespace
+ * @maps: sockmaps that the sockets join and leave
  * @file: the source for sendfile()
  * @memory: MEMORY_LEN valid bytes, followed by an invalid page
  * @agent: used only by the first process, under its own lock
@@ -45,6 +49,7 @@ struct round {
 	int attackers[ATTACKERS];
 	int namespace;
 	struct device device;
+	struct maps maps;
 	int file;
 	u8 *memory;
 	struct agent *agent;
@@ -75,6 +80,8 @@ size_t maybe_wrong(size_t len);
 void maybe_damage(void *bytes, size_t len);
 /* Always an address of the loopback device */
 union address any_address(void);
+const char *any_prefixes(void);
+int any_timestamps(void);
 struct dtls_adopt any_adopt_step(enum dtls_adopt_step which);
 
 /* Each takes a slot's descriptor, and returns as a system call does. */
@@ -82,10 +89,17 @@ typedef long call_fn(int fd);
 
 /* states.c */
 call_fn renew_anyhow, renew_established, renew_pair, renew_listener, renew_for_agent;
-call_fn renew_adopted;
-call_fn call_accept, serve_as_agent, attach_to_device, attach_in_other_netns;
+call_fn renew_adopted, call_accept, serve_as_agent;
 /* fallback.c: these have descriptors of their own */
 call_fn renew_fallback, change_fallback, read_fallback, write_fallback;
+/* device.c */
+call_fn attach_to_device, attach_in_other_netns, reserve_prefixes, lock_device, set_path;
+/* uring.c */
+call_fn call_uring;
+/* subsystems.c */
+call_fn join_sockmap, leave_sockmap, destroy_port;
+/* Turns conntrack on in the caller's network namespace. */
+void track_connections(void);
 /* calls.c */
 call_fn call_send, call_sendmmsg, call_sendfile, call_receive, call_recvmmsg, call_splice;
 call_fn call_rekey, call_setsockopt, call_getsockopt, call_address, call_poll, call_ioctl;

@@ -11,15 +11,10 @@ static int fallback_for(int slot)
 	return FIRST_SLOT + MAX_SLOTS + slot % FALLBACKS;
 }
 
-static const char *any_list(void)
-{
-	return one_in(2) ? INNER_PEER : EVERYTHING;
-}
-
 long renew_fallback(int slot)
 {
 	u64 id;
-	int fd = try_open_fallback(this_round.device, any_list(), &id);
+	int fd = try_open_fallback(this_round.device, any_prefixes(), &id);
 
 	if (fd < 0)
 		return -1;
@@ -36,7 +31,7 @@ long change_fallback(int slot)
 			  KDTLS_DEVICE_CMD_PEER_GET, KDTLS_DEVICE_CMD_PATH_SET);
 
 	if (which == KDTLS_DEVICE_CMD_PEER_SET)
-		command.allowed = any_list();
+		command.allowed = any_prefixes();
 	if (which == KDTLS_DEVICE_CMD_PATH_SET) {
 		command.confirmed = DTLS_LINK_MIN_PATH;
 		command.limit = below(DTLS_MAX_RECORD + 100);

@@ -18,6 +18,6 @@ $(STRESS): $(STRESS_OBJECTS) $(filter $(BUILD)/tests/module/support/%,$(SOCKET_O
 
 TEST_HELPERS += $(STRESS)
 GUEST_TESTS += tests/module/stress/brief.test
-SLOW_GUEST_TESTS += tests/module/stress/soak.test
+SLOW_GUEST_TESTS += tests/module/stress/soak.test tests/module/stress/limits.test
 SLOW_HOST_TESTS += tests/module/stress/secrets.test tests/module/stress/growth.test
 STRESS_TESTS += tests/module/stress/million.test

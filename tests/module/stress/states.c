@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Putting sockets of every state into the slots. No step has to succeed. */
 #include <pthread.h>
-#include <sched.h>
 
 #include "chaos.h"
 
@@ -41,11 +40,25 @@ static void give_keys(int fd, bool as_server)
 	try_key(fd, DTLS_RX_KEY, rx);
 }
 
+/* A random setsockopt() seldom turns these on, and each changes the path of every record. */
+static void maybe_set_options(int fd)
+{
+	if (one_in(3))
+		try_set_int(fd, SOL_DTLS, DTLS_PACK, 1);
+	if (one_in(3))
+		try_set_int(fd, SOL_DTLS, DTLS_FLOW_HASH, 1);
+	if (one_in(4))
+		try_set_int(fd, SOL_SOCKET, SO_TIMESTAMPING, any_timestamps());
+}
+
 static void establish_somehow(int fd, bool as_server)
 {
 	struct dtls_key_limits limits = { 200 + below(5000), 50 };
 
 	give_keys(fd, as_server);
+	maybe_set_options(fd);
+	if (one_in(4))
+		try_set_text(fd, DTLS_PEER_SUBJECT + below(4), "fact");
 	if (one_in(3))
 		setsockopt(fd, SOL_DTLS, DTLS_KEY_LIMITS, &limits, sizeof(limits));
 	try_set_int(fd, SOL_DTLS, DTLS_ESTABLISH, 1);
@@ -136,6 +149,8 @@ long renew_for_agent(int slot)
 
 	try_set_text(fd, DTLS_IDENTITY, "identity");
 	try_set_int(fd, SOL_DTLS, DTLS_HANDSHAKE_TIMEOUT_MS, ONE_OF(1, 20, 2000));
+	if (one_in(8))
+		try_set_text(fd, DTLS_CLIENT_ADDRESSES, "127.0.0.0/8,::1");
 	if (one_in(2))
 		return listen_in(slot, fd);
 	try_set_text(fd, DTLS_PEER_NAME, PEER_NAME);
@@ -216,32 +231,4 @@ long serve_as_agent(int slot)
 	if (request.role == DTLS_ROLE_CLIENT && one_in(2))
 		finish_handshake(request.fd);
 	return replace(slot, request.fd);
-}
-
-long attach_to_device(int slot)
-{
-	struct peer_command command = { this_round.device.index, .fd = slot };
-	u8 which = ONE_OF(KDTLS_DEVICE_CMD_PEER_ADD, KDTLS_DEVICE_CMD_PEER_ADD,
-			  KDTLS_DEVICE_CMD_PEER_SET, KDTLS_DEVICE_CMD_PEER_DEL,
-			  KDTLS_DEVICE_CMD_PEER_GET);
-
-	if (which <= KDTLS_DEVICE_CMD_PEER_SET)
-		command.allowed = one_in(2) ? INNER_PEER : EVERYTHING;
-	if (which == KDTLS_DEVICE_CMD_PEER_ADD && one_in(4))
-		command.type = 1;
-	return try_command(which, command);
-}
-
-/* The namespace dies as soon as this thread has left it, and the socket's traffic goes on. */
-long attach_in_other_netns(int slot)
-{
-	struct device device = {};
-	long id;
-
-	OK(unshare(CLONE_NEWNET));
-	device.index = OK(try_create_link(below(2)));
-	device_ioctl(DEVICE, SIOCSIFFLAGS, (struct ifreq){ .ifr_flags = IFF_UP });
-	id = try_attach(device, slot, EVERYTHING, NO_TYPE);
-	enter_namespace(this_round.namespace);
-	return id;
 }

@@ -2,6 +2,8 @@
 /* Random arguments. Most are valid, so that calls get past the first checks. */
 #include <limits.h>
 
+#include <linux/net_tstamp.h>
+
 #include "chaos.h"
 
 static __thread unsigned short state[3];
@@ -81,6 +83,23 @@ union address any_address(void)
 	else
 		address.v4.sin_port = htons(ONE_OF(0, 4433, 4434));
 	return address;
+}
+
+const char *any_prefixes(void)
+{
+	return one_in(2) ? INNER_PEER : EVERYTHING;
+}
+
+/* A value for SO_TIMESTAMPING */
+int any_timestamps(void)
+{
+	int flags = SOF_TIMESTAMPING_SOFTWARE;
+
+	while (!one_in(4))
+		flags |= ONE_OF(SOF_TIMESTAMPING_TX_SOFTWARE, SOF_TIMESTAMPING_TX_SCHED,
+				SOF_TIMESTAMPING_RX_SOFTWARE, SOF_TIMESTAMPING_OPT_ID,
+				SOF_TIMESTAMPING_OPT_TSONLY, SOF_TIMESTAMPING_OPT_CMSG);
+	return flags;
 }
 
 struct dtls_adopt any_adopt_step(enum dtls_adopt_step which)

@@ -73,6 +73,7 @@ struct agent *agent_open(void)
 	RETURNS(genl_connect(resolver), 0);
 	agent->family = OK(genl_ctrl_resolve(resolver, KDTLS_FAMILY_NAME));
 	nl_socket_free(resolver);
+	agent->version = KDTLS_AGENT_VERSION_ADDRESSES;
 	agent->fd = OK(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_GENERIC));
 	set_timeout(agent->fd, SO_RCVTIMEO, WAIT_LIMIT_MS);
 	return agent;
@@ -105,7 +106,7 @@ static int call(struct agent *agent, u8 command, struct nlmsghdr **reply)
 		struct nlmsghdr header;
 		struct genlmsghdr generic;
 	} message = { { sizeof(message), agent->family, NLM_F_REQUEST | NLM_F_ACK, 1, 0 },
-		      { command, KDTLS_FAMILY_VERSION, 0 } };
+		      { command, agent->version, 0 } };
 	struct nlmsghdr *header;
 
 	if (send(agent->fd, &message, sizeof(message), 0) < 0)
@@ -194,6 +195,9 @@ static void parse_attribute(struct nlattr *attribute, struct request *request)
 		break;
 	case KDTLS_A_REQUEST_SERVER_NAMES:
 		request->server_names = text_in(attribute);
+		break;
+	case KDTLS_A_REQUEST_CLIENT_ADDRESSES:
+		text_in(attribute);
 		break;
 	case KDTLS_A_REQUEST_IDENTITY:
 		parse_key(attribute, &request->identities);

@@ -36,10 +36,11 @@ void expect_option(int fd, int option, const char *text);
  * struct agent - a netlink socket
  * @fd: its descriptor
  * @family: the number of the kdtls family
+ * @version: the version that it registers with, by default the newest
  * @events: REQUEST_READY events that were read and not yet waited for
  */
 struct agent {
-	int fd, family, events;
+	int fd, family, version, events;
 };
 
 struct named_key {

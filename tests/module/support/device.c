@@ -188,6 +188,14 @@ int try_open_fallback(struct device device, const char *allowed, u64 *id)
 	return stat_in(reply, KDTLS_DEVICE_A_PEER_FD);
 }
 
+int try_lock(struct device device)
+{
+	struct peer_command command = { .index = device.index };
+	struct nlmsghdr *reply = ask(KDTLS_DEVICE_CMD_LOCK, command);
+
+	return reply ? (int)stat_in(reply, KDTLS_DEVICE_A_PEER_FD) : -1;
+}
+
 bool has_carrier(void)
 {
 	struct ethtool_value link = { .cmd = ETHTOOL_GLINK };
@@ -234,6 +242,25 @@ void reserve(struct device device, const char *prefixes)
 	struct peer_command command = { device.index, .allowed = prefixes };
 
 	OK(try_command(KDTLS_DEVICE_CMD_RESERVE, command));
+}
+
+long try_reserve_many(struct device device, size_t count)
+{
+	char list[16 * DTLS_LINK_MAX_ALLOWED];
+	struct peer_command command = { device.index, .allowed = list };
+
+	for (size_t i = 0, len = 0; i < count; i++) {
+		len += sprintf(list + len, "%s10.%zu.%zu.%zu", len ? " " : "", i >> 16,
+			       i >> 8 & 0xff, i & 0xff);
+		command.more = i + 1 < count;
+		if (command.more && (i + 1) % DTLS_LINK_MAX_ALLOWED)
+			continue;
+		if (try_command(KDTLS_DEVICE_CMD_RESERVE, command))
+			return -1;
+		command.append = 1;
+		len = 0;
+	}
+	return 0;
 }
 
 static struct nlmsghdr *describe(struct device device, int fd)

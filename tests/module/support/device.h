@@ -71,8 +71,11 @@ int tap_on(int index);
 /* Returns the ID in the reply, or 0 if there is none. */
 long try_command(u8 command, struct peer_command arguments);
 long try_attach(struct device device, int fd, const char *allowed, int type);
-/* Returns the descriptor. */
+/* Both return the descriptor. */
 int try_open_fallback(struct device device, const char *allowed, u64 *id);
+int try_lock(struct device device);
+/* Reserves @count different addresses, in as many messages as that takes. */
+long try_reserve_many(struct device device, size_t count);
 /* These return when the device can send. */
 u64 attach(struct device device, int fd, const char *allowed, int type);
 struct peer *attached_peer(struct device device, const char *allowed);
