@@ -6,6 +6,7 @@
 #include "conn/cid.h"
 #include "rx/input.h"
 #include "sock.h"
+#include "socket/cgroup.h"
 #include "socket/connect.h"
 #include "tx/control.h"
 #include "udp/address.h"
@@ -104,6 +105,9 @@ int kdtls_connect(struct socket *sock, struct sockaddr_unsized *addr, int addr_l
 
 	if (addr_len < (int)sizeof(addr->sa_family))
 		return -EINVAL;
+	err = kdtls_cgroup_connect(sk, addr, addr_len);
+	if (err)
+		return err;
 
 	lock_sock(sk);
 	if (kdtls_is_cleartext(dsk))
@@ -128,11 +132,14 @@ int kdtls_connect(struct socket *sock, struct sockaddr_unsized *addr, int addr_l
 int kdtls_getname(struct socket *sock, struct sockaddr *name, int peer)
 {
 	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
+	int len;
 
 	if (peer && kdtls_is_delegated(dsk))
 		return -ENOTCONN;
-	if (kdtls_is_established(dsk))
-		return kdtls_addr_getname(dsk, name, peer);
-	return sock->sk->sk_family == AF_INET ? inet_getname(sock, name, peer) :
-						inet6_getname(sock, name, peer);
+	if (!kdtls_is_established(dsk))
+		return sock->sk->sk_family == AF_INET ? inet_getname(sock, name, peer) :
+							inet6_getname(sock, name, peer);
+	len = kdtls_addr_getname(dsk, name, peer);
+	kdtls_cgroup_getname(sock->sk, name, len, peer);
+	return len;
 }

@@ -6,6 +6,7 @@
 #include "listen/validate.h"
 #include "rx/recv.h"
 #include "sock.h"
+#include "socket/cgroup.h"
 #include "socket/io.h"
 #include "socket/sockopt.h"
 #include "tx/send.h"
@@ -30,7 +31,13 @@ static noinline int kdtls_sendmsg_unestablished(struct kdtls_sock *dsk, struct m
 int kdtls_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 {
 	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
+	int err;
 
+	if (unlikely(msg->msg_name)) {
+		err = kdtls_cgroup_sendmsg(sock->sk, msg->msg_name, msg->msg_namelen);
+		if (err)
+			return err;
+	}
 	return likely(kdtls_is_established(dsk)) ? kdtls_send(dsk, msg, KDTLS_SENDER_OWNER) :
 						   kdtls_sendmsg_unestablished(dsk, msg);
 }
@@ -57,14 +64,17 @@ static noinline int kdtls_recvmsg_unestablished(struct kdtls_sock *dsk, struct m
 int kdtls_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
 {
 	struct kdtls_sock *dsk = kdtls_sk(sock->sk);
-	int err = kdtls_sockopt_check_receiver(sock->sk);
+	int ret = kdtls_sockopt_check_receiver(sock->sk);
 
 	if (unlikely(flags & MSG_ERRQUEUE))
 		return kdtls_recv_error(sock->sk, msg, len);
-	if (err)
-		return err;
-	return likely(kdtls_is_established(dsk)) ? kdtls_recv(dsk, msg, flags, false) :
-						   kdtls_recvmsg_unestablished(dsk, msg, flags);
+	if (ret)
+		return ret;
+	ret = likely(kdtls_is_established(dsk)) ? kdtls_recv(dsk, msg, flags, false) :
+						  kdtls_recvmsg_unestablished(dsk, msg, flags);
+	if (msg->msg_name && ret >= 0)
+		kdtls_cgroup_recvmsg(sock->sk, msg->msg_name, msg->msg_namelen);
+	return ret;
 }
 
 int kdtls_ioctl_inq(struct kdtls_sock *dsk)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A socket's local and peer addresses: setting, parsing and reporting them. */
+#include <linux/bpf.h>
 #include <net/tcp_states.h>
 
 #include "compat/internals.h"
@@ -23,6 +24,9 @@ int kdtls_sk_get_port(struct sock *sk, unsigned short number)
 
 	sock_owned_by_me(sk);
 
+	/* bpf_bind() in a cgroup's connect program calls this under RCU, and binding sleeps. */
+	if (has_current_bpf_ctx())
+		return -EOPNOTSUPP;
 	if (kdtls_test_flag(dsk, KDTLS_ADOPTING))
 		return -ECONNABORTED;
 	usk = kdtls_port_bind(dsk, number);
