@@ -37,6 +37,42 @@ static bool kdtls_ip_option_is_supported(const struct sock *sk, int level, int n
 	return level == SOL_IPV6 && sk->sk_family == AF_INET6 && memchr(ipv6, name, sizeof(ipv6));
 }
 
+/* Reads a device's name as sock_setbindtodevice() does. An empty one gives the index 0. */
+static int kdtls_sockopt_find_device(struct net *net, int *ifindex, sockptr_t value,
+				     unsigned int len)
+{
+	char name[IFNAMSIZ] = "";
+	struct net_device *dev;
+
+	if (copy_from_sockptr(name, value, min_t(size_t, len, sizeof(name) - 1)))
+		return -EFAULT;
+	rcu_read_lock();
+	dev = dev_get_by_name_rcu(net, name);
+	*ifindex = dev ? dev->ifindex : 0;
+	rcu_read_unlock();
+	return *name && !dev ? -ENODEV : 0;
+}
+
+static int kdtls_sockopt_set_device(struct sock *sk, int name, sockptr_t value, unsigned int len)
+{
+	int ifindex, err;
+
+	err = name == SO_BINDTODEVICE ?
+		      kdtls_sockopt_find_device(sock_net(sk), &ifindex, value, len) :
+		      kdtls_optval_copy_int(&ifindex, value, len);
+	if (err)
+		return err;
+	if (ifindex < 0)
+		return -EINVAL;
+
+	lock_sock(sk);
+	err = kdtls_port_check_device(kdtls_sk(sk), ifindex);
+	if (!err)
+		err = sock_bindtoindex(sk, ifindex, false);
+	release_sock(sk);
+	return err;
+}
+
 /*
  * A port's sockets are in no group of UDP's, so no program could choose among them. And a record
  * does not keep its packet's hardware timestamp.
@@ -46,6 +82,8 @@ static int kdtls_sockopt_set_socket(struct socket *sock, int name, sockptr_t val
 {
 	int flags;
 
+	if (name == SO_BINDTODEVICE || name == SO_BINDTOIFINDEX)
+		return kdtls_sockopt_set_device(sock->sk, name, value, len);
 	if (name == SO_ATTACH_REUSEPORT_CBPF || name == SO_ATTACH_REUSEPORT_EBPF)
 		return -EOPNOTSUPP;
 	if ((name == SO_TIMESTAMPING_OLD || name == SO_TIMESTAMPING_NEW) &&

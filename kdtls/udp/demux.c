@@ -71,7 +71,8 @@ static bool kdtls_demux_read_headers(struct sk_buff *skb, struct kdtls_flow *flo
 	if (ip_hdr(skb)->version == 4) {
 		const struct iphdr *ip = ip_hdr(skb);
 
-		meta.ifindex = skb->skb_iif;
+		/* UDP has worked it out for IP_PKTINFO, unless an adopted socket queued @skb. */
+		meta.ifindex = PKTINFO_SKB_CB(skb)->ipi_ifindex ?: skb->skb_iif;
 		meta.in_vrf = kdtls_port_separates_vrf(flow->port, skb, true);
 		meta.tos = ip->tos;
 		meta.ttl = ip->ttl;

@@ -144,6 +144,33 @@ int kdtls_port_sync_options(struct kdtls_sock *dsk)
 	return err;
 }
 
+/*
+ * Whether the socket would receive from @ifindex if it were bound to that device. Once it is too
+ * late for kdtls_port_sync_options(), a device can only narrow what the port receives.
+ */
+int kdtls_port_check_device(struct kdtls_sock *dsk, int ifindex)
+{
+	struct sock *sk = &dsk->inet.sk;
+	struct kdtls_port *port = dsk->port;
+	int heard, scope;
+
+	sock_owned_by_me(sk);
+
+	if (!port || ifindex == sk->sk_bound_dev_if ||
+	    (dsk->state == DTLS_STATE_UNCONNECTED && refcount_read(&port->users) == 1))
+		return 0;
+	scope = kdtls_is_connected(dsk) ? READ_ONCE(dsk->entry.flow.scope) : 0;
+	if (scope)
+		return ifindex == scope ? 0 : -EOPNOTSUPP;
+
+	mutex_lock(&dsk->net->port_lock);
+	heard = READ_ONCE(kdtls_port_first_sk(port)->sk_bound_dev_if);
+	mutex_unlock(&dsk->net->port_lock);
+	if (ifindex == heard || l3mdev_master_ifindex_by_index(sock_net(sk), ifindex) == heard)
+		return 0;
+	return -EOPNOTSUPP;
+}
+
 /* Lets the socket's port receive from every peer. */
 int kdtls_port_open_to_all(struct kdtls_sock *dsk)
 {

@@ -15,6 +15,7 @@ static inline struct kdtls_port *kdtls_port_get(struct kdtls_port *port)
 struct kdtls_udp_sock *kdtls_port_create(struct kdtls_sock *dsk, int number);
 struct kdtls_udp_sock *kdtls_port_bind(struct kdtls_sock *dsk, unsigned short number);
 int kdtls_port_sync_options(struct kdtls_sock *dsk);
+int kdtls_port_check_device(struct kdtls_sock *dsk, int ifindex);
 int kdtls_port_open_to_all(struct kdtls_sock *dsk);
 void kdtls_port_listen(struct kdtls_sock *dsk);
 int kdtls_port_borrow(struct kdtls_sock *dsk, int fd, bool connected_too,

@@ -164,6 +164,7 @@ static int kdtls_udp_sock_configure(struct kdtls_udp_sock *usk, const struct soc
 	/* Reading must not poll the device from within its own softirq. */
 	udp->sk_ll_usec = 0;
 #endif
+	ip_sock_set_pktinfo(udp);
 	ip_sock_set_recverr(udp);
 	if (udp->sk_family == AF_INET6)
 		ip6_sock_set_recverr(udp);

@@ -162,6 +162,78 @@ TEST(a_bound_socket_hears_no_other_device, ONCE)
 	FAILS(try_receive(peer->dtls, MSG_DONTWAIT), EAGAIN);
 }
 
+static int try_bind_device(int fd, const char *name)
+{
+	return setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, name, strlen(name));
+}
+
+TEST(a_late_device_that_the_port_cannot_hear_is_refused, ONCE | EACH_FAMILY)
+{
+	struct peer *peer;
+	int listener, red;
+
+	if (setsockopt(dtls_socket(), SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, NULL, 0) &&
+	    errno != EOPNOTSUPP)
+		SKIP("this kernel lets no protocol refuse a socket option");
+	build_path_in_vrf();
+	red = if_nametoindex("red");
+	run("ip link set lo up && ip link add decoy up type dummy");
+	peer = peer_established();
+	FAILS(try_bind_device(peer->dtls, "red"), EOPNOTSUPP);
+	FAILS(try_bind_device(peer->dtls, "near0"), EOPNOTSUPP);
+	FAILS(try_bind_device(peer->dtls, "missing"), ENODEV);
+	OK(try_bind_device(peer->dtls, "lo"));
+	OK(try_bind_device(peer->dtls, ""));
+	expect_quiet_and_working(peer);
+
+	listener = socket_with(SO_BINDTOIFINDEX, if_nametoindex("decoy"));
+	OK(try_bind(listener, wildcard_address(0)));
+	OK(try_bind_device(listener, "red"));
+	OK(listen(listener, 1));
+	FAILS(try_bind_device(listener, "decoy"), EOPNOTSUPP);
+	FAILS(setsockopt(listener, SOL_SOCKET, SO_BINDTOIFINDEX, &(int){ 0 }, sizeof(int)),
+	      EOPNOTSUPP);
+	RETURNS(get_int(listener, SOL_SOCKET, SO_BINDTOIFINDEX), red);
+}
+
+static int device_of_next_record(struct peer *peer)
+{
+	const struct in_pktinfo *info;
+
+	set_int(peer->dtls, SOL_IP, IP_PKTINFO, 1);
+	peer_send_text(peer, "by which device?");
+	info = find_control(receive_message(peer->dtls, 100, 0), SOL_IP, IP_PKTINFO);
+	return info->ipi_ifindex;
+}
+
+TEST(packet_info_names_the_device_within_a_vrf, ONCE)
+{
+	struct path path = build_path_in_vrf();
+	int listener = socket_with(SO_BINDTOIFINDEX, if_nametoindex("red"));
+	struct peer *peer;
+
+	OK(listen(listener, 1));
+	peer = peer_calling_across(path, listener);
+	peer_accept(peer, listener);
+	peer_establish(peer);
+	RETURNS(device_of_next_record(peer), if_nametoindex("near0"));
+}
+
+TEST(packet_info_names_the_device_that_has_a_local_address, ONCE)
+{
+	struct peer *peer;
+	int listener;
+
+	enter_new_namespace();
+	run("ip link add other up type dummy && ip address add 192.0.2.1/24 dev other");
+	listener = listener_at(address_of("192.0.2.1", 0), 1);
+	peer = peer_calling_from(udp_socket_at(address_of("192.0.2.1", 0)),
+				 local_address(listener));
+	peer_accept(peer, listener);
+	peer_establish(peer);
+	RETURNS(device_of_next_record(peer), if_nametoindex("other"));
+}
+
 static void expect_link_local_scope(struct path path, int vrf)
 {
 	union address near, router = address_of("fe80::2", 0), name;
