@@ -8,6 +8,7 @@
 #include "crypto/backend.h"
 #include "device/device.h"
 #include "rx/idle_timer.h"
+#include "rx/verdict.h"
 #include "socket/netlink.h"
 #include "socket/proto.h"
 #include "tx/page_ring.h"
@@ -116,6 +117,7 @@ static void __exit kdtls_exit(void)
 {
 	/* This waits for an RCU grace period, and so for the last callbacks of the UDP sockets. */
 	kdtls_protocols_unregister();
+	kdtls_verdict_exit();
 	kdtls_device_unregister();
 	kdtls_netlink_unregister();
 	kdtls_agents_exit();

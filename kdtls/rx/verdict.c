@@ -17,6 +17,9 @@
 
 #ifdef KDTLS_HAVE_SOCKMAP
 
+/* Whether any record has been given kdtls_verdict_skb_destructor(). It is never cleared. */
+static bool has_redirected __read_mostly;
+
 bool __kdtls_has_verdict(const struct kdtls_sock *dsk)
 {
 	bool has_verdict;
@@ -58,11 +61,23 @@ static void kdtls_verdict_skb_destructor(struct sk_buff *skb)
 	sock_put(sk);
 }
 
+/*
+ * The destructor's sock_put() may drop the last reference to the module, and must still return
+ * through the module's code. It does not sleep on the way, so Tasks RCU can wait for it.
+ */
+void kdtls_verdict_exit(void)
+{
+	if (READ_ONCE(has_redirected))
+		synchronize_rcu_tasks();
+}
+
 static bool kdtls_verdict_charge(struct kdtls_sock *dsk, struct sk_buff *skb)
 {
 	struct sock *sk = &dsk->inet.sk;
 	bool fits;
 
+	if (unlikely(!READ_ONCE(has_redirected)))
+		WRITE_ONCE(has_redirected, true);
 	/* The program may have enlarged it. */
 	skb->truesize = SKB_TRUESIZE(skb_end_offset(skb));
 

@@ -8,6 +8,7 @@
 bool __kdtls_has_verdict(const struct kdtls_sock *dsk);
 bool kdtls_verdict_apply(struct kdtls_sock *dsk, struct kdtls_reader *reader);
 void kdtls_verdict_release(struct kdtls_sock *dsk);
+void kdtls_verdict_exit(void);
 
 /* Whether a sockmap's verdict program decides about the socket's records. Needs no lock. */
 static inline bool kdtls_has_verdict(const struct kdtls_sock *dsk)
@@ -26,6 +27,10 @@ static inline bool kdtls_verdict_apply(struct kdtls_sock *dsk, struct kdtls_read
 }
 
 static inline void kdtls_verdict_release(struct kdtls_sock *dsk)
+{
+}
+
+static inline void kdtls_verdict_exit(void)
 {
 }
 #endif
