@@ -505,7 +505,8 @@ enum kdtls_fact {
 	KDTLS_FACT_SERVER_NAME, /* the name that the client requested (SNI); from the peer */
 	KDTLS_FACT_PSK_IDENTITY, /* the identity of the peer's pre-shared key; from the peer */
 	KDTLS_FACT_PEER_SUBJECT, /* of the peer's certificate, in the ASCII form of RFC 2253 */
-	KDTLS_FACT_PEER_FINGERPRINT /* its SHA-256, as AB:CD:... */
+	KDTLS_FACT_PEER_FINGERPRINT, /* its SHA-256, as AB:CD:... */
+	KDTLS_FACT_PEER_COMMON_NAME /* the subject's only common name, in UTF-8; from the peer */
 };
 
 /* A string that lives as long as the established session, or NULL if there is no such fact. */

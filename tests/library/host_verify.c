@@ -109,6 +109,7 @@ static void client_certificates(void **state)
 	pair_configure(make_config("client", "ca"), make_config("server", "ca"));
 	pair_connect();
 	assert_fact(server.session, KDTLS_FACT_PEER_SUBJECT, "CN=client");
+	assert_fact(server.session, KDTLS_FACT_PEER_COMMON_NAME, "client");
 
 	pair_configure(make_config(NULL, "ca"), make_config("server", "ca"));
 	pair_start("localhost");

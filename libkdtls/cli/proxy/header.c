@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <ctype.h>
 #include <errno.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -75,58 +74,6 @@ static void put_text(struct writer *writer, uint8_t type, const char *text)
 	end_value(writer, start);
 }
 
-/* Returns the end of an attribute in the form of RFC 2253. */
-static const char *skip_attribute(const char *text)
-{
-	while (*text && *text != ',' && *text != '+')
-		text += *text == '\\' && text[1] ? 2 : 1;
-	return text;
-}
-
-/* Returns the value of the only common name, or NULL. A leading # means that it is not text. */
-static const char *find_common_name(const char *subject)
-{
-	const char *name = NULL;
-
-	while (*subject) {
-		if (!strncmp(subject, "CN=", strlen("CN="))) {
-			if (name)
-				return NULL;
-			name = subject + strlen("CN=");
-		}
-		subject = skip_attribute(subject);
-		subject += !!*subject;
-	}
-	return name && *name != '#' ? name : NULL;
-}
-
-/* A name with a zero byte is left out, since a backend might take it for a shorter one. */
-static void put_common_name(struct writer *writer, const char *subject)
-{
-	const char *name = find_common_name(subject), *end;
-	size_t before = writer->len, start;
-
-	if (!name)
-		return;
-	start = begin_value(writer, PP2_SUBTYPE_SSL_CN);
-	for (end = skip_attribute(name); name < end; name++) {
-		uint8_t byte = *name;
-
-		if (byte == '\\' && isxdigit(name[1]) && isxdigit(name[2])) {
-			byte = strtoul((char[]){ name[1], name[2], '\0' }, NULL, 16);
-			name += 2;
-		} else if (byte == '\\') {
-			byte = *++name;
-		}
-		if (!byte) {
-			writer->len = before;
-			return;
-		}
-		put(writer, &byte, 1);
-	}
-	end_value(writer, start);
-}
-
 static void put_ssl(struct writer *writer, int fd, const struct kdtls_session *session,
 		    const char *subject, bool verifies_keys)
 {
@@ -145,7 +92,8 @@ static void put_ssl(struct writer *writer, int fd, const struct kdtls_session *s
 	put_text(writer, PP2_SUBTYPE_SSL_VERSION, is_1_3 ? "DTLSv1.3" : "DTLSv1.2");
 	put_text(writer, PP2_SUBTYPE_SSL_CIPHER, kdtls_session_fact(session, KDTLS_FACT_CIPHER));
 	if (subject)
-		put_common_name(writer, subject);
+		put_text(writer, PP2_SUBTYPE_SSL_CN,
+			 kdtls_session_fact(session, KDTLS_FACT_PEER_COMMON_NAME));
 	end_value(writer, start);
 }
 

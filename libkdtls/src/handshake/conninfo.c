@@ -42,6 +42,25 @@ static bool set_fingerprint(struct kdtls_session *session, const X509 *leaf,
 	       set_string(session, KDTLS_FACT_PEER_FINGERPRINT, fingerprint);
 }
 
+/* A name with a zero byte is left out, since it would pass for a shorter one. */
+static bool set_common_name(struct kdtls_session *session, const X509_NAME *subject)
+{
+	int at = X509_NAME_get_index_by_NID(subject, NID_commonName, -1), len;
+	bool done = set_string(session, KDTLS_FACT_PEER_COMMON_NAME, NULL);
+	u8 *name;
+
+	if (at < 0 || X509_NAME_get_index_by_NID(subject, NID_commonName, at) >= 0)
+		return done;
+	len = ASN1_STRING_to_UTF8(&name,
+				  X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, at)));
+	if (len < 0)
+		return !kdtls_openssl_lacked_memory();
+	if (len && !memchr(name, '\0', len))
+		done = set_bytes(session, KDTLS_FACT_PEER_COMMON_NAME, name, len);
+	OPENSSL_free(name);
+	return done;
+}
+
 bool kdtls_hs_conninfo_describe_peer(struct kdtls_session *session, const X509 *leaf)
 {
 	BIO *text = BIO_new(BIO_s_mem());
@@ -53,7 +72,8 @@ bool kdtls_hs_conninfo_describe_peer(struct kdtls_session *session, const X509 *
 	       BIO_write(text, "", 1) == 1 && BIO_get_mem_data(text, &subject) > 0 &&
 	       set_string(session, KDTLS_FACT_PEER_SUBJECT, subject);
 	BIO_free(text);
-	return done && set_fingerprint(session, leaf, NULL);
+	return done && set_fingerprint(session, leaf, NULL) &&
+	       set_common_name(session, X509_get_subject_name(leaf));
 }
 
 static bool store_certificate(struct kdtls_session *session, const X509 *cert)
