@@ -26,7 +26,7 @@
 #define MAX_DIALS 64
 /* A dial may race two addresses, look up a name and run a command. */
 #define FDS_PER_DIAL 4
-/* For a status request and the files of a reload */
+/* For a status request, the files of a reload, and a send that finds the buffer full */
 #define SPARE_FDS 8
 /* After a failed handshake, each starts this long after the last, until one succeeds. */
 #define RETRY_PAUSE (USEC_PER_SEC / 4)

@@ -19,7 +19,7 @@
 /* This many empty a full socket, and a sender that goes on cannot hold up a close for longer. */
 #define MAX_FINAL_READS 16384
 
-void flow_evict(struct proxy *proxy, size_t count, const char *advice)
+void flow_evict(struct proxy *proxy, size_t count)
 {
 	while (proxy->connections > count) {
 		struct flow *flow = TAILQ_FIRST(&proxy->flows);
@@ -27,8 +27,8 @@ void flow_evict(struct proxy *proxy, size_t count, const char *advice)
 		while (flow->dtls.fd < 0)
 			flow = TAILQ_NEXT(flow, link);
 		proxy->evictions++;
-		flow_close(proxy, flow, "closed, as the longest idle of %zu flows; %s",
-			   proxy->connections, advice);
+		flow_close(proxy, flow, "closed, as the longest idle of %zu flows; see --max-flows",
+			   proxy->connections);
 	}
 }
 
@@ -50,7 +50,7 @@ struct flow *flow_open(struct proxy *proxy)
 bool flow_establish(struct proxy *proxy, struct flow *flow, int fd,
 		    const struct kdtls_session *session)
 {
-	flow_evict(proxy, proxy_max_flows(proxy) - 1, "see --max-flows");
+	flow_evict(proxy, proxy_max_flows(proxy) - 1);
 	proxy->connections++;
 	flow->dtls.fd = fd;
 	flow->trusted_until = kdtls_session_expiry(session);
@@ -135,8 +135,7 @@ void flow_close(struct proxy *proxy, struct flow *flow, const char *fmt, ...)
 		if (proxy_may_log(proxy))
 			warnx("%s: %s", flow->peer, text);
 	}
-	if (proxy->role->forget)
-		proxy->role->forget(proxy, flow);
+	proxy->role->forget(proxy, flow);
 	flow_drop_backlog(proxy, flow);
 	drop_unread(proxy, flow);
 	flow_count_overruns(proxy, flow);

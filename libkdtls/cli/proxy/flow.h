@@ -81,8 +81,8 @@ void flow_free_closed(struct proxy *proxy);
 
 /* Notes that the flow has had a datagram. */
 void flow_touch(struct proxy *proxy, struct flow *flow);
-/* Closes the longest idle connections until at most @count are left. @advice is for the log. */
-void flow_evict(struct proxy *proxy, size_t count, const char *advice);
+/* Closes the longest idle connections until at most @count are left. */
+void flow_evict(struct proxy *proxy, size_t count);
 /* Closes flows that have been idle too long. Returns when to be called again, or INT64_MAX. */
 int64_t flow_expire(struct proxy *proxy);
 /* Empties the backlog, and counts that as dropped for lack of a connection. */

@@ -69,7 +69,7 @@ static void continue_reload(struct proxy *proxy)
 		flow_is_trusted(proxy, TAILQ_FIRST(&proxy->stale));
 	}
 	checked = proxy->flow_count;
-	flow_evict(proxy, proxy_max_flows(proxy), "see --max-flows");
+	flow_evict(proxy, proxy_max_flows(proxy));
 	snprintf(summary, sizeof(summary), "reloaded; flows kept: %zu, dropped: %zu",
 		 proxy->flow_count, proxy->reload_drops + checked - proxy->flow_count);
 	settings_end_reload(summary);

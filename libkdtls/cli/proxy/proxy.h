@@ -44,7 +44,7 @@ struct watch {
  * @start: opens the socket that takes new peers, and sets @flow_capacity. Exits on failure
  * @reload: switches to @next, and owns the old settings. Or logs why not, and returns false
  * @run_timers: returns when to be called again, or INT64_MAX. May be NULL
- * @forget: lets go of a flow that is being closed. May be NULL
+ * @forget: lets go of a flow that is being closed
  * @stop: takes no more peers
  */
 struct role {

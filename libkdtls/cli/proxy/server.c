@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
+#include <arpa/inet.h>
 #include <err.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -14,6 +16,7 @@
 #include "proxy/flow.h"
 #include "proxy/header.h"
 #include "proxy/liveness.h"
+#include "proxy/ports.h"
 #include "proxy/relay.h"
 #include "proxy/server.h"
 #include "proxy/udp.h"
@@ -25,6 +28,19 @@
 #define HANDSHAKE_SHARE 8
 #define FDS_PER_HANDSHAKE 2
 #define FDS_PER_FLOW 2
+#define PORT_ADVICE "see net.ipv4.ip_local_port_range"
+
+/**
+ * struct server_flow - the flow of one DTLS client
+ * @flow: first, so that this can be found from it
+ * @port: of its socket to the service, or NULL
+ * @host: the IP address that an anonymous peer has connected from, or else empty
+ */
+struct server_flow {
+	struct flow flow;
+	struct port *port;
+	char host[INET6_ADDRSTRLEN];
+};
 
 static struct kdtls_listener *listener;
 static long max_handshakes;
@@ -43,15 +59,54 @@ static void handle_backend(struct proxy *proxy, struct flow *flow, uint32_t even
 		drops_add(&proxy->drops, DROP_UNREACHABLE, 1, flow->peer, errno);
 }
 
+/* Returns false with errno set. */
+static bool note_host(struct server_flow *own)
+{
+	union udp_address peer;
+	struct in6_addr host;
+
+	if (own->flow.identity.psk || own->flow.identity.fingerprint)
+		return true;
+	if (getpeername(own->flow.dtls.fd, &peer.any, &(socklen_t){ sizeof(peer) }))
+		return false;
+	host = udp_mapped(&peer);
+	return inet_ntop(AF_INET6, &host, own->host, sizeof(own->host));
+}
+
+static const char *owner_of(const struct flow *flow)
+{
+	const struct server_flow *own = (const struct server_flow *)flow;
+
+	return *own->host ? own->host : flow->identity.name;
+}
+
+/* Another peer's flow is spared, since its port would stay reserved for that peer. */
+static bool evict_sibling(struct proxy *proxy, const struct flow *flow)
+{
+	struct flow *other;
+
+	TAILQ_FOREACH(other, &proxy->flows, link) {
+		if (other == flow || strcmp(owner_of(other), owner_of(flow)))
+			continue;
+		proxy->evictions++;
+		flow_close(proxy, other,
+			   "closed, as its peer needs the port for a new flow; " PORT_ADVICE);
+		return true;
+	}
+	return false;
+}
+
 /* A socket of its own lets the service tell this peer from the others, and only it can answer. */
 static bool connect_backend(struct proxy *proxy, struct flow *flow)
 {
-	flow->backend.fd = udp_connect(&proxy->settings->udp);
-	/* No port is free. This flow is the newest, so another gives up its own. */
-	if (flow->backend.fd < 0 && errno == EAGAIN && proxy->connections > 1) {
-		flow_evict(proxy, proxy->connections - 1, "see net.ipv4.ip_local_port_range");
-		flow->backend.fd = udp_connect(&proxy->settings->udp);
-	}
+	const union udp_address *service = &proxy->settings->udp;
+	struct server_flow *own = (struct server_flow *)flow;
+
+	if (!note_host(own))
+		return false;
+	flow->backend.fd = ports_connect(service, owner_of(flow), proxy->now, &own->port);
+	if (flow->backend.fd < 0 && errno == EAGAIN && evict_sibling(proxy, flow))
+		flow->backend.fd = ports_connect(service, owner_of(flow), proxy->now, &own->port);
 	flow->backend.handle = handle_backend;
 	flow->target.fd = flow->backend.fd;
 	return flow->backend.fd >= 0 && proxy_watch(proxy, EPOLL_CTL_ADD, &flow->backend, EPOLLIN);
@@ -78,10 +133,22 @@ static void add_flow(struct proxy *proxy, int fd, const struct kdtls_session *se
 	if (settings->sends_header &&
 	    !header_make(&flow->target.header, fd, session, flow->identity.name, settings))
 		flow_close(proxy, flow, "closed, as its PROXY header cannot be made: %m");
-	else if (!connect_backend(proxy, flow))
-		flow_close(proxy, flow, "closed, as no socket can be connected to the service: %m");
-	else
+	else if (connect_backend(proxy, flow))
 		relay_start(proxy, flow);
+	else if (errno == EAGAIN)
+		flow_close(proxy, flow,
+			   "closed, as all ports are in use or reserved for other peers; %s",
+			   PORT_ADVICE);
+	else
+		flow_close(proxy, flow, "closed, as no socket can be connected to the service: %m");
+}
+
+static void forget(struct proxy *proxy, struct flow *flow)
+{
+	struct server_flow *own = (struct server_flow *)flow;
+
+	if (own->port)
+		ports_release(own->port, proxy->now);
 }
 
 static void handle_listener(struct proxy *proxy, struct flow *none, uint32_t events)
@@ -148,8 +215,9 @@ static void stop(struct proxy *proxy)
 }
 
 const struct role server_role = {
-	.flow_size = sizeof(struct flow),
+	.flow_size = sizeof(struct server_flow),
 	.start = start,
 	.reload = reload,
+	.forget = forget,
 	.stop = stop,
 };

@@ -86,12 +86,31 @@ static int close_after_failure(int fd)
 	return -1;
 }
 
-int udp_connect(const union udp_address *address)
+/* The port has the same place in both families. */
+uint16_t udp_local_port(int fd)
 {
+	union udp_address local = {};
+
+	getsockname(fd, &local.any, &(socklen_t){ sizeof(local) });
+	return ntohs(local.v4.sin_port);
+}
+
+int udp_connect(const union udp_address *address, uint16_t port)
+{
+	union udp_address local = { .v6 = { address->any.sa_family, htons(port) } };
 	int fd = open_socket(address->any.sa_family);
 
+	if (fd >= 0 && port && bind(fd, &local.any, sizeof(local))) {
+		errno = errno == EADDRINUSE ? EAGAIN : errno;
+		return close_after_failure(fd);
+	}
 	if (fd < 0 || connect(fd, &address->any, sizeof(*address)))
 		return close_after_failure(fd);
+	/* Until the connect, anyone could send to the port. */
+	if (port && recv(fd, NULL, 0, 0) >= 0) {
+		errno = EAGAIN;
+		return close_after_failure(fd);
+	}
 	return fd;
 }
 
@@ -234,6 +253,60 @@ static void plan_send(struct send_plan *plan, const struct udp_target *target,
 	}
 }
 
+/*
+ * Returns another socket on the port of @target, or -1. Its address is a reserved multicast group,
+ * so it takes none of the port's datagrams; set_path() gives what it sends the true source.
+ */
+static int open_twin(const struct udp_target *target)
+{
+	struct in_addr group = { htonl(INADDR_UNSPEC_GROUP) };
+	int family = target->path->peer.any.sa_family, fd = open_socket(family), failed;
+	union udp_address local = { .v6 = { family, htons(udp_local_port(target->fd)) } };
+
+	if (fd < 0)
+		return -1;
+	if (family == AF_INET)
+		local.v4.sin_addr = group;
+	else if (IN6_IS_ADDR_V4MAPPED(&target->path->local))
+		local.v6.sin6_addr = map_ipv4(group);
+	else
+		local.v6.sin6_addr.s6_addr16[0] = htons(0xff0e);
+	/* With these, a send fails if the device's queue is full, and the drop is counted. */
+	set_option(fd, IPPROTO_IP, IP_RECVERR, 1);
+	if (family == AF_INET6)
+		set_option(fd, IPPROTO_IPV6, IPV6_RECVERR, 1);
+
+	/* The port is open to this user's other sockets only for the moment of the bind. */
+	failed = set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1) ||
+		 set_option(target->fd, SOL_SOCKET, SO_REUSEPORT, 1) ||
+		 bind(fd, &local.any, sizeof(local));
+	set_option(target->fd, SOL_SOCKET, SO_REUSEPORT, 0);
+	return failed ? close_after_failure(fd) : fd;
+}
+
+/*
+ * Datagrams that wait for ARP or neighbour discovery count against the send buffer, so a few absent
+ * hosts can fill one that all flows share. A short-lived socket then brings a buffer of its own.
+ * The kernel's limits on the queues of neighbours and devices bound what such sockets leave behind.
+ */
+static int send_plan(const struct udp_target *target, struct send_plan *plan)
+{
+	int done = sendmmsg(target->fd, plan->messages, plan->count, 0), twin;
+
+	if (done >= 0 || errno != EAGAIN || !target->path)
+		return done;
+	twin = open_twin(target);
+	if (twin < 0) {
+		errno = EAGAIN;
+		return -1;
+	}
+	done = sendmmsg(twin, plan->messages, plan->count, 0);
+	if (done < 0)
+		return close_after_failure(twin);
+	close(twin);
+	return done;
+}
+
 unsigned int udp_send(struct udp_target *target, const struct iovec *datagrams, unsigned int count)
 {
 	struct send_plan plan;
@@ -244,7 +317,7 @@ unsigned int udp_send(struct udp_target *target, const struct iovec *datagrams, 
 		return send(target->fd, datagrams->iov_base, datagrams->iov_len, 0) >= 0;
 	for (;;) {
 		plan_send(&plan, target, datagrams, count);
-		done = sendmmsg(target->fd, plan.messages, plan.count, 0);
+		done = send_plan(target, &plan);
 		/* GSO cannot make IP fragments, nor use every route. */
 		if (done >= 0 || plan.runs[0] == 1 ||
 		    (errno != EMSGSIZE && errno != EINVAL && errno != EIO))

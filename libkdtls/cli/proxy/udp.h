@@ -60,9 +60,14 @@ struct in6_addr udp_mapped(const union udp_address *address);
 /* True for IPv4's limited broadcast too. */
 bool udp_is_multicast(const union udp_address *address);
 
-/* These return a socket, or -1 with errno set. The second can report paths. */
-int udp_connect(const union udp_address *address);
+/*
+ * Returns a socket, or -1 with errno set, which is EAGAIN if the local @port is not free. If @port
+ * is 0, the kernel chooses it.
+ */
+int udp_connect(const union udp_address *address, uint16_t port);
+/* Returns a socket that can report paths, or -1 with errno set. */
 int udp_bind(const union udp_address *address);
+uint16_t udp_local_port(int fd);
 /* Returns how many datagrams the socket has dropped, mostly because its buffer was full. */
 uint32_t udp_overruns(int fd);
 

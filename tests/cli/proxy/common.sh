@@ -70,3 +70,35 @@ reload() {
 ends() {
 	kill -TERM "${pids[$1]}" && exits "$1" 0
 }
+
+on_lan() {
+	nsenter --net="/proc/${pids[lan]}/ns/net" "$@"
+}
+
+# start_on_lan NAME COMMAND...
+start_on_lan() {
+	start "$1" nsenter --net="/proc/${pids[lan]}/ns/net" "${@:2}"
+}
+
+# The LAN also has 198.51.100.2, which is on no network of this side.
+make_lan() {
+	start lan unshare --net sh -c 'echo ready; exec cat' && prints lan ready && ip -batch - <<-END &&
+		link add wire type veth peer wire netns ${pids[lan]}
+		address add 192.0.2.1/24 dev wire
+		address add 192.0.2.9/24 dev wire
+		address add 2001:db8::1/64 dev wire nodad
+		address add 2001:db8::9/64 dev wire nodad
+		address add fe80::1/64 dev wire nodad
+		link set wire up
+		route add default via 192.0.2.2
+	END
+		on_lan ip -batch - <<-END
+			link set lo up
+			address add 192.0.2.2/24 dev wire
+			address add 198.51.100.2/32 dev wire
+			address add 2001:db8::2/64 dev wire nodad
+			address add fe80::2/64 dev wire nodad
+			link set wire up
+			route add 192.0.2.9 dev wire src 192.0.2.2
+		END
+}
