@@ -47,6 +47,8 @@ void channel_log_handshake(const struct channel *channel, const char *text, cons
 
 	if (identity->psk)
 		kdtls_identity_show(identity->psk, who);
+	else if (!identity->subject && identity->user)
+		snprintf(who, sizeof(who), "%s", identity->name + strlen(identity_labels[BY_USER]));
 	else if (name)
 		kdtls_escape(who, sizeof(who), name, strlen(name), NULL);
 	else if (identity->fingerprint)
