@@ -10,13 +10,11 @@
 #include "match.h"
 #include "reuseport_group.h"
 #include "reuseport_member.h"
+#include "common/alert.h"
 #include "common/thread.h"
 #include "util/clock.h"
 #include "util/rendezvous.h"
 
-#define ALERT_ACCESS_DENIED 49
-#define ALERT_UNRECOGNIZED_NAME 112
-#define ALERT_NO_APPLICATION_PROTOCOL 120
 /*
  * A user's listeners together may have USER_QUOTA_FACTOR times max-handshakes in progress. Each may
  * have RESERVED_HANDSHAKES regardless.

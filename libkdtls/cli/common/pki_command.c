@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/alert.h"
 #include "common/mutex.h"
 #include "common/pki_command.h"
 #include "common/process.h"
@@ -24,7 +25,6 @@
 #define TIMEOUT_SECONDS 30
 /* More than a signature of RSA with 16,384 bits */
 #define MAX_OUTPUT 4096
-#define ALERT_ACCESS_DENIED 49
 /* The status of timeout(1) */
 #define TIMED_OUT 124
 #define QUOTE(text) #text
