@@ -210,7 +210,10 @@ static void apply_options(struct kdtls_config *config)
 	SSL_CTX_clear_options(ctx, SSL_OP_ENABLE_MIDDLEBOX_COMPAT);
 	SSL_CTX_set_options(ctx, SSL_OP_NO_QUERY_MTU | SSL_OP_NO_RENEGOTIATION);
 	SSL_CTX_set_options(ctx, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
-	/* Servers without RFC 5746 are safe to use, as this end never renegotiates. */
+	/*
+	 * Many servers for small devices lack RFC 5746. Using one is unsafe only if that server
+	 * lets its clients renegotiate, which RFC 7925 forbids.
+	 */
 	SSL_CTX_set_options(ctx, SSL_OP_LEGACY_SERVER_CONNECT);
 	SSL_CTX_set_mode(ctx, SSL_MODE_NO_AUTO_CHAIN);
 
