@@ -42,6 +42,15 @@ static int kdtls_cgroup_sendmsg_mapped(struct sock *sk, struct sockaddr_in6 *add
 	return err;
 }
 
+/* As in UDP, a program cannot turn it into an IPv4 address, which IPv4's programs have not seen. */
+static int kdtls_cgroup_sendmsg_v6(struct sock *sk, struct sockaddr_in6 *addr, int len,
+				   struct in6_addr *source)
+{
+	int err = kdtls_cgroup_run(sk, addr, len, CGROUP_UDP6_SENDMSG, source);
+
+	return !err && ipv6_addr_v4mapped(&addr->sin6_addr) ? -EOPNOTSUPP : err;
+}
+
 int kdtls_cgroup_sendmsg(struct sock *sk, void *addr, int len)
 {
 	struct in6_addr source = {};
@@ -55,7 +64,7 @@ int kdtls_cgroup_sendmsg(struct sock *sk, void *addr, int len)
 	else if (ipv6_addr_v4mapped(&v6->sin6_addr))
 		err = kdtls_cgroup_sendmsg_mapped(sk, v6, &source);
 	else
-		err = kdtls_cgroup_run(sk, addr, len, CGROUP_UDP6_SENDMSG, &source);
+		err = kdtls_cgroup_sendmsg_v6(sk, v6, len, &source);
 	/* From another address, the peer would take a record for a move, or drop it. */
 	return !err && !ipv6_addr_any(&source) ? -EOPNOTSUPP : err;
 }

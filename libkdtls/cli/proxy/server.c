@@ -34,7 +34,7 @@
  * struct server_flow - the flow of one DTLS client
  * @flow: first, so that this can be found from it
  * @port: of its socket to the service, or NULL
- * @host: the IP address that an anonymous peer has connected from, or else empty
+ * @host: the IPv4 address or IPv6 /64 that an anonymous peer has come from, or else empty
  */
 struct server_flow {
 	struct flow flow;
@@ -70,6 +70,9 @@ static bool note_host(struct server_flow *own)
 	if (getpeername(own->flow.dtls.fd, &peer.any, &(socklen_t){ sizeof(peer) }))
 		return false;
 	host = udp_mapped(&peer);
+	/* One IPv6 host can use every address of its /64. */
+	if (!IN6_IS_ADDR_V4MAPPED(&host))
+		memset(&host.s6_addr[8], 0, 8);
 	return inet_ntop(AF_INET6, &host, own->host, sizeof(own->host));
 }
 
